@@ -1,0 +1,40 @@
+/* A workload's parameter table, which drives parsing, sweeps, `list` and the results file. */
+#ifndef CLUSTERMARK_PARAM_H
+#define CLUSTERMARK_PARAM_H
+
+#include <clustermark/device.h>
+
+enum cm_param_type {
+    CM_NUMBER,  /* takes K, M and G, and ranges */
+    CM_BYTES,   /* a number, shown with its suffix */
+    CM_CHOICE,  /* the index into `choices` */
+    CM_BOOLEAN, /* true or false */
+    CM_SWITCH,  /* on or off */
+    CM_IMPL,    /* the index into the workload's implementations */
+};
+
+struct cm_param {
+    const char *name;
+    enum cm_param_type type;
+    /*
+     * Defaults as a user would type them, so they may be lists. "=NAME" takes the value of an
+     * earlier parameter. Where `cuda` is NULL, `cpu` serves both.
+     */
+    const char *cpu, *cuda;
+    const char *help;
+    const char *const *choices; /* ended by NULL */
+    unsigned excluded;          /* bit i set: choices[i] is not offered */
+    int64_t min, max;           /* both 0: from 1 up */
+};
+
+/* With the two that every workload has, `impl` and `seed`. */
+enum { CM_MAX_PARAMS = 24 };
+
+/* Declares that `scale=weak` makes the workload's `weak_param` count for each rank. */
+#define CM_SCALE_PARAM(help_text)                                                                  \
+    {                                                                                              \
+        "scale", CM_CHOICE, "strong", .help = (help_text), .choices = cm_scale_names               \
+    }
+extern const char *const cm_scale_names[];
+
+#endif

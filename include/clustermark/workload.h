@@ -1,0 +1,158 @@
+/*
+ * A workload, and the case through which it reaches the runner. A case is a workload with a value
+ * for every parameter. It owns all that is made through it, so workloads have no clean-up paths.
+ */
+#ifndef CLUSTERMARK_WORKLOAD_H
+#define CLUSTERMARK_WORKLOAD_H
+
+#include <clustermark/param.h>
+
+/* The first member of every operation's own implementation struct. */
+struct cm_impl {
+    const char *name;
+    enum cm_backend backend;
+    /* Optional: the loaded library behind it, for the results file. */
+    const char *library;
+    void (*version)(char *text, size_t size);
+};
+
+/* One iteration on one device, as a mean over ranks where their shares differ. */
+struct cm_work {
+    double flops;
+    double bytes;        /* to and from memory; in a collective, nccl-tests' size */
+    enum cm_dtype dtype; /* selects the peak rate */
+    double bus_factor;   /* collectives only: bus bandwidth over algorithm bandwidth */
+};
+
+enum cm_part { CM_WHOLE, CM_COMPUTE_ONLY, CM_TRANSFERS_ONLY };
+
+struct cm_case {
+    const struct cm_workload *workload;
+    const struct cm_impl *impl;
+    const struct cm_device_info *info;
+    int rank, ranks;
+    void *state;         /* the workload's `state_bytes`, zeroed */
+    struct cm_work work; /* set by `plan` */
+
+    /* From `setup` on. */
+    struct cm_stream *stream; /* an iteration starts and ends on this stream */
+    struct cm_comm *comm;     /* NULL on one rank, and in a single-device workload */
+    enum cm_part part;        /* what `enqueue` is to do; always the whole unless it overlaps */
+};
+
+enum cm_workload_kind {
+    CM_SINGLE_DEVICE, /* every rank does the same work alone */
+    CM_COLLECTIVE,    /* communication only, so it needs two ranks; its impls are communicators */
+    CM_OVERLAPPED,    /* compute beside transfers; `enqueue` can do either alone */
+};
+
+struct cm_workload {
+    const char *name, *summary;
+    enum cm_workload_kind kind;
+    const struct cm_param *params;      /* ended by an empty row */
+    const char *weak_param;             /* see CM_SCALE_PARAM */
+    const struct cm_impl *const *impls; /* ended by NULL; a back end's first is its default */
+    bool sampled;                       /* the reference covers only part of the output */
+    size_t state_bytes;
+
+    /*
+     * Validates, sets `work` and declares the buffers, without touching a device or another rank.
+     * A dry run calls it for rank 0, so give that rank the largest share.
+     */
+    void (*plan)(struct cm_case *);
+    /* Optional. Buffers exist and inputs are filled: plans kernels, makes streams and events. */
+    void (*setup)(struct cm_case *);
+    /* One iteration: no allocation, and no wait for the device. */
+    void (*enqueue)(struct cm_case *);
+    /* Checks this rank's outputs of the last iteration, without communicating. */
+    void (*verify)(struct cm_case *);
+    /* Only for a workload that changes its own inputs: enqueues putting them back. */
+    void (*reset)(struct cm_case *);
+};
+
+/* All that a program can run. Both lists are ended by NULL. */
+struct cm_registry {
+    const struct cm_workload *const *workloads;
+    const struct cm_impl *const *comms; /* of struct cm_comm_impl */
+};
+extern const struct cm_registry cm_registry;
+
+/* ---- In plan ---- */
+
+/* A parameter's value for the whole problem, so with weak scaling applied. */
+int64_t cm_param(const struct cm_case *, const char *name);
+
+/* These values are wrong on any machine: the run is refused before it starts. */
+void cm_refuse(struct cm_case *, const char *format, ...) CM_PRINTF(2);
+/* This device or rank count cannot run the case. */
+void cm_skip(struct cm_case *, const char *format, ...) CM_PRINTF(2);
+
+/* Saturates at INT64_MAX, which no buffer may have as its count. */
+int64_t cm_product(int64_t a, int64_t b);
+
+/* A pattern with the type's precision, keyed by the case's seed and the tensor's number. */
+struct cm_pattern cm_pattern(const struct cm_case *, enum cm_pattern_kind, enum cm_dtype,
+                             int tensor);
+
+struct cm_buffer {
+    const char *name;
+    enum { CM_INPUT, CM_OUTPUT, CM_SCRATCH } role;
+    enum cm_dtype dtype;
+    int64_t count;
+    struct cm_pattern pattern; /* of an input */
+    int alignment;             /* bytes: 256, or 64 for a small buffer */
+
+    /* The runner's: copies that it rotates through, with guard bands between them. */
+    char *memory;
+    size_t stride;
+    int64_t copies;
+};
+
+/* The runner fills inputs and poisons outputs. Scratch is 256-byte aligned and never rotated. */
+struct cm_buffer *cm_input(struct cm_case *, const char *name, enum cm_dtype, int64_t count,
+                           struct cm_pattern);
+struct cm_buffer *cm_output(struct cm_case *, const char *name, enum cm_dtype, int64_t count);
+struct cm_buffer *cm_scratch(struct cm_case *, const char *name, enum cm_dtype, int64_t count);
+
+/* Adds a number to the row's `metrics`. Rank 0's value is kept. */
+void cm_metric(struct cm_case *, const char *name, double value);
+
+/* ---- From setup on ---- */
+
+/* The device address of an element. Inputs and outputs move from one iteration to the next. */
+void *cm_at(const struct cm_case *, const struct cm_buffer *, int64_t index);
+
+/* Zeroed host memory, or NULL and the case has failed. */
+void *cm_host_alloc(struct cm_case *, size_t count, size_t size);
+struct cm_stream *cm_new_stream(struct cm_case *, bool urgent);
+struct cm_event *cm_new_event(struct cm_case *);
+/* Calls `release(object)` when the case ends, in reverse order, with the device idle. */
+void cm_defer(struct cm_case *, void (*release)(void *), void *object);
+void cm_fail(struct cm_case *, const char *format, ...) CM_PRINTF(2);
+
+/*
+ * A choice that is made by trial. After `setup` the runner times each candidate, and all ranks with
+ * the same device model and `name` get one rank's pick. Every rank must declare the same number.
+ */
+struct cm_tunable {
+    char name[96]; /* includes whatever the candidates depend on */
+    int candidates;
+    int choice; /* read it at every launch */
+    void (*describe)(const struct cm_tunable *, int candidate, char *text, size_t size);
+};
+void cm_tune(struct cm_case *, struct cm_tunable *);
+
+/* ---- In verify ---- */
+
+/* Blocks. Copies elements to the host, as float64. */
+void cm_read(struct cm_case *, const struct cm_buffer *, int64_t first, int64_t count,
+             double *values);
+/* Blocks. Requires every element to equal the expectation exactly. */
+void cm_expect(struct cm_case *, const struct cm_buffer *, const struct cm_expectation *);
+/* Marks the case wrong. The first element reported is kept. */
+void cm_wrong(struct cm_case *, const struct cm_buffer *, int64_t index, double expected,
+              double actual);
+/* The largest error seen and the largest allowed, both relative to the output's scale. */
+void cm_error_norms(struct cm_case *, double largest, double limit);
+
+#endif

@@ -1,0 +1,39 @@
+/* Finding and opening devices. */
+#ifndef CM_BACKEND_H
+#define CM_BACKEND_H
+
+#include <clustermark/device.h>
+
+/* What a rank gets of its node. */
+struct cm_share {
+    int device;     /* among those visible */
+    int threads;    /* CPU threads */
+    int node_ranks; /* ranks that share the node's memory */
+};
+
+struct cm_backend_ops {
+    /* Visible devices; 0 comes with the reason. */
+    int (*count)(struct cm_error *why_none);
+    /* Describes a device without taking hold of it. */
+    bool (*describe)(const struct cm_share *, struct cm_device_info *, struct cm_error *);
+    /* For a device whose `info` is filled in. Failure sets its error. */
+    void (*open)(const struct cm_share *, struct cm_device *);
+    /* Optional: the loaded runtime's version. */
+    void (*version)(char *text, size_t size);
+};
+
+extern const struct cm_backend_ops cm_cpu_backend, cm_cuda_backend;
+
+/* NULL where this build lacks the back end. */
+const struct cm_backend_ops *cm_backend_ops(enum cm_backend);
+
+/* GPUs that CUDA can use; 0 comes with the reason. */
+int cm_gpu_count(struct cm_error *why_none);
+
+/* What shows that this process was given GPUs, whether or not CUDA works, or NULL. */
+const char *cm_gpu_evidence(void);
+
+/* Stands for the device in a dry run for a back end that is not there. */
+struct cm_device_info cm_absent_gpu(void);
+
+#endif

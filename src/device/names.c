@@ -1,0 +1,5 @@
+#include <clustermark/device.h>
+
+const char *const cm_backend_names[] = {"cpu", "cuda", NULL};
+const char *const cm_isa_names[] = {"portable", "avx2", "avx512", NULL};
+const char *const cm_dtype_names[] = {"fp64", "fp32", "tf32", "fp16", "bf16", NULL};
