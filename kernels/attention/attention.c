@@ -1,0 +1,88 @@
+#include "config.h"
+
+#include "kernels/attention/attention.h"
+
+#include <inttypes.h>
+
+const struct cm_impl *const cm_attention_impls[] = {
+    &cm_attention_simd.impl,
+#ifdef HAVE_CUDA
+    &cm_attention_mma.impl,
+#endif
+    NULL,
+};
+
+/* A window on the whole sequence's tensor, whose positions have `width` elements. */
+static struct cm_buffer *input(struct cm_case *c, const struct cm_attention_case *a,
+                               const char *name, struct cm_pattern pattern, int64_t width)
+{
+    const struct cm_positions *held = &a->positions;
+    pattern.offset = cm_product(held->start, width);
+    if (held->early < held->count) {
+        pattern.run = cm_product(held->early, width);
+        pattern.stride = cm_product(held->late - held->start, width);
+    }
+    return cm_input(c, name, a->problem.dtype, cm_product(held->count, width), pattern);
+}
+
+static void declare_tensors(struct cm_case *c, struct cm_attention_case *a)
+{
+    const struct cm_attention *p = &a->problem;
+    int64_t rows = cm_product(p->batch, p->heads);
+    int64_t kv_width = cm_product(cm_product(p->batch, p->kv_heads), p->head_dim);
+    struct cm_pattern q = cm_pattern(c, CM_UNIFORM, p->dtype, 0);
+    struct cm_pattern v = cm_pattern(c, CM_MIRRORED, p->dtype, 2);
+    /* Scores then spread by 1.3, so that weights differ and the running maximum keeps moving. */
+    q.scale = 4;
+    v.period = (int)p->head_dim;
+
+    a->q = input(c, a, "Q", q, cm_product(rows, p->head_dim));
+    a->k = input(c, a, "K", cm_pattern(c, CM_UNIFORM, p->dtype, 1), kv_width);
+    a->v = input(c, a, "V", v, kv_width);
+    a->out = cm_output(c, "out", p->dtype, a->q->count);
+    a->lse = cm_output(c, "lse", CM_FP32, cm_product(a->positions.count, rows));
+    a->workspace = cm_scratch(c, "workspace", CM_FP32,
+                              a->impl->workspace_bytes ? a->impl->workspace_bytes(c->info) / 4 : 0);
+}
+
+bool cm_attention_plan(struct cm_case *c, struct cm_attention_case *a, struct cm_positions held,
+                       int sharers)
+{
+    const struct cm_attention *p = &a->problem;
+    a->impl = (const struct cm_attention_impl *)c->impl;
+    a->positions = held;
+    a->problem = (struct cm_attention){
+        cm_param(c, "dtype"),    cm_param(c, "batch"),    cm_param(c, "heads"),
+        cm_param(c, "kv_heads"), cm_param(c, "head_dim"), cm_param(c, "seq"),
+        cm_param(c, "causal"),
+    };
+    if (p->heads % p->kv_heads) {
+        cm_refuse(c, "kv_heads (%" PRId64 ") must divide heads (%" PRId64 ")", p->kv_heads,
+                  p->heads);
+        return false;
+    }
+    declare_tensors(c, a);
+
+    /* FlashAttention's convention: two products, and half of each when causal. */
+    double rows = (double)p->batch * p->seq, size = cm_dtype_size(p->dtype);
+    double flops = 4 * rows * p->heads * p->seq * p->head_dim * (p->causal ? 0.5 : 1);
+    double bytes =
+        rows * (2 * ((double)p->heads + p->kv_heads) * p->head_dim * size + 4.0 * p->heads);
+    c->work = (struct cm_work){flops / sharers, bytes / sharers, p->dtype};
+
+    struct cm_error why = {0};
+    if (p->head_dim != 64 && p->head_dim != 128)
+        cm_error_set(&why, "head_dim is %" PRId64 "; the kernels have 64 and 128", p->head_dim);
+    else if (p->seq > 1 << 30)
+        cm_error_set(&why, "the kernels take at most 2^30 positions");
+    else if (a->impl->supports(p, &why))
+        return true;
+    cm_skip(c, "%s", why.text);
+    return false;
+}
+
+void cm_attention_setup(struct cm_case *c, const struct cm_attention_case *a)
+{
+    if (a->impl->plan)
+        a->impl->plan(c->stream->device, &a->problem);
+}

@@ -1,0 +1,19 @@
+#ifndef CM_ATTENTION_CPU_H
+#define CM_ATTENTION_CPU_H
+
+#include "kernels/attention/attention.h"
+#include "kernels/isa.h"
+
+enum { CM_ATTENTION_THREAD_BYTES = 2 << 20 };
+
+struct cm_attention_call {
+    struct cm_attention problem;
+    struct cm_attention_operands operands;
+    char *workspace; /* CM_ATTENTION_THREAD_BYTES for each thread */
+};
+
+/* Takes a struct cm_attention_call. */
+typedef void cm_attention_kernel(const void *call);
+CM_ISA_DECLARE(cm_attention_kernel, cm_attention_cpu);
+
+#endif

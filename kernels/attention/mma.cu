@@ -1,0 +1,303 @@
+/*
+ * Attention on tensor cores, by FlashAttention-2's method. A block takes 128 queries of one head
+ * and each of its four warps 32 of them, so that every fragment of K and V feeds two products.
+ * The tiles of K and V are the two stages of a pipeline: V arrives while K is multiplied, and the
+ * next K while V is. That keeps shared memory to 64 KiB, and two blocks on a multiprocessor.
+ */
+extern "C" {
+#include "kernels/attention/attention.h"
+}
+#include "kernels/tile.cuh"
+
+#include <math.h>
+
+static const int THREADS = 128, QUERIES = 128, KEYS = 64;
+static const int BANDS = 2; /* of 16 queries, in a warp */
+
+struct arguments {
+    const uint16_t *q, *k, *v;
+    uint16_t *out;
+    float *partial, *lse;
+    int queries, keys, finished;
+    int heads, group; /* query heads in the whole batch, and for each KV head */
+    int64_t kv_stride;
+    int blocks;  /* for each head */
+    float scale; /* from a dot product to a power of two */
+    bool causal, resume;
+};
+
+/* A thread's share of its warp's results. It has two rows of each band, eight apart. */
+template <int WIDTH> struct running {
+    float out[BANDS][WIDTH / 8][4];
+    float top[BANDS][2]; /* the maximum score so far */
+    float sum[BANDS][2]; /* of 2^(score - top), over this thread's columns only */
+};
+
+typedef float scores[BANDS][KEYS / 8][4];
+
+/* The row, within the block, of a thread's accumulators. */
+CM_DEVICE int row_of(int band, int half)
+{
+    return threadIdx.x / 32 * (16 * BANDS) + band * 16 + half * 8 + threadIdx.x % 32 / 4;
+}
+
+template <int WIDTH>
+CM_DEVICE void start(running<WIDTH> &r, const arguments &a, int first, int head)
+{
+#pragma unroll
+    for (int band = 0; band < BANDS; band++) {
+#pragma unroll
+        for (int half = 0; half < 2; half++) {
+            int query = first + row_of(band, half);
+            int64_t row = (int64_t)query * a.heads + head;
+            bool resume = a.resume && query < a.queries;
+            r.top[band][half] = resume ? a.lse[row] * (float)M_LOG2E : -INFINITY;
+            r.sum[band][half] = resume ? 0.25f : 0;
+#pragma unroll
+            for (int j = 0; j < WIDTH / 8; j++) {
+                float2 pair = {0, 0};
+                if (resume)
+                    pair = ((const float2 *)(a.partial + row * WIDTH))[j * 4 + threadIdx.x % 4];
+                r.out[band][j][2 * half] = pair.x;
+                r.out[band][j][2 * half + 1] = pair.y;
+            }
+        }
+    }
+}
+
+template <cm_dtype DTYPE, int WIDTH>
+CM_DEVICE void score(scores &s, shared_tile<WIDTH> q, shared_tile<WIDTH> k)
+{
+    int lane = threadIdx.x % 32;
+    uint32_t q_at = q.at(threadIdx.x / 32 * (16 * BANDS) + lane % 16, lane / 16);
+    uint32_t k_at = k.at(lane % 8 + lane / 16 * 8, lane / 8 % 2);
+#pragma unroll
+    for (int i = 0; i < BANDS * KEYS / 2; i++)
+        s[i / (KEYS / 2)][i / 4 % (KEYS / 8)][i % 4] = 0;
+#pragma unroll
+    for (int depth = 0; depth < WIDTH / 16; depth++) {
+        uint32_t queries[BANDS][4];
+#pragma unroll
+        for (int band = 0; band < BANDS; band++)
+            load_matrices(queries[band], q.block(q_at, band, depth));
+#pragma unroll
+        for (int j = 0; j < KEYS / 16; j++) {
+            uint32_t keys[4];
+            load_matrices(keys, k.block(k_at, j, depth));
+#pragma unroll
+            for (int band = 0; band < BANDS; band++) {
+                multiply_add<DTYPE>(s[band][2 * j], queries[band], keys[0], keys[1]);
+                multiply_add<DTYPE>(s[band][2 * j + 1], queries[band], keys[2], keys[3]);
+            }
+        }
+    }
+}
+
+CM_DEVICE void mask(scores &s, const arguments &a, int first, int tile)
+{
+#pragma unroll
+    for (int band = 0; band < BANDS; band++) {
+#pragma unroll
+        for (int half = 0; half < 2; half++) {
+            int end = a.causal ? min(a.keys, first + row_of(band, half) + 1) : a.keys;
+            int seen = end - tile - (int)(threadIdx.x % 4) * 2;
+#pragma unroll
+            for (int i = 0; i < KEYS / 4; i++)
+                if (i / 2 * 8 + i % 2 >= seen)
+                    s[band][i / 2][2 * half + i % 2] = -INFINITY;
+        }
+    }
+}
+
+/* Turns scores into weights under a new maximum. Every row sees key 0, so that is never -inf. */
+template <int WIDTH> CM_DEVICE void weigh(scores &s, running<WIDTH> &r, float scale)
+{
+#pragma unroll
+    for (int band = 0; band < BANDS; band++) {
+#pragma unroll
+        for (int half = 0; half < 2; half++) {
+            float top = s[band][0][2 * half];
+#pragma unroll
+            for (int i = 1; i < KEYS / 4; i++)
+                top = fmaxf(top, s[band][i / 2][2 * half + i % 2]);
+            top = fmaxf(r.top[band][half], row_maximum(top) * scale);
+
+            float decay = fast_exp2(r.top[band][half] - top);
+            r.top[band][half] = top;
+            r.sum[band][half] *= decay;
+#pragma unroll
+            for (int i = 0; i < WIDTH / 4; i++)
+                r.out[band][i / 2][2 * half + i % 2] *= decay;
+#pragma unroll
+            for (int i = 0; i < KEYS / 4; i++) {
+                float &weight = s[band][i / 2][2 * half + i % 2];
+                weight = fast_exp2(fmaf(weight, scale, -top));
+                r.sum[band][half] += weight;
+            }
+        }
+    }
+}
+
+/* Two neighbouring accumulators have the layout of one left operand, so weights stay in registers.
+ */
+template <cm_dtype DTYPE, int WIDTH>
+CM_DEVICE void add_values(running<WIDTH> &r, const scores &s, shared_tile<WIDTH> v)
+{
+    uint32_t v_at = v.at(threadIdx.x % 16, threadIdx.x % 32 / 16);
+#pragma unroll
+    for (int depth = 0; depth < KEYS / 16; depth++) {
+        uint32_t weights[BANDS][4];
+#pragma unroll
+        for (int band = 0; band < BANDS; band++) {
+#pragma unroll
+            for (int i = 0; i < 4; i++)
+                weights[band][i] = pack<DTYPE>(s[band][2 * depth + i / 2][i % 2 * 2],
+                                               s[band][2 * depth + i / 2][i % 2 * 2 + 1]);
+        }
+#pragma unroll
+        for (int j = 0; j < WIDTH / 16; j++) {
+            uint32_t values[4];
+            load_matrices_transposed(values, v.block(v_at, depth, j));
+#pragma unroll
+            for (int band = 0; band < BANDS; band++) {
+                multiply_add<DTYPE>(r.out[band][2 * j], weights[band], values[0], values[1]);
+                multiply_add<DTYPE>(r.out[band][2 * j + 1], weights[band], values[2], values[3]);
+            }
+        }
+    }
+}
+
+/* Results pass through the warp's own rows of the Q tile, so that they leave 16 bytes at a time. */
+template <cm_dtype DTYPE, int WIDTH>
+CM_DEVICE void finish(running<WIDTH> &r, const arguments &a, int first, int head,
+                      shared_tile<WIDTH> staging)
+{
+    int lane = threadIdx.x % 32;
+#pragma unroll
+    for (int band = 0; band < BANDS; band++) {
+#pragma unroll
+        for (int half = 0; half < 2; half++) {
+            int query = first + row_of(band, half);
+            int64_t row = (int64_t)query * a.heads + head;
+            float sum = row_sum(r.sum[band][half]), inverse = __fdividef(1, sum);
+            if (query < a.queries && lane % 4 == 0)
+                a.lse[row] = (r.top[band][half] + __log2f(sum)) * (float)M_LN2;
+#pragma unroll
+            for (int j = 0; j < WIDTH / 8; j++) {
+                float2 pair = {r.out[band][j][2 * half] * inverse,
+                               r.out[band][j][2 * half + 1] * inverse};
+                store_shared(staging.at(row_of(band, half), j) + lane % 4 * 4,
+                             pack<DTYPE>(pair.x, pair.y));
+                if (query >= a.finished && query < a.queries)
+                    ((float2 *)(a.partial + row * WIDTH))[j * 4 + lane % 4] = pair;
+            }
+        }
+    }
+    __syncwarp();
+#pragma unroll
+    for (int i = 0; i < 16 * BANDS * staging.CHUNKS; i += 32) {
+        int row = threadIdx.x / 32 * (16 * BANDS) + (i + lane) / staging.CHUNKS;
+        int chunk = lane % staging.CHUNKS;
+        if (first + row < a.finished)
+            ((uint4 *)(a.out + ((int64_t)(first + row) * a.heads + head) * WIDTH))[chunk] =
+                load_shared_chunk(staging.at(row, chunk));
+    }
+}
+
+template <cm_dtype DTYPE, int WIDTH>
+static __global__ void __launch_bounds__(THREADS, 2) attention_forward(const arguments a)
+{
+    extern __shared__ __align__(256) char memory[];
+    shared_tile<WIDTH> q = {(uint32_t)__cvta_generic_to_shared(memory)};
+    shared_tile<WIDTH> k = {q.base + QUERIES * q.ROW_BYTES}, v = {k.base + KEYS * k.ROW_BYTES};
+
+    /* A head's blocks run together and share K and V in L2; the late, long ones go first. */
+    int head = blockIdx.x / a.blocks, first = (a.blocks - 1 - blockIdx.x % a.blocks) * QUERIES;
+    int end = a.causal ? min(a.keys, first + QUERIES) : a.keys;
+    int unmasked = a.causal ? min(a.keys, first + 1) : a.keys;
+    int64_t kv_offset = (int64_t)(head / a.group) * WIDTH;
+
+    load_tile_async<QUERIES, THREADS>(q, a.q + ((int64_t)first * a.heads + head) * WIDTH,
+                                      (int64_t)a.heads * WIDTH, a.queries - first);
+    load_tile_async<KEYS, THREADS>(k, a.k + kv_offset, a.kv_stride, a.keys);
+    running<WIDTH> r;
+    start(r, a, first, head);
+
+    for (int tile = 0; tile < end; tile += KEYS) {
+        scores s;
+        wait_for_copies();
+        __syncthreads();
+        load_tile_async<KEYS, THREADS>(v, a.v + kv_offset, a.kv_stride, a.keys - tile);
+        score<DTYPE>(s, q, k);
+
+        wait_for_copies();
+        __syncthreads();
+        kv_offset += KEYS * a.kv_stride;
+        if (tile + KEYS < end)
+            load_tile_async<KEYS, THREADS>(k, a.k + kv_offset, a.kv_stride, a.keys - tile - KEYS);
+        if (tile + KEYS > unmasked)
+            mask(s, a, first, tile);
+        weigh(s, r, a.scale);
+        add_values<DTYPE>(r, s, v);
+    }
+    finish<DTYPE>(r, a, first, head, q);
+}
+
+typedef void (*kernel)(arguments);
+
+static kernel kernel_for(const cm_attention *p)
+{
+    if (p->dtype == CM_BF16)
+        return p->head_dim == 64 ? attention_forward<CM_BF16, 64> : attention_forward<CM_BF16, 128>;
+    return p->head_dim == 64 ? attention_forward<CM_FP16, 64> : attention_forward<CM_FP16, 128>;
+}
+
+static int shared_bytes(const cm_attention *p)
+{
+    return (QUERIES + 2 * KEYS) * 2 * (int)p->head_dim;
+}
+
+static bool supports(const cm_attention *p, cm_error *why)
+{
+    if (p->dtype != CM_FP16 && p->dtype != CM_BF16)
+        return cm_error_set(why, "the tensor-core kernel has fp16 and bf16, not %s",
+                            cm_dtype_names[p->dtype]);
+    if ((double)p->batch * p->heads * ((p->seq + QUERIES - 1) / QUERIES) > INT32_MAX)
+        return cm_error_set(why, "the problem needs more than 2^31 thread blocks");
+    return true;
+}
+
+static void plan(cm_device *device, const cm_attention *p)
+{
+    cm_cuda_check(device,
+                  cudaFuncSetAttribute(kernel_for(p), cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                       shared_bytes(p)),
+                  "cudaFuncSetAttribute");
+}
+
+static void launch(cm_stream *stream, const cm_attention *p, const cm_attention_operands *x, void *)
+{
+    arguments a;
+    a.q = (const uint16_t *)x->q;
+    a.k = (const uint16_t *)x->k;
+    a.v = (const uint16_t *)x->v;
+    a.out = (uint16_t *)x->out;
+    a.partial = x->partial;
+    a.lse = x->lse;
+    a.queries = (int)x->queries;
+    a.keys = (int)x->keys;
+    a.finished = (int)x->finished;
+    a.heads = (int)(p->batch * p->heads);
+    a.group = (int)(p->heads / p->kv_heads);
+    a.kv_stride = p->batch * p->kv_heads * p->head_dim;
+    a.blocks = (a.queries + QUERIES - 1) / QUERIES;
+    a.scale = (float)(M_LOG2E / sqrt((double)p->head_dim));
+    a.causal = x->causal;
+    a.resume = x->resume;
+    kernel_for(p)<<<a.blocks * a.heads, THREADS, shared_bytes(p), (cudaStream_t)stream->native>>>(
+        a);
+    cm_cuda_check(stream->device, cudaGetLastError(), "the attention kernel");
+}
+
+const cm_attention_impl cm_attention_mma = {
+    {"mma", CM_CUDA, NULL, NULL}, supports, NULL, plan, launch};

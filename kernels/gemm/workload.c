@@ -1,0 +1,66 @@
+#include "kernels/gemm/gemm.h"
+
+struct state {
+    struct cm_gemm problem;
+    struct cm_buffer *a, *b, *c, *workspace;
+    void *plan;
+    struct cm_gemm_check check;
+};
+
+static const struct cm_param params[] = {
+    CM_GEMM_DTYPE_PARAM,
+    {"m", CM_NUMBER, "2048", "8192", "rows of A and C"},
+    {"n", CM_NUMBER, "2048", "8192", "rows of B, and columns of C"},
+    {"k", CM_NUMBER, "2048", "8192", "columns of A and B: the length of each sum"},
+    {0},
+};
+
+static void plan(struct cm_case *c)
+{
+    struct state *s = c->state;
+    enum cm_dtype dtype = cm_param(c, "dtype");
+    int64_t m = cm_param(c, "m"), n = cm_param(c, "n"), k = cm_param(c, "k");
+    s->problem = (struct cm_gemm){dtype, m, n, k};
+    s->a = cm_input(c, "A", dtype, cm_product(m, k), cm_pattern(c, CM_UNIFORM, dtype, 0));
+    s->b = cm_input(c, "B", dtype, cm_product(n, k), cm_pattern(c, CM_UNIFORM, dtype, 1));
+    s->c = cm_output(c, "C", dtype, cm_product(m, n));
+    s->workspace = cm_gemm_prepare(c, &s->problem);
+    s->check = (struct cm_gemm_check){s->problem, s->a->pattern, s->b->pattern, s->c, 1};
+
+    double elements = (double)s->a->count + (double)s->b->count + (double)s->c->count;
+    c->work = (struct cm_work){2.0 * m * n * k, elements * cm_dtype_size(dtype), dtype};
+}
+
+static void setup(struct cm_case *c)
+{
+    struct state *s = c->state;
+    struct cm_gemm_layout layout = {s->a->alignment, s->b->alignment, s->c->alignment,
+                                    cm_at(c, s->workspace, 0)};
+    s->plan = cm_gemm_impl(c)->plan(c, &s->problem, &layout);
+}
+
+static void enqueue(struct cm_case *c)
+{
+    struct state *s = c->state;
+    struct cm_gemm_operands operands = {cm_at(c, s->a, 0), cm_at(c, s->b, 0), cm_at(c, s->c, 0)};
+    cm_gemm_impl(c)->launch(s->plan, c->stream, &operands);
+}
+
+static void verify(struct cm_case *c)
+{
+    struct state *s = c->state;
+    cm_gemm_verify(c, &s->check);
+}
+
+const struct cm_workload cm_gemm_workload = {
+    .name = "gemm",
+    .summary = "dense matrix product C = A B^T",
+    .kind = CM_SINGLE_DEVICE,
+    .params = params,
+    .impls = cm_gemm_impls,
+    .state_bytes = sizeof(struct state),
+    .plan = plan,
+    .setup = setup,
+    .enqueue = enqueue,
+    .verify = verify,
+};
