@@ -26,8 +26,12 @@ AC_SEARCH_LIBS([exp2], [m])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 WARNING_CFLAGS="-Wall -Wextra -Wshadow -Wstrict-prototypes -Wno-missing-field-initializers"
-AS_IF([test "x$enable_werror" = xyes], [WARNING_CFLAGS="$WARNING_CFLAGS -Werror"])
+WARNING_NVCCFLAGS="-Xcompiler -Wall,-Wextra"
+AS_IF([test "x$enable_werror" = xyes], [
+  WARNING_CFLAGS="$WARNING_CFLAGS -Werror"
+  WARNING_NVCCFLAGS="$WARNING_NVCCFLAGS,-Werror -Werror all-warnings"])
 AC_SUBST([WARNING_CFLAGS])
+AC_SUBST([WARNING_NVCCFLAGS])
 
 AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan])])
 AS_IF([test "x$enable_sanitizers" = xyes],
@@ -52,6 +56,10 @@ AS_IF([test "x$with_cmocka$have_cmocka" = xyesno],
 AM_CONDITIONAL([HAVE_CMOCKA], [test $have_cmocka = yes])
 
 CM_PYTHON
+
+AM_CONDITIONAL([X86_64], [test "x$host_cpu" = xx86_64])
+cm_build=`echo "$host_cpu; $CC $CFLAGS; CUDA $cuda_summary" | tr -d '"\\\\'`
+AC_DEFINE_UNQUOTED([CM_BUILD], ["$cm_build"], [How the program was built, for the results file.])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

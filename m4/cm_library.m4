@@ -45,7 +45,7 @@ CPPFLAGS=$cm_outer_CPPFLAGS LIBS=$cm_outer_LIBS
 AC_DEFUN([CM_CBLAS], [
 CM_LIBRARY([CBLAS], [openblas flexiblas blis], [cblas.h], [cblas_sgemm],
            [-lopenblas -lflexiblas -lblis], [],
-           [AC_MSG_ERROR([a tuned CBLAS is missing (Debian: libopenblas-openmp-dev); name another
+           [AC_MSG_ERROR([a tuned CBLAS is missing (Debian: libopenblas-dev); name another
 one with CBLAS_CFLAGS and CBLAS_LIBS])])
 CM_TRY_LINK([CBLAS], [cblas.h], [openblas_set_num_threads],
             [AC_DEFINE([HAVE_OPENBLAS], [1], [The CBLAS is OpenBLAS.])])

@@ -1,0 +1,47 @@
+description: every workload once, in under a minute; a first look, too short for a baseline
+seconds: 0.3
+
+cases:
+  - workload: gemm
+    cpu: {dtype: [fp64, fp32], m: 1024, n: 1024, k: 1024}
+    cuda: {dtype: [fp64, fp32, tf32, fp16, bf16], m: 4096, n: 4096, k: 4096, seconds: 1}
+
+  - workload: attention
+    causal: [false, true]
+    cpu: {heads: 2}
+    cuda: {seconds: 1}
+
+  - workload: stream
+    cpu: {size: 64M}
+
+  - workload: all_reduce
+    seconds: 0.1
+    cpu: {size: "8..32M:x4"}
+    cuda: {size: "8..512M:x4"}
+
+  - workload: all_gather
+    seconds: 0.1
+    cpu: {size: "2K..32M:x4"}
+    cuda: {size: "2K..512M:x4"}
+
+  - workload: reduce_scatter
+    seconds: 0.1
+    cpu: {size: "2K..32M:x4"}
+    cuda: {size: "2K..512M:x4"}
+
+  - workload: sendrecv
+    seconds: 0.1
+    cpu: {size: "2K..32M:x4"}
+    cuda: {size: "2K..512M:x4"}
+
+  - workload: pipelined_gemm
+    mode: [all_gather, reduce_scatter]
+    overlap: [on, off]
+    cpu: {m: 2048, n: 512, k: 512}
+    cuda: {m: 16384, n: 8192, k: 8192, seconds: 1}
+
+  - workload: ring_attention
+    causal: true
+    overlap: [on, off]
+    cpu: {heads: 2}
+    cuda: {heads: 16, seconds: 1}

@@ -1,0 +1,45 @@
+libclustermark_a_SOURCES += \
+	src/case/buffers.c src/case/instance.c src/case/instance.h
+
+libclustermark_a_SOURCES += \
+	src/cli/grid.c src/cli/job.c src/cli/list.c src/cli/options.c src/cli/options.h \
+	src/cli/print.c src/cli/print.h src/cli/progress.c src/cli/progress.h src/cli/report.c \
+	src/cli/run.c src/cli/run.h src/cli/show.c src/cli/table.c src/cli/verbs.c
+
+libclustermark_a_SOURCES += \
+	src/cluster/clock.c src/cluster/clock.h src/cluster/identity.c src/cluster/identity.h \
+	src/cluster/placement.c src/cluster/placement.h src/cluster/settings.c src/cluster/start.c \
+	src/cluster/team.c src/cluster/team.h
+
+libclustermark_a_SOURCES += \
+	src/device/backend.c src/device/backend.h src/device/cpu.c src/device/cpu_stream.c \
+	src/device/cpu_stream.h src/device/host.c src/device/host.h src/device/names.c \
+	src/device/peaks.c src/device/peaks.h
+
+libclustermark_a_SOURCES += \
+	src/measure/measurement.c src/measure/measurement.h src/measure/sampling.c \
+	src/measure/sampling.h src/measure/statistics.c src/measure/statistics.h \
+	src/measure/summary.c src/measure/timer.c src/measure/timer.h src/measure/tuning.c
+
+libclustermark_a_SOURCES += \
+	src/meter/metering.c src/meter/metering.h src/meter/nvml.c src/meter/powercap.c \
+	src/meter/sampler.c src/meter/sampler.h src/meter/sources.h src/meter/trace.c \
+	src/meter/trace.h
+
+libclustermark_a_SOURCES += \
+	src/plan/catalogue.c src/plan/params.c src/plan/params.h src/plan/request.c \
+	src/plan/request.h src/plan/spec.c src/plan/spec.h src/plan/sweep.c src/plan/sweep.h
+
+libclustermark_a_SOURCES += \
+	src/results/format.c src/results/format.h src/results/hdf5_file.c src/results/hdf5_file.h \
+	src/results/record.c src/results/record.h src/results/store.c src/results/store.h \
+	src/results/table.c src/results/table.h
+
+libclustermark_a_SOURCES += \
+	src/support/files.c src/support/files.h src/support/support.c src/support/support.h \
+	src/support/text.c src/support/text.h src/support/yaml_tree.c src/support/yaml_tree.h
+
+if HAVE_CUDA
+libclustermark_a_SOURCES += \
+	src/device/cuda.c src/device/cuda_pattern.cu src/device/cuda_pattern.h
+endif

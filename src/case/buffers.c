@@ -1,0 +1,210 @@
+/*
+ * A case's device memory. A buffer is a guard band and then its copies, each followed by a guard
+ * band. Iterations take the copies in turn, so that what they read has left the caches.
+ */
+#include "config.h"
+
+#include "src/case/instance.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { WIDE_ALIGNMENT = 256, LINE_BYTES = 64, SMALL_BYTES = 4096 };
+/* All ones is NaN in every type, so reading past an input shows too. */
+enum { POISON = 0xff, WRITTEN_GUARD = 0xa5, FINITE = 0x3c };
+
+static struct cm_buffer *declare(struct cm_case *c, struct cm_buffer buffer)
+{
+    struct cm_instance *instance = (struct cm_instance *)c;
+    instance->buffers =
+        cm_reallocate(instance->buffers, instance->buffer_count + 1, sizeof(struct cm_buffer *));
+    /* Small buffers lie close, or rotating through a cache's worth would take gigabytes. */
+    bool small =
+        buffer.role != CM_SCRATCH && buffer.count < SMALL_BYTES / cm_dtype_size(buffer.dtype);
+    buffer.alignment = small ? LINE_BYTES : WIDE_ALIGNMENT;
+    struct cm_buffer *kept = cm_allocate(1, sizeof *kept);
+    *kept = buffer;
+    return instance->buffers[instance->buffer_count++] = kept;
+}
+
+struct cm_buffer *cm_input(struct cm_case *c, const char *name, enum cm_dtype dtype, int64_t count,
+                           struct cm_pattern pattern)
+{
+    return declare(c, (struct cm_buffer){name, CM_INPUT, dtype, count, pattern});
+}
+
+struct cm_buffer *cm_output(struct cm_case *c, const char *name, enum cm_dtype dtype, int64_t count)
+{
+    return declare(c, (struct cm_buffer){name, CM_OUTPUT, dtype, count});
+}
+
+struct cm_buffer *cm_scratch(struct cm_case *c, const char *name, enum cm_dtype dtype,
+                             int64_t count)
+{
+    return declare(c, (struct cm_buffer){name, CM_SCRATCH, dtype, count});
+}
+
+static size_t data_bytes(const struct cm_buffer *buffer)
+{
+    return (size_t)buffer->count * cm_dtype_size(buffer->dtype);
+}
+
+static size_t total_bytes(const struct cm_buffer *buffer)
+{
+    return buffer->alignment + buffer->copies * buffer->stride;
+}
+
+static int guard_byte(const struct cm_buffer *buffer)
+{
+    return buffer->role == CM_INPUT ? POISON : WRITTEN_GUARD;
+}
+
+void cm_buffers_plan(struct cm_instance *instance)
+{
+    struct cm_case *c = &instance->c;
+    double rotated = 0;
+    for (int i = 0; i < instance->buffer_count; i++) {
+        struct cm_buffer *buffer = instance->buffers[i];
+        if ((double)buffer->count * cm_dtype_size(buffer->dtype) >= 0x1p63) {
+            cm_refuse(c, "the size of %s overflows 64 bits", buffer->name);
+            return;
+        }
+        size_t padded = (data_bytes(buffer) + buffer->alignment - 1) / buffer->alignment;
+        buffer->stride = (padded + 1) * buffer->alignment;
+        if (buffer->role != CM_SCRATCH)
+            rotated += ceil((double)data_bytes(buffer) / LINE_BYTES) * LINE_BYTES;
+    }
+    if (instance->buffer_count == 0)
+        return;
+    bool hot = cm_param(c, "cache");
+    instance->copies =
+        hot || !rotated ? 1 : (int64_t)fmax(1, ceil(2.0 * c->info->cache_bytes / rotated));
+    instance->memory_bytes = 0;
+    for (int i = 0; i < instance->buffer_count; i++) {
+        struct cm_buffer *buffer = instance->buffers[i];
+        buffer->copies = buffer->role == CM_SCRATCH ? 1 : instance->copies;
+        instance->memory_bytes += (double)total_bytes(buffer);
+    }
+}
+
+static char *first_copy(const struct cm_buffer *buffer)
+{
+    return buffer->memory + buffer->alignment;
+}
+
+void *cm_at(const struct cm_case *c, const struct cm_buffer *buffer, int64_t index)
+{
+    int64_t copy = buffer->copies > 1 ? ((const struct cm_instance *)c)->current_copy : 0;
+    return first_copy(buffer) + copy * buffer->stride + index * cm_dtype_size(buffer->dtype);
+}
+
+static void replicate(struct cm_stream *stream, const struct cm_buffer *buffer)
+{
+    for (int64_t done = 1; done < buffer->copies; done *= 2) {
+        int64_t more = done < buffer->copies - done ? done : buffer->copies - done;
+        cm_copy(stream, first_copy(buffer) + done * buffer->stride, first_copy(buffer),
+                more * buffer->stride);
+    }
+}
+
+static void initialise(struct cm_stream *stream, const struct cm_buffer *buffer)
+{
+    const struct cm_device_ops *ops = stream->device->ops;
+    ops->set(stream, buffer->memory, guard_byte(buffer), buffer->alignment);
+    ops->set(stream, first_copy(buffer) + data_bytes(buffer), guard_byte(buffer),
+             buffer->stride - data_bytes(buffer));
+    if (buffer->role == CM_INPUT)
+        ops->fill(stream, first_copy(buffer), buffer->dtype, buffer->count, &buffer->pattern);
+    else /* Tuning computes on scratch that no transfer has filled. */
+        ops->set(stream, first_copy(buffer), FINITE, data_bytes(buffer));
+    replicate(stream, buffer);
+}
+
+void cm_buffers_create(struct cm_instance *instance)
+{
+    struct cm_device *device = instance->device;
+    for (int i = 0; i < instance->buffer_count; i++) {
+        struct cm_buffer *buffer = instance->buffers[i];
+        buffer->memory = device->ops->allocate(device, total_bytes(buffer));
+        if (!buffer->memory) {
+            cm_skip(&instance->c, "does not fit in memory: allocating %s for %s failed",
+                    cm_memory_word((double)total_bytes(buffer)).text, buffer->name);
+            return;
+        }
+    }
+    for (int i = 0; i < instance->buffer_count; i++)
+        initialise(instance->c.stream, instance->buffers[i]);
+}
+
+void cm_buffers_poison(struct cm_instance *instance)
+{
+    for (int i = 0; i < instance->buffer_count; i++) {
+        const struct cm_buffer *buffer = instance->buffers[i];
+        if (buffer->role == CM_INPUT)
+            continue;
+        instance->device->ops->set(instance->c.stream, first_copy(buffer), POISON,
+                                   data_bytes(buffer));
+        replicate(instance->c.stream, buffer);
+    }
+}
+
+static void check_guard(struct cm_case *c, const struct cm_buffer *buffer, int64_t first,
+                        size_t bytes)
+{
+    double found[2 * WIDE_ALIGNMENT / sizeof(double)], intact;
+    size_t size = cm_dtype_size(buffer->dtype);
+    memset(&intact, guard_byte(buffer), sizeof intact);
+    c->stream->device->ops->download(c->stream, found, cm_at(c, buffer, first), bytes);
+    for (size_t i = 0; i < bytes / size; i++) {
+        if (memcmp((char *)found + i * size, (char *)&intact, size) != 0) {
+            cm_wrong(c, buffer, first + (int64_t)i, cm_load(buffer->dtype, &intact, 0),
+                     cm_load(buffer->dtype, found, (int64_t)i));
+            return;
+        }
+    }
+}
+
+void cm_buffers_check_guards(struct cm_instance *instance)
+{
+    for (int i = 0; i < instance->buffer_count; i++) {
+        const struct cm_buffer *buffer = instance->buffers[i];
+        check_guard(&instance->c, buffer, buffer->count, buffer->stride - data_bytes(buffer));
+        check_guard(&instance->c, buffer, -buffer->alignment / cm_dtype_size(buffer->dtype),
+                    buffer->alignment);
+    }
+}
+
+/* The elements land in the upper part of `values`, and are widened from the bottom up. */
+void cm_read(struct cm_case *c, const struct cm_buffer *buffer, int64_t first, int64_t count,
+             double *values)
+{
+    size_t size = cm_dtype_size(buffer->dtype);
+    char *narrow = (char *)(values + count) - count * size;
+    c->stream->device->ops->download(c->stream, narrow, cm_at(c, buffer, first), count * size);
+    for (int64_t i = 0; i < count; i++)
+        values[i] = cm_load(buffer->dtype, narrow, i);
+}
+
+void cm_expect(struct cm_case *c, const struct cm_buffer *buffer,
+               const struct cm_expectation *expectation)
+{
+    int64_t index = c->stream->device->ops->compare(c->stream, cm_at(c, buffer, 0), buffer->dtype,
+                                                    buffer->count, expectation);
+    double expected = 0, actual = 0;
+    if (index < buffer->count) {
+        expected = cm_expected_value(expectation, index);
+        cm_read(c, buffer, index, 1, &actual);
+        cm_wrong(c, buffer, index, expected, actual);
+    }
+    cm_error_norms(c, index < buffer->count ? fabs((actual - expected) / expected) : 0, 0);
+}
+
+void cm_buffers_free(struct cm_instance *instance)
+{
+    for (int i = 0; i < instance->buffer_count; i++) {
+        if (instance->buffers[i]->memory)
+            instance->device->ops->release_memory(instance->device, instance->buffers[i]->memory);
+        free(instance->buffers[i]);
+    }
+    free(instance->buffers);
+}

@@ -1,0 +1,256 @@
+#include "config.h"
+
+#include "src/case/instance.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+const char *const cm_status_names[] = {"ok", "skipped", "failed", "wrong", NULL};
+
+struct cm_deferred {
+    void (*release)(void *);
+    void *object;
+    struct cm_deferred *earlier;
+};
+
+static struct cm_instance *instance_of(struct cm_case *c)
+{
+    return (struct cm_instance *)c;
+}
+
+static void conclude(struct cm_case *c, enum cm_status status, const char *format,
+                     va_list arguments)
+{
+    struct cm_instance *instance = instance_of(c);
+    if (instance->status == CM_OK) {
+        instance->status = status;
+        vsnprintf(instance->reason.text, sizeof instance->reason.text, format, arguments);
+    }
+}
+
+void cm_skip(struct cm_case *c, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    conclude(c, CM_SKIPPED, format, arguments);
+    va_end(arguments);
+}
+
+void cm_fail(struct cm_case *c, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    conclude(c, CM_FAILED, format, arguments);
+    va_end(arguments);
+}
+
+void cm_refuse(struct cm_case *c, const char *format, ...)
+{
+    struct cm_instance *instance = instance_of(c);
+    if (!instance->refused)
+        instance->status = CM_OK; /* Bad input outranks a reason to skip. */
+    instance->refused = true;
+    va_list arguments;
+    va_start(arguments, format);
+    conclude(c, CM_SKIPPED, format, arguments);
+    va_end(arguments);
+}
+
+/* A device that has failed gives no data to judge, so that is never a wrong result. */
+enum cm_status cm_instance_status(struct cm_instance *instance)
+{
+    if (instance->device && cm_error_is_set(&instance->device->error)) {
+        instance->status = CM_FAILED;
+        instance->reason = instance->device->error;
+    }
+    return instance->status;
+}
+
+int64_t cm_product(int64_t a, int64_t b)
+{
+    int64_t product;
+    return __builtin_mul_overflow(a, b, &product) ? INT64_MAX : product;
+}
+
+int64_t cm_param(const struct cm_case *c, const char *name)
+{
+    const struct cm_workload *workload = c->workload;
+    const int64_t *values = ((const struct cm_instance *)c)->spec->values;
+    int index = cm_param_index(workload, name);
+    if (index < 0)
+        cm_abort("%s has no parameter '%s'", workload->name, name);
+    bool weak = workload->weak_param && strcmp(name, workload->weak_param) == 0 &&
+                values[cm_param_index(workload, "scale")];
+    return weak ? cm_product(values[index], c->ranks) : values[index];
+}
+
+struct cm_pattern cm_pattern(const struct cm_case *c, enum cm_pattern_kind kind,
+                             enum cm_dtype dtype, int tensor)
+{
+    uint64_t key = cm_hash(cm_hash(0, cm_param(c, "seed")), tensor);
+    return (struct cm_pattern){kind, cm_dtype_bits(dtype), key, .scale = 1};
+}
+
+void cm_json_set_number(json_t *object, const char *name, double value)
+{
+    bool whole = value == floor(value) && fabs(value) < 0x1p63;
+    json_object_set_new(object, name,
+                        whole             ? json_integer((json_int_t)value)
+                        : isfinite(value) ? json_real(value)
+                                          : json_null());
+}
+
+void cm_metric(struct cm_case *c, const char *name, double value)
+{
+    cm_json_set_number(instance_of(c)->metrics, name, value);
+}
+
+void cm_defer(struct cm_case *c, void (*release)(void *), void *object)
+{
+    struct cm_deferred *deferred = cm_allocate(1, sizeof *deferred);
+    *deferred = (struct cm_deferred){release, object, instance_of(c)->deferred};
+    instance_of(c)->deferred = deferred;
+}
+
+void *cm_host_alloc(struct cm_case *c, size_t count, size_t size)
+{
+    void *memory = calloc(count ? count : 1, size);
+    if (memory)
+        cm_defer(c, free, memory);
+    else
+        cm_fail(c, "out of host memory (%zu x %zu bytes)", count, size);
+    return memory;
+}
+
+static void release_stream(void *object)
+{
+    struct cm_stream *stream = object;
+    stream->device->ops->destroy_stream(stream);
+    free(stream);
+}
+
+struct cm_stream *cm_new_stream(struct cm_case *c, bool urgent)
+{
+    struct cm_stream *stream = cm_allocate(1, sizeof *stream);
+    stream->device = instance_of(c)->device;
+    stream->device->ops->create_stream(stream, urgent);
+    cm_defer(c, release_stream, stream);
+    return stream;
+}
+
+static void release_event(void *object)
+{
+    struct cm_event *event = object;
+    event->device->ops->destroy_event(event);
+    free(event);
+}
+
+struct cm_event *cm_new_event(struct cm_case *c)
+{
+    struct cm_event *event = cm_allocate(1, sizeof *event);
+    event->device = instance_of(c)->device;
+    event->device->ops->create_event(event, false);
+    cm_defer(c, release_event, event);
+    return event;
+}
+
+void cm_tune(struct cm_case *c, struct cm_tunable *tunable)
+{
+    struct cm_instance *instance = instance_of(c);
+    instance->tunables =
+        cm_reallocate(instance->tunables, instance->tunable_count + 1, sizeof(struct cm_tunable *));
+    instance->tunables[instance->tunable_count++] = tunable;
+}
+
+void cm_wrong(struct cm_case *c, const struct cm_buffer *buffer, int64_t index, double expected,
+              double actual)
+{
+    struct cm_instance *instance = instance_of(c);
+    if (instance->status != CM_OK)
+        return;
+    instance->status = CM_WRONG;
+    instance->wrong = (struct cm_wrong_row){.index = index, .expected = expected, .actual = actual};
+    cm_copy_text(instance->wrong.buffer, sizeof instance->wrong.buffer, buffer->name);
+    bool outside = index < 0 || index >= buffer->count;
+    int digits = buffer->dtype == CM_FP64 ? 17 : 9;
+    cm_error_set(&instance->reason, "%s[%" PRId64 "]%s is %.*g, expected %.*g", buffer->name, index,
+                 outside ? ", in the guard band," : "", digits, isnan(actual) ? NAN : actual,
+                 digits, expected);
+}
+
+void cm_error_norms(struct cm_case *c, double largest, double limit)
+{
+    struct cm_instance *instance = instance_of(c);
+    /* The pair that comes nearest to failing is kept. */
+    double share = limit > 0 ? largest / limit : largest;
+    if (isnan(instance->error_limit) || isnan(share) || share > instance->error_share) {
+        instance->error_share = share;
+        instance->largest_error = largest;
+        instance->error_limit = limit;
+    }
+}
+
+void cm_instance_plan(struct cm_instance *instance, const struct cm_spec *spec,
+                      const struct cm_device_info *info, int rank, int ranks)
+{
+    const struct cm_workload *workload = spec->workload;
+    *instance = (struct cm_instance){
+        .c = {workload, cm_spec_impl(spec), info, rank, ranks,
+              cm_allocate(1, workload->state_bytes), .work = {NAN, NAN}},
+        .spec = spec,
+        .metrics = json_object(),
+        .largest_error = NAN,
+        .error_limit = NAN,
+        .memory_bytes = NAN,
+    };
+    struct cm_case *c = &instance->c;
+    if (!c->impl) {
+        cm_skip(c, "this build has no implementation for the %s back end%s",
+                cm_backend_names[info->backend],
+                info->backend == CM_CUDA ? "; see configure's summary" : "");
+        return;
+    }
+    if (c->impl->backend != info->backend)
+        cm_skip(c, "%s needs the %s back end", c->impl->name, cm_backend_names[c->impl->backend]);
+    if (workload->kind == CM_COLLECTIVE && ranks == 1)
+        cm_skip(c, "a collective needs at least 2 ranks");
+    workload->plan(c);
+    cm_buffers_plan(instance);
+}
+
+void cm_instance_free(struct cm_instance *instance)
+{
+    while (instance->deferred) {
+        struct cm_deferred *deferred = instance->deferred;
+        instance->deferred = deferred->earlier;
+        deferred->release(deferred->object);
+        free(deferred);
+    }
+    cm_buffers_free(instance);
+    json_decref(instance->metrics);
+    free(instance->tunables);
+    free(instance->c.state);
+}
+
+void cm_instance_describe(const struct cm_instance *instance, struct cm_summary_row *row)
+{
+    const struct cm_case *c = &instance->c;
+    json_t *params = cm_spec_params(instance->spec);
+    row->workload = cm_format("%s", c->workload->name);
+    row->impl = c->impl ? cm_format("%s", c->impl->name) : NULL;
+    row->params = json_dumps(params, 0);
+    row->ranks = c->ranks;
+    row->backend = cm_format("%s", cm_backend_names[c->info->backend]);
+    row->device = cm_format("%s", c->info->name);
+    row->timing = cm_format("%s", cm_timing_names[instance->spec->sampling.timing]);
+    row->status = cm_format("%s", cm_status_names[instance->status]);
+    row->reason = cm_format("%s", instance->reason.text);
+    row->metrics = json_dumps(instance->metrics, 0);
+    row->flops = c->work.flops;
+    row->bytes = c->work.bytes;
+    row->memory_bytes = instance->memory_bytes;
+    json_decref(params);
+}

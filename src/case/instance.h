@@ -1,0 +1,58 @@
+/* The runner's side of a case on one rank: its outcome, and all that it owns. */
+#ifndef CM_INSTANCE_H
+#define CM_INSTANCE_H
+
+#include "src/plan/spec.h"
+#include "src/results/format.h"
+
+/* Where ranks differ, the later one is the case's. */
+enum cm_status { CM_OK, CM_SKIPPED, CM_FAILED, CM_WRONG };
+extern const char *const cm_status_names[];
+
+struct cm_instance {
+    struct cm_case c; /* first, so that the case leads back here */
+    const struct cm_spec *spec;
+    enum cm_status status;
+    struct cm_error reason;
+    bool refused; /* skipped, for values that are bad input */
+    json_t *metrics;
+    struct cm_wrong_row wrong;
+    double largest_error, error_limit, error_share;
+
+    struct cm_buffer **buffers;
+    int buffer_count;
+    int64_t copies, current_copy;
+    double memory_bytes;
+
+    struct cm_tunable **tunables;
+    int tunable_count;
+    struct cm_deferred *deferred;
+    struct cm_device *device;
+};
+
+/* Plans a case. Uses no device, and must be followed by cm_instance_free. */
+void cm_instance_plan(struct cm_instance *, const struct cm_spec *, const struct cm_device_info *,
+                      int rank, int ranks);
+/* The device must be idle. */
+void cm_instance_free(struct cm_instance *);
+
+/* The status, once an error of the device has been taken into it. */
+enum cm_status cm_instance_status(struct cm_instance *);
+/* Starts a null row with what is known from the plan and the outcome. */
+void cm_instance_describe(const struct cm_instance *, struct cm_summary_row *);
+/* Sets a member of a JSON object: an integer where that is exact, and null for NaN. */
+void cm_json_set_number(json_t *object, const char *name, double value);
+
+/* ---- Buffers ---- */
+
+/* Settles how many copies to rotate through, and the memory that they take. */
+void cm_buffers_plan(struct cm_instance *);
+/* Allocates and fills them, on `c.stream`; or skips the case if they do not fit. */
+void cm_buffers_create(struct cm_instance *);
+/* Enqueues setting every output and scratch element to NaN. */
+void cm_buffers_poison(struct cm_instance *);
+/* Blocks. Marks the case wrong if the bytes round a buffer in use have changed. */
+void cm_buffers_check_guards(struct cm_instance *);
+void cm_buffers_free(struct cm_instance *);
+
+#endif

@@ -1,0 +1,37 @@
+/* Hands the command line on to the analysis package. */
+#include "config.h"
+
+#include "src/cli/options.h"
+#include "src/support/files.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static const struct cm_option options[] = {
+    {"output", "FILE", "the page to write (default: the results file's name, with .html)", 'o'},
+    {0},
+};
+
+static int hand_on(const struct cm_registry *registry, int argc, char **argv)
+{
+    (void)registry;
+    const char *python = getenv("CLUSTERMARK_PYTHON");
+    char **arguments = cm_allocate(argc + 3, sizeof *arguments);
+    arguments[0] = cm_format("%s", python && *python ? python : PYTHON_PROGRAM);
+    /* By path, since -m would prefer any folder named clustermark in the current one. */
+    arguments[1] = "-B";
+    arguments[2] = cm_data_path("analysis/launch.py");
+    memcpy(arguments + 3, argv + 1, (argc - 1) * sizeof *argv);
+    execvp(arguments[0], arguments);
+    cm_say("cannot start %s: %s. Name another Python in CLUSTERMARK_PYTHON", arguments[0],
+           strerror(errno));
+    free(arguments[0]);
+    free(arguments[2]);
+    free(arguments);
+    return CM_EXIT_USAGE;
+}
+
+const struct cm_verb cm_report_verb = {"report", "FILE [options]",
+                                       "Makes one self-contained HTML page from a results file.",
+                                       options, hand_on};

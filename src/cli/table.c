@@ -1,0 +1,191 @@
+/* The table for people: a block for each workload, with what all its cases share in the heading. */
+#include "config.h"
+
+#include "src/cli/print.h"
+
+#include "src/plan/params.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static const char *text_of(const char *text)
+{
+    return text ? text : "";
+}
+
+/* Each file's cases are numbered from 0. */
+static bool continues_block(const struct cm_summary_row *row)
+{
+    return row->index > 0 && strcmp(text_of(row->workload), text_of(row[-1].workload)) == 0;
+}
+
+/* All that tells one case of a workload from another. */
+static json_t *settings_of(const struct cm_summary_row *row)
+{
+    json_t *settings = json_pack("{s:s}", "impl", row->impl && *row->impl ? row->impl : "none");
+    json_t *params = json_loads(text_of(row->params), 0, NULL);
+    json_object_update(settings, params);
+    json_decref(params);
+    json_object_set_new(settings, "timing", json_string(text_of(row->timing)));
+    return settings;
+}
+
+static char *setting_text(const char *name, const json_t *value)
+{
+    if (json_is_string(value))
+        return cm_format("%s", json_string_value(value));
+    if (json_is_integer(value) && strcmp(name, "size") == 0)
+        return cm_format("%s", cm_size_word(json_integer_value(value)).text);
+    return value ? json_dumps(value, JSON_ENCODE_ANY) : cm_format("-");
+}
+
+/* Prints the settings that all the rows share, and gives the others. */
+static json_t *print_heading(const struct cm_summary_row *rows, size_t count)
+{
+    json_t *shared = settings_of(rows), *varying = json_object(), *value;
+    const char *name;
+    for (size_t i = 1; i < count; i++) {
+        json_t *settings = settings_of(&rows[i]);
+        json_object_foreach (shared, name, value)
+            if (!json_equal(value, json_object_get(settings, name)))
+                json_object_set_new(varying, name, json_null());
+        json_decref(settings);
+    }
+    json_t *ordered = json_array();
+    char *line = cm_format("%s ", text_of(rows->workload));
+    json_object_foreach (shared, name, value) {
+        char *text = setting_text(name, value), *longer = cm_format("%s %s=%s", line, name, text);
+        bool quiet = cm_is_quiet_default(name, text) ||
+                     (strcmp(name, "timing") == 0 && strcmp(text, "stream") == 0);
+        if (json_object_get(varying, name))
+            json_array_append_new(ordered, json_string(name));
+        bool shown = !quiet && !json_object_get(varying, name);
+        free(shown ? line : longer);
+        line = shown ? longer : line;
+        free(text);
+    }
+    printf("\n%s\n", cm_trim(cm_printable(line)));
+    free(line);
+    json_decref(shared);
+    json_decref(varying);
+    return ordered;
+}
+
+static void add_word(struct cm_grid *grid, struct cm_word word)
+{
+    cm_grid_add(grid, cm_format("%s", word.text));
+}
+
+static void add_percent(struct cm_grid *grid, double fraction, int decimals)
+{
+    cm_grid_add(grid, isfinite(fraction) ? cm_format("%.*f%%", decimals, 100 * fraction)
+                                         : cm_format("-"));
+}
+
+static double metric_of(const json_t *metrics, const char *name)
+{
+    const json_t *value = json_object_get(metrics, name);
+    return json_is_number(value) ? json_number_value(value) : NAN;
+}
+
+/* With its interval, since a transfer that is short beside the compute leaves it mostly noise. */
+static void add_overlap(struct cm_grid *grid, const struct cm_summary_row *row)
+{
+    json_t *metrics = json_loads(text_of(row->metrics), 0, NULL);
+    double overlap = metric_of(metrics, "overlap"), interval = metric_of(metrics, "overlap_ci");
+    cm_grid_add(grid, isnan(overlap) ? cm_format("-")
+                      : interval < 1 ? cm_format("%.0f+-%.0f%%", 100 * overlap, 100 * interval)
+                                     : cm_format("unclear"));
+    json_decref(metrics);
+}
+
+static const char *const measured_headings[] = {"time",   "+-",      "FLOP/s",  "bytes/s",
+                                                "busbw",  "peak",    "overlap", "power",
+                                                "energy", "slowest", NULL};
+
+static void add_measurements(struct cm_grid *grid, const struct cm_summary_row *row)
+{
+    /* A product's bytes per second say little, and the line is long. */
+    bool compute_bound = row->flops > row->bytes;
+    add_word(grid, cm_si_word(row->time_s, "s"));
+    add_percent(grid, row->time_ci, 1);
+    add_word(grid, cm_si_word(row->flops_per_s, ""));
+    add_word(grid, cm_si_word(compute_bound ? NAN : row->bytes_per_s, "B/s"));
+    add_word(grid, cm_si_word(row->busbw_bytes_per_s, "B/s"));
+    add_percent(grid, row->peak_fraction, 0);
+    add_overlap(grid, row);
+    add_word(grid, cm_si_word(row->power_w, "W"));
+    add_word(grid, cm_si_word(row->energy_j, "J"));
+    cm_grid_add(grid, row->slowest_rank < 0 || row->ranks < 2
+                          ? cm_format("-")
+                          : cm_format("%" PRId64, row->slowest_rank));
+}
+
+static const char *const planned_headings[] = {"FLOPs", "bytes", "memory", NULL};
+
+static void add_work(struct cm_grid *grid, const struct cm_summary_row *row)
+{
+    add_word(grid, cm_si_word(row->flops > 0 ? row->flops : NAN, ""));
+    add_word(grid, cm_memory_word(row->bytes));
+    add_word(grid, cm_memory_word(row->memory_bytes));
+}
+
+static void print_block(const struct cm_summary_row *rows, size_t count, bool dry_run)
+{
+    json_t *varying = print_heading(rows, count), *name;
+    struct cm_grid grid = {0};
+    size_t column;
+    json_array_foreach (varying, column, name)
+        cm_grid_add(&grid, cm_format("%s", json_string_value(name)));
+    for (const char *const *heading = dry_run ? planned_headings : measured_headings; *heading;
+         heading++)
+        cm_grid_add(&grid, cm_format("%s", *heading));
+    cm_grid_add(&grid, cm_format("note"));
+    cm_grid_add(&grid, NULL);
+
+    for (const struct cm_summary_row *row = rows; row < rows + count; row++) {
+        json_t *settings = settings_of(row);
+        json_array_foreach (varying, column, name)
+            cm_grid_add(&grid, setting_text(json_string_value(name),
+                                            json_object_get(settings, json_string_value(name))));
+        json_decref(settings);
+        if (dry_run)
+            add_work(&grid, row);
+        else
+            add_measurements(&grid, row);
+        const char *status = text_of(row->status);
+        bool plain = strcmp(status, "ok") == 0 || (dry_run && strcmp(status, "not_run") == 0);
+        cm_grid_add(&grid, plain ? cm_format("%s", "")
+                                 : cm_format("%s: %s", strcmp(status, "wrong") ? status : "WRONG",
+                                             text_of(row->reason)));
+    }
+    cm_grid_print(&grid, (int)json_array_size(varying));
+    json_decref(varying);
+}
+
+static void print_setting(const struct cm_summary_row *row, bool first)
+{
+    char *nodes = row->nodes < 0
+                      ? cm_format("%s", "")
+                      : cm_format(" on %" PRId64 " node%s", row->nodes, row->nodes == 1 ? "" : "s");
+    char *line = cm_format("%s%s%" PRId64 " rank%s%s: %s (%s)", text_of(row->label),
+                           *text_of(row->label) ? ", " : "", row->ranks, row->ranks == 1 ? "" : "s",
+                           nodes, text_of(row->device), text_of(row->backend));
+    printf("%s%s\n", first ? "" : "\n", cm_printable(line));
+    free(nodes);
+    free(line);
+}
+
+void cm_print_table(const struct cm_rows *all, bool dry_run)
+{
+    const struct cm_summary_row *rows = all->data;
+    for (size_t first = 0, end; first < all->count; first = end) {
+        for (end = first + 1; end < all->count && continues_block(&rows[end]);)
+            end++;
+        if (rows[first].index == 0)
+            print_setting(&rows[first], first == 0);
+        print_block(&rows[first], end - first, dry_run);
+    }
+}

@@ -1,0 +1,15 @@
+/* What the results file records of the ranks and their settings. */
+#ifndef CM_IDENTITY_H
+#define CM_IDENTITY_H
+
+#include "src/cluster/placement.h"
+#include "src/results/format.h"
+
+/* `driver` is the GPU driver's version, or empty. */
+struct cm_rank_row cm_describe_rank(const struct cm_placement *, const char *driver);
+
+/* Collective. Gives the leader the settings that bear on performance, as rows of
+ * `cm_setting_table`. */
+struct cm_rows cm_gather_settings(const struct cm_team *);
+
+#endif

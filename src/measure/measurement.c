@@ -1,0 +1,246 @@
+/* A case's steps. After each the ranks agree on its status, so all go on or none does. */
+#include "config.h"
+
+#include "src/measure/measurement.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Where the device idles for more of the loop than this, the meters saw mostly waiting. */
+#define LEAST_DUTY 0.8
+
+void cm_runner_open(struct cm_runner *runner)
+{
+    const struct cm_team *team = runner->team;
+    struct cm_device *device = &runner->placement->device;
+    struct cm_team node = cm_team_split_by_node(team);
+    double nodes = node.rank == 0;
+    cm_team_sum(team, &nodes, 1);
+    cm_team_free(&node);
+    runner->nodes = (int)nodes;
+
+    struct cm_device_info leaders = device->info;
+    cm_team_broadcast(team, &leaders, sizeof leaders, 0);
+    bool differs =
+        strcmp(leaders.name, device->info.name) != 0 || leaders.units != device->info.units;
+    runner->one_model = cm_team_first(team, differs) < 0;
+    runner->comm = NULL;
+    cm_timer_open(&runner->timer, team, device);
+    if (cm_error_is_set(&device->error))
+        cm_abort("%s", device->error.text);
+}
+
+void cm_runner_close(struct cm_runner *runner)
+{
+    if (runner->comm)
+        runner->comm->impl->destroy(runner->comm);
+    cm_timer_close(&runner->timer);
+}
+
+/* Unless all are well, gives every rank the worst status and the first such rank's reason. */
+static bool all_well(const struct cm_runner *runner, struct cm_measurement *measurement,
+                     const char *when)
+{
+    struct cm_instance *instance = &measurement->instance;
+    const struct cm_team *team = runner->team;
+    enum cm_status own = cm_instance_status(instance);
+    double worst = own, sharers;
+    cm_team_max(team, &worst, 1);
+    if (worst == CM_OK)
+        return true;
+
+    sharers = own == worst;
+    cm_team_sum(team, &sharers, 1);
+    measurement->wrong_here = own == CM_WRONG;
+    struct cm_error reason = {0};
+    if (own == worst) {
+        reason = instance->reason;
+        char others[40] = "";
+        if (sharers > 1)
+            snprintf(others, sizeof others, " (and %.0f more)", sharers - 1);
+        if (own != CM_SKIPPED || sharers < team->ranks)
+            cm_error_prefix(&reason, "rank %d on %s%s%s", runner->placement->world.rank,
+                            cm_host_name(), others, own == CM_SKIPPED ? "" : when);
+    }
+    cm_team_agree(team, &reason);
+    instance->status = (enum cm_status)worst;
+    instance->reason = reason;
+    return false;
+}
+
+static void find_comm(struct cm_runner *runner, struct cm_case *c)
+{
+    const struct cm_impl *impl = c->impl;
+    if (c->workload->kind != CM_COLLECTIVE) {
+        const struct cm_impl *const *comm = runner->registry->comms;
+        while (*comm && (*comm)->backend != c->info->backend)
+            comm++;
+        impl = *comm;
+    }
+    if (!impl) {
+        cm_skip(c, "this build has no communication for the %s back end; see configure's summary",
+                cm_backend_names[c->info->backend]);
+        return;
+    }
+    if (runner->comm && &runner->comm->impl->impl != impl) {
+        runner->comm->impl->destroy(runner->comm);
+        runner->comm = NULL;
+    }
+    struct cm_bootstrap bootstrap = cm_team_bootstrap(runner->team);
+    if (!runner->comm)
+        runner->comm = ((const struct cm_comm_impl *)impl)->create(&bootstrap, c->stream->device);
+    c->comm = runner->comm;
+}
+
+static bool prepare(struct cm_runner *runner, struct cm_measurement *measurement)
+{
+    struct cm_instance *instance = &measurement->instance;
+    struct cm_case *c = &instance->c;
+    if (!all_well(runner, measurement, ""))
+        return false;
+    if (c->workload->kind != CM_SINGLE_DEVICE && c->ranks > 1)
+        find_comm(runner, c);
+
+    /* Between agreements, so that no rank of the node is still freeing or already allocating. */
+    double available = (double)instance->device->ops->available_bytes(instance->device);
+    if (instance->memory_bytes > available)
+        cm_skip(c, "does not fit in memory: a rank needs %s and has %s",
+                cm_memory_word(instance->memory_bytes).text, cm_memory_word(available).text);
+    if (!all_well(runner, measurement, ""))
+        return false;
+
+    cm_buffers_create(instance);
+    if (cm_instance_status(instance) == CM_OK && c->workload->setup)
+        c->workload->setup(c);
+    cm_timer_wait(&runner->timer);
+    if (!all_well(runner, measurement, ", in set-up"))
+        return false;
+
+    /* A kernel's first launch loads it, which can wait for ever behind a collective in flight. */
+    double ignored_s;
+    c->part = c->workload->kind == CM_OVERLAPPED ? CM_COMPUTE_ONLY : CM_WHOLE;
+    if (c->part == CM_COMPUTE_ONLY)
+        cm_timer_run(&runner->timer, instance, (struct cm_round){1, 1}, &ignored_s, NULL);
+    cm_tune_case(&runner->timer, instance);
+    c->part = CM_WHOLE;
+    return all_well(runner, measurement, ", in tuning");
+}
+
+/* One iteration on poisoned outputs and untouched inputs. Gives its time. */
+static double run_afresh(struct cm_runner *runner, struct cm_instance *instance)
+{
+    double time_s;
+    cm_buffers_poison(instance);
+    if (instance->c.workload->reset) {
+        int64_t copy = instance->current_copy;
+        instance->current_copy = (copy + 1) % instance->copies;
+        instance->c.workload->reset(&instance->c);
+        instance->current_copy = copy;
+    }
+    cm_timer_run(&runner->timer, instance, (struct cm_round){1, 1}, &time_s, NULL);
+    return time_s;
+}
+
+static bool verify(struct cm_runner *runner, struct cm_measurement *measurement, const char *when)
+{
+    struct cm_instance *instance = &measurement->instance;
+    double began_s = cm_now();
+    instance->device->ops->range("verify");
+    if (cm_instance_status(instance) == CM_OK) {
+        instance->c.workload->verify(&instance->c);
+        cm_buffers_check_guards(instance);
+    }
+    instance->device->ops->range(NULL);
+    bool ok = all_well(runner, measurement, when);
+    measurement->verification_s += cm_now() - began_s;
+    return ok;
+}
+
+static void time_and_verify(struct cm_runner *runner, struct cm_measurement *measurement)
+{
+    struct cm_instance *instance = &measurement->instance;
+    const struct cm_device_ops *ops = instance->device->ops;
+    double iteration_s = run_afresh(runner, instance);
+    if (!verify(runner, measurement, ", before timing"))
+        return;
+
+    ops->range("warm-up");
+    iteration_s = cm_warm_up(&runner->timer, instance, iteration_s);
+    cm_buffers_poison(instance);
+    cm_timer_wait(&runner->timer);
+    ops->range(NULL);
+    if (!all_well(runner, measurement, ", in warm-up"))
+        return;
+
+    ops->range("sample");
+    cm_sample(&runner->timer, instance, iteration_s,
+              runner->resolve_energy ? runner->metering->energy_seconds : 0, &measurement->samples);
+    ops->range(NULL);
+    if (!all_well(runner, measurement, ", while timing"))
+        return;
+    if (instance->c.workload->reset)
+        run_afresh(runner, instance);
+    if (!verify(runner, measurement, ", after timing"))
+        return;
+
+    if (instance->c.workload->kind == CM_OVERLAPPED && instance->c.comm) {
+        ops->range("parts alone");
+        cm_sample_parts(&runner->timer, instance, &measurement->samples, &measurement->parts);
+        ops->range(NULL);
+        all_well(runner, measurement, ", while timing the parts");
+    }
+}
+
+static void account_energy(struct cm_runner *runner, struct cm_measurement *measurement)
+{
+    const struct cm_samples *samples = &measurement->samples;
+    double busy_s = 0;
+    for (int64_t i = 0; i < samples->count; i++)
+        busy_s += samples->time_s[i] / (double)samples->count * samples->iterations;
+    /* Ranks that wait for a slower one do so in a real job too. */
+    bool busy = cm_team_first(runner->team,
+                              busy_s >= LEAST_DUTY * (samples->ended_s - samples->began_s)) >= 0;
+    cm_metering_account(runner->metering, runner->team, samples->began_s, samples->ended_s,
+                        busy ? samples->iterations : NAN, &measurement->metered);
+}
+
+void cm_measure(struct cm_runner *runner, const struct cm_spec *spec,
+                struct cm_measurement *measurement)
+{
+    struct cm_device *device = &runner->placement->device;
+    struct cm_instance *instance = &measurement->instance;
+    *measurement = (struct cm_measurement){0};
+    cm_instance_plan(instance, spec, &device->info, runner->team->rank, runner->team->ranks);
+    instance->device = device;
+    instance->c.stream = &runner->timer.stream;
+    device->error = (struct cm_error){0};
+
+    char *name = cm_spec_text(spec, false);
+    device->ops->range(name);
+    free(name);
+    if (prepare(runner, measurement))
+        time_and_verify(runner, measurement);
+    /* A rank that had no fault may have had its buffers' filling under way. */
+    cm_timer_wait(&runner->timer);
+    device->ops->range(NULL);
+
+    /* Only a case that was verified has times. */
+    if (instance->status != CM_OK) {
+        cm_samples_free(&measurement->samples);
+        measurement->samples = (struct cm_samples){0};
+        measurement->parts.count = 0;
+    }
+    account_energy(runner, measurement);
+    cm_summarise(runner, measurement);
+}
+
+void cm_measurement_free(struct cm_measurement *measurement)
+{
+    cm_instance_free(&measurement->instance);
+    cm_samples_free(&measurement->samples);
+    cm_rows_free(&measurement->metered.telemetry);
+    cm_row_free(&cm_summary_table, &measurement->row);
+    free(measurement->rank_median_s);
+    free(measurement->world_ranks);
+}

@@ -1,0 +1,49 @@
+/* One case from plan to summary, on any team of ranks. Each call is collective over the team. */
+#ifndef CM_MEASUREMENT_H
+#define CM_MEASUREMENT_H
+
+#include "src/device/peaks.h"
+#include "src/measure/sampling.h"
+#include "src/meter/metering.h"
+
+/* What a team keeps from case to case. Disjoint teams can each run one at the same time. */
+struct cm_runner {
+    const struct cm_registry *registry;
+    struct cm_placement *placement;
+    const struct cm_team *team;
+    struct cm_metering *metering;
+    struct cm_peaks peaks;
+    bool resolve_energy; /* lengthen each case until the meters give an energy */
+
+    int nodes;
+    bool one_model; /* all its devices are alike */
+    struct cm_timer timer;
+    struct cm_comm *comm; /* made when a case first needs it */
+};
+
+/* The first six members are the caller's to set. */
+void cm_runner_open(struct cm_runner *);
+void cm_runner_close(struct cm_runner *);
+
+/* This rank's part of a finished case. The status and reason in `instance` are the whole team's. */
+struct cm_measurement {
+    struct cm_instance instance;
+    bool wrong_here;
+    double verification_s;
+    struct cm_samples samples;
+    struct cm_part_samples parts;
+    struct cm_metered metered;
+
+    /* The leader's only. */
+    struct cm_summary_row row;
+    double *rank_median_s; /* NULL if there are no samples */
+    int *world_ranks;
+};
+
+void cm_measure(struct cm_runner *, const struct cm_spec *, struct cm_measurement *);
+/* The last step of cm_measure: fills in what the leader has. */
+void cm_summarise(struct cm_runner *, struct cm_measurement *);
+/* Not collective. */
+void cm_measurement_free(struct cm_measurement *);
+
+#endif

@@ -1,0 +1,208 @@
+/* docs/method.md gives the reasons for these rules and numbers. */
+#include "src/measure/sampling.h"
+
+#include "src/measure/statistics.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#define WARM_UP_S 0.02
+#define ROUND_S 0.05
+#define SHORTEST_SAMPLE_S 1e-3
+#define COMMUNICATING_SAMPLE_S 0.01
+#define SHORTEST_ITERATION_S 1e-8
+#define GPU_LOAD_S 1.0
+#define TIME_CAP_S 3.0
+#define WANTED_INTERVAL 0.01
+
+enum { COMMUNICATING_BATCH = 20, LONGEST_BATCH = 10000, LEAST_SAMPLES = 20 };
+/* Without --samples, batches grow rather than let a long case pass this many samples. */
+enum { MOST_SAMPLES = 100000 };
+
+struct loop {
+    struct cm_timer *timer;
+    struct cm_instance *instance;
+    const struct cm_sampling *asked;
+    struct cm_samples *samples;
+    double least_s, sample_s, elapsed_s;
+    int64_t judged_count; /* when the interval was last worked out */
+    bool lead_in;
+};
+
+double cm_warm_up(struct cm_timer *timer, struct cm_instance *instance, double guess_s)
+{
+    int64_t asked = instance->spec->sampling.warmup, done = 0;
+    double spent_s = 0, agreed[2] = {guess_s, 0};
+    cm_team_max(timer->team, agreed, 2);
+    while (!agreed[1] && (asked < 0 ? spent_s < WARM_UP_S && done < LONGEST_BATCH : done < asked)) {
+        int64_t batch = done + 1 < LONGEST_BATCH ? done + 1 : LONGEST_BATCH;
+        batch = asked >= 0 && asked - done < batch ? asked - done : batch;
+        double time_s, before_s = agreed[0];
+        cm_timer_run(timer, instance, (struct cm_round){1, batch}, &time_s, NULL);
+        agreed[0] = time_s;
+        agreed[1] = cm_instance_status(instance) != CM_OK;
+        cm_team_max(timer->team, agreed, 2);
+        spent_s += agreed[0] * (double)batch;
+        done += batch;
+        /* A disturbance only ever makes a batch longer. */
+        agreed[0] = fmin(agreed[0], before_s);
+    }
+    return fmax(agreed[0], SHORTEST_ITERATION_S);
+}
+
+static int64_t choose_batch(const struct loop *loop, double iteration_s)
+{
+    if (loop->asked->timing == CM_ISOLATED_TIMING)
+        return 1;
+    double batch = loop->instance->c.comm
+                       ? fmin(COMMUNICATING_BATCH, ceil(COMMUNICATING_SAMPLE_S / iteration_s))
+                       : ceil(SHORTEST_SAMPLE_S / iteration_s);
+    if (loop->asked->samples < 0)
+        batch = fmax(batch,
+                     floor(fmax(loop->asked->seconds, loop->least_s) / MOST_SAMPLES / iteration_s));
+    return (int64_t)fmin(batch, LONGEST_BATCH);
+}
+
+static int choose_round_length(const struct loop *loop)
+{
+    const struct cm_sampling *asked = loop->asked;
+    double samples = fmin(ROUND_S / loop->sample_s, CM_ROUND_SAMPLES);
+    if (asked->seconds > 0)
+        samples = fmin(samples, ceil((fmax(asked->seconds, loop->least_s) - loop->elapsed_s) /
+                                     loop->sample_s));
+    if (asked->samples > loop->samples->count)
+        samples = fmin(samples, (double)(asked->samples - loop->samples->count));
+    return (int)fmax(samples, 1);
+}
+
+static void make_room(struct cm_samples *samples, int more, bool communicating)
+{
+    if (samples->count + more <= samples->room)
+        return;
+    samples->room = 2 * samples->count + more;
+    samples->time_s = cm_reallocate(samples->time_s, samples->room, sizeof(double));
+    samples->start_s = cm_reallocate(samples->start_s, samples->room, sizeof(double));
+    if (communicating)
+        samples->slowest_s = cm_reallocate(samples->slowest_s, samples->room, sizeof(double));
+}
+
+static void run_round(struct loop *loop, int count)
+{
+    struct cm_samples *samples = loop->samples;
+    double *time_s = samples->time_s + samples->count, *start_s = samples->start_s + samples->count;
+    if (loop->asked->timing == CM_STREAM_TIMING || loop->instance->c.comm) {
+        cm_timer_run(loop->timer, loop->instance,
+                     (struct cm_round){count, samples->batch, loop->lead_in}, time_s, start_s);
+    } else {
+        /* Ranks that do not communicate have no barrier on their streams. */
+        for (int i = 0; i < count; i++) {
+            cm_team_barrier(loop->timer->team);
+            cm_timer_run(loop->timer, loop->instance, (struct cm_round){1, 1}, time_s + i,
+                         start_s + i);
+        }
+    }
+    samples->iterations += (double)(count * samples->batch + loop->lead_in);
+    samples->ended_s = cm_now();
+}
+
+/* A round, and the one exchange after it. False if a device has failed. */
+static bool take_round(struct loop *loop)
+{
+    enum { FAILED, ELAPSED, TIMES };
+    struct cm_samples *samples = loop->samples;
+    bool communicating = loop->instance->c.comm;
+    int count = choose_round_length(loop);
+    make_room(samples, count, communicating);
+    run_round(loop, count);
+
+    double agreed[TIMES + CM_ROUND_SAMPLES] = {cm_instance_status(loop->instance) != CM_OK,
+                                               samples->ended_s - samples->began_s};
+    memcpy(agreed + TIMES, samples->time_s + samples->count, count * sizeof *agreed);
+    cm_team_max(loop->timer->team, agreed, TIMES + (communicating ? count : 0));
+    if (communicating)
+        memcpy(samples->slowest_s + samples->count, agreed + TIMES, count * sizeof *agreed);
+    samples->count += count;
+    loop->sample_s = fmax(agreed[ELAPSED] - loop->elapsed_s, SHORTEST_ITERATION_S) / count;
+    loop->elapsed_s = agreed[ELAPSED];
+    return !agreed[FAILED];
+}
+
+/* Sorting idles the device, so this looks again only when there are a quarter more samples. */
+static bool has_converged(struct loop *loop)
+{
+    const struct cm_samples *samples = loop->samples;
+    if (4 * samples->count < 5 * loop->judged_count)
+        return false;
+    loop->judged_count = samples->count;
+    double interval = cm_median_interval(samples->slowest_s ? samples->slowest_s : samples->time_s,
+                                         samples->count);
+    cm_team_max(loop->timer->team, &interval, 1);
+    return interval <= WANTED_INTERVAL;
+}
+
+/* From what all ranks have agreed on, so all stop together. */
+static const char *reason_to_stop(struct loop *loop)
+{
+    const struct cm_sampling *asked = loop->asked;
+    const struct cm_case *c = &loop->instance->c;
+    int64_t count = loop->samples->count;
+    if (loop->elapsed_s < loop->least_s)
+        return NULL;
+    if (asked->samples > 0 && count >= asked->samples)
+        return "samples";
+    if (asked->seconds > 0 && loop->elapsed_s >= asked->seconds)
+        return "seconds";
+    bool boosted = c->info->backend == CM_CUDA && c->work.flops > 0 && loop->elapsed_s < GPU_LOAD_S;
+    if (asked->samples > 0 || asked->seconds > 0 || count < LEAST_SAMPLES || boosted)
+        return NULL;
+    if (has_converged(loop))
+        return "converged";
+    return loop->elapsed_s >= TIME_CAP_S ? "time_cap" : NULL;
+}
+
+bool cm_sample(struct cm_timer *timer, struct cm_instance *instance, double iteration_s,
+               double least_s, struct cm_samples *samples)
+{
+    struct loop loop = {timer, instance, &instance->spec->sampling, samples, least_s};
+    samples->batch = choose_batch(&loop, iteration_s);
+    loop.sample_s = iteration_s * (double)samples->batch;
+    /* A short iteration would feel the launch that finds the device idle. A barrier hides it too.
+     */
+    loop.lead_in =
+        loop.asked->timing == CM_STREAM_TIMING && !instance->c.comm && samples->batch > 1;
+
+    cm_team_barrier(timer->team);
+    samples->began_s = cm_now();
+    while (!samples->stop_reason) {
+        if (!take_round(&loop))
+            return false;
+        samples->stop_reason = reason_to_stop(&loop);
+    }
+    return true;
+}
+
+void cm_samples_free(struct cm_samples *samples)
+{
+    free(samples->time_s);
+    free(samples->start_s);
+    free(samples->slowest_s);
+}
+
+void cm_sample_parts(struct cm_timer *timer, struct cm_instance *instance,
+                     const struct cm_samples *samples, struct cm_part_samples *parts)
+{
+    int64_t batch = samples->batch < COMMUNICATING_BATCH ? samples->batch : COMMUNICATING_BATCH;
+    parts->count = samples->count < CM_PART_SAMPLES ? (int)samples->count : CM_PART_SAMPLES;
+    for (int i = 0; i < parts->count; i++) {
+        for (int part = 0; part < CM_PARTS; part++) {
+            instance->c.part = part;
+            cm_team_barrier(timer->team);
+            cm_timer_run(timer, instance, (struct cm_round){1, batch}, &parts->time_s[part][i],
+                         NULL);
+        }
+    }
+    instance->c.part = CM_WHOLE;
+    memcpy(parts->slowest_s, parts->time_s, sizeof parts->slowest_s);
+    for (int part = 0; part < CM_PARTS; part++)
+        cm_team_max(timer->team, parts->slowest_s[part], parts->count);
+}

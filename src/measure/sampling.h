@@ -1,0 +1,42 @@
+/* Warming up, sampling and stopping. Each call is collective over the timer's team. */
+#ifndef CM_SAMPLING_H
+#define CM_SAMPLING_H
+
+#include "src/measure/timer.h"
+
+/* Every rank has the same number of samples. */
+struct cm_samples {
+    int64_t count, room, batch;
+    double *time_s, *start_s; /* this rank's; `start_s` is by cm_now() */
+    double *slowest_s;        /* over the ranks, where they communicate; else NULL */
+    const char *stop_reason;
+    double began_s, ended_s, iterations; /* of the whole loop, untimed iterations included */
+};
+
+/* Gives the slowest rank's time for an iteration; `guess_s` is this rank's, from before. */
+double cm_warm_up(struct cm_timer *, struct cm_instance *, double guess_s);
+
+/*
+ * Samples until the case's rule says stop, and for at least `least_s`. `samples` starts zeroed.
+ * False, on every rank, if a device has failed.
+ */
+bool cm_sample(struct cm_timer *, struct cm_instance *, double iteration_s, double least_s,
+               struct cm_samples *samples);
+void cm_samples_free(struct cm_samples *);
+
+enum { CM_PARTS = 3, CM_PART_SAMPLES = 20 };
+
+/* By enum cm_part. The parts take turns, so that drift falls on all alike. */
+struct cm_part_samples {
+    int count;
+    double time_s[CM_PARTS][CM_PART_SAMPLES], slowest_s[CM_PARTS][CM_PART_SAMPLES];
+};
+
+/* For an overlapped workload, after its `samples`. This leaves the outputs wrong. */
+void cm_sample_parts(struct cm_timer *, struct cm_instance *, const struct cm_samples *samples,
+                     struct cm_part_samples *);
+
+/* Sets each of the case's tunables, and records the choices in its metrics. */
+void cm_tune_case(struct cm_timer *, struct cm_instance *);
+
+#endif

@@ -1,0 +1,124 @@
+/* From the ranks' samples to the case's row. */
+#include "src/measure/measurement.h"
+
+#include "src/measure/statistics.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* What each rank tells the leader. */
+struct digest {
+    double median_s, mean_s, interval, compute_s;
+    double largest_error, error_limit, memory_bytes;
+    int world_rank;
+};
+
+static struct digest digest_of(const struct cm_runner *runner, const struct cm_measurement *m)
+{
+    const struct cm_samples *samples = &m->samples;
+    const struct cm_instance *instance = &m->instance;
+    struct digest digest = {
+        .median_s = cm_median(samples->time_s, samples->count),
+        .mean_s = cm_mean(samples->time_s, samples->count),
+        .interval = samples->slowest_s ? NAN : cm_median_interval(samples->time_s, samples->count),
+        .largest_error = instance->largest_error,
+        .error_limit = instance->error_limit,
+        .memory_bytes = instance->memory_bytes,
+        .world_rank = runner->placement->world.rank,
+    };
+    /* In a collective the late rank looks the fastest, so only time spent computing counts. */
+    digest.compute_s = instance->c.comm
+                           ? cm_median(m->parts.time_s[CM_COMPUTE_ONLY], m->parts.count)
+                           : digest.median_s;
+    return digest;
+}
+
+static void add_overlap(json_t *metrics, const struct cm_part_samples *parts)
+{
+    double time_s[CM_PARTS], variance = 0;
+    for (int part = 0; part < CM_PARTS; part++) {
+        time_s[part] = cm_median(parts->slowest_s[part], parts->count);
+        variance += pow(time_s[part] * cm_median_interval(parts->slowest_s[part], parts->count), 2);
+    }
+    double compute_s = time_s[CM_COMPUTE_ONLY], transfers_s = time_s[CM_TRANSFERS_ONLY];
+    double shorter_s = fmin(compute_s, transfers_s);
+    double hidden = (compute_s + transfers_s - time_s[CM_WHOLE]) / shorter_s;
+    cm_json_set_number(metrics, "overlap", hidden < 0 ? 0 : hidden > 1 ? 1 : hidden);
+    cm_json_set_number(metrics, "overlap_ci", sqrt(variance) / shorter_s);
+    cm_json_set_number(metrics, "compute_s", compute_s);
+    cm_json_set_number(metrics, "communication_s", transfers_s);
+}
+
+static void add_times(struct cm_measurement *m, const struct digest *digests, int ranks)
+{
+    const struct cm_samples *samples = &m->samples;
+    struct cm_summary_row *row = &m->row;
+    double widest = 0, longest_s = 0;
+    m->rank_median_s = cm_allocate(ranks, sizeof *m->rank_median_s);
+    row->time_mean_s = 0;
+    for (int rank = 0; rank < ranks; rank++) {
+        m->rank_median_s[rank] = digests[rank].median_s;
+        row->time_mean_s += digests[rank].mean_s / ranks;
+        widest = fmax(widest, digests[rank].interval);
+        if (digests[rank].compute_s > longest_s) {
+            longest_s = digests[rank].compute_s;
+            row->slowest_rank = digests[rank].world_rank;
+        }
+    }
+    if (samples->slowest_s) {
+        row->time_s = cm_median(samples->slowest_s, samples->count);
+        widest = cm_median_interval(samples->slowest_s, samples->count);
+    } else {
+        row->time_s = cm_median(m->rank_median_s, ranks);
+    }
+    row->time_ci = isfinite(widest) ? widest : NAN;
+    row->samples = samples->count;
+    row->stop_reason = cm_format("%s", samples->stop_reason);
+}
+
+static void add_rates(const struct cm_runner *runner, struct cm_measurement *m)
+{
+    const struct cm_case *c = &m->instance.c;
+    struct cm_summary_row *row = &m->row;
+    row->verified = cm_format("%s", c->workload->sampled ? "sampled" : "full");
+    /* An iteration below the clock's resolution has no rate. */
+    double per_s = row->time_s > 0 ? 1 / row->time_s : NAN;
+    row->flops_per_s = c->work.flops > 0 ? c->work.flops * per_s : NAN;
+    row->bytes_per_s = c->work.bytes * per_s;
+    if (c->workload->kind == CM_COLLECTIVE)
+        row->busbw_bytes_per_s = row->bytes_per_s * c->work.bus_factor;
+    else if (runner->one_model)
+        row->peak_fraction = cm_peaks_limit_s(&runner->peaks, &c->work) * per_s;
+    row->power_w = m->metered.power_w;
+    row->energy_j = m->metered.energy_j;
+    row->node_energy_j = m->metered.node_energy_j;
+}
+
+void cm_summarise(struct cm_runner *runner, struct cm_measurement *m)
+{
+    struct cm_instance *instance = &m->instance;
+    struct digest own = digest_of(runner, m),
+                  *digests = cm_team_gather(runner->team, &own, sizeof own);
+    cm_row_init(&cm_summary_table, &m->row);
+    if (!digests)
+        return;
+
+    int ranks = runner->team->ranks;
+    m->world_ranks = cm_allocate(ranks, sizeof *m->world_ranks);
+    for (int rank = 0; rank < ranks; rank++) {
+        m->world_ranks[rank] = digests[rank].world_rank;
+        instance->memory_bytes = fmax(instance->memory_bytes, digests[rank].memory_bytes);
+        if (!isnan(digests[rank].error_limit))
+            cm_error_norms(&instance->c, digests[rank].largest_error, digests[rank].error_limit);
+    }
+    if (instance->status == CM_OK && instance->c.workload->kind == CM_OVERLAPPED)
+        add_overlap(instance->metrics, &m->parts);
+    cm_instance_describe(instance, &m->row);
+    m->row.nodes = runner->nodes;
+    m->row.source = cm_format("measured");
+    if (instance->status == CM_OK) {
+        add_times(m, digests, ranks);
+        add_rates(runner, m);
+    }
+    free(digests);
+}

@@ -1,0 +1,196 @@
+/*
+ * A GPU's meter. NVML comes with the driver and some toolkits lack its header, so it is loaded at
+ * run time and the little that is used of its interface, which is stable, is declared here.
+ */
+#include "config.h"
+
+#include "src/meter/sources.h"
+
+#include "src/support/text.h"
+
+#include <dlfcn.h>
+#include <math.h>
+#include <stdlib.h>
+
+enum { SUCCESS = 0, SM_CLOCK = 1, MEMORY_CLOCK = 2, GPU_SENSOR = 0 };
+enum { MEMORY_TEMPERATURE_FIELD = 82, INSTANT_POWER_FIELD = 186 };
+
+struct field {
+    unsigned id, scope;
+    long long timestamp, latency;
+    int type, status;
+    union {
+        double real;
+        unsigned narrow;
+        unsigned long long wide;
+        long long signed_wide;
+        int signed_narrow;
+        unsigned short half;
+    } value;
+};
+
+struct temperature {
+    unsigned version;
+    int sensor, celsius;
+};
+
+struct nvml {
+    struct cm_meter meter;
+    void *library, *device;
+    bool instant; /* the instantaneous power field answers */
+    int (*power)(void *, unsigned *milliwatts);
+    int (*energy)(void *, unsigned long long *millijoules);
+    int (*fields)(void *, int count, struct field *);
+    int (*clock)(void *, int type, unsigned *megahertz);
+    int (*temperature)(void *, struct temperature *);
+    int (*old_temperature)(void *, int sensor, unsigned *celsius);
+    int (*reasons)(void *, unsigned long long *bits);
+};
+
+static double field_value(const struct field *field)
+{
+    if (field->status != SUCCESS)
+        return NAN;
+    switch (field->type) {
+    case 0:
+        return field->value.real;
+    case 1:
+        return field->value.narrow;
+    case 2:
+    case 3:
+        return (double)field->value.wide;
+    case 4:
+        return (double)field->value.signed_wide;
+    case 5:
+        return field->value.signed_narrow;
+    case 6:
+        return field->value.half;
+    default:
+        return NAN;
+    }
+}
+
+static void read_fields(const struct nvml *nvml, struct cm_reading *reading)
+{
+    struct field fields[] = {{INSTANT_POWER_FIELD}, {MEMORY_TEMPERATURE_FIELD}};
+    if (!nvml->fields || nvml->fields(nvml->device, CM_LENGTH(fields), fields) != SUCCESS)
+        return;
+    reading->power_w = 1e-3 * field_value(&fields[0]);
+    /* A card without the sensor may answer 0. */
+    if (field_value(&fields[1]) > 0)
+        reading->memory_temperature_c = field_value(&fields[1]);
+}
+
+static double read_temperature(const struct nvml *nvml)
+{
+    struct temperature asked = {sizeof asked | 1u << 24, GPU_SENSOR};
+    unsigned celsius;
+    if (nvml->temperature && nvml->temperature(nvml->device, &asked) == SUCCESS)
+        return asked.celsius;
+    if (nvml->old_temperature &&
+        nvml->old_temperature(nvml->device, GPU_SENSOR, &celsius) == SUCCESS)
+        return celsius;
+    return NAN;
+}
+
+static void read_meter(struct cm_meter *meter, struct cm_reading *reading)
+{
+    const struct nvml *nvml = (const struct nvml *)meter;
+    unsigned number;
+    unsigned long long wide;
+    if (nvml->energy && nvml->energy(nvml->device, &wide) == SUCCESS)
+        reading->energy_j = 1e-3 * (double)wide;
+    read_fields(nvml, reading);
+    if (!nvml->instant)
+        reading->power_w =
+            nvml->power && nvml->power(nvml->device, &number) == SUCCESS ? 1e-3 * number : NAN;
+    if (nvml->clock && nvml->clock(nvml->device, SM_CLOCK, &number) == SUCCESS)
+        reading->clock_mhz = number;
+    if (nvml->clock && nvml->clock(nvml->device, MEMORY_CLOCK, &number) == SUCCESS)
+        reading->memory_clock_mhz = number;
+    if (nvml->reasons && nvml->reasons(nvml->device, &wide) == SUCCESS)
+        reading->throttle_reasons = (int64_t)wide;
+    reading->temperature_c = read_temperature(nvml);
+}
+
+/* The library stays loaded, since NCCL may be using it too. */
+static void close_meter(struct cm_meter *meter)
+{
+    struct nvml *nvml = (struct nvml *)meter;
+    int (*shut_down)(void) = dlsym(nvml->library, "nvmlShutdown");
+    if (shut_down)
+        shut_down();
+    free(nvml);
+}
+
+static void find_calls(struct nvml *nvml)
+{
+    nvml->power = dlsym(nvml->library, "nvmlDeviceGetPowerUsage");
+    nvml->energy = dlsym(nvml->library, "nvmlDeviceGetTotalEnergyConsumption");
+    nvml->fields = dlsym(nvml->library, "nvmlDeviceGetFieldValues");
+    nvml->clock = dlsym(nvml->library, "nvmlDeviceGetClockInfo");
+    nvml->temperature = dlsym(nvml->library, "nvmlDeviceGetTemperatureV");
+    nvml->old_temperature = dlsym(nvml->library, "nvmlDeviceGetTemperature");
+    nvml->reasons = dlsym(nvml->library, "nvmlDeviceGetCurrentClocksEventReasons");
+    if (!nvml->reasons)
+        nvml->reasons = dlsym(nvml->library, "nvmlDeviceGetCurrentClocksThrottleReasons");
+}
+
+static void describe(struct nvml *nvml)
+{
+    struct cm_reading trial = {.power_w = NAN};
+    read_fields(nvml, &trial);
+    nvml->instant = !isnan(trial.power_w);
+
+    int (*limit)(void *, unsigned *) = dlsym(nvml->library, "nvmlDeviceGetEnforcedPowerLimit");
+    unsigned milliwatts;
+    /*
+     * The sensor updates about every 0.1 s, which is 3% of the energy window. The plain power
+     * reading is a mean over the last second on most cards.
+     */
+    nvml->meter = (struct cm_meter){
+        .source = "nvml",
+        .scope = CM_SCOPE_GPU,
+        .lag_s = nvml->instant ? 0.2 : 1.1,
+        .power_window_s = 0.5,
+        .energy_window_s = 3,
+        .power_limit_w =
+            limit && limit(nvml->device, &milliwatts) == SUCCESS ? 1e-3 * milliwatts : NAN,
+        .read = read_meter,
+        .close = close_meter,
+    };
+}
+
+struct cm_meter *cm_nvml_open(const char *pci, char *driver, size_t driver_size,
+                              struct cm_error *why_not)
+{
+    void *library = dlopen("libnvidia-ml.so.1", RTLD_NOW);
+    if (!library) {
+        cm_error_set(why_not, "%s", dlerror());
+        return NULL;
+    }
+    int (*start)(void) = dlsym(library, "nvmlInit_v2");
+    /* By address, since NVML numbers the GPUs in an order of its own. */
+    int (*find)(const char *, void **) = dlsym(library, "nvmlDeviceGetHandleByPciBusId_v2");
+    int (*version)(char *, unsigned) = dlsym(library, "nvmlSystemGetDriverVersion");
+    int status = start && find ? start() : -1;
+    if (status != SUCCESS) {
+        cm_error_set(why_not, "NVML does not start (error %d)", status);
+        return NULL;
+    }
+    char text[80]; /* as much as NVML asks for */
+    if (version && version(text, sizeof text) == SUCCESS)
+        cm_copy_text(driver, driver_size, text);
+
+    struct nvml *nvml = cm_allocate(1, sizeof *nvml);
+    nvml->library = library;
+    status = find(pci, &nvml->device);
+    if (status != SUCCESS) {
+        cm_error_set(why_not, "NVML does not find the GPU at %s (error %d)", pci, status);
+        close_meter(&nvml->meter);
+        return NULL;
+    }
+    find_calls(nvml);
+    describe(nvml);
+    return &nvml->meter;
+}

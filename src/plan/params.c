@@ -1,0 +1,224 @@
+#include "config.h"
+
+#include "src/plan/params.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+
+const char *const cm_scale_names[] = {"strong", "weak", NULL};
+
+static const char *const cache_names[] = {"cold", "hot", NULL};
+/* In pairs: no, then yes. A boolean shows as the first pair, and a switch as the second. */
+static const char *const truth_names[] = {"false", "true", "off", "on", "0",
+                                          "1",     "no",   "yes", NULL};
+
+static const struct cm_param impl_param = {
+    "impl", CM_IMPL, .help = "implementation; all: each one that the back end has"};
+
+static const struct cm_param common_params[] = {
+    {"cache", CM_CHOICE, "cold", .help = "cold: buffers rotate through twice the last-level cache",
+     .choices = cache_names},
+    {"seed", CM_NUMBER, "1", .help = "selects the inputs", .min = 0, .max = INT64_MAX},
+};
+
+const struct cm_param *cm_param_at(const struct cm_workload *workload, int index)
+{
+    int own = 0;
+    while (workload->params[own].name)
+        own++;
+    if (1 + own + CM_LENGTH(common_params) > CM_MAX_PARAMS)
+        cm_abort("%s has too many parameters", workload->name);
+    if (index <= own)
+        return index == CM_IMPL_PARAM ? &impl_param : &workload->params[index - 1];
+    return index - own <= CM_LENGTH(common_params) ? &common_params[index - own - 1] : NULL;
+}
+
+int cm_param_index(const struct cm_workload *workload, const char *name)
+{
+    const struct cm_param *param;
+    for (int i = 0; (param = cm_param_at(workload, i)); i++)
+        if (strcasecmp(param->name, name) == 0)
+            return i;
+    return -1;
+}
+
+const char *cm_param_default(const struct cm_param *param, enum cm_backend backend)
+{
+    return backend == CM_CUDA && param->cuda ? param->cuda : param->cpu;
+}
+
+/* The name of a value that is not a number; NULL past the last. */
+static const char *name_of(const struct cm_workload *workload, const struct cm_param *param,
+                           int64_t value)
+{
+    if (param->type == CM_IMPL)
+        return value >= 0 && workload->impls[value] ? workload->impls[value]->name : NULL;
+    if (param->type == CM_CHOICE)
+        return param->choices[value];
+    return value < 2 ? truth_names[value + (param->type == CM_SWITCH ? 2 : 0)] : NULL;
+}
+
+static bool is_number(const struct cm_param *param)
+{
+    return param->type == CM_NUMBER || param->type == CM_BYTES;
+}
+
+static bool is_offered(const struct cm_param *param, int value)
+{
+    return value >= 32 || !(param->excluded >> value & 1);
+}
+
+void cm_param_names(const struct cm_workload *workload, const struct cm_param *param,
+                    const char *names[CM_MOST_NAMES])
+{
+    int count = 0;
+    for (int i = 0; !is_number(param) && count < CM_MOST_NAMES - 1 && name_of(workload, param, i);
+         i++)
+        if (is_offered(param, i))
+            names[count++] = name_of(workload, param, i);
+    names[count] = NULL;
+}
+
+struct cm_word cm_param_word(const struct cm_workload *workload, const struct cm_param *param,
+                             int64_t value)
+{
+    struct cm_word word = {"none"};
+    if (param->type == CM_BYTES)
+        return cm_size_word(value);
+    if (param->type == CM_NUMBER)
+        snprintf(word.text, sizeof word.text, "%" PRId64, value);
+    else if (name_of(workload, param, value))
+        cm_copy_text(word.text, sizeof word.text, name_of(workload, param, value));
+    return word;
+}
+
+bool cm_is_quiet_default(const char *name, const char *value)
+{
+    for (int i = 0; i < CM_LENGTH(common_params); i++)
+        if (strcmp(name, common_params[i].name) == 0)
+            return strcmp(value, common_params[i].cpu) == 0;
+    return strcmp(name, "scale") == 0 && strcmp(value, cm_scale_names[0]) == 0;
+}
+
+static bool add(struct cm_values *values, int64_t value, struct cm_error *error)
+{
+    if (values->count == CM_MOST_CASES)
+        return cm_error_set(error, "the sweep has more than 100,000 cases");
+    /* The room doubles at each power of two. */
+    if ((values->count & (values->count - 1)) == 0)
+        values->items = cm_reallocate(values->items, 2 * (size_t)values->count + 1, sizeof value);
+    values->items[values->count++] = value;
+    return true;
+}
+
+static bool parse_number(const struct cm_param *param, char *text, int64_t *value,
+                         struct cm_error *error)
+{
+    int64_t least = param->max ? param->min : 1;
+    if (!cm_parse_integer(cm_trim(text), value, error))
+        return false;
+    if (*value < least)
+        return cm_error_set(error, "must be at least %" PRId64 ", not %" PRId64, least, *value);
+    if (param->max && *value > param->max)
+        return cm_error_set(error, "must be at most %" PRId64 ", not %" PRId64, param->max, *value);
+    return true;
+}
+
+/* "x4" or "+128". */
+static bool parse_step(char *text, bool *multiplies, int64_t *step, struct cm_error *error)
+{
+    text = cm_trim(text);
+    *multiplies = *text == 'x' || *text == 'X';
+    if (!*multiplies && *text != '+')
+        return cm_error_set(error, "a range's step is written like :x4 or :+128");
+    if (!cm_parse_integer(text + 1, step, error))
+        return false;
+    return *step > *multiplies || cm_error_set(error, "the step %.60s does not go up", text);
+}
+
+static bool add_numbers(const struct cm_param *param, char *text, struct cm_values *values,
+                        struct cm_error *error)
+{
+    char *to = strstr(text, ".."), *by = to ? strchr(to, ':') : NULL;
+    int64_t first, last, step = 2;
+    bool multiplies = true;
+    if (!to)
+        return parse_number(param, text, &first, error) && add(values, first, error);
+    *to = '\0';
+    if (by)
+        *by = '\0';
+    if (!parse_number(param, text, &first, error) || !parse_number(param, to + 2, &last, error) ||
+        (by && !parse_step(by + 1, &multiplies, &step, error)))
+        return false;
+    if (first > last)
+        return cm_error_set(error, "the range ends before it starts");
+    if (first == 0 && multiplies)
+        return cm_error_set(error, "a range from 0 needs a step such as :+1");
+    for (int64_t value = first; add(values, value, error);) {
+        if (multiplies ? value > last / step : value > last - step)
+            return true;
+        value = multiplies ? value * step : value + step;
+    }
+    return false;
+}
+
+static bool add_impls(const struct cm_workload *workload, enum cm_backend backend, bool all,
+                      struct cm_values *values, struct cm_error *error)
+{
+    bool ok = true, found = false;
+    for (int i = 0; ok && workload->impls[i] && (all || !found); i++) {
+        if (workload->impls[i]->backend == backend) {
+            ok = add(values, i, error);
+            found = true;
+        }
+    }
+    return ok && (found || add(values, CM_NO_IMPL, error));
+}
+
+static bool add_name(const struct cm_workload *workload, const struct cm_param *param,
+                     const char *text, struct cm_values *values, struct cm_error *error)
+{
+    int truth = cm_find_name(text, truth_names);
+    if ((param->type == CM_BOOLEAN || param->type == CM_SWITCH) && truth >= 0)
+        return add(values, truth % 2, error);
+    for (int i = 0; name_of(workload, param, i); i++)
+        if (strcasecmp(text, name_of(workload, param, i)) == 0 && is_offered(param, i))
+            return add(values, i, error);
+
+    const char *names[CM_MOST_NAMES];
+    cm_param_names(workload, param, names);
+    cm_error_set(error, "'%.60s' is not one of", text);
+    for (int i = 0; names[i]; i++) {
+        size_t used = strlen(error->text);
+        snprintf(error->text + used, sizeof error->text - used, "%s %s", i ? "," : "", names[i]);
+    }
+    return false;
+}
+
+bool cm_parse_values(const struct cm_workload *workload, const struct cm_param *param,
+                     const char *text, enum cm_backend backend, struct cm_values *values,
+                     struct cm_error *error)
+{
+    free(values->items);
+    *values = (struct cm_values){0};
+    if (!text)
+        return add_impls(workload, backend, false, values, error);
+
+    char *copy = cm_format("%s", text), *rest = copy;
+    bool ok = true;
+    while (ok && rest) {
+        char *item = cm_trim(strsep(&rest, ","));
+        if (!*item)
+            ok = cm_error_set(error, "a value is missing");
+        else if (is_number(param))
+            ok = add_numbers(param, item, values, error);
+        else if (param->type == CM_IMPL && strcasecmp(item, "all") == 0)
+            ok = add_impls(workload, backend, true, values, error);
+        else
+            ok = add_name(workload, param, item, values, error);
+    }
+    free(copy);
+    return ok || cm_error_prefix(error, "%s=%.60s", param->name, text);
+}

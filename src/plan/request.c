@@ -1,0 +1,267 @@
+/* Reading a suite, and laying the command line over it. docs/usage.md describes the form. */
+#include "config.h"
+
+#include "src/plan/request.h"
+
+#include "src/support/yaml_tree.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+
+struct suite {
+    const struct cm_request *request;
+    struct cm_plan *plan;
+    struct cm_yaml yaml;
+    struct cm_sampling sampling;
+    json_t *keys; /* of the workloads that have cases, as an object's */
+};
+
+static struct cm_word key_of(const char *setting)
+{
+    struct cm_word key;
+    snprintf(key.text, sizeof key.text, "%.*s", (int)strcspn(setting, "="), setting);
+    return key;
+}
+
+/* In a suite a setting applies to the workloads that have its key. */
+static bool apply_command_line(const struct cm_request *request, struct cm_sweep *sweep,
+                               struct cm_error *error)
+{
+    cm_sampling_override(&sweep->sampling, &request->sampling);
+    for (int i = 0; i < request->setting_count; i++) {
+        struct cm_word key = key_of(request->settings[i]);
+        if (request->suite_text && cm_param_index(sweep->workload, key.text) < 0)
+            continue;
+        if (!cm_sweep_set(sweep, key.text, strchr(request->settings[i], '=') + 1, error))
+            return false;
+    }
+    return true;
+}
+
+static bool check_settings(const struct cm_request *request, struct cm_error *error)
+{
+    for (int i = 0; i < request->setting_count; i++) {
+        const char *setting = request->settings[i];
+        struct cm_word key = key_of(setting);
+        if (!strchr(setting, '=') || !key.text[0])
+            return cm_error_set(error, "expected key=value, not '%.60s'", setting);
+        if (cm_find_name(key.text, cm_sampling_names) >= 0)
+            return cm_error_set(error, "%s is an option: write --%.60s", key.text, setting);
+        for (int j = 0; j < i; j++)
+            if (strcasecmp(key.text, key_of(request->settings[j]).text) == 0)
+                return cm_error_set(error, "%s is given twice; list its values as %s=A,B", key.text,
+                                    key.text);
+    }
+    return true;
+}
+
+/* A value, or a list's values with commas between, to free; or NULL. */
+static char *join_values(struct cm_yaml *yaml, const yaml_node_t *node)
+{
+    if (node->type != YAML_SEQUENCE_NODE)
+        return cm_yaml_expect(yaml, node, YAML_SCALAR_NODE, "a parameter")
+                   ? cm_format("%s", cm_yaml_text(node))
+                   : NULL;
+    enum { LONGEST = 1 << 20 }; /* Aliases could make far more than the file holds. */
+    size_t length = 1;
+    for (int i = 0; i < cm_yaml_length(node); i++) {
+        const yaml_node_t *item = cm_yaml_value(yaml, node, i);
+        if (!cm_yaml_expect(yaml, item, YAML_SCALAR_NODE, "a list's item"))
+            return NULL;
+        length += item->data.scalar.length + 1;
+    }
+    if (length > LONGEST) {
+        cm_error_set(yaml->error, "the list is longer than 1 MiB");
+        cm_yaml_locate(yaml, node);
+        return NULL;
+    }
+    char *text = cm_allocate(length, 1), *end = text;
+    for (int i = 0; i < cm_yaml_length(node); i++)
+        end += sprintf(end, "%s%s", i ? "," : "", cm_yaml_text(cm_yaml_value(yaml, node, i)));
+    return text;
+}
+
+static bool read_sampling(struct cm_yaml *yaml, const yaml_node_t *mapping,
+                          struct cm_sampling *sampling)
+{
+    struct cm_sampling given = CM_NO_SAMPLING;
+    for (const char *const *name = cm_sampling_names; *name; name++) {
+        const yaml_node_t *node = cm_yaml_find(yaml, mapping, *name);
+        if (node && !cm_yaml_expect(yaml, node, YAML_SCALAR_NODE, *name))
+            return false;
+        if (node && !cm_sampling_set(&given, *name, cm_yaml_text(node), yaml->error)) {
+            cm_error_prefix(yaml->error, "%s", *name);
+            return cm_yaml_locate(yaml, node);
+        }
+    }
+    cm_sampling_override(sampling, &given);
+    return true;
+}
+
+/* An entry, or its block for one back end. */
+static bool read_settings(struct cm_yaml *yaml, const yaml_node_t *mapping, bool is_entry,
+                          struct cm_sweep *sweep)
+{
+    static const char *const entry_keys[] = {"workload", "backend", "cpu", "cuda", NULL};
+    for (int i = 0; i < cm_yaml_length(mapping); i++) {
+        const yaml_node_t *key = cm_yaml_key(yaml, mapping, i);
+        const char *name = cm_yaml_text(key);
+        if (cm_find_name(name, cm_sampling_names) >= 0 ||
+            (is_entry && cm_find_name(name, entry_keys) >= 0))
+            continue;
+        char *text = join_values(yaml, cm_yaml_value(yaml, mapping, i));
+        bool ok =
+            text && (cm_sweep_set(sweep, name, text, yaml->error) || cm_yaml_locate(yaml, key));
+        free(text);
+        if (!ok)
+            return false;
+    }
+    return read_sampling(yaml, mapping, &sweep->sampling);
+}
+
+/* The other back end's block is checked too, so that a slip shows on any machine. */
+static bool read_blocks(struct cm_yaml *yaml, const yaml_node_t *entry, struct cm_sweep *sweep)
+{
+    bool ok = true;
+    for (int backend = 0; ok && backend < CM_BACKEND_COUNT; backend++) {
+        const yaml_node_t *block = cm_yaml_find(yaml, entry, cm_backend_names[backend]);
+        struct cm_sweep other = {sweep->workload, backend};
+        ok = !block ||
+             (cm_yaml_expect(yaml, block, YAML_MAPPING_NODE, cm_backend_names[backend]) &&
+              read_settings(yaml, block, false, backend == (int)sweep->backend ? sweep : &other));
+        cm_sweep_free(&other);
+    }
+    return ok;
+}
+
+/* The index of the value under `key` among `names`; `otherwise` if it is absent; or -1. */
+static int read_name(struct cm_yaml *yaml, const yaml_node_t *entry, const char *key,
+                     const char *const *names, int otherwise)
+{
+    const yaml_node_t *node = cm_yaml_find(yaml, entry, key);
+    if (!node && otherwise < 0) {
+        cm_error_set(yaml->error, "a case needs a '%s'", key);
+        cm_yaml_locate(yaml, entry);
+    }
+    if (!node)
+        return otherwise;
+    if (!cm_yaml_expect(yaml, node, YAML_SCALAR_NODE, key))
+        return -1;
+    int index = cm_find_name(cm_yaml_text(node), names);
+    if (index < 0) {
+        cm_unknown_name(yaml->error, key, cm_yaml_text(node), names);
+        cm_yaml_locate(yaml, node);
+    }
+    return index;
+}
+
+static const struct cm_workload *read_workload(struct suite *suite, const yaml_node_t *entry)
+{
+    const struct cm_workload *const *workloads = suite->request->registry->workloads;
+    int count = 0;
+    while (workloads[count])
+        count++;
+    const char **names = cm_allocate(count + 1, sizeof *names);
+    for (int i = 0; i < count; i++)
+        names[i] = workloads[i]->name;
+    int index = read_name(&suite->yaml, entry, "workload", names, -1);
+    free(names);
+    return index < 0 ? NULL : workloads[index];
+}
+
+static bool read_entry(struct suite *suite, const yaml_node_t *entry)
+{
+    struct cm_yaml *yaml = &suite->yaml;
+    const struct cm_request *request = suite->request;
+    if (!cm_yaml_expect(yaml, entry, YAML_MAPPING_NODE, "a case"))
+        return false;
+    struct cm_sweep sweep = {read_workload(suite, entry), request->backend, suite->sampling};
+    if (!sweep.workload)
+        return false;
+    int only = read_name(yaml, entry, "backend", cm_backend_names, request->backend);
+    bool ok =
+        only >= 0 && read_settings(yaml, entry, true, &sweep) && read_blocks(yaml, entry, &sweep);
+    if (ok && only == (int)request->backend) {
+        ok = apply_command_line(request, &sweep, yaml->error) &&
+             (cm_sweep_expand(&sweep, suite->plan, yaml->error) || cm_yaml_locate(yaml, entry));
+        for (int i = 0; cm_param_at(sweep.workload, i); i++)
+            json_object_set_new(suite->keys, cm_param_at(sweep.workload, i)->name, json_null());
+    }
+    cm_sweep_free(&sweep);
+    return ok;
+}
+
+static bool check_settings_were_used(const struct suite *suite)
+{
+    const char **names = cm_allocate(json_object_size(suite->keys) + 1, sizeof *names), *name;
+    int count = 0;
+    json_t *unused;
+    json_object_foreach (suite->keys, name, unused)
+        names[count++] = name;
+    bool ok = true;
+    for (int i = 0; ok && i < suite->request->setting_count; i++) {
+        struct cm_word key = key_of(suite->request->settings[i]);
+        ok = cm_find_name(key.text, names) >= 0 ||
+             cm_unknown_name(suite->yaml.error, "key", key.text, names);
+    }
+    free(names);
+    return ok || cm_error_prefix(suite->yaml.error, "%s", suite->request->name);
+}
+
+static bool read_suite(struct suite *suite)
+{
+    static const char *const keys[] = {"description", "samples", "warmup", "seconds",
+                                       "timing",      "cases",   NULL};
+    struct cm_yaml *yaml = &suite->yaml;
+    const yaml_node_t *root = cm_yaml_root(yaml), *cases = cm_yaml_find(yaml, root, "cases");
+    if (!cm_yaml_known_keys(yaml, root, keys) || !read_sampling(yaml, root, &suite->sampling))
+        return false;
+    if (!cases)
+        return cm_error_set(yaml->error, "%s:1: there is no list of 'cases'", yaml->path);
+    if (!cm_yaml_expect(yaml, cases, YAML_SEQUENCE_NODE, "cases"))
+        return false;
+    for (int i = 0; i < cm_yaml_length(cases); i++)
+        if (!read_entry(suite, cm_yaml_value(yaml, cases, i)))
+            return false;
+    if (suite->plan->count == 0) {
+        cm_error_set(yaml->error, "there is no case for the %s back end",
+                     cm_backend_names[suite->request->backend]);
+        return cm_yaml_locate(yaml, cases);
+    }
+    return check_settings_were_used(suite);
+}
+
+bool cm_request_plan(const struct cm_request *request, struct cm_plan *plan, struct cm_error *error)
+{
+    if (!check_settings(request, error))
+        return false;
+    if (!request->suite_text) {
+        struct cm_sweep sweep = {cm_find_workload(request->registry, request->name),
+                                 request->backend, CM_NO_SAMPLING};
+        bool ok =
+            apply_command_line(request, &sweep, error) && cm_sweep_expand(&sweep, plan, error);
+        cm_sweep_free(&sweep);
+        return ok;
+    }
+    struct suite suite = {request, plan, .sampling = CM_NO_SAMPLING};
+    if (!cm_yaml_open(&suite.yaml, request->suite_path, request->suite_text, error))
+        return false;
+    suite.keys = json_object();
+    bool ok = read_suite(&suite);
+    json_decref(suite.keys);
+    cm_yaml_close(&suite.yaml);
+    return ok;
+}
+
+char *cm_request_description(const struct cm_request *request)
+{
+    struct cm_yaml yaml;
+    struct cm_error ignored = {0};
+    if (!cm_yaml_open(&yaml, request->suite_path, request->suite_text, &ignored))
+        return NULL;
+    const yaml_node_t *node = cm_yaml_find(&yaml, cm_yaml_root(&yaml), "description");
+    char *text = node && cm_yaml_text(node) ? cm_format("%s", cm_yaml_text(node)) : NULL;
+    cm_yaml_close(&yaml);
+    return text;
+}

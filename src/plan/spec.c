@@ -1,0 +1,93 @@
+#include "config.h"
+
+#include "src/plan/spec.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <strings.h>
+
+enum { MOST_SAMPLES = 10000000, MOST_SECONDS = 10000000 };
+
+const char *const cm_timing_names[] = {"stream", "isolated", NULL};
+const char *const cm_sampling_names[] = {"samples", "warmup", "seconds", "timing", NULL};
+
+static bool parse_count(const char *text, int64_t least, int64_t *count, struct cm_error *error)
+{
+    if (!cm_parse_integer(text, count, error))
+        return false;
+    return (*count >= least && *count <= MOST_SAMPLES) ||
+           cm_error_set(error, "must be from %" PRId64 " to 10,000,000, not %.60s", least, text);
+}
+
+bool cm_sampling_set(struct cm_sampling *sampling, const char *name, const char *text,
+                     struct cm_error *error)
+{
+    if (strcasecmp(name, "samples") == 0)
+        return parse_count(text, 1, &sampling->samples, error);
+    if (strcasecmp(name, "warmup") == 0)
+        return parse_count(text, 0, &sampling->warmup, error);
+    if (strcasecmp(name, "seconds") == 0)
+        return cm_parse_positive(text, &sampling->seconds, error) &&
+               (sampling->seconds <= MOST_SECONDS ||
+                cm_error_set(error, "must be at most 10,000,000, not %.60s", text));
+    sampling->timing = cm_find_name(text, cm_timing_names);
+    return sampling->timing >= 0 || cm_unknown_name(error, "timing", text, cm_timing_names);
+}
+
+void cm_sampling_override(struct cm_sampling *sampling, const struct cm_sampling *over)
+{
+    if (over->samples > 0 || over->seconds > 0) {
+        sampling->samples = over->samples;
+        sampling->seconds = over->seconds;
+    }
+    if (over->warmup >= 0)
+        sampling->warmup = over->warmup;
+    if (over->timing >= 0)
+        sampling->timing = over->timing;
+}
+
+const struct cm_impl *cm_spec_impl(const struct cm_spec *spec)
+{
+    int64_t index = spec->values[CM_IMPL_PARAM];
+    return index == CM_NO_IMPL ? NULL : spec->workload->impls[index];
+}
+
+json_t *cm_spec_params(const struct cm_spec *spec)
+{
+    json_t *params = json_object();
+    const struct cm_param *param;
+    for (int i = CM_IMPL_PARAM + 1; (param = cm_param_at(spec->workload, i)); i++) {
+        int64_t value = spec->values[i];
+        bool number = param->type == CM_NUMBER || param->type == CM_BYTES;
+        json_object_set_new(params, param->name,
+                            number ? json_integer(value)
+                            : param->type == CM_BOOLEAN
+                                ? json_boolean(value)
+                                : json_string(cm_param_word(spec->workload, param, value).text));
+    }
+    return params;
+}
+
+char *cm_spec_text(const struct cm_spec *spec, bool whole)
+{
+    char *text = cm_format("%s", spec->workload->name);
+    const struct cm_param *param;
+    for (int i = 0; (param = cm_param_at(spec->workload, i)); i++) {
+        struct cm_word word = cm_param_word(spec->workload, param, spec->values[i]);
+        if (!whole && (i == CM_IMPL_PARAM || cm_is_quiet_default(param->name, word.text)))
+            continue;
+        char *longer = cm_format("%s %s=%s", text, param->name, word.text);
+        free(text);
+        text = longer;
+    }
+    return text;
+}
+
+char *cm_spec_key(const struct cm_spec *spec, int ranks)
+{
+    char *text = cm_spec_text(spec, true);
+    char *key =
+        cm_format("%s timing=%s ranks=%d", text, cm_timing_names[spec->sampling.timing], ranks);
+    free(text);
+    return key;
+}

@@ -1,0 +1,72 @@
+/* The tables of the results file. docs/file-format.md says what each column means. */
+#ifndef CM_FORMAT_H
+#define CM_FORMAT_H
+
+#include "src/results/table.h"
+
+#define CM_FORMAT_NAME "clustermark"
+enum { CM_FORMAT_VERSION = 1 };
+
+struct cm_summary_row {
+    int64_t index;
+    char *workload, *impl, *params;
+    int64_t ranks, nodes, group;
+    char *label, *backend, *device, *timing;
+    char *status, *reason, *source, *verified;
+    int64_t samples;
+    char *stop_reason;
+    double time_s, time_mean_s, time_ci;
+    double flops_per_s, bytes_per_s, busbw_bytes_per_s, peak_fraction;
+    double power_w, energy_j, node_energy_j;
+    int64_t slowest_rank;
+    char *metrics;
+    double flops, bytes, memory_bytes;
+};
+
+struct cm_rank_row {
+    int64_t rank;
+    char host[128];
+    int64_t local_rank;
+    char device[128], uuid[48], pci[24], cpus[96];
+    int64_t threads;
+    char isa[16];
+    int64_t numa_node;
+    char nic[32], switches[96], driver[32], kernel[72];
+    double clock_offset_s;
+};
+
+struct cm_setting_row {
+    char *name, *value;
+    int64_t set;
+    char *ranks;
+};
+
+struct cm_meter_row {
+    int64_t meter;
+    char source[64], scope[8], host[128], ranks[256];
+    double power_limit_w;
+};
+
+struct cm_telemetry_row {
+    double time_s;
+    int64_t meter;
+    double power_w, energy_j, temperature_c, memory_temperature_c, clock_mhz, memory_clock_mhz;
+    int64_t throttle_reasons;
+};
+
+struct cm_energy_row {
+    int64_t meter;
+    double counter_j, integral_j, power_w, start_s, window_s, iterations;
+};
+
+struct cm_wrong_row {
+    int64_t rank;
+    char host[128], buffer[32];
+    int64_t index;
+    double expected, actual;
+};
+
+extern const struct cm_table cm_summary_table, cm_rank_table, cm_setting_table, cm_meter_table,
+    cm_telemetry_table, cm_energy_table, cm_wrong_table;
+
+#endif

@@ -1,0 +1,45 @@
+/*
+ * An HDF5 file, by paths within it. Groups on the way to a path are made as needed. A failed write
+ * is remembered and reported by cm_file_close, so callers check once.
+ */
+#ifndef CM_HDF5_FILE_H
+#define CM_HDF5_FILE_H
+
+#include "src/results/table.h"
+
+struct cm_file;
+
+/* Always gives a file, which must be closed. */
+struct cm_file *cm_file_create(const char *path);
+/* For reading; NULL and the cause if that fails. */
+struct cm_file *cm_file_open(const char *path, struct cm_error *);
+/* True if all went well; what was written is then on the disk. */
+bool cm_file_close(struct cm_file *, struct cm_error *);
+
+/* Attributes of a group. */
+void cm_file_put_text(struct cm_file *, const char *group, const char *name, const char *text);
+void cm_file_put_real(struct cm_file *, const char *group, const char *name, double);
+void cm_file_put_integer(struct cm_file *, const char *group, const char *name, int64_t);
+
+/* Adds rows to a table, which the first call makes. */
+void cm_file_append(struct cm_file *, const char *path, const struct cm_table *, const void *rows,
+                    size_t count);
+void cm_file_put_integers(struct cm_file *, const char *path, const int64_t *, size_t count);
+void cm_file_put_reals(struct cm_file *, const char *path, const double *, size_t count);
+/* Starts a float64 matrix, which cm_file_put_row then fills, so that it is never all in memory. */
+void cm_file_start_matrix(struct cm_file *, const char *path, size_t rows, size_t columns);
+void cm_file_put_row(struct cm_file *, size_t row, const double *values);
+/* Copies a group and all below it to the same path. */
+void cm_file_copy(struct cm_file *to, struct cm_file *from, const char *group);
+
+bool cm_file_has(struct cm_file *, const char *path);
+/* NULL if there is no such attribute; the caller frees it. */
+char *cm_file_get_text(struct cm_file *, const char *group, const char *name);
+/* -1 if there is no such attribute. */
+int64_t cm_file_get_integer(struct cm_file *, const char *group, const char *name);
+/* Adds a table's rows. Columns that only the file has are ignored; those it lacks are null. */
+bool cm_file_get_rows(struct cm_file *, const char *path, struct cm_rows *);
+
+void cm_hdf5_version(char *text, size_t size);
+
+#endif

@@ -1,0 +1,103 @@
+"""Fixtures for every test. CLUSTERMARK_BUILD_DIR names the build (default: build/)."""
+
+import json
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import h5py
+import pytest
+
+SOURCE = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("CLUSTERMARK_BUILD_DIR", SOURCE / "build")).resolve()
+MPIEXEC = os.environ.get("CLUSTERMARK_MPIEXEC", "mpirun")
+
+# Lets Open MPI run as root and on too few cores, start quickly, and not add notes of its own.
+LAUNCH_SETTINGS = {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    "OMPI_MCA_mpi_yield_when_idle": "1",
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "^openib,ofi,uct,usnic,smcuda",
+    "OMPI_MCA_orte_execute_quiet": "1",
+    "OMPI_MCA_odls_base_sigkill_timeout": "0",
+    "OMPI_MCA_ess_singleton_isolated": "1",
+    "ASAN_OPTIONS": "fast_unwind_on_malloc=0",
+    "LSAN_OPTIONS": f"suppressions={SOURCE}/tests/leaks.supp:print_suppressions=0",
+}
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    """CI has all that the tests need, so a skip there hides a fault."""
+    report = (yield).get_result()
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"skipped in CI: {report.longrepr[-1]}"
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+    path: Path
+
+    @property
+    def rows(self):
+        assert self.out, self.err
+        return json.loads(self.out)
+
+    def file(self):
+        return h5py.File(self.path)
+
+
+class Program:
+    """Runs the built program in a folder of its own."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.source = SOURCE
+        self.build = BUILD
+        self.runs = 0
+        # No test may see the job, GPUs' numbering or meters of the machine that it runs on.
+        self.env = {k: v for k, v in os.environ.items() if not k.startswith("SLURM_")}
+        self.env.update(LAUNCH_SETTINGS, CLUSTERMARK_SYSFS=str(folder / "sys"))
+
+    def command(self, *arguments, ranks=0, program="clustermark", prefix=()):
+        launcher = [MPIEXEC, "-np", ranks] if ranks else []
+        return [str(word) for word in (*prefix, *launcher, BUILD / program, *arguments)]
+
+    def __call__(self, *arguments, env=None, path=None, **how):
+        done = subprocess.run(
+            self.command(*arguments, **how),
+            cwd=self.folder,
+            env={**self.env, **(env or {})},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=900,
+        )
+        return Outcome(done.returncode, done.stdout, done.stderr, path)
+
+    def run(self, *arguments, backend="cpu", **how):
+        """`clustermark run`, into a new file, with the rows as JSON."""
+        self.runs += 1
+        path = self.folder / f"run-{self.runs}.h5"
+        options = ("--backend", backend, "--format", "json", "-o", path)
+        return self("run", *arguments, *options, path=path, **how)
+
+    def suite(self, *cases, **settings):
+        """Writes a suite of brief cases. JSON is YAML."""
+        path = self.folder / "suite.yaml"
+        path.write_text(json.dumps({"samples": 2, "warmup": 1, **settings, "cases": cases}))
+        return path
+
+
+@pytest.fixture
+def clustermark(tmp_path):
+    return Program(tmp_path)
