@@ -42,6 +42,7 @@ CM_LIBRARY([YAML], [yaml-0.1], [yaml.h], [yaml_parser_initialize], [-lyaml], [],
 CM_LIBRARY([JANSSON], [jansson], [jansson.h], [json_object_update_missing], [-ljansson], [],
            [AC_MSG_ERROR([Jansson is missing (Debian: libjansson-dev)])])
 CM_CUDA
+CM_EMULATOR
 
 AC_ARG_WITH([cmocka], [AS_HELP_STRING([--with-cmocka], [unit tests @<:@default: if found@:>@])])
 have_cmocka=no
@@ -63,5 +64,6 @@ AC_MSG_NOTICE([clustermark $PACKAGE_VERSION
   CBLAS       ${CBLAS_LIBS:-in the compiler}
   CUDA        $cuda_summary
   NCCL        $nccl_summary
+  emulator    $emulator_summary
   Python      $python_summary
   unit tests  $have_cmocka])

@@ -1,0 +1,60 @@
+"""Fixtures that run programs on the emulated GPU."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).resolve().parent
+
+
+@pytest.fixture(scope="session")
+def emulator_build():
+    """The build folder, found as `run` finds it. Skips when the emulator is not built."""
+    top = HERE.parents[1]
+    named = os.environ.get("CLUSTERMARK_BUILD_DIR")
+    for folder in [Path(named)] if named else [top / "build", top]:
+        if (folder / "tests/emulator/lib/libcudart.so").exists():
+            return folder.resolve()
+    pytest.skip("the emulator is not built: it needs a CUDA toolkit, libzstd and `make check`")
+
+
+@pytest.fixture(scope="session")
+def built(emulator_build):
+    """built("programs/kernels") is that file under BUILD/tests/emulator. Skips if it is absent."""
+
+    def find(name):
+        path = emulator_build / "tests/emulator" / name
+        if not path.exists():
+            pytest.skip(f"tests/emulator/{name} is not built: see configure's summary")
+        return path
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def emulate(emulator_build):
+    """emulate(program, argument, gpus=2, fault="slow:1") runs a command under `run`.
+
+    Keywords other than `env` and `timeout` become options of `run`. The result is a
+    CompletedProcess with stdout and stderr as text.
+    """
+
+    def run(*command, env=None, timeout=120, **options):
+        inherited = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith("EMULATOR_") and name != "CUDA_VISIBLE_DEVICES"
+        }
+        flags = [f"--{name}={value}" for name, value in options.items()]
+        return subprocess.run(
+            [HERE / "run", *flags, *map(str, command)],
+            env={**inherited, "CLUSTERMARK_BUILD_DIR": str(emulator_build), **(env or {})},
+            capture_output=True,
+            text=True,
+            timeout=timeout,
+            check=False,
+        )
+
+    return run

@@ -1,0 +1,260 @@
+#include "tests/emulator/node/node.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#define DEFAULT_SLOWDOWN 3.0
+
+static struct node node;
+
+static void print_message(const char *format, va_list arguments)
+{
+    char message[1024];
+    vsnprintf(message, sizeof message, format, arguments);
+    fprintf(stderr, "emulator: %s\n", message);
+}
+
+void node_report(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    print_message(format, arguments);
+    va_end(arguments);
+}
+
+void node_fatal(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    print_message(format, arguments);
+    va_end(arguments);
+    fflush(stdout);
+    abort();
+}
+
+void *node_allocate(size_t count, size_t size)
+{
+    void *memory = calloc(count ? count : 1, size ? size : 1);
+    if (!memory)
+        node_fatal("out of host memory");
+    return memory;
+}
+
+void *node_grow(void *array, size_t count, size_t size)
+{
+    if (array && (count & (count - 1)))
+        return array;
+    array = realloc(array, (count ? 2 * count : 1) * size);
+    if (!array)
+        node_fatal("out of host memory");
+    return array;
+}
+
+double node_seconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec + 1e-9 * now.tv_nsec;
+}
+
+void node_sleep(double seconds)
+{
+    struct timespec left = {.tv_sec = (time_t)seconds};
+    left.tv_nsec = (long)((seconds - left.tv_sec) * 1e9);
+    while (nanosleep(&left, &left) && errno == EINTR)
+        continue;
+}
+
+/* SplitMix64. */
+uint64_t node_random(uint64_t *state)
+{
+    uint64_t bits = *state += 0x9e3779b97f4a7c15;
+    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
+    bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
+    return bits ^ bits >> 31;
+}
+
+static const char *setting(const char *name, const char *otherwise)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : otherwise;
+}
+
+static uint64_t parse_count(const char *what, const char *text, uint64_t most)
+{
+    char *end;
+    errno = 0;
+    uint64_t value = strtoull(text, &end, 10);
+    if (errno || *text < '0' || *text > '9' || *end || value > most)
+        node_fatal("%s: '%s' is not a whole number from 0 to %llu", what, text,
+                   (unsigned long long)most);
+    return value;
+}
+
+static void choose_architecture(const char *name)
+{
+    if (!strcmp(name, "sm_80")) {
+        node.architecture = 80;
+        node.gpu_name = "NVIDIA A100 (emulated)";
+        node.sm_clock_khz = 1410000;
+        node.memory_clock_khz = 1593000;
+    } else if (!strcmp(name, "sm_90")) {
+        node.architecture = 90;
+        node.gpu_name = "NVIDIA H100 (emulated)";
+        node.sm_clock_khz = 1980000;
+        node.memory_clock_khz = 2619000;
+    } else {
+        node_fatal("EMULATOR_ARCH: '%s' is neither sm_80 nor sm_90", name);
+    }
+}
+
+static void describe_gpu(struct node_gpu *gpu, int index)
+{
+    uint64_t state = 0;
+    for (const char *letter = node.host; *letter; letter++)
+        state = node_random(&state) + (unsigned char)*letter;
+    gpu->pci_domain = (int)(node_random(&state) & 0xffff);
+    gpu->pci_bus = 0x1b + 0x0c * index;
+    snprintf(gpu->pci_bus_id, sizeof gpu->pci_bus_id, "%04X:%02X:00.0", gpu->pci_domain,
+             gpu->pci_bus & 0xff);
+
+    state += index;
+    char *text = gpu->uuid_text + sprintf(gpu->uuid_text, "GPU");
+    for (int byte = 0; byte < 16; byte++) {
+        bool starts_group = byte == 0 || (byte >= 4 && byte <= 10 && byte % 2 == 0);
+        gpu->uuid[byte] = (unsigned char)node_random(&state);
+        text += sprintf(text, starts_group ? "-%02x" : "%02x", gpu->uuid[byte]);
+    }
+    gpu->slowdown = 1;
+    gpu->largest_allocation = SIZE_MAX;
+}
+
+static double parse_factor(const char *text)
+{
+    char *end;
+    double factor = strtod(text, &end);
+    if (*end || !(factor >= 1 && factor <= 1e6))
+        node_fatal("EMULATOR_FAULT: '%s' is not a factor from 1 to 1000000", text);
+    return factor;
+}
+
+static void set_fault(struct node_gpu *gpu, const char *kind, const char *amount)
+{
+    if (!strcmp(kind, "slow")) {
+        gpu->slowdown *= amount ? parse_factor(amount) : DEFAULT_SLOWDOWN;
+    } else if (!strcmp(kind, "alloc")) {
+        gpu->largest_allocation = amount ? parse_count("EMULATOR_FAULT", amount, SIZE_MAX) : 0;
+    } else if (amount) {
+        node_fatal("EMULATOR_FAULT: only slow and alloc take an amount, not '%s'", kind);
+    } else if (!strcmp(kind, "throttle")) {
+        gpu->throttled = true;
+        gpu->slowdown /= NODE_THROTTLED_CLOCK;
+    } else if (!strcmp(kind, "bitflip")) {
+        gpu->flips_bits = true;
+    } else if (!strcmp(kind, "hang-init")) {
+        gpu->hangs_in_init = true;
+    } else if (!strcmp(kind, "hang-collective")) {
+        gpu->hangs_in_collective = true;
+    } else {
+        node_fatal("EMULATOR_FAULT: unknown fault '%s'", kind);
+    }
+}
+
+/* KIND:GPU[@HOST][:AMOUNT], or no-driver. */
+static void parse_fault(char *text)
+{
+    if (!strcmp(text, "no-driver")) {
+        node.has_driver = false;
+        return;
+    }
+    const char *kind = strsep(&text, ":");
+    char *host = strsep(&text, ":");
+    if (!host)
+        node_fatal("EMULATOR_FAULT: '%s' is neither no-driver nor KIND:GPU", kind);
+    uint64_t index = parse_count("EMULATOR_FAULT", strsep(&host, "@"), NODE_MAX_GPUS);
+    if (index >= (uint64_t)node.gpu_count)
+        node_fatal("EMULATOR_FAULT: there is no GPU %d", (int)index);
+    struct node_gpu elsewhere = {0};
+    set_fault(!host || !strcmp(host, node.host) ? &node.gpus[index] : &elsewhere, kind, text);
+}
+
+/* An index, or the start of exactly one UUID. Anything else gives -1. */
+static int find_gpu(const char *name)
+{
+    if (strncmp(name, "GPU-", 4)) {
+        char *end;
+        long index = strtol(name, &end, 10);
+        return end != name && !*end && index >= 0 && index < node.gpu_count ? (int)index : -1;
+    }
+    int found = -1, matches = 0;
+    for (int gpu = 0; gpu < node.gpu_count; gpu++) {
+        if (!strncmp(node.gpus[gpu].uuid_text, name, strlen(name))) {
+            found = gpu;
+            matches++;
+        }
+    }
+    return matches == 1 ? found : -1;
+}
+
+/* The list ends at its first invalid entry. One that names a GPU twice is invalid as a whole. */
+static void choose_devices(const char *visible)
+{
+    if (!visible) {
+        for (; node.device_count < node.gpu_count; node.device_count++)
+            node.gpu_of_device[node.device_count] = node.device_count;
+        return;
+    }
+    char *copy = strdup(visible), *rest = copy;
+    bool listed[NODE_MAX_GPUS] = {0};
+    for (const char *name; (name = strsep(&rest, ","));) {
+        int gpu = find_gpu(name);
+        if (gpu < 0)
+            break;
+        if (listed[gpu]) {
+            node.device_count = 0;
+            break;
+        }
+        listed[gpu] = true;
+        node.gpu_of_device[node.device_count++] = gpu;
+    }
+    free(copy);
+}
+
+static void read_environment(void)
+{
+    gethostname(node.host, sizeof node.host - 1);
+    choose_architecture(setting("EMULATOR_ARCH", "sm_90"));
+    node.gpu_count = (int)parse_count("EMULATOR_GPUS", setting("EMULATOR_GPUS", "1"), NODE_MAX_GPUS);
+    node.memory_bytes =
+        parse_count("EMULATOR_MEMORY", setting("EMULATOR_MEMORY", "4294967296"), 1ULL << 38);
+    node.has_driver = true;
+    for (int gpu = 0; gpu < node.gpu_count; gpu++)
+        describe_gpu(&node.gpus[gpu], gpu);
+    choose_devices(getenv("CUDA_VISIBLE_DEVICES"));
+
+    const char *order = setting("EMULATOR_ORDER", "late");
+    node.random_order = !strcmp(order, "random");
+    if (!node.random_order && strcmp(order, "late"))
+        node_fatal("EMULATOR_ORDER: '%s' is neither late nor random", order);
+    node.seed = parse_count("EMULATOR_SEED", setting("EMULATOR_SEED", "1"), UINT64_MAX);
+    node.counters_path = setting("EMULATOR_COUNTERS", NULL);
+
+    char *faults = strdup(setting("EMULATOR_FAULT", "")), *rest = faults;
+    for (char *fault; (fault = strsep(&rest, ","));)
+        if (*fault)
+            parse_fault(fault);
+    free(faults);
+}
+
+const struct node *node_get(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, read_environment);
+    return &node;
+}
