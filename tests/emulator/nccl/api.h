@@ -1,0 +1,20 @@
+/* NVIDIA's declarations, which are all that the library exports. */
+#ifndef EMULATOR_NCCL_API_H
+#define EMULATOR_NCCL_API_H
+
+#include "tests/emulator/cudart/hooks.h"
+#include "tests/emulator/node/node.h"
+
+#pragma GCC visibility push(default)
+#include <nccl.h>
+#pragma GCC visibility pop
+
+/* Prints the reason for an error, and keeps it for ncclGetLastError. */
+void explain(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+#define REFUSE(result, ...) (explain(__VA_ARGS__), (result))
+
+/* Turns the runtime's error, if any, into NCCL's. */
+ncclResult_t result_of_cuda(cudaError_t error, const char *call);
+
+#endif
