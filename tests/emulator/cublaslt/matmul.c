@@ -199,7 +199,6 @@ static cublasStatus_t submit(const struct matmul *matmul, cudaStream_t stream)
         .state = copy,
         .seconds = (LAUNCH_SECONDS + flops / FLOPS) * matmul->algorithm->relative_time,
     };
-    /* Unlike emulator_submit, a query is refused while an NCCL call has yet to reach the stream. */
     return emulator_submit(stream, &work) ? CUBLAS_STATUS_EXECUTION_FAILED : CUBLAS_STATUS_SUCCESS;
 }
 

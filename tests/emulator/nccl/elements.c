@@ -3,12 +3,14 @@
 #include "tests/emulator/cublaslt/narrow.h"
 
 /* nccl.h has these from 2.24. */
-enum { FP8_E4M3 = 10, FP8_E5M2, TYPE_COUNT };
+enum { FP8_E4M3 = 10, FP8_E5M2 };
+
+_Static_assert(ncclNumTypes <= FP8_E5M2 + 1, "every type has a row");
 
 static const struct {
     const char *name;
     size_t size;
-} types[TYPE_COUNT] = {
+} types[] = {
     [ncclInt8] = {"int8", 1},       [ncclUint8] = {"uint8", 1},
     [ncclInt32] = {"int32", 4},     [ncclUint32] = {"uint32", 4},
     [ncclInt64] = {"int64", 8},     [ncclUint64] = {"uint64", 8},
@@ -19,7 +21,7 @@ static const struct {
 
 size_t type_size(ncclDataType_t type)
 {
-    return (unsigned)type < ncclNumTypes && (unsigned)type < TYPE_COUNT ? types[type].size : 0;
+    return (unsigned)type < ncclNumTypes ? types[type].size : 0;
 }
 
 const char *type_name(ncclDataType_t type)

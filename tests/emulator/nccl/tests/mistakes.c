@@ -98,7 +98,7 @@ static void play_order(struct player *p)
         int absent = errs(p) ? 2 - i : i;
         if (without[absent])
             OK(ncclAllReduce(p->input, p->output + absent * COUNT, COUNT, ncclInt, ncclSum,
-                             without[absent], streams[used++]));
+                             without[absent], streams[used++ % 2]));
     }
     OK(cudaDeviceSynchronize());
     for (int absent = 0; absent < 3; absent++) {
