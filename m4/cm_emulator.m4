@@ -16,6 +16,7 @@ AS_IF([test $have_emulator = yes && test "x$with_cutlass" != xno], [
   CUTLASS_INCLUDE=`cd "$CUTLASS_INCLUDE" && pwd`
   emulator_summary=yes])
 AC_SUBST([CUDA_MAJOR])
+AC_SUBST([EMULATOR_LDFLAGS], ['-shared -Wl,--no-undefined'])
 AC_SUBST([CUTLASS_INCLUDE])
 AM_CONDITIONAL([HAVE_EMULATOR], [test $have_emulator = yes])
 AM_CONDITIONAL([HAVE_CUTLASS], [test -n "$CUTLASS_INCLUDE"])

@@ -230,7 +230,8 @@ static void read_environment(void)
 {
     gethostname(node.host, sizeof node.host - 1);
     choose_architecture(setting("EMULATOR_ARCH", "sm_90"));
-    node.gpu_count = (int)parse_count("EMULATOR_GPUS", setting("EMULATOR_GPUS", "1"), NODE_MAX_GPUS);
+    node.gpu_count =
+        (int)parse_count("EMULATOR_GPUS", setting("EMULATOR_GPUS", "1"), NODE_MAX_GPUS);
     node.memory_bytes =
         parse_count("EMULATOR_MEMORY", setting("EMULATOR_MEMORY", "4294967296"), 1ULL << 38);
     node.has_driver = true;

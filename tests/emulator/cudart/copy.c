@@ -1,0 +1,111 @@
+/* Copies and fills. The host waits only where NVIDIA's "API synchronization behavior" promises
+ * that it does. */
+#include "tests/emulator/cudart/runtime.h"
+
+#define SETUP_SECONDS 2e-6
+#define BYTES_PER_SECOND 4e9
+
+struct transfer {
+    void *to;
+    const void *from; /* NULL for a fill */
+    size_t bytes;
+    int fill;
+};
+
+/* NULL if the range leaves its allocation. */
+static void *reach(const void *pointer, size_t bytes)
+{
+    return memory_kind_of(pointer) == MEMORY_PAGEABLE ? (void *)pointer
+                                                      : emulator_memory(ANY_GPU, pointer, bytes);
+}
+
+static bool step_transfer(void *state)
+{
+    const struct transfer *transfer = state;
+    void *to = reach(transfer->to, transfer->bytes);
+    const void *from = transfer->from ? reach(transfer->from, transfer->bytes) : NULL;
+    if (!to || (transfer->from && !from))
+        node_fatal("a copy or a fill runs on memory that has been freed");
+    if (from)
+        memmove(to, from, transfer->bytes);
+    else
+        memset(to, transfer->fill, transfer->bytes);
+    return true;
+}
+
+static void queue_transfer(cudaStream_t stream, struct transfer description, bool stage)
+{
+    struct transfer *transfer =
+        node_allocate(1, sizeof *transfer + (stage ? description.bytes : 0));
+    *transfer = description;
+    if (stage)
+        transfer->from = memcpy(transfer + 1, description.from, description.bytes);
+    struct emulator_work work = {"copy", step_transfer, free, transfer,
+                                 SETUP_SECONDS + description.bytes / BYTES_PER_SECOND};
+    stream_append(stream, &work, NULL);
+}
+
+static bool direction_agrees(enum cudaMemcpyKind kind, enum memory_kind to, enum memory_kind from)
+{
+    bool to_device = kind == cudaMemcpyHostToDevice || kind == cudaMemcpyDeviceToDevice;
+    bool from_device = kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDeviceToDevice;
+    return kind == cudaMemcpyDefault || (to != (to_device ? MEMORY_PAGEABLE : MEMORY_DEVICE) &&
+                                         from != (from_device ? MEMORY_PAGEABLE : MEMORY_DEVICE));
+}
+
+static cudaError_t copy(struct transfer transfer, enum cudaMemcpyKind kind, cudaStream_t stream,
+                        bool synchronous)
+{
+    cudaError_t error = enter_stream(&stream);
+    if (error || !transfer.bytes)
+        return leave(error);
+    if (kind > cudaMemcpyDefault)
+        return leave(cudaErrorInvalidMemcpyDirection);
+    enum memory_kind to = memory_kind_of(transfer.to), from = memory_kind_of(transfer.from);
+    if (!transfer.from || !reach(transfer.to, transfer.bytes) ||
+        !reach(transfer.from, transfer.bytes) || !direction_agrees(kind, to, from))
+        return leave(cudaErrorInvalidValue);
+
+    bool stages = from == MEMORY_PAGEABLE && to == MEMORY_DEVICE && !stream->capture;
+    bool within_host = to != MEMORY_DEVICE && from != MEMORY_DEVICE && !stream->capture;
+    if (synchronous && stages && (error = stream_wait(stream)))
+        return leave(error);
+    queue_transfer(stream, transfer, stages);
+    if (within_host || (synchronous && (to != MEMORY_DEVICE || from == MEMORY_PINNED)))
+        error = stream_wait(stream);
+    return leave(error);
+}
+
+cudaError_t cudaMemcpy(void *to, const void *from, size_t bytes, enum cudaMemcpyKind kind)
+{
+    return copy((struct transfer){to, from, bytes}, kind, NULL, true);
+}
+
+cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, enum cudaMemcpyKind kind,
+                            cudaStream_t stream)
+{
+    return copy((struct transfer){to, from, bytes}, kind, stream, false);
+}
+
+static cudaError_t fill(struct transfer transfer, cudaStream_t stream, bool synchronous)
+{
+    cudaError_t error = enter_stream(&stream);
+    if (error || !transfer.bytes)
+        return leave(error);
+    if (!emulator_memory(ANY_GPU, transfer.to, transfer.bytes))
+        return leave(cudaErrorInvalidValue);
+    queue_transfer(stream, transfer, false);
+    if (synchronous && memory_kind_of(transfer.to) == MEMORY_PINNED)
+        error = stream_wait(stream);
+    return leave(error);
+}
+
+cudaError_t cudaMemset(void *to, int value, size_t bytes)
+{
+    return fill((struct transfer){to, NULL, bytes, value}, NULL, true);
+}
+
+cudaError_t cudaMemsetAsync(void *to, int value, size_t bytes, cudaStream_t stream)
+{
+    return fill((struct transfer){to, NULL, bytes, value}, stream, false);
+}
