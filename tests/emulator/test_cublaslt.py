@@ -39,6 +39,8 @@ def column(rows, name):
 def test_descriptors_answer_as_the_real_library_does(emulate, built):
     program = built("cublaslt/tests/descriptors")
     real = subprocess.run([program], capture_output=True, text=True, check=True)
+    if int(real.stdout.split()[1]) < 130100:
+        pytest.skip("the attributes compared are those of cuBLASLt 13.1, from CUDA 13.0")
     emulated = emulate(program)
     assert "emulator:" in emulated.stderr
     assert "emulator:" not in real.stderr

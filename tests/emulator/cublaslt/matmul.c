@@ -187,6 +187,9 @@ static cublasStatus_t submit(const struct matmul *matmul, cudaStream_t stream)
 {
     if (emulator_stream_gpu(stream) != matmul->gpu)
         return REFUSE(CUBLAS_STATUS_EXECUTION_FAILED, "the stream is not the current device's");
+    /* An empty fill meets the check for an NCCL call in progress, which emulator_submit skips. */
+    if (cudaMemsetAsync(NULL, 0, 0, stream))
+        return CUBLAS_STATUS_EXECUTION_FAILED;
     const struct matrix *a = &matmul->problem.operands[OPERAND_A];
     double flops = 2.0 * a->rows * a->columns * matmul->problem.operands[OPERAND_B].columns *
                    matmul->problem.batches;

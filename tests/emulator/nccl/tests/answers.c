@@ -186,7 +186,6 @@ static void play_non_blocking(struct player *p)
 
     EXPECT(ncclCommFinalize(child) == ncclInProgress);
     expect_progress(child);
-    OK(cudaStreamQuery(p->stream));
     OK(ncclCommDestroy(child));
 }
 

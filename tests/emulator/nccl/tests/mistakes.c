@@ -1,6 +1,7 @@
 /* Scenarios that are correct unless the player is told to be wrong. */
 #include "harness.h"
 
+#include <cublasLt.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -162,6 +163,22 @@ static void play_early_event(struct player *p)
     OK(cudaEventRecord(event, p->stream));
 }
 
+static void play_early_matmul(struct player *p)
+{
+    static const float one = 1;
+    cublasLtHandle_t handle;
+    cublasLtMatmulDescOpaque_t operation;
+    cublasLtMatrixLayoutOpaque_t layout;
+    OK(cublasLtCreate(&handle));
+    OK(cublasLtMatmulDescInit(&operation, CUBLAS_COMPUTE_32F, CUDA_R_32F));
+    OK(cublasLtMatrixLayoutInit(&layout, CUDA_R_32F, 1, 1, 1));
+    EXPECT(all_reduce(p, p->comm) == ncclInProgress);
+    if (!errs(p))
+        OK(settle(p->comm));
+    OK(cublasLtMatmul(handle, &operation, &one, p->output, &layout, p->output, &layout, &one,
+                      p->input, &layout, p->input, &layout, NULL, NULL, 0, p->stream));
+}
+
 static void play_early_call(struct player *p)
 {
     EXPECT(all_reduce(p, p->comm) == ncclInProgress);
@@ -253,6 +270,7 @@ const struct scenario mistakes[] = {
     {"shared-gpu", play_shared_gpu, NO_COMMUNICATOR},
     {"lost-peer", play_lost_peer, NO_COMMUNICATOR},
     {"early-event", play_early_event, NON_BLOCKING},
+    {"early-matmul", play_early_matmul, NON_BLOCKING},
     {"early-call", play_early_call, NON_BLOCKING},
     {"host-buffer", play_host_buffer},
     {"short-buffer", play_short_buffer},
