@@ -1,0 +1,57 @@
+"""The interpreter passes correct kernels and catches their broken twins."""
+
+import json
+
+import pytest
+
+
+@pytest.fixture
+def kernels(built):
+    return built("programs/kernels")
+
+
+@pytest.mark.parametrize(
+    ("case", "complaints"),
+    [
+        ("barrier", ["shared-memory race"]),
+        ("async-copy", ["wrong answer"]),
+        ("global-bounds", ["out of bounds", "thread 63", "cudaErrorIllegalAddress"]),
+        ("shared-bounds", ["of shared memory", "cudaErrorIllegalAddress"]),
+        ("alignment", ["cudaErrorMisalignedAddress"]),
+        ("shared-poison", ["wrong answer"]),
+        ("fragments", ["wrong answer"]),
+        ("opt-in", ["cudaErrorInvalidValue"]),
+        ("launch-bounds", ["cudaErrorInvalidValue"]),
+        ("block-size", ["cudaErrorInvalidConfiguration"]),
+        ("trap", ["cudaErrorLaunchFailure from cudaMalloc"]),
+        ("unmodelled", ["not modelled", "pmevent"]),
+    ],
+)
+def test_mistake_is_caught(emulate, kernels, case, complaints):
+    correct = emulate(kernels, case)
+    assert (correct.stdout, correct.stderr) == ("ok\n", "")
+    broken = emulate(kernels, case, "broken")
+    assert broken.returncode != 0
+    for complaint in complaints:
+        assert complaint in broken.stdout + broken.stderr
+
+
+def test_an_a100_has_less_shared_memory(emulate, kernels):
+    result = emulate(kernels, "opt-in", arch="sm_80")
+    assert "cudaErrorInvalidValue from cudaFuncSetAttribute" in result.stdout
+
+
+def test_arithmetic_agrees_with_the_host(emulate, kernels):
+    result = emulate(kernels, "arithmetic")
+    assert (result.stdout, result.stderr) == ("ok\n", "")
+
+
+def test_sectors_and_bank_conflicts(emulate, kernels, tmp_path):
+    """One warp moves words at strides of 1, 2, 3 and 32."""
+    counters = tmp_path / "counters"
+    assert emulate(kernels, "strides", counters=counters).stdout == "ok\n"
+    launches = [json.loads(line) for line in counters.read_text().splitlines()]
+    assert [launch["global_load_sectors"] for launch in launches] == [4, 8, 12, 32]
+    assert [launch["shared_store_conflicts"] for launch in launches] == [0, 1, 0, 31]
+    assert {launch["global_store_sectors"] for launch in launches} == {4}
+    assert {launch["shared_load_conflicts"] for launch in launches} == {0}
