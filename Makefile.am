@@ -11,7 +11,7 @@ check_DATA =
 noinst_LIBRARIES =
 noinst_DATA = source-root
 EXTRA_PROGRAMS =
-EXTRA_DIST = LICENSE
+EXTRA_DIST = LICENSE quickstart
 CLEANFILES = source-root
 TESTS =
 nobase_dist_pkgdata_DATA =
@@ -20,9 +20,8 @@ nobase_dist_pkgdata_DATA =
 PRODUCT_CPPFLAGS = $(AM_CPPFLAGS) -DCM_DATADIR='"$(pkgdatadir)"' $(MPI_CFLAGS) $(HDF5_CFLAGS) \
 	$(CBLAS_CFLAGS) $(YAML_CFLAGS) $(JANSSON_CFLAGS) $(NCCL_CFLAGS) $(CUDA_CFLAGS)
 PRODUCT_CFLAGS = $(AM_CFLAGS) $(OPENMP_CFLAGS)
-PRODUCT_ARCHIVES = libclustermark.a $(SIMD_ARCHIVES)
-PRODUCT_LIBS = $(PRODUCT_ARCHIVES) $(HDF5_LIBS) $(CBLAS_LIBS) $(YAML_LIBS) $(JANSSON_LIBS) \
-	$(NCCL_LIBS) $(CUDA_LIBS) $(MPI_LIBS)
+PRODUCT_LIBS = libclustermark.a $(SIMD_ARCHIVES) $(HDF5_LIBS) $(CBLAS_LIBS) $(YAML_LIBS) \
+	$(JANSSON_LIBS) $(NCCL_LIBS) $(CUDA_LIBS) $(MPI_LIBS) $(OPENMP_CFLAGS)
 
 # All but main(), so that tests and benchmarks link the same objects as the program.
 noinst_LIBRARIES += libclustermark.a
@@ -35,9 +34,7 @@ libclustermark_a_SOURCES = registry.c \
 	include/clustermark/pattern.h include/clustermark/workload.h
 
 clustermark_SOURCES = src/cli/main.c
-clustermark_LDFLAGS = $(OPENMP_CFLAGS)
 clustermark_LDADD = $(PRODUCT_LIBS)
-clustermark_DEPENDENCIES = $(PRODUCT_ARCHIVES)
 
 # Beside the program, this tells it where its data files are while it is not installed.
 source-root: Makefile
@@ -61,3 +58,9 @@ include $(srcdir)/collectives/Makefile.am
 include $(srcdir)/jobs/Makefile.am
 include $(srcdir)/tests/Makefile.am
 include $(srcdir)/tests/emulator/Makefile.am
+
+# Other people's headers count as the system's, so that only ours are linted.
+print-lint-flags:
+	@echo -D_GNU_SOURCE= -DCM_DATADIR="'\"\"'" $(patsubst -I%,-isystem %,$(MPI_CFLAGS) \
+		$(HDF5_CFLAGS) $(CBLAS_CFLAGS) $(NCCL_CFLAGS) $(CUDA_CFLAGS))
+.PHONY: print-lint-flags

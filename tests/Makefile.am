@@ -1,4 +1,56 @@
-EXTRA_DIST += tests/conftest.py
+EXTRA_DIST += tests/cases.py tests/conftest.py tests/leaks.supp
 TEST_EXTENSIONS = .py
 PY_LOG_COMPILER = $(PYTHON) -B -m pytest -q -rs -p no:cacheprovider
-AM_TESTS_ENVIRONMENT = export CLUSTERMARK_BUILD_DIR='$(abs_builddir)' CLUSTERMARK_MPIEXEC='$(MPIEXEC)';
+AM_TESTS_ENVIRONMENT = \
+	export CLUSTERMARK_BUILD_DIR='$(abs_builddir)' CLUSTERMARK_MPIEXEC='$(MPIEXEC)';
+
+UNIT_TESTS = tests/unit/cpu_device tests/unit/energy tests/unit/patterns tests/unit/statistics
+if HAVE_CMOCKA
+check_PROGRAMS += $(UNIT_TESTS)
+TESTS += $(UNIT_TESTS)
+endif
+UNIT_CPPFLAGS = $(AM_CPPFLAGS) $(CMOCKA_CFLAGS) -DCM_SIMD_BYTES=16
+UNIT_LIBS = $(CMOCKA_LIBS) $(PRODUCT_LIBS)
+
+tests_unit_cpu_device_SOURCES = tests/unit/cpu_device.c tests/unit/unit.h
+tests_unit_cpu_device_CPPFLAGS = $(UNIT_CPPFLAGS)
+tests_unit_cpu_device_LDADD = $(UNIT_LIBS)
+tests_unit_energy_SOURCES = tests/unit/energy.c
+tests_unit_energy_CPPFLAGS = $(UNIT_CPPFLAGS)
+tests_unit_energy_LDADD = $(UNIT_LIBS)
+tests_unit_patterns_SOURCES = tests/unit/patterns.c
+tests_unit_patterns_CPPFLAGS = $(UNIT_CPPFLAGS)
+tests_unit_patterns_LDADD = $(UNIT_LIBS)
+tests_unit_statistics_SOURCES = tests/unit/statistics.c
+tests_unit_statistics_CPPFLAGS = $(UNIT_CPPFLAGS)
+tests_unit_statistics_LDADD = $(UNIT_LIBS)
+
+check_PROGRAMS += tests/cli/faulty tests/cli/teams
+tests_cli_faulty_SOURCES = tests/cli/faulty.c
+tests_cli_faulty_CPPFLAGS = $(PRODUCT_CPPFLAGS)
+tests_cli_faulty_LDADD = $(PRODUCT_LIBS)
+tests_cli_teams_SOURCES = tests/cli/teams.c
+tests_cli_teams_CPPFLAGS = $(PRODUCT_CPPFLAGS)
+tests_cli_teams_LDADD = $(PRODUCT_LIBS)
+
+PROGRAM_TESTS = \
+	tests/cli/test_bad_input.py tests/cli/test_build.py tests/cli/test_faults.py \
+	tests/cli/test_plans.py tests/cli/test_power.py tests/cli/test_quickstart.py \
+	tests/cli/test_results.py tests/cli/test_workloads.py tests/emulator/test_product.py
+TESTS += $(PROGRAM_TESTS)
+EXTRA_DIST += $(PROGRAM_TESTS)
+
+EXTRA_PROGRAMS += tests/bench/bench
+CLEANFILES += tests/bench/bench
+tests_bench_bench_SOURCES = tests/bench/baselines.c tests/bench/bench.c tests/bench/bench.h
+tests_bench_bench_CPPFLAGS = $(PRODUCT_CPPFLAGS)
+tests_bench_bench_CFLAGS = $(PRODUCT_CFLAGS)
+tests_bench_bench_LDADD = $(PRODUCT_LIBS)
+
+# BENCH=NAME chooses one. The launcher binds each rank to a core.
+bench: tests/bench/bench$(EXEEXT)
+	@export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1; status=0; \
+	for ranks in 1 2; do \
+		$(MPIEXEC) -np $$ranks --bind-to core tests/bench/bench $(BENCH) || status=1; \
+	done; exit $$status
+.PHONY: bench

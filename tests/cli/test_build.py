@@ -1,0 +1,46 @@
+"""The installed program, and the shape of the source."""
+
+import re
+import subprocess
+
+
+def test_an_installation_finds_its_files_after_being_moved(clustermark):
+    staged, moved = clustermark.folder / "staged", clustermark.folder / "moved"
+    install = ["make", "-C", clustermark.build, "install", f"DESTDIR={staged}"]
+    subprocess.run(
+        install, check=True, capture_output=True, env={**clustermark.env, "MAKEFLAGS": ""}
+    )
+    (program,) = staged.rglob("bin/clustermark")
+    program.parent.parent.rename(moved)
+    assert not list(moved.rglob("*.so*"))
+    program = moved / "bin/clustermark"
+    suite = clustermark("list", "quick", "--format", "json", program=program).rows
+    assert suite["path"].startswith(str(moved))
+    ran = clustermark.run("gemm", "m=8", "n=8", "k=8", "cache=hot", "--samples=1", program=program)
+    assert clustermark("report", ran.path, program=program).status == 0
+    assert ran.path.with_suffix(".html").exists()
+
+
+def includes(source):
+    for folder in ("include", "src", "kernels", "collectives"):
+        for path in (source / folder).rglob("*"):
+            if path.suffix in (".c", ".h", ".cu", ".cuh"):
+                for header in re.findall(r'#include [<"](.+)[>"]', path.read_text()):
+                    yield path.relative_to(source).as_posix(), header
+
+
+def test_includes_point_one_way(clustermark):
+    allowed = {
+        "src/": ("src/",),
+        "kernels/": ("kernels/", "collectives/"),
+        "collectives/": ("collectives/",),
+        "mpi.h": ("src/cluster/", "collectives/comm/mpi.c"),
+        "hdf5.h": ("src/results/hdf5_file.c",),
+        "nccl.h": ("collectives/comm/nccl.c",),
+        "cuda": ("src/device/cuda.c", "collectives/comm/nccl.c"),
+    }
+    found = list(includes(clustermark.source))
+    assert len(found) > 100
+    for path, header in found:
+        for start, users in allowed.items():
+            assert not header.startswith(start) or path.startswith(users), (path, header)

@@ -1,0 +1,183 @@
+"""The shipped program's CUDA path, on the emulated GPU."""
+
+import json
+import re
+
+import pytest
+from cases import (
+    FAULTS,
+    FAULTY,
+    awkward_suite,
+    check_every_workload_ran,
+    check_planted_faults,
+    planted_suite,
+)
+
+TINY_GEMM = ("gemm", "m=16", "n=16", "k=16", "cache=hot", "--warmup", 0)
+
+
+@pytest.fixture
+def emulator(clustermark, emulator_build):
+    """The words that put a command under the emulator."""
+    clustermark.env["CLUSTERMARK_BUILD_DIR"] = str(emulator_build)
+    clustermark.env.pop("CUDA_VISIBLE_DEVICES", None)
+
+    def prefix(**options):
+        flags = [f"--{name}={value}" for name, value in options.items()]
+        return (clustermark.source / "tests/emulator/run", *flags)
+
+    return prefix
+
+
+@pytest.fixture
+def on_gpus(clustermark, emulator):
+    def run(*arguments, ranks, gpus=None, env=None, program="clustermark", **options):
+        prefix = emulator(gpus=gpus or ranks, **options)
+        how = {"ranks": ranks, "prefix": prefix, "env": env, "program": program}
+        return clustermark.run(*arguments, backend="auto", **how)
+
+    return run
+
+
+@pytest.mark.parametrize("ranks", [1, 2, 3, 4])
+@pytest.mark.parametrize(("arch", "order"), [("sm_80", "late"), ("sm_90", "random")])
+def test_every_workload_at_awkward_sizes(clustermark, on_gpus, arch, order, ranks):
+    suite = awkward_suite(clustermark, "cuda", samples=1, warmup=0)
+    outcome = on_gpus(suite, ranks=ranks, arch=arch, order=order, seed=ranks)
+    check_every_workload_ran(clustermark, outcome, "cuda", ranks)
+    assert all("emulated" in row["device"] for row in outcome.rows)
+
+
+@pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
+def test_kernels_at_the_edges_of_their_tiles(clustermark, on_gpus, arch):
+    attention = {"workload": "attention", "batch": 1, "heads": 1, "cache": "hot"}
+    suite = clustermark.suite(
+        {**attention, "seq": [1, 63, 64, 128, 129, 321], "head_dim": [64, 128], "causal": [0, 1]},
+        {**attention, "seq": 65, "batch": 2, "heads": 4, "kv_heads": 2, "dtype": ["fp16", "bf16"]},
+        {"workload": "stream", "size": [4, 12, 16, 16388], "dtype": "fp32", "cache": "hot"},
+        {"workload": "gemm", "m": [1, 128], "n": [1, 128], "k": [1, 256]},
+        samples=1,
+        warmup=0,
+    )
+    outcome = on_gpus(suite, ranks=1, arch=arch)
+    assert {row["status"] for row in outcome.rows} == {"ok"}, outcome.err
+
+
+@pytest.mark.parametrize("order", ["late", "random"])
+def test_rings_back_to_back_on_rotating_buffers(clustermark, on_gpus, order):
+    ring = {"heads": 1, "seq": 530, "head_dim": 128, "causal": True, "chunks": 2}
+    product = {"mode": ["all_gather", "reduce_scatter"], "m": 128, "n": 64, "k": 64}
+    suite = clustermark.suite(
+        {"workload": "ring_attention", **ring, "samples": 1, "warmup": 0},
+        {"workload": "pipelined_gemm", **product, "warmup": 7},
+        {"workload": "all_reduce", "size": 8, "timing": "isolated"},
+    )
+    outcome = on_gpus(suite, ranks=4, order=order)
+    assert {row["status"] for row in outcome.rows} == {"ok"}, outcome.err
+
+
+def test_every_verifier_catches_every_fault(clustermark, on_gpus):
+    faults = FAULTS[: FAULTS.index("device_error")]
+    suite = planted_suite(clustermark, "cuda", faults, samples=1, warmup=0)
+    outcome = on_gpus(suite, "heads=1", "seq=70", "size=1004", ranks=2, program=FAULTY)
+    check_planted_faults(clustermark, outcome, 2)
+
+
+def test_teams_measure_at_once_and_communicators_split(clustermark, emulator):
+    outcome = clustermark("cuda", program="tests/cli/teams", ranks=6, prefix=emulator(gpus=6))
+    teams = sorted((json.loads(line) for line in outcome.out.splitlines()), key=str)
+    assert teams == [{"status": "ok", "ranks": 3, "last": last, "split": True} for last in (4, 5)]
+
+
+@pytest.mark.parametrize(
+    ("arch", "lacks"), [("sm_80", ""), ("sm_90", "energy"), ("sm_90", "instant-power")]
+)
+def test_power_is_read_from_each_ranks_own_gpu(on_gpus, arch, lacks):
+    """GPU i draws 100 + 50 i watts, and NVML lists the GPUs in another order than CUDA."""
+    settings = {"CUDA_VISIBLE_DEVICES": "3,1", "EMULATOR_NVML_LACKS": lacks}
+    outcome = on_gpus(
+        *TINY_GEMM, "--energy", "--seconds", 6, ranks=2, gpus=4, arch=arch, env=settings
+    )
+    with outcome.file() as results:
+        telemetry, energy = results["launches/0/telemetry"][:], results["cases/000000/energy"][:]
+        assert list(results["launches/0/meters"]["ranks"]) == [b"0", b"1"]
+    for meter, watts in enumerate([250, 150]):
+        assert set(telemetry["power_w"][telemetry["meter"] == meter]) == {watts}
+        assert energy["integral_j"][meter] == pytest.approx(watts * energy["window_s"][meter])
+    assert all((energy["counter_j"] > 0) == (lacks != "energy"))
+    assert outcome.rows[0]["power_w"] == pytest.approx(energy["power_w"].mean())
+
+
+def test_gpu_compute_is_tuned_and_under_load_for_a_second(clustermark, on_gpus):
+    marker = {"workload": "stream", "op": "copy", "samples": 1}
+    path = clustermark.folder / "suite.yaml"
+    cases = [
+        {**marker, "size": 8},
+        {"workload": "gemm", "m": 8, "n": 8, "k": 8},
+        {**marker, "size": 16},
+    ]
+    path.write_text(json.dumps({"warmup": 0, "cases": cases}))
+    outcome = on_gpus(path, "cache=hot", ranks=1)
+    with outcome.file() as results:
+        before, after = (results[f"cases/00000{i}/start_s"][0, 0] for i in (0, 2))
+        libraries = json.loads(results["launches/0"].attrs["libraries"])
+    assert after - before >= 0.999 and outcome.rows[1]["samples"] >= 20
+    assert "tile=" in outcome.rows[1]["metrics"]["tuned"]["cublaslt 8x8x8"]
+    assert set(libraries) >= {"cuda", "cublaslt", "nccl"}
+
+
+def test_a_slow_gpu_is_named_and_a_throttled_one_shows_why(on_gpus):
+    line = ("stream", "op=triad", "size=64K", "cache=hot", "--samples", 3, "--warmup", 0)
+    assert on_gpus(*line, ranks=3, fault="slow:1").rows[0]["slowest_rank"] == 1
+    outcome = on_gpus(*line, ranks=3, fault="throttle:2")
+    assert outcome.rows[0]["slowest_rank"] == 2
+    with outcome.file() as results:
+        telemetry = results["launches/0/telemetry"][:]
+    assert set(telemetry["meter"][telemetry["throttle_reasons"] > 1]) == {2}
+
+
+def test_a_gpu_that_flips_bits_gives_wrong_results(clustermark, on_gpus):
+    suite = clustermark.suite(
+        {"workload": "gemm", "m": 32, "n": 32, "k": 32, "dtype": "fp32"},
+        {"workload": "all_reduce", "size": "1K"},
+    )
+    outcome = on_gpus(suite, "cache=hot", ranks=2, fault="bitflip:1")
+    assert outcome.status == 1
+    assert all(row["status"] == "wrong" and "rank 1 on" in row["reason"] for row in outcome.rows)
+
+
+def test_a_failed_allocation_on_one_gpu_skips_the_case_everywhere(on_gpus):
+    line = ("all_reduce", "size=8G,2M,1K", "cache=hot", "--samples", 1, "--warmup", 0)
+    outcome = on_gpus(*line, ranks=2, fault="alloc:1:1000000")
+    too_large, refused, small = outcome.rows
+    assert too_large["reason"].startswith("does not fit in memory: a rank needs 16.0 GiB")
+    assert re.match(r"rank 1 on \S+: does not fit in memory: allocating", refused["reason"])
+    assert (small["status"], outcome.status) == ("ok", 0)
+
+
+def test_ranks_never_share_a_gpu_unasked(on_gpus):
+    refused = on_gpus(*TINY_GEMM, ranks=3, gpus=2)
+    assert refused.status == 2 and "local ranks 0 and 2 would share GPU-" in refused.err
+    shared = on_gpus(*TINY_GEMM, "--samples", 1, "--share-device", ranks=3, gpus=2)
+    with shared.file() as results:
+        assert list(results["launches/0/meters"]["ranks"]) == [b"0,2", b"1"]
+
+
+def test_without_a_driver(on_gpus):
+    line = (*TINY_GEMM, "--samples", 1)
+    assert on_gpus(*line, ranks=2, fault="no-driver").rows[0]["backend"] == "cpu"
+    given = on_gpus(*line, ranks=2, fault="no-driver", env={"CUDA_VISIBLE_DEVICES": "0,1"})
+    assert given.status == 2 and "the job has GPUs" in given.err
+
+
+def test_no_kernel_spills_registers(clustermark, emulator_build):
+    sources = [
+        p for d in ("src", "kernels", "collectives") for p in (clustermark.source / d).rglob("*.cu")
+    ]
+    assert sources
+    for source in sources:
+        report = emulator_build / source.relative_to(clustermark.source).with_suffix(".ptxas")
+        frames = re.findall(
+            r"(\d+) bytes stack frame, (\d+) bytes spill stores", report.read_text()
+        )
+        assert frames and set(frames) == {("0", "0")}, source
