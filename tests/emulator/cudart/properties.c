@@ -73,7 +73,7 @@ cudaError_t cudaDeviceGetPCIBusId(char *text, int length, int device)
 
 cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attribute, int device)
 {
-    struct cudaDeviceProp properties;
+    struct cudaDeviceProp properties = {0};
     cudaError_t error = cudaGetDeviceProperties(&properties, device);
     if (error)
         return error;

@@ -107,7 +107,7 @@ static bool is_listed(const char *list, struct token word)
 
 static bool row_fits(const struct opcode *row, const struct parts *given)
 {
-    if (strncmp(row->name, given->part[0].text, given->part[0].length))
+    if (!given->count || strncmp(row->name, given->part[0].text, given->part[0].length))
         return false;
     struct parts required = split((struct token){row->name, (int)strlen(row->name)});
     if (!token_equals(required.part[0], given->part[0]))

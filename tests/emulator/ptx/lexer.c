@@ -40,11 +40,11 @@ static const char *skip_blanks(const char *text)
 static const char *end_of_word(const char *text)
 {
     for (const char *end = text;; end++) {
+        /* A % can only start a word: inline assembly may say .reg .b32%name. */
+        const char *marks = end == text ? "_$.%" : "_$.";
         if (end[0] == ':' && end[1] == ':')
             end++;
-        else if (*end == '%' && end != text) /* inline assembly may say .reg .b32%name */
-            return end;
-        else if (!isalnum((unsigned char)*end) && !(*end && strchr("_$%.", *end)))
+        else if (!isalnum((unsigned char)*end) && !(*end && strchr(marks, *end)))
             return end;
     }
 }

@@ -45,7 +45,7 @@ static inline __attribute__((always_inline)) void check_bytes(struct warp *warp,
     }
     unsigned char *own = block->accessors[access] + offset;
     for (unsigned i = 0; i < bytes; i++)
-        own[i] = (own[i] == NOBODY) | (own[i] == self) ? self : SEVERAL;
+        own[i] = ((own[i] == NOBODY) | (own[i] == self)) ? self : SEVERAL;
     block->accessed_kinds |= 1U << access;
 }
 
