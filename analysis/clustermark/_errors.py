@@ -1,0 +1,2 @@
+class InputError(Exception):
+    """A fault in what the user gave. Its text is the whole message."""

@@ -1,0 +1,77 @@
+"""Opens one of our HDF5 files, and turns what it holds into plain Python values."""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from ._errors import InputError
+
+FORMAT_NAME = "clustermark"
+FORMAT_VERSION = 1
+
+Row = dict[str, Any]
+
+
+def plain(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        value = value.item()
+    # h5py gives an attribute's stray bytes as surrogates, which no page can hold.
+    if isinstance(value, str):
+        value = value.encode(errors="surrogateescape")
+    return value.decode(errors="replace") if isinstance(value, bytes) else value
+
+
+def attribute(group: h5py.Group, name: str) -> Any:
+    return plain(group.attrs.get(name))
+
+
+def rows(group: h5py.Group, name: str) -> list[Row]:
+    """No rows for a table that is not there."""
+    if name not in group:
+        return []
+    table = group[name][()]
+    return [dict(zip(table.dtype.names, map(plain, row))) for row in table.tolist()]
+
+
+def open_hdf5(path: Path) -> h5py.File:
+    try:
+        mode = path.stat().st_mode
+        if not stat.S_ISREG(mode):
+            kind = "a folder" if stat.S_ISDIR(mode) else "not a regular file"
+            raise InputError(f"cannot read {path}: it is {kind}")
+        # Parallel file systems often refuse locks, and a file is never changed in place.
+        return h5py.File(path, "r", locking=False)
+    except OSError as error:
+        if error.errno:
+            raise InputError(f"cannot read {path}: {os.strerror(error.errno)}") from error
+        raise InputError(f"{path} is not an HDF5 file, or is cut short") from error
+
+
+def check_format(file: h5py.File, path: Path) -> None:
+    name, version = attribute(file, "format"), attribute(file, "format_version")
+    if str(name) != FORMAT_NAME or not isinstance(version, int) or version < 1:
+        raise InputError(f"{path} is not a clustermark results file")
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {version}, "
+            f"and this clustermark reads up to {FORMAT_VERSION}"
+        )
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[h5py.File]:
+    """A failure within the block is blamed on the file, so do nothing there but read."""
+    with open_hdf5(path) as file:
+        try:
+            check_format(file, path)
+            yield file
+        except (OSError, LookupError, RuntimeError, TypeError, ValueError) as error:
+            raise InputError(f"{path} is damaged: {error}") from error

@@ -1,0 +1,235 @@
+"""A run, finished or not. The small tables are read at once; samples and telemetry when asked."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import math
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, TypeVar
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from ._hdf5 import Row, attribute, opened, rows
+
+PARTS_SUFFIX = ".parts"
+LAUNCH_PART = "launch-0.h5"
+LAUNCH_GROUP = "launches/0"
+READINGS_AT_ONCE = 1 << 20
+
+Array = NDArray[Any]
+Record = TypeVar("Record", "Case", "Launch", "Rank", "Meter", "Setting", "Wrong")
+
+
+@dataclass(frozen=True)
+class Rank:
+    rank: int
+    host: str
+    device: str
+    uuid: str
+    pci: str
+    cpus: str
+    threads: int
+    isa: str
+    numa_node: int
+    nic: str
+    switch: str
+    driver: str
+    kernel: str
+
+
+@dataclass(frozen=True)
+class Meter:
+    meter: int
+    source: str
+    scope: str
+    host: str
+    power_limit_w: float
+
+
+@dataclass(frozen=True)
+class Setting:
+    name: str
+    value: str
+    set: int
+    ranks: str
+
+
+@dataclass(frozen=True)
+class Wrong:
+    rank: int
+    host: str
+    buffer: str
+    index: int
+    expected: float
+    actual: float
+
+
+@dataclass(frozen=True)
+class Launch:
+    command: str
+    label: str
+    suite: str
+    time: str
+    backend: str
+    version: str
+    build: str
+    slurm_job: str
+    planned_cases: int
+    libraries: Row
+    peaks: Row
+    ranks: list[Rank]
+    meters: list[Meter]
+    environment: list[Setting]
+
+
+@dataclass(frozen=True)
+class Case:
+    """A row of the summary, and the file that has its samples."""
+
+    file: Path
+    case: int
+    workload: str
+    impl: str
+    params: Row
+    timing: str
+    ranks: int
+    status: str
+    reason: str
+    time_s: float
+    time_ci: float
+    flops_per_s: float
+    bytes_per_s: float
+    busbw_bytes_per_s: float
+    peak_fraction: float
+    power_w: float
+    energy_j: float
+    slowest_rank: int
+    metrics: Row
+    flops: float
+    bytes: float
+
+    @property
+    def ok(self) -> bool:
+        return self.status == "ok"
+
+    @property
+    def faulty(self) -> bool:
+        return self.status in ("wrong", "failed")
+
+    @property
+    def collective(self) -> bool:
+        return not math.isnan(self.busbw_bytes_per_s)
+
+    @property
+    def settings(self) -> Row:
+        """All that tells one case of a workload from another."""
+        return {"impl": self.impl or "none", **self.params, "timing": self.timing}
+
+    @property
+    def group(self) -> str:
+        return f"cases/{self.case:06d}"
+
+    def metric(self, name: str) -> float:
+        value = self.metrics.get(name)
+        return float(value) if isinstance(value, (int, float)) else math.nan
+
+    def array(self, name: str) -> Array:
+        with opened(self.file) as file:
+            return np.asarray(file[self.group][name])
+
+    def compute_s(self) -> tuple[Array, Array]:
+        """The ranks, and each one's median time without communication. Not for a collective."""
+        with opened(self.file) as file:
+            group = file[self.group]
+            if "phases/compute" in group:
+                return group["rank"][()], np.median(group["phases/compute"][()], axis=1)
+            return group["rank"][()], group["rank_median_s"][()]
+
+    def window_s(self) -> tuple[float, float]:
+        """When the first rank's samples began and ended, on the common clock."""
+        with opened(self.file) as file:
+            group = file[self.group]
+            start_s = group["start_s"][0]
+            last_s = group["time_s"][0, -1] * attribute(group, "iterations_per_sample")
+            return float(start_s[0]), float(start_s[-1] + last_s)
+
+    def wrong(self) -> list[Wrong]:
+        with opened(self.file) as file:
+            return records(Wrong, rows(file[self.group], "wrong"))
+
+
+@dataclass(frozen=True)
+class Run:
+    path: Path  # the finished file's, even while there are only parts
+    files: list[Path]
+    complete: bool
+    launch: Launch
+    cases: list[Case]
+
+    def telemetry(self, *columns: str) -> Iterator[Array]:
+        """In pieces, none empty, since a large run's readings need not fit in memory."""
+        for path in self.files:
+            with opened(path) as file:
+                table = file.get(f"{LAUNCH_GROUP}/telemetry", ())
+                for first in range(0, len(table), READINGS_AT_ONCE):
+                    yield table.fields(list(columns))[first : first + READINGS_AT_ONCE]
+
+    def workloads(self) -> dict[str, list[Case]]:
+        cases: dict[str, list[Case]] = {}
+        for case in self.cases:
+            cases.setdefault(case.workload, []).append(case)
+        return cases
+
+
+def records(kind: type[Record], table: Iterable[Row]) -> list[Record]:
+    """Leaves out the columns that `kind` lacks: a later release may add some."""
+    names = [field.name for field in fields(kind)]
+    return [kind(*(row[name] for name in names)) for row in table]
+
+
+def with_json(row: Row, *names: str) -> Row:
+    return {**row, **{name: dict(json.loads(row[name] or "{}")) for name in names}}
+
+
+def read_launch(group: h5py.Group) -> Launch:
+    row = {f.name: attribute(group, f.name) for f in fields(Launch) if f.name in group.attrs}
+    row["ranks"] = records(Rank, rows(group, "ranks"))
+    row["meters"] = records(Meter, rows(group, "meters"))
+    row["environment"] = records(Setting, rows(group, "environment"))
+    return records(Launch, [with_json(row, "libraries", "peaks")])[0]
+
+
+def read_cases(path: Path) -> list[Case]:
+    with opened(path) as file:
+        summary = rows(file, "summary")
+        return records(Case, ({**with_json(r, "params", "metrics"), "file": path} for r in summary))
+
+
+def parts_of(path: Path) -> Path:
+    return Path(f"{path}{PARTS_SUFFIX}")
+
+
+def find_files(path: Path) -> list[Path]:
+    """Parts beside a file are the newer run: one started with --force."""
+    for folder in (parts_of(path), path):
+        if os.path.lexists(folder / LAUNCH_PART):
+            cases = (folder / f"case-{number:06d}.h5" for number in itertools.count())
+            return [folder / LAUNCH_PART, *itertools.takewhile(os.path.lexists, cases)]
+    return [path]
+
+
+def read_run(path: Path) -> Run:
+    """`path` names the results file, or its folder of parts."""
+    files = find_files(path)
+    with opened(files[0]) as file:
+        complete = attribute(file, "status") == "complete"
+        launch = read_launch(file[LAUNCH_GROUP])
+    if files[0].parent == path and path.suffix == PARTS_SUFFIX:
+        path = path.with_suffix("")
+    return Run(path, files, complete, launch, [case for f in files for case in read_cases(f)])
