@@ -1,0 +1,124 @@
+"""Bandwidth and time against size."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullLocator
+
+from .. import _words as words
+from .._results import Array, Case
+from .style import COLOURS, MARKERS, literal, new_figure, styled
+
+MOST_CURVES = len(COLOURS)
+MOST_MARKERS = 40
+MOST_BAND_POINTS = 100
+BAND_PERCENTILES = (5, 95)
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Cases that differ only in size, from the smallest up."""
+
+    name: str
+    cases: list[Case]
+
+
+def size_of(case: Case) -> float:
+    """A collective rounds down the size that it was asked for."""
+    moved = case.metric("size_bytes")
+    return float(case.params["size"]) if math.isnan(moved) else moved
+
+
+def bandwidth_of(case: Case) -> float:
+    return case.busbw_bytes_per_s if case.collective else case.bytes_per_s
+
+
+def find_curves(cases: Sequence[Case]) -> list[Curve]:
+    """Among the cases of one workload. A single size makes no curve."""
+    sized = [case for case in cases if case.ok and case.time_s > 0 and "size" in case.params]
+    if not sized:
+        return []
+    _, varying = words.split_settings([case.settings for case in sized])
+    named: dict[str, list[Case]] = {}
+    for case in sized:
+        own = {name: case.settings.get(name) for name in varying if name != "size"}
+        named.setdefault(words.settings(own), []).append(case)
+    return [
+        Curve(name, sorted(members, key=size_of))
+        for name, members in named.items()
+        if len({size_of(case) for case in members}) > 1
+    ]
+
+
+def spread_s(case: Case) -> Array:
+    time_s = case.array("time_s")
+    # A collective is over when its slowest rank is.
+    return np.percentile(time_s.max(axis=0) if case.collective else time_s, BAND_PERCENTILES)
+
+
+def draw_curve(rate_axes: Axes, time_axes: Axes, curve: Curve, number: int, shade: float) -> None:
+    banded = words.thinned(curve.cases, MOST_BAND_POINTS)
+    band_s = np.array([spread_s(case) for case in banded]).T
+    band_s[band_s <= 0] = np.nan
+    band_rate = np.array([bandwidth_of(case) * case.time_s for case in banded]) / band_s
+    sizes, colour = [size_of(case) for case in curve.cases], COLOURS[number]
+    marker = MARKERS[number] if len(sizes) <= MOST_MARKERS else ""
+    for axes, values, (low, high) in (
+        (rate_axes, [bandwidth_of(case) for case in curve.cases], band_rate),
+        (time_axes, [case.time_s for case in curve.cases], band_s),
+    ):
+        axes.plot(sizes, values, color=colour, marker=marker, label=literal(curve.name))
+        axes.fill_between([size_of(c) for c in banded], low, high, color=colour, alpha=shade, lw=0)
+
+
+def size_tick(value: float, _position: int) -> str:
+    return words.size(round(value)) if value >= 1 else ""
+
+
+def label_sizes(axes: Axes, sizes: Sequence[float]) -> None:
+    least, most = math.floor(math.log2(min(sizes))), math.ceil(math.log2(max(sizes)))
+    axes.set_xscale("log", base=2)
+    axes.set_xticks([2.0**power for power in range(least, most + 1, (most - least) // 8 + 1)])
+    axes.xaxis.set_major_formatter(FuncFormatter(size_tick))
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.set_xlabel("size (bytes; K = 1024)")
+
+
+def label_times(axes: Axes) -> None:
+    axes.set_yscale("log")
+    low, high = axes.get_ylim()
+    if high < 100 * low:
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.yaxis.set_major_formatter(EngFormatter(unit="s"))
+    axes.yaxis.set_minor_locator(NullLocator())
+    axes.set_ylabel("time of an iteration")
+
+
+@styled()
+def plot(curves: Sequence[Curve]) -> Figure:
+    """Of at most MOST_CURVES, all of one workload."""
+    named = any(curve.name for curve in curves)
+    columns = 4 if max(len(curve.name) for curve in curves) < 24 else 2
+    legend_inches = 0.1 + 0.2 * math.ceil(len(curves) / columns) if named else 0
+    figure = new_figure(2.7 + legend_inches)
+    grid = figure.add_gridspec(1 + named, 2, height_ratios=[2.3, legend_inches][: 1 + named])
+    rate_axes, time_axes = figure.add_subplot(grid[0, 0]), figure.add_subplot(grid[0, 1])
+    for number, curve in enumerate(curves):
+        draw_curve(rate_axes, time_axes, curve, number, shade=0.2 / math.sqrt(len(curves)))
+    for axes in (rate_axes, time_axes):
+        label_sizes(axes, [size_of(case) for curve in curves for case in curve.cases])
+    rate_axes.set_ylim(bottom=0)
+    rate_axes.yaxis.set_major_formatter(EngFormatter(unit="B/s"))
+    rate_axes.set_ylabel("bus bandwidth" if curves[0].cases[0].collective else "bandwidth")
+    label_times(time_axes)
+    if named:
+        below = figure.add_subplot(grid[1, :])
+        below.set_axis_off()
+        below.legend(handles=rate_axes.get_lines(), loc="center", ncol=columns)
+    return figure
