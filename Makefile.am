@@ -59,5 +59,6 @@ include $(srcdir)/src/Makefile.am
 include $(srcdir)/kernels/Makefile.am
 include $(srcdir)/collectives/Makefile.am
 include $(srcdir)/jobs/Makefile.am
+include $(srcdir)/analysis/Makefile.am
 include $(srcdir)/tests/Makefile.am
 include $(srcdir)/tests/emulator/Makefile.am

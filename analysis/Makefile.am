@@ -1,0 +1,16 @@
+nobase_dist_pkgdata_DATA += analysis/launch.py \
+	analysis/clustermark/__init__.py analysis/clustermark/__main__.py \
+	analysis/clustermark/_cli.py analysis/clustermark/_errors.py analysis/clustermark/_hdf5.py \
+	analysis/clustermark/_output.py analysis/clustermark/_results.py \
+	analysis/clustermark/_words.py analysis/clustermark/py.typed \
+	analysis/clustermark/_plots/__init__.py analysis/clustermark/_plots/curves.py \
+	analysis/clustermark/_plots/power.py analysis/clustermark/_plots/ranks.py \
+	analysis/clustermark/_plots/style.py \
+	analysis/clustermark/_report/__init__.py analysis/clustermark/_report/figures.py \
+	analysis/clustermark/_report/grid.py analysis/clustermark/_report/notices.py \
+	analysis/clustermark/_report/page.css analysis/clustermark/_report/page.html \
+	analysis/clustermark/_report/page.py analysis/clustermark/_report/system.py \
+	analysis/clustermark/_report/table.py
+
+TESTS += tests/analysis/test_report.py
+EXTRA_DIST += analysis/pyproject.toml tests/analysis/test_report.py

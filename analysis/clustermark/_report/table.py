@@ -1,0 +1,76 @@
+"""The results: a block for each workload, with what all its cases share in the heading."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from .. import _words as words
+from .._results import Case, Run
+from .grid import Grid, make_grid
+
+MOST_ROWS = 60
+
+
+@dataclass(frozen=True)
+class Block:
+    workload: str
+    shared: str
+    grid: Grid
+    cases: int
+
+
+def overlap(case: Case) -> str:
+    """With its interval, since a transfer that is short beside the compute leaves mostly noise."""
+    hidden, interval = case.metric("overlap"), case.metric("overlap_ci")
+    if math.isnan(hidden):
+        return words.NOTHING
+    return f"{100 * hidden:.0f} ± {100 * interval:.0f}%" if interval < 1 else "unclear"
+
+
+def measurements(case: Case) -> dict[str, str]:
+    compute_bound = case.flops > case.bytes
+    has_slowest = case.slowest_rank >= 0 and case.ranks > 1
+    return {
+        "time": words.si(case.time_s, "s"),
+        "±": words.percent(case.time_ci, 1),
+        "FLOP rate": words.si(case.flops_per_s, "FLOP/s"),
+        "bandwidth": words.NOTHING if compute_bound else words.si(case.bytes_per_s, "B/s"),
+        "bus bandwidth": words.si(case.busbw_bytes_per_s, "B/s"),
+        "of peak": words.percent(case.peak_fraction),
+        "hidden": overlap(case),
+        "power": words.si(case.power_w, "W"),
+        "energy": words.si(case.energy_j, "J"),
+        "slowest rank": str(case.slowest_rank) if has_slowest else words.NOTHING,
+    }
+
+
+def row_of(case: Case, varying: Sequence[str]) -> dict[str, str]:
+    status = "WRONG" if case.status == "wrong" else case.status
+    return {
+        "case": str(case.case),
+        **{name: words.setting(name, case.settings.get(name)) for name in varying},
+        **measurements(case),
+        "note": "" if case.ok else f"{status}: {case.reason}",
+    }
+
+
+def choose(cases: Sequence[Case]) -> list[Case]:
+    """Of a long sweep, the cases that went wrong come first for up to half of the room."""
+    faulty = {
+        case.case: case for case in words.thinned([c for c in cases if c.faulty], MOST_ROWS // 2)
+    }
+    rest = words.thinned([c for c in cases if c.case not in faulty], MOST_ROWS - len(faulty))
+    return sorted([*faulty.values(), *rest], key=lambda case: case.case)
+
+
+def block_of(workload: str, cases: Sequence[Case]) -> Block:
+    shared, varying = words.split_settings([case.settings for case in cases])
+    rows = [row_of(case, varying) for case in choose(cases)]
+    grid = make_grid(rows, numeric=measurements(cases[0]))
+    return Block(workload, words.settings(shared), grid, len(cases))
+
+
+def blocks(run: Run) -> list[Block]:
+    return [block_of(workload, cases) for workload, cases in run.workloads().items()]
