@@ -16,7 +16,7 @@ from .._results import Array, Case
 from .style import COLOURS, MARKERS, literal, new_figure, styled
 
 MOST_CURVES = len(COLOURS)
-MOST_MARKERS = 40
+MOST_MARKERS = 32
 MOST_BAND_POINTS = 100
 BAND_PERCENTILES = (5, 95)
 
@@ -68,12 +68,14 @@ def draw_curve(rate_axes: Axes, time_axes: Axes, curve: Curve, number: int, shad
     band_s[band_s <= 0] = np.nan
     band_rate = np.array([bandwidth_of(case) * case.time_s for case in banded]) / band_s
     sizes, colour = [size_of(case) for case in curve.cases], COLOURS[number]
-    marker = MARKERS[number] if len(sizes) <= MOST_MARKERS else ""
+    marker, every = MARKERS[number], math.ceil(len(sizes) / MOST_MARKERS)
     for axes, values, (low, high) in (
         (rate_axes, [bandwidth_of(case) for case in curve.cases], band_rate),
         (time_axes, [case.time_s for case in curve.cases], band_s),
     ):
-        axes.plot(sizes, values, color=colour, marker=marker, label=literal(curve.name))
+        axes.plot(
+            sizes, values, c=colour, marker=marker, markevery=every, label=literal(curve.name)
+        )
         axes.fill_between([size_of(c) for c in banded], low, high, color=colour, alpha=shade, lw=0)
 
 
