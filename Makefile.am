@@ -37,8 +37,8 @@ clustermark_SOURCES = src/cli/main.c
 clustermark_LDADD = $(PRODUCT_LIBS)
 
 # Beside the program, this tells it where its data files are while it is not installed.
-source-root: Makefile
-	$(AM_V_GEN)echo '$(abs_srcdir)' >$@
+source-root tests/cli/source-root: Makefile
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && echo '$(abs_srcdir)' >$@
 
 # ptxas's account of registers and spills is kept in FILE.ptxas, where a test reads it.
 SUFFIXES = .cu

@@ -22,7 +22,8 @@ template <int COLUMNS> struct shared_tile {
     /* From an address in chunk 0 or 1 to the one so many 16 x 16 blocks down and across. */
     CM_DEVICE uint32_t block(uint32_t address, int down, int across)
     {
-        return (address ^ (across << 5)) + down * 16 * ROW_BYTES;
+        /* The swizzle stays within 128 bytes, so four registers reach every block. */
+return (address ^ (across % 4 * 32)) + across / 4 * 128 + down * 16 * ROW_BYTES;
     }
 };
 
@@ -55,11 +56,16 @@ CM_DEVICE void load_tile_async(shared_tile<COLUMNS> tile, const uint16_t *from, 
     int row = threadIdx.x / CHUNKS, chunk = threadIdx.x % CHUNKS;
     uint32_t to = tile.at(row, chunk);
     const uint16_t *source = from + row * stride + chunk * 8;
+    if (rows >= ROWS) {
 #pragma unroll
-    for (int done = 0; done < ROWS; done += ROWS_AT_ONCE) {
-        bool present = row + done < rows;
-        copy_async(to + done * tile.ROW_BYTES, present ? source : from, present);
-        source += ROWS_AT_ONCE * stride;
+        for (int done = 0; done < ROWS; done += ROWS_AT_ONCE, source += ROWS_AT_ONCE * stride)
+            copy_async(to + done * tile.ROW_BYTES, source, true);
+    } else {
+        /* Unrolled, this rare path would hold registers that the caller's loop needs. */
+#pragma unroll 1
+        for (int done = 0; done < ROWS; done += ROWS_AT_ONCE, source += ROWS_AT_ONCE * stride)
+            copy_async(to + done * tile.ROW_BYTES, row + done < rows ? source : from,
+                       row + done < rows);
     }
     commit_copies();
 }

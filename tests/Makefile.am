@@ -26,6 +26,8 @@ tests_unit_statistics_CPPFLAGS = $(UNIT_CPPFLAGS)
 tests_unit_statistics_LDADD = $(UNIT_LIBS)
 
 check_PROGRAMS += tests/cli/faulty tests/cli/teams
+check_DATA += tests/cli/source-root
+CLEANFILES += tests/cli/source-root
 tests_cli_faulty_SOURCES = tests/cli/faulty.c
 tests_cli_faulty_CPPFLAGS = $(PRODUCT_CPPFLAGS)
 tests_cli_faulty_LDADD = $(PRODUCT_LIBS)

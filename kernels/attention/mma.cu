@@ -204,43 +204,62 @@ CM_DEVICE void finish(running<WIDTH> &r, const arguments &a, int first, int head
     }
 }
 
+/* What a block works on. */
+template <int WIDTH> struct block {
+    shared_tile<WIDTH> q, k, v;
+    int head, first; /* query */
+    int end;         /* of the keys that any of its queries sees */
+};
+
+/* One tile of keys, whose K is already on its way. */
+template <cm_dtype DTYPE, bool MASKED, int WIDTH>
+CM_DEVICE void attend(running<WIDTH> &r, const arguments &a, const block<WIDTH> &b, int tile)
+{
+    int64_t offset = tile * a.kv_stride + (int64_t)(b.head / a.group) * WIDTH;
+    scores s;
+    wait_for_copies();
+    __syncthreads();
+    load_tile_async<KEYS, THREADS>(b.v, a.v + offset, a.kv_stride, MASKED ? a.keys - tile : KEYS);
+    score<DTYPE>(s, b.q, b.k);
+
+    wait_for_copies();
+    __syncthreads();
+    if (tile + KEYS < b.end)
+        load_tile_async<KEYS, THREADS>(b.k, a.k + offset + KEYS * a.kv_stride, a.kv_stride,
+                                       a.keys - tile - KEYS);
+    if (MASKED)
+        mask(s, a, b.first, tile);
+    weigh(s, r, a.scale);
+    add_values<DTYPE>(r, s, b.v);
+}
+
 template <cm_dtype DTYPE, int WIDTH>
 static __global__ void __launch_bounds__(THREADS, 2) attention_forward(const arguments a)
 {
     extern __shared__ __align__(256) char memory[];
-    shared_tile<WIDTH> q = {(uint32_t)__cvta_generic_to_shared(memory)};
-    shared_tile<WIDTH> k = {q.base + QUERIES * q.ROW_BYTES}, v = {k.base + KEYS * k.ROW_BYTES};
-
+    block<WIDTH> b;
+    b.q.base = (uint32_t)__cvta_generic_to_shared(memory);
+    b.k.base = b.q.base + QUERIES * b.q.ROW_BYTES;
+    b.v.base = b.k.base + KEYS * b.k.ROW_BYTES;
     /* A head's blocks run together and share K and V in L2; the late, long ones go first. */
-    int head = blockIdx.x / a.blocks, first = (a.blocks - 1 - blockIdx.x % a.blocks) * QUERIES;
-    int end = a.causal ? min(a.keys, first + QUERIES) : a.keys;
-    int unmasked = a.causal ? min(a.keys, first + 1) : a.keys;
-    int64_t kv_offset = (int64_t)(head / a.group) * WIDTH;
+    b.head = blockIdx.x / a.blocks;
+    b.first = (a.blocks - 1 - blockIdx.x % a.blocks) * QUERIES;
+    b.end = a.causal ? min(a.keys, b.first + QUERIES) : a.keys;
 
-    load_tile_async<QUERIES, THREADS>(q, a.q + ((int64_t)first * a.heads + head) * WIDTH,
-                                      (int64_t)a.heads * WIDTH, a.queries - first);
-    load_tile_async<KEYS, THREADS>(k, a.k + kv_offset, a.kv_stride, a.keys);
+    load_tile_async<QUERIES, THREADS>(b.q, a.q + ((int64_t)b.first * a.heads + b.head) * WIDTH,
+                                      (int64_t)a.heads * WIDTH, a.queries - b.first);
+    load_tile_async<KEYS, THREADS>(b.k, a.k + (int64_t)(b.head / a.group) * WIDTH, a.kv_stride,
+                                   a.keys);
     running<WIDTH> r;
-    start(r, a, first, head);
+    start(r, a, b.first, b.head);
 
-    for (int tile = 0; tile < end; tile += KEYS) {
-        scores s;
-        wait_for_copies();
-        __syncthreads();
-        load_tile_async<KEYS, THREADS>(v, a.v + kv_offset, a.kv_stride, a.keys - tile);
-        score<DTYPE>(s, q, k);
-
-        wait_for_copies();
-        __syncthreads();
-        kv_offset += KEYS * a.kv_stride;
-        if (tile + KEYS < end)
-            load_tile_async<KEYS, THREADS>(k, a.k + kv_offset, a.kv_stride, a.keys - tile - KEYS);
-        if (tile + KEYS > unmasked)
-            mask(s, a, first, tile);
-        weigh(s, r, a.scale);
-        add_values<DTYPE>(r, s, v);
-    }
-    finish<DTYPE>(r, a, first, head, q);
+    /* Two loops, so that the long one has no trace of the mask. */
+    int tile = 0, seen_by_all = a.causal ? min(a.keys, b.first + 1) : a.keys;
+    for (; tile + KEYS <= seen_by_all; tile += KEYS)
+        attend<DTYPE, false>(r, a, b, tile);
+    for (; tile < b.end; tile += KEYS)
+        attend<DTYPE, true>(r, a, b, tile);
+    finish<DTYPE>(r, a, b.first, b.head, b.q);
 }
 
 typedef void (*kernel)(arguments);

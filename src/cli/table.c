@@ -102,7 +102,7 @@ static void add_overlap(struct cm_grid *grid, const struct cm_summary_row *row)
 }
 
 static const char *const measured_headings[] = {"time",   "+-",      "FLOP/s",  "bytes/s",
-                                                "busbw",  "peak",    "overlap", "power",
+                                                "busbw",  "peak",    "hidden", "power",
                                                 "energy", "slowest", NULL};
 
 static void add_measurements(struct cm_grid *grid, const struct cm_summary_row *row)

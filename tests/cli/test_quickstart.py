@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-BASICS = "awk bash cat cut date dirname env find grep id mkdir mktemp nproc readlink rmdir sed tail tr xargs"
+BASICS = "awk bash cat cut date dirname echo env find grep id mkdir mktemp nproc readlink rmdir sed tail tr xargs"
 
 
 class Machine:
