@@ -61,3 +61,4 @@ include $(srcdir)/collectives/Makefile.am
 include $(srcdir)/jobs/Makefile.am
 include $(srcdir)/tests/Makefile.am
 include $(srcdir)/tests/emulator/Makefile.am
+include $(srcdir)/bundle/Makefile.am

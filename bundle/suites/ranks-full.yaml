@@ -1,0 +1,17 @@
+description: several ranks, at the default sizes; few iterations, since sockets may carry them
+samples: 1
+warmup: 1
+
+cases:
+  - {workload: all_reduce, impl: all, dtype: &types [fp64, fp32, fp16, bf16]}
+  - {workload: all_gather, impl: all, dtype: *types}
+  - {workload: reduce_scatter, impl: all, dtype: *types}
+  - {workload: sendrecv, impl: all, dtype: *types}
+
+  - {workload: ring_attention, impl: all, dtype: fp16, causal: false}
+  - {workload: ring_attention, impl: all, dtype: bf16, causal: true}
+
+  - {workload: pipelined_gemm, impl: all, mode: reduce_scatter, dtype: bf16}
+  - {workload: pipelined_gemm, impl: all, mode: all_gather, dtype: fp16}
+  # Fewer rows, since choosing a kernel alone would send tens of gigabytes through the sockets.
+  - {workload: pipelined_gemm, impl: all, mode: all_gather, dtype: [tf32, fp32, fp64], m: 2048}
