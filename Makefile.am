@@ -59,6 +59,7 @@ include $(srcdir)/jobs/Makefile.am
 include $(srcdir)/analysis/Makefile.am
 include $(srcdir)/tests/Makefile.am
 include $(srcdir)/tests/emulator/Makefile.am
+include $(srcdir)/bundle/Makefile.am
 
 # Other people's headers count as the system's, so that only ours are linted.
 print-lint-flags:
