@@ -22,8 +22,7 @@ template <int COLUMNS> struct shared_tile {
     /* From an address in chunk 0 or 1 to the one so many 16 x 16 blocks down and across. */
     CM_DEVICE uint32_t block(uint32_t address, int down, int across)
     {
-        /* The swizzle stays within 128 bytes, so four registers reach every block. */
-return (address ^ (across % 4 * 32)) + across / 4 * 128 + down * 16 * ROW_BYTES;
+        return (address ^ (across << 5)) + down * 16 * ROW_BYTES;
     }
 };
 

@@ -3,6 +3,7 @@
  * and each of its four warps 32 of them, so that every fragment of K and V feeds two products.
  * The tiles of K and V are the two stages of a pipeline: V arrives while K is multiplied, and the
  * next K while V is. That keeps shared memory to 64 KiB, and two blocks on a multiprocessor.
+ * At head size 128 it uses all 255 registers: after any change, run the test for spills.
  */
 extern "C" {
 #include "kernels/attention/attention.h"
@@ -19,9 +20,8 @@ struct arguments {
     uint16_t *out;
     float *partial, *lse;
     int queries, keys, finished;
-    int heads, group; /* query heads in the whole batch, and for each KV head */
+    int heads; /* in the whole batch */
     int64_t kv_stride;
-    int blocks;  /* for each head */
     float scale; /* from a dot product to a power of two */
     bool causal, resume;
 };
@@ -112,29 +112,38 @@ CM_DEVICE void mask(scores &s, const arguments &a, int first, int tile)
 /* Turns scores into weights under a new maximum. Every row sees key 0, so that is never -inf. */
 template <int WIDTH> CM_DEVICE void weigh(scores &s, running<WIDTH> &r, float scale)
 {
+    float top[BANDS][2];
+    bool risen = false;
 #pragma unroll
-    for (int band = 0; band < BANDS; band++) {
+    for (int row = 0; row < 2 * BANDS; row++) {
+        int band = row / 2, half = row % 2;
+        float largest = s[band][0][2 * half];
 #pragma unroll
-        for (int half = 0; half < 2; half++) {
-            float top = s[band][0][2 * half];
+        for (int i = 1; i < KEYS / 4; i++)
+            largest = fmaxf(largest, s[band][i / 2][2 * half + i % 2]);
+        top[band][half] = fmaxf(r.top[band][half], row_maximum(largest) * scale);
+        risen |= top[band][half] > r.top[band][half];
+    }
+    /* In a long row the maximum seldom rises, and rescaling is a seventh of a tile's instructions.
+     */
+    if (__any_sync(~0u, risen)) {
 #pragma unroll
-            for (int i = 1; i < KEYS / 4; i++)
-                top = fmaxf(top, s[band][i / 2][2 * half + i % 2]);
-            top = fmaxf(r.top[band][half], row_maximum(top) * scale);
-
-            float decay = fast_exp2(r.top[band][half] - top);
-            r.top[band][half] = top;
+        for (int row = 0; row < 2 * BANDS; row++) {
+            int band = row / 2, half = row % 2;
+            float decay = fast_exp2(r.top[band][half] - top[band][half]);
+            r.top[band][half] = top[band][half];
             r.sum[band][half] *= decay;
 #pragma unroll
             for (int i = 0; i < WIDTH / 4; i++)
                 r.out[band][i / 2][2 * half + i % 2] *= decay;
-#pragma unroll
-            for (int i = 0; i < KEYS / 4; i++) {
-                float &weight = s[band][i / 2][2 * half + i % 2];
-                weight = fast_exp2(fmaf(weight, scale, -top));
-                r.sum[band][half] += weight;
-            }
         }
+    }
+#pragma unroll
+    for (int i = 0; i < BANDS * KEYS / 2; i++) {
+        int band = i / (KEYS / 2), half = i / 2 % 2;
+        float &weight = s[band][i / 4 % (KEYS / 8)][i % 4];
+        weight = fast_exp2(fmaf(weight, scale, -r.top[band][half]));
+        r.sum[band][half] += weight;
     }
 }
 
@@ -212,14 +221,14 @@ template <int WIDTH> struct block {
 };
 
 /* One tile of keys, whose K is already on its way. */
-template <cm_dtype DTYPE, bool MASKED, int WIDTH>
+template <cm_dtype DTYPE, int WIDTH>
 CM_DEVICE void attend(running<WIDTH> &r, const arguments &a, const block<WIDTH> &b, int tile)
 {
-    int64_t offset = tile * a.kv_stride + (int64_t)(b.head / a.group) * WIDTH;
+    int64_t offset = tile * a.kv_stride + blockIdx.z * WIDTH;
     scores s;
     wait_for_copies();
     __syncthreads();
-    load_tile_async<KEYS, THREADS>(b.v, a.v + offset, a.kv_stride, MASKED ? a.keys - tile : KEYS);
+    load_tile_async<KEYS, THREADS>(b.v, a.v + offset, a.kv_stride, a.keys - tile);
     score<DTYPE>(s, b.q, b.k);
 
     wait_for_copies();
@@ -227,7 +236,7 @@ CM_DEVICE void attend(running<WIDTH> &r, const arguments &a, const block<WIDTH> 
     if (tile + KEYS < b.end)
         load_tile_async<KEYS, THREADS>(b.k, a.k + offset + KEYS * a.kv_stride, a.kv_stride,
                                        a.keys - tile - KEYS);
-    if (MASKED)
+    if (tile + KEYS > (a.causal ? min(a.keys, b.first + 1) : a.keys))
         mask(s, a, b.first, tile);
     weigh(s, r, a.scale);
     add_values<DTYPE>(r, s, b.v);
@@ -241,24 +250,22 @@ static __global__ void __launch_bounds__(THREADS, 2) attention_forward(const arg
     b.q.base = (uint32_t)__cvta_generic_to_shared(memory);
     b.k.base = b.q.base + QUERIES * b.q.ROW_BYTES;
     b.v.base = b.k.base + KEYS * b.k.ROW_BYTES;
-    /* A head's blocks run together and share K and V in L2; the late, long ones go first. */
-    b.head = blockIdx.x / a.blocks;
-    b.first = (a.blocks - 1 - blockIdx.x % a.blocks) * QUERIES;
+    /*
+     * The grid is queries by heads of a group by KV heads, so blocks that share K and V run
+     * together and meet in L2. Late queries, which under a causal mask take longest, go first.
+     */
+    b.head = blockIdx.z * gridDim.y + blockIdx.y;
+    b.first = (gridDim.x - 1 - blockIdx.x) * QUERIES;
     b.end = a.causal ? min(a.keys, b.first + QUERIES) : a.keys;
 
     load_tile_async<QUERIES, THREADS>(b.q, a.q + ((int64_t)b.first * a.heads + b.head) * WIDTH,
                                       (int64_t)a.heads * WIDTH, a.queries - b.first);
-    load_tile_async<KEYS, THREADS>(b.k, a.k + (int64_t)(b.head / a.group) * WIDTH, a.kv_stride,
-                                   a.keys);
+    load_tile_async<KEYS, THREADS>(b.k, a.k + blockIdx.z * WIDTH, a.kv_stride, a.keys);
     running<WIDTH> r;
     start(r, a, b.first, b.head);
 
-    /* Two loops, so that the long one has no trace of the mask. */
-    int tile = 0, seen_by_all = a.causal ? min(a.keys, b.first + 1) : a.keys;
-    for (; tile + KEYS <= seen_by_all; tile += KEYS)
-        attend<DTYPE, false>(r, a, b, tile);
-    for (; tile < b.end; tile += KEYS)
-        attend<DTYPE, true>(r, a, b, tile);
+    for (int tile = 0; tile < b.end; tile += KEYS)
+        attend<DTYPE>(r, a, b, tile);
     finish<DTYPE>(r, a, b.first, b.head, b.q);
 }
 
@@ -281,8 +288,9 @@ static bool supports(const cm_attention *p, cm_error *why)
     if (p->dtype != CM_FP16 && p->dtype != CM_BF16)
         return cm_error_set(why, "the tensor-core kernel has fp16 and bf16, not %s",
                             cm_dtype_names[p->dtype]);
-    if ((double)p->batch * p->heads * ((p->seq + QUERIES - 1) / QUERIES) > INT32_MAX)
-        return cm_error_set(why, "the problem needs more than 2^31 thread blocks");
+    if ((double)p->batch * p->kv_heads > UINT16_MAX || p->heads / p->kv_heads > INT16_MAX)
+        return cm_error_set(why, "the tensor-core kernel takes batch x kv_heads below 65,536, and "
+                                 "heads / kv_heads below 32,768");
     return true;
 }
 
@@ -307,14 +315,13 @@ static void launch(cm_stream *stream, const cm_attention *p, const cm_attention_
     a.keys = (int)x->keys;
     a.finished = (int)x->finished;
     a.heads = (int)(p->batch * p->heads);
-    a.group = (int)(p->heads / p->kv_heads);
     a.kv_stride = p->batch * p->kv_heads * p->head_dim;
-    a.blocks = (a.queries + QUERIES - 1) / QUERIES;
     a.scale = (float)(M_LOG2E / sqrt((double)p->head_dim));
     a.causal = x->causal;
     a.resume = x->resume;
-    kernel_for(p)<<<a.blocks * a.heads, THREADS, shared_bytes(p), (cudaStream_t)stream->native>>>(
-        a);
+    dim3 grid((a.queries + QUERIES - 1) / QUERIES, (unsigned)(p->heads / p->kv_heads),
+              (unsigned)(p->batch * p->kv_heads));
+    kernel_for(p)<<<grid, THREADS, shared_bytes(p), (cudaStream_t)stream->native>>>(a);
     cm_cuda_check(stream->device, cudaGetLastError(), "the attention kernel");
 }
 

@@ -101,7 +101,7 @@ static void add_overlap(struct cm_grid *grid, const struct cm_summary_row *row)
     json_decref(metrics);
 }
 
-static const char *const measured_headings[] = {"time",   "+-",      "FLOP/s",  "bytes/s",
+static const char *const measured_headings[] = {"time",   "+-",      "FLOP/s", "bytes/s",
                                                 "busbw",  "peak",    "hidden", "power",
                                                 "energy", "slowest", NULL};
 

@@ -133,7 +133,7 @@ static void put_launch_attributes(const struct part *part, const struct cm_runne
         {"version", PACKAGE_VERSION},
         {"build", CM_BUILD},
         {"slurm_job", getenv("SLURM_JOB_ID")},
-{"no_meter_reason", runner->metering->lack.text},
+        {"no_meter_reason", runner->metering->lack.text},
         {"bandwidth_peak_source", !isnan(info->memory_bytes_per_s)    ? "device"
                                   : !isnan(runner->peaks.bytes_per_s) ? "table"
                                                                       : ""},
