@@ -11,7 +11,11 @@ check_DATA =
 noinst_LIBRARIES =
 noinst_DATA = source-root
 EXTRA_PROGRAMS =
-EXTRA_DIST = LICENSE quickstart
+EXTRA_DIST = quickstart
+dist_doc_DATA = LICENSE README.md
+nobase_dist_doc_DATA = docs/adding-a-workload.md docs/architecture.md docs/building.md \
+	docs/file-format.md docs/method.md docs/performance.md docs/testing.md docs/usage.md \
+	docs/workloads.md
 CLEANFILES = source-root
 TESTS =
 nobase_dist_pkgdata_DATA =

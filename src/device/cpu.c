@@ -11,7 +11,8 @@
 #include <sys/mman.h>
 
 /* Below this many bytes, waking the other threads costs more than they save. */
-enum { PARALLEL_BYTES = 1 << 20, HUGE_PAGE = 2 << 20 };
+enum { PARALLEL_BYTES = 1 << 20 };
+enum { SMALL_BYTES = 16 << 10, HUGE_PAGE = 2 << 20 };
 
 struct memory_call {
     char *to;
@@ -36,14 +37,18 @@ static int64_t available_bytes(struct cm_device *device)
     return cm_host_available_bytes() / 10 * 9 / share->node_ranks;
 }
 
+/*
+ * Huge pages, even for a buffer that fills a small part of one: MPI's copies between processes pin
+ * page by page, and an all-reduce of 1 MiB takes a fifth longer on small ones.
+ */
 static void *allocate(struct cm_device *device, size_t bytes)
 {
     (void)device;
-    void *memory;
-    if (posix_memalign(&memory, bytes < HUGE_PAGE ? 256 : HUGE_PAGE, bytes) != 0)
-        return NULL;
-    if (bytes >= HUGE_PAGE)
-        madvise(memory, bytes, MADV_HUGEPAGE);
+    size_t unit = bytes < SMALL_BYTES ? 256 : HUGE_PAGE;
+    size_t rounded = (bytes + unit - 1) / unit * unit;
+    void *memory = aligned_alloc(unit, rounded);
+    if (memory && unit == HUGE_PAGE)
+        madvise(memory, rounded, MADV_HUGEPAGE);
     return memory;
 }
 

@@ -1,7 +1,8 @@
-"""The shipped program's CUDA path, on the emulated GPU."""
+"""The shipped program's CUDA path, on the emulated GPU, or on real ones where a test allows."""
 
 import json
 import re
+import subprocess
 
 import pytest
 from cases import (
@@ -39,17 +40,43 @@ def on_gpus(clustermark, emulator):
     return run
 
 
+def count_gpus(clustermark, prefix=()):
+    """Those that CUDA finds, as the program would."""
+    lister = clustermark.build / "bundle/list-gpus"
+    if not lister.exists():
+        return 0
+    listed = subprocess.run([*prefix, lister], env=clustermark.env, capture_output=True, text=True)
+    return len(listed.stdout.splitlines()) - 1 if listed.returncode == 0 else 0
+
+
+@pytest.fixture
+def on_any_gpus(clustermark, request):
+    """The machine's own GPUs where it has enough, and otherwise emulated ones."""
+
+    def run(*arguments, ranks, program="clustermark", **options):
+        if count_gpus(clustermark) >= ranks:
+            return clustermark.run(*arguments, backend="cuda", ranks=ranks, program=program)
+        emulated = request.getfixturevalue("on_gpus")
+        return emulated(*arguments, ranks=ranks, program=program, **options)
+
+    return run
+
+
+def test_gpus_are_counted(clustermark, emulator):
+    assert count_gpus(clustermark, emulator(gpus=3)) == 3
+    assert count_gpus(clustermark, emulator(fault="no-driver")) == 0
+
+
 @pytest.mark.parametrize("ranks", [1, 2, 3, 4])
 @pytest.mark.parametrize(("arch", "order"), [("sm_80", "late"), ("sm_90", "random")])
-def test_every_workload_at_awkward_sizes(clustermark, on_gpus, arch, order, ranks):
+def test_every_workload_at_awkward_sizes(clustermark, on_any_gpus, arch, order, ranks):
     suite = awkward_suite(clustermark, "cuda", samples=1, warmup=0)
-    outcome = on_gpus(suite, ranks=ranks, arch=arch, order=order, seed=ranks)
+    outcome = on_any_gpus(suite, ranks=ranks, arch=arch, order=order, seed=ranks)
     check_every_workload_ran(clustermark, outcome, "cuda", ranks)
-    assert all("emulated" in row["device"] for row in outcome.rows)
 
 
 @pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
-def test_kernels_at_the_edges_of_their_tiles(clustermark, on_gpus, arch):
+def test_kernels_at_the_edges_of_their_tiles(clustermark, on_any_gpus, arch):
     attention = {"workload": "attention", "batch": 1, "heads": 1, "cache": "hot"}
     suite = clustermark.suite(
         {**attention, "seq": [1, 63, 64, 128, 129, 321], "head_dim": [64, 128], "causal": [0, 1]},
@@ -59,12 +86,12 @@ def test_kernels_at_the_edges_of_their_tiles(clustermark, on_gpus, arch):
         samples=1,
         warmup=0,
     )
-    outcome = on_gpus(suite, ranks=1, arch=arch)
+    outcome = on_any_gpus(suite, ranks=1, arch=arch)
     assert {row["status"] for row in outcome.rows} == {"ok"}, outcome.err
 
 
 @pytest.mark.parametrize("order", ["late", "random"])
-def test_rings_back_to_back_on_rotating_buffers(clustermark, on_gpus, order):
+def test_rings_back_to_back_on_rotating_buffers(clustermark, on_any_gpus, order):
     ring = {"heads": 1, "seq": 530, "head_dim": 128, "causal": True, "chunks": 2}
     product = {"mode": ["all_gather", "reduce_scatter"], "m": 128, "n": 64, "k": 64}
     suite = clustermark.suite(
@@ -72,14 +99,14 @@ def test_rings_back_to_back_on_rotating_buffers(clustermark, on_gpus, order):
         {"workload": "pipelined_gemm", **product, "warmup": 7},
         {"workload": "all_reduce", "size": 8, "timing": "isolated"},
     )
-    outcome = on_gpus(suite, ranks=4, order=order)
+    outcome = on_any_gpus(suite, ranks=4, order=order)
     assert {row["status"] for row in outcome.rows} == {"ok"}, outcome.err
 
 
-def test_every_verifier_catches_every_fault(clustermark, on_gpus):
+def test_every_verifier_catches_every_fault(clustermark, on_any_gpus):
     faults = FAULTS[: FAULTS.index("device_error")]
     suite = planted_suite(clustermark, "cuda", faults, samples=1, warmup=0)
-    outcome = on_gpus(suite, "heads=1", "seq=70", "size=1004", ranks=2, program=FAULTY)
+    outcome = on_any_gpus(suite, "heads=1", "seq=70", "size=1004", ranks=2, program=FAULTY)
     check_planted_faults(clustermark, outcome, 2)
 
 
