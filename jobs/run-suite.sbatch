@@ -1,9 +1,9 @@
 #!/bin/bash
 # Runs a suite or a workload with one rank for each GPU, and makes its report.
 #
-#   sbatch --nodes=2 --gpus-per-node=8 --ntasks-per-node=8 run-suite.sbatch quick
+#   sbatch --nodes=2 --gpus-per-node=8 --ntasks-per-node=8 --cpus-per-task=4 run-suite.sbatch quick
 #
-# What follows the script's name goes to `clustermark run`. For a cluster without GPUs, leave out
+# What follows the script's name goes to `clustermark run`, but for -o. Without GPUs, leave out
 # --gpus-per-node. The results are clustermark-JOB.h5 and .html in the folder of the submission.
 #
 #   CLUSTERMARK            the program (default: the one on PATH)
@@ -23,7 +23,7 @@ results=clustermark-$SLURM_JOB_ID${SLURM_RESTART_COUNT:+-restart$SLURM_RESTART_C
 [ $# -gt 0 ] || set -- quick
 
 if [ "${CLUSTERMARK_LAUNCHER:-srun}" = mpirun ]; then
-    launcher=(mpirun)
+    launcher=(mpirun --bind-to none)
 else
     launcher=(srun)
     if [ -z "${SLURM_MPI_TYPE:-}" ] && srun --mpi=list 2>&1 | grep -q pmix; then

@@ -1,6 +1,6 @@
 /*
  * Communication between GPUs. Communicators are non-blocking, so that no thread is ever stuck
- * inside NCCL and a broken one can be aborted.
+ * inside NCCL, and a failure can be seen and named.
  */
 #include "config.h"
 

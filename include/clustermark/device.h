@@ -60,7 +60,7 @@ struct cm_device_ops {
     /* An urgent stream's work is scheduled ahead of others' where the device can do that. */
     void (*create_stream)(struct cm_stream *, bool urgent);
     void (*destroy_stream)(struct cm_stream *);
-    /* While held, a stream may put off starting, so that enqueueing does not disturb the work. */
+    /* A held stream may put off starting, so that enqueueing does not disturb it. One at a time. */
     void (*hold)(struct cm_stream *, bool held);
 
     void (*copy)(struct cm_stream *, void *to, const void *from, size_t bytes);

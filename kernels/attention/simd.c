@@ -234,7 +234,7 @@ static struct head find_head(const struct cm_attention_call *call, int64_t index
         .k = (const float *)x->k + kv_offset,
         .v = (const float *)x->v + kv_offset,
         .out = (float *)x->out + offset,
-        .partial = x->partial ? x->partial + offset : NULL,
+        .partial = (x->partial ? x->partial : (float *)x->out) + offset,
         .lse = x->lse + index,
         .stride = p->batch * p->heads * p->head_dim,
         .kv_stride = p->batch * p->kv_heads * p->head_dim,

@@ -11,7 +11,7 @@
 
 enum { WIDE_ALIGNMENT = 256, LINE_BYTES = 64, SMALL_BYTES = 4096 };
 /* All ones is NaN in every type, so reading past an input shows too. */
-enum { POISON = 0xff, WRITTEN_GUARD = 0xa5, FINITE = 0x3c };
+enum { POISON = 0xff, WRITTEN_GUARD = 0xa5 };
 
 static struct cm_buffer *declare(struct cm_case *c, struct cm_buffer buffer)
 {
@@ -98,13 +98,28 @@ void *cm_at(const struct cm_case *c, const struct cm_buffer *buffer, int64_t ind
     return first_copy(buffer) + copy * buffer->stride + index * cm_dtype_size(buffer->dtype);
 }
 
+/* Repeats the first `bytes` up to `total`, in doubling copies. */
+static void repeat(struct cm_stream *stream, char *data, size_t bytes, size_t total)
+{
+    for (size_t done = bytes; done < total; done *= 2)
+        cm_copy(stream, data + done, data, done < total - done ? done : total - done);
+}
+
 static void replicate(struct cm_stream *stream, const struct cm_buffer *buffer)
 {
-    for (int64_t done = 1; done < buffer->copies; done *= 2) {
-        int64_t more = done < buffer->copies - done ? done : buffer->copies - done;
-        cm_copy(stream, first_copy(buffer) + done * buffer->stride, first_copy(buffer),
-                more * buffer->stride);
-    }
+    repeat(stream, first_copy(buffer), buffer->stride, buffer->copies * buffer->stride);
+}
+
+/* Tuning computes on scratch that no transfer has filled, and constant values would run faster. */
+static void fill_scratch(struct cm_stream *stream, const struct cm_buffer *buffer)
+{
+    enum { PERIOD = 1032 };
+    struct cm_pattern pattern = {CM_UNIFORM, cm_dtype_bits(buffer->dtype), .scale = 1};
+    int64_t count = buffer->count < PERIOD ? buffer->count : PERIOD;
+    if (count == 0)
+        return;
+    stream->device->ops->fill(stream, first_copy(buffer), buffer->dtype, count, &pattern);
+    repeat(stream, first_copy(buffer), count * cm_dtype_size(buffer->dtype), data_bytes(buffer));
 }
 
 static void initialise(struct cm_stream *stream, const struct cm_buffer *buffer)
@@ -115,8 +130,10 @@ static void initialise(struct cm_stream *stream, const struct cm_buffer *buffer)
              buffer->stride - data_bytes(buffer));
     if (buffer->role == CM_INPUT)
         ops->fill(stream, first_copy(buffer), buffer->dtype, buffer->count, &buffer->pattern);
-    else /* Tuning computes on scratch that no transfer has filled. */
-        ops->set(stream, first_copy(buffer), FINITE, data_bytes(buffer));
+    else if (buffer->role == CM_SCRATCH)
+        fill_scratch(stream, buffer);
+    else
+        ops->set(stream, first_copy(buffer), 0, data_bytes(buffer));
     replicate(stream, buffer);
 }
 
@@ -151,7 +168,7 @@ void cm_buffers_poison(struct cm_instance *instance)
 static void check_guard(struct cm_case *c, const struct cm_buffer *buffer, int64_t first,
                         size_t bytes)
 {
-    double found[2 * WIDE_ALIGNMENT / sizeof(double)], intact;
+    double found[2 * WIDE_ALIGNMENT / sizeof(double)] = {0}, intact = 0;
     size_t size = cm_dtype_size(buffer->dtype);
     memset(&intact, guard_byte(buffer), sizeof intact);
     c->stream->device->ops->download(c->stream, found, cm_at(c, buffer, first), bytes);

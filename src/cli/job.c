@@ -46,6 +46,10 @@ static void announce(const struct cm_run *run, const struct cm_runner *runner)
            runner->team->ranks == 1 ? "" : "s", cm_backend_names[info->backend]);
     if (!runner->one_model)
         cm_say("warning: the ranks' devices differ in model or size; the file lists each");
+    if (runner->placement->cramped_rank >= 0)
+        cm_say("warning: rank %d is bound to one CPU, which NCCL's threads must share; give each "
+               "rank several (mpirun --bind-to numa, or srun --cpus-per-task)",
+               runner->placement->cramped_rank);
     if (run->share_device)
         cm_say("warning: with --share-device the figures may be of ranks that share a GPU");
     if (cm_error_is_set(&runner->metering->lack))

@@ -36,6 +36,8 @@ bool cm_parse_arguments(const struct cm_verb *verb, int argc, char **argv,
             continue;
         const struct cm_option *option = &verb->options[index];
         const char *attached = strchr(argv[i], '=');
+        if (option->value && arguments->values[index])
+            cm_error_set(error, "--%s is given twice", option->name);
         if (!option->value && attached)
             cm_error_set(error, "--%s takes no value", option->name);
         else if (!option->value)

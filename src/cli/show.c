@@ -21,6 +21,10 @@ static bool read_run(const char *path, struct cm_rows *rows, struct cm_error *er
     if (!progress.complete)
         cm_say("%s: the run is incomplete; it has %zu of its %" PRId64 " cases", path,
                rows->count - before, progress.planned_cases);
+    if (progress.hides_file)
+        cm_say("that run is in %s.parts; the file itself is an earlier run, to be read under "
+               "another name",
+               path);
     return true;
 }
 

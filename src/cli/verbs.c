@@ -6,14 +6,15 @@
 #include <errno.h>
 #include <stdio.h>
 
-static const struct cm_verb *const verbs[] = {&cm_list_verb, &cm_run_verb, &cm_show_verb,
-                                              &cm_report_verb};
+enum { VERBS = 4 };
+static const struct cm_verb *const verbs[VERBS] = {&cm_list_verb, &cm_run_verb, &cm_show_verb,
+                                                   &cm_report_verb};
 
 static void print_overview(FILE *out)
 {
     fprintf(out, "usage: clustermark VERB ...\n\n"
                  "Benchmarks a cluster, with one MPI rank for each GPU.\n\n");
-    for (int i = 0; i < CM_LENGTH(verbs); i++)
+    for (int i = 0; i < VERBS; i++)
         fprintf(out, "  %-8s %.*s\n", verbs[i]->name, (int)strcspn(verbs[i]->summary, "\n"),
                 verbs[i]->summary);
     fprintf(out, "\nTry:  mpirun -np 2 clustermark run quick\n"
@@ -49,8 +50,8 @@ static int answer(const struct cm_verb *verb, const char *name, const char *cons
 
 int cm_main(const struct cm_registry *registry, int argc, char **argv)
 {
-    const char *names[CM_LENGTH(verbs) + 1] = {NULL};
-    for (int i = 0; i < CM_LENGTH(verbs); i++)
+    const char *names[VERBS + 1] = {NULL};
+    for (int i = 0; i < VERBS; i++)
         names[i] = verbs[i]->name;
     bool help = asks_for_help(argc, argv);
     const char *name = argv[argc > 1 && strcmp(argv[1], "help") == 0 ? 2 : 1];
@@ -62,6 +63,7 @@ int cm_main(const struct cm_registry *registry, int argc, char **argv)
         status = verb->main(registry, argc, argv);
     else if (cm_launcher_rank() == 0)
         status = answer(verb, name, names, help);
+    errno = 0;
     if (fflush(stdout) != 0 || ferror(stdout)) {
         cm_say("cannot write the output%s%s", errno ? ": " : "", errno ? strerror(errno) : "");
         status = status ? status : CM_EXIT_INCOMPLETE;

@@ -76,6 +76,18 @@ static void refuse_shared_gpus(const struct cm_placement *placement, int gpus,
     free(all);
 }
 
+/* NCCL refuses two ranks on one GPU, unless it takes them to be on different hosts. */
+static void allow_shared_gpus(const struct cm_placement *placement)
+{
+    const struct cm_team *node = &placement->node;
+    const char *uuid = placement->device.info.uuid;
+    if (cm_team_first_named(node, uuid) == node->rank || !uuid[0])
+        return;
+    char *host = cm_format("%s-%d", cm_host_name(), node->rank);
+    setenv("NCCL_HOSTID", host, 0);
+    free(host);
+}
+
 bool cm_place(struct cm_placement *placement, const struct cm_team *world, int asked,
               bool share_device, struct cm_error *error)
 {
@@ -96,10 +108,19 @@ bool cm_place(struct cm_placement *placement, const struct cm_team *world, int a
     omp_set_num_threads(placement->share.threads);
     const struct cm_backend_ops *ops = cm_backend_ops(backend);
     ops->describe(&placement->share, &placement->device.info, error);
-    if (!share_device)
+    if (share_device)
+        allow_shared_gpus(placement);
+    else
         refuse_shared_gpus(placement, gpus, error);
     if (!agree(placement, error))
         return false;
+
+    int allowed[CM_MAX_CPUS], cpus = 0;
+    cm_host_cpus(allowed);
+    for (int cpu = 0; cpu < CM_MAX_CPUS; cpu++)
+        cpus += allowed[cpu];
+    placement->cramped_rank =
+        cm_team_first(world, backend == CM_CUDA && world->ranks > 1 && cpus == 1);
 
     ops->open(&placement->share, &placement->device);
     *error = placement->device.error;

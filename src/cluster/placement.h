@@ -11,6 +11,7 @@ struct cm_placement {
     struct cm_team world, node;
     struct cm_share share;
     double clock_offset_s;
+    int cramped_rank; /* the first whose threads and NCCL's have one CPU between them, or -1 */
     struct cm_device device;
 };
 

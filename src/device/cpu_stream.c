@@ -27,7 +27,7 @@ struct queue {
     pthread_cond_t work_ready, work_done;
     char *calls;
     uint64_t enqueued, released, finished; /* bytes since the start */
-    bool held, closing;
+    bool closing;
     int threads;
 };
 
@@ -37,6 +37,9 @@ struct signal {
     uint64_t recorded, completed; /* how many times */
     double time_s;
 };
+
+/* The one that this thread holds back, if any. */
+static _Thread_local struct queue *held_queue;
 
 struct signal_call {
     struct signal *signal;
@@ -75,11 +78,22 @@ static void release_calls(struct queue *queue)
     pthread_cond_signal(&queue->work_ready);
 }
 
+/* Before this thread waits for a queue, whose calls may in turn wait for the held one's. */
+static void release_all_calls(struct queue *queue)
+{
+    release_calls(queue);
+    if (held_queue && held_queue != queue) {
+        pthread_mutex_lock(&held_queue->lock);
+        release_calls(held_queue);
+        pthread_mutex_unlock(&held_queue->lock);
+    }
+}
+
 /* A full queue starts even if it is held, as a GPU's does. */
 static struct call *reserve(struct queue *queue, size_t bytes)
 {
     while (queue->enqueued + bytes - queue->finished > QUEUE_BYTES) {
-        release_calls(queue);
+        release_all_calls(queue);
         pthread_cond_wait(&queue->work_done, &queue->lock);
     }
     struct call *call = (struct call *)(queue->calls + queue->enqueued % QUEUE_BYTES);
@@ -107,7 +121,7 @@ void cm_cpu_launch(struct cm_stream *stream, void (*function)(const void *), con
     struct call *call = reserve(queue, room);
     call->function = function;
     memcpy(call + 1, arguments, bytes);
-    if (!queue->held)
+    if (queue != held_queue)
         release_calls(queue);
     pthread_mutex_unlock(&queue->lock);
 }
@@ -116,7 +130,7 @@ void cm_cpu_hold(struct cm_stream *stream, bool held)
 {
     struct queue *queue = stream->native;
     pthread_mutex_lock(&queue->lock);
-    queue->held = held;
+    held_queue = held ? queue : NULL;
     if (!held)
         release_calls(queue);
     pthread_mutex_unlock(&queue->lock);
@@ -126,7 +140,7 @@ void cm_cpu_drain(struct cm_stream *stream)
 {
     struct queue *queue = stream->native;
     pthread_mutex_lock(&queue->lock);
-    release_calls(queue);
+    release_all_calls(queue);
     while (queue->finished < queue->enqueued)
         pthread_cond_wait(&queue->work_done, &queue->lock);
     pthread_mutex_unlock(&queue->lock);

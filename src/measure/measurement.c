@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* Where the device idles for more of the loop than this, the meters saw mostly waiting. */
+/* Where the devices are busy for less of the loop, the meters saw too much waiting. */
 #define LEAST_DUTY 0.8
 
 void cm_runner_open(struct cm_runner *runner)
@@ -198,11 +198,10 @@ static void account_energy(struct cm_runner *runner, struct cm_measurement *meas
     double busy_s = 0;
     for (int64_t i = 0; i < samples->count; i++)
         busy_s += samples->time_s[i] / (double)samples->count * samples->iterations;
-    /* Ranks that wait for a slower one do so in a real job too. */
-    bool busy = cm_team_first(runner->team,
-                              busy_s >= LEAST_DUTY * (samples->ended_s - samples->began_s)) >= 0;
+    double spare_s = busy_s - LEAST_DUTY * (samples->ended_s - samples->began_s);
+    cm_team_sum(runner->team, &spare_s, 1);
     cm_metering_account(runner->metering, runner->team, samples->began_s, samples->ended_s,
-                        busy ? samples->iterations : NAN, &measurement->metered);
+                        spare_s >= 0 ? samples->iterations : NAN, &measurement->metered);
 }
 
 void cm_measure(struct cm_runner *runner, const struct cm_spec *spec,

@@ -32,6 +32,8 @@ struct loop {
 double cm_warm_up(struct cm_timer *timer, struct cm_instance *instance, double guess_s)
 {
     int64_t asked = instance->spec->sampling.warmup, done = 0;
+    /* The guess includes making connections, and would give batches that are far too short. */
+    asked = asked == 0 && instance->c.comm ? 1 : asked;
     double spent_s = 0, agreed[2] = {guess_s, 0};
     cm_team_max(timer->team, agreed, 2);
     while (!agreed[1] && (asked < 0 ? spent_s < WARM_UP_S && done < LONGEST_BATCH : done < asked)) {

@@ -202,7 +202,8 @@ bool cm_parse_values(const struct cm_workload *workload, const struct cm_param *
                      struct cm_error *error)
 {
     free(values->items);
-    *values = (struct cm_values){0};
+    values->items = NULL;
+    values->count = 0;
     if (!text)
         return add_impls(workload, backend, false, values, error);
 

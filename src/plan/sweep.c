@@ -2,6 +2,7 @@
 
 #include "src/plan/sweep.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 bool cm_sweep_set(struct cm_sweep *sweep, const char *key, const char *text, struct cm_error *error)
@@ -82,7 +83,11 @@ void cm_plan_drop_repeats(struct cm_plan *plan)
     json_t *seen = json_object();
     int kept = 0;
     for (int i = 0; i < plan->count; i++) {
-        char *key = cm_spec_key(&plan->specs[i], 0);
+        const struct cm_sampling *sampling = &plan->specs[i].sampling;
+        char *name = cm_spec_key(&plan->specs[i], 0);
+        char *key = cm_format("%s %" PRId64 " %" PRId64 " %a", name, sampling->samples,
+                              sampling->warmup, sampling->seconds);
+        free(name);
         if (!json_object_get(seen, key))
             plan->specs[kept++] = plan->specs[i];
         json_object_set_new(seen, key, json_null());

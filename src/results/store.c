@@ -208,8 +208,8 @@ static bool read_file(const char *path, struct cm_rows *rows, struct cm_progress
         cm_file_get_rows(file, "/summary", rows);
     if (progress)
         *progress = (struct cm_progress){
-            status && strcmp(status, "complete") == 0,
-            cm_file_get_integer(file, CM_LAUNCH_GROUP, "planned_cases"),
+            .complete = status && strcmp(status, "complete") == 0,
+            .planned_cases = cm_file_get_integer(file, CM_LAUNCH_GROUP, "planned_cases"),
         };
     free(format);
     free(status);
@@ -240,6 +240,8 @@ bool cm_store_read(const char *path, struct cm_rows *rows, struct cm_progress *p
         bool found = exists(launch), ok = found && read_parts(parts, rows, progress, error);
         free(parts);
         free(launch);
+        if (ok)
+            progress->hides_file = *suffixes[i] && exists(path);
         if (found)
             return ok;
     }

@@ -31,6 +31,7 @@ void cm_store_free(struct cm_store *);
 
 struct cm_progress {
     bool complete;
+    bool hides_file; /* the rows are from parts, beside a file of an earlier run */
     int64_t planned_cases;
 };
 

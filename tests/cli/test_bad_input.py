@@ -43,6 +43,7 @@ COMMAND_LINES = [
     ("gemm --seconds inf", "is not a number"),
     ("gemm --timing isolate", "did you mean 'isolated'?"),
     ("gemm --format xml", "unknown format 'xml'"),
+    ("gemm -o a.h5 -o b.h5", "--output is given twice"),
     ("gemm --force=yes", "takes no value"),
     ("gemm --label", "--label needs a value"),
     ("missing.yaml", "cannot read missing.yaml: No such file or directory"),

@@ -21,6 +21,22 @@ def test_an_installation_finds_its_files_after_being_moved(clustermark):
     assert ran.path.with_suffix(".html").exists()
 
 
+def test_the_example_workload_compiles(clustermark):
+    manual = (clustermark.source / "docs/adding-a-workload.md").read_text()
+    (example,) = re.findall(r"```c\n(.*?)```", manual, re.DOTALL)
+    check = [
+        "cc",
+        "-fsyntax-only",
+        "-Wall",
+        "-Werror",
+        f"-I{clustermark.source}/include",
+        "-xc",
+        "-",
+    ]
+    compiled = subprocess.run(check, input=example, capture_output=True, text=True)
+    assert compiled.returncode == 0, compiled.stderr
+
+
 def includes(source):
     for folder in ("include", "src", "kernels", "collectives"):
         for path in (source / folder).rglob("*"):

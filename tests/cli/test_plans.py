@@ -113,3 +113,8 @@ def test_list_and_help(clustermark):
     for line in (["--help"], ["run", "--help"], ["help", "show"], ["list"], ["list", "gemm"]):
         outcome = clustermark(*line)
         assert outcome.status == 0 and max(map(len, outcome.out.splitlines())) <= 100, line
+
+
+def test_a_repeat_is_kept_if_it_is_sampled_differently(clustermark, plan):
+    case = {"workload": "gemm"}
+    assert len(plan(clustermark.suite(case, case, {**case, "seconds": 60}))) == 2

@@ -7,7 +7,8 @@ import subprocess
 
 import pytest
 
-BASICS = "awk bash cat cut date dirname echo env find grep id mkdir mktemp nproc readlink rmdir sed tail tr xargs"
+BASICS = """awk bash cat cut date dirname echo env find grep id mkdir mktemp nproc readlink rmdir
+sed tail tr xargs"""
 
 
 class Machine:
@@ -106,7 +107,8 @@ def test_what_is_missing_comes_from_conda_or_is_named(machine):
 def test_the_batch_script_keeps_arguments_whole_and_passes_the_status_on(clustermark, machine):
     machine.tool(
         "srun",
-        '[ "$1" != --mpi=list ] || echo pmix; printf "%s\\n" "$@" >words; : >clustermark-7.h5; exit 1',
+        '[ "$1" != --mpi=list ] || echo pmix\n'
+        'printf "%s\\n" "$@" >words; : >clustermark-7.h5; exit 1',
     )
     script = clustermark.source / "jobs/run-suite.sbatch"
     job = {**IN_A_JOB, "SLURM_GPUS_ON_NODE": "4", "CLUSTERMARK": "build/clustermark"}

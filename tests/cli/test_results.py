@@ -209,4 +209,5 @@ def test_a_failed_write_keeps_the_earlier_cases_and_the_old_file(clustermark):
     outcome = clustermark(*line, prefix=limit, env={"PMIX_MCA_gds": "hash"})
     assert outcome.status == 3 and "File too large" in outcome.err, outcome.err
     assert old.read_text() == "an earlier run"
+    assert "the file itself is an earlier run" in clustermark("show", old).err
     assert [row["params"]["k"] for row in clustermark("show", old, "--format=json").rows] == [1]

@@ -1,6 +1,7 @@
 """The shipped program's CUDA path, on the emulated GPU, or on real ones where a test allows."""
 
 import json
+import os
 import re
 import subprocess
 
@@ -167,10 +168,14 @@ def test_a_gpu_that_flips_bits_gives_wrong_results(clustermark, on_gpus):
     suite = clustermark.suite(
         {"workload": "gemm", "m": 32, "n": 32, "k": 32, "dtype": "fp32"},
         {"workload": "all_reduce", "size": "1K"},
+        {"workload": "stream", "size": "4K"},
     )
     outcome = on_gpus(suite, "cache=hot", ranks=2, fault="bitflip:1")
     assert outcome.status == 1
-    assert all(row["status"] == "wrong" and "rank 1 on" in row["reason"] for row in outcome.rows)
+    for row in outcome.rows:
+        # A wrong addend spoils every rank's sum.
+        blamed = "rank 0 on" if row["workload"] == "all_reduce" else "rank 1 on"
+        assert row["status"] == "wrong" and row["reason"].startswith(blamed), row
 
 
 def test_a_failed_allocation_on_one_gpu_skips_the_case_everywhere(on_gpus):
@@ -188,6 +193,14 @@ def test_ranks_never_share_a_gpu_unasked(on_gpus):
     shared = on_gpus(*TINY_GEMM, "--samples", 1, "--share-device", ranks=3, gpus=2)
     with shared.file() as results:
         assert list(results["launches/0/meters"]["ranks"]) == [b"0,2", b"1"]
+    summed = on_gpus("all_reduce", "size=1K", "--samples", 1, "--share-device", ranks=2, gpus=1)
+    assert summed.rows[0]["status"] == "ok"
+
+
+def test_a_rank_on_one_cpu_gets_a_warning(clustermark, emulator):
+    prefix = ("taskset", "-c", min(os.sched_getaffinity(0)), *emulator(gpus=2))
+    outcome = clustermark.run(*TINY_GEMM, "--samples", 1, backend="cuda", ranks=2, prefix=prefix)
+    assert "rank 0 is bound to one CPU" in outcome.err
 
 
 def test_without_a_driver(on_gpus):

@@ -66,6 +66,19 @@ TEST(calls_keep_their_order_and_arguments_when_the_queue_fills)
     assert_true(completes(0, 600) && in_order && calls == CALLS);
 }
 
+TEST(a_full_queue_starts_the_held_stream_that_it_waits_for)
+{
+    int64_t arguments[100];
+    device.ops->hold(&streams[0], true);
+    cm_record(&streams[0], &events[0]);
+    cm_stream_wait(&streams[1], &events[0]);
+    for (arguments[0] = 0; arguments[0] < 10000; arguments[0]++)
+        cm_cpu_launch(&streams[1], count, arguments, sizeof arguments);
+    cm_record(&streams[1], &events[1]);
+    device.ops->hold(&streams[0], false);
+    assert_true(completes(1, 600) && calls == 10000);
+}
+
 TEST(a_held_stream_does_not_start)
 {
     device.ops->hold(&streams[0], true);
@@ -113,6 +126,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(a_held_stream_does_not_start, open_device, close_device),
         cmocka_unit_test_setup_teardown(streams_are_independent_until_one_waits, open_device,
                                         close_device),
+        cmocka_unit_test_setup_teardown(a_full_queue_starts_the_held_stream_that_it_waits_for,
+                                        open_device, close_device),
         cmocka_unit_test(the_vector_exp2_is_accurate),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

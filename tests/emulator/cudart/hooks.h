@@ -56,8 +56,9 @@ int emulator_current_gpu(void);
 /* The physical GPU of a stream, or -1 if the handle is not a live stream. */
 int emulator_stream_gpu(cudaStream_t stream);
 
-/* If `gpu` has the bitflip fault, flips the second-highest bit (in a float, the top of the
- * exponent) of the middle element. `output` is an address from emulator_memory. */
+/* If `gpu` has the bitflip fault, flips the highest clear bit below the sign in the middle
+ * element's last byte, so that a second flip does not undo it. `output` is an address from
+ * emulator_memory. */
 void emulator_apply_bitflip(int gpu, void *output, size_t count, size_t element_bytes);
 
 /* The wall time so far during which this process had unfinished work on `gpu`. It does not wait

@@ -104,8 +104,13 @@ void *emulator_memory(int gpu, const void *pointer, size_t bytes)
 
 void emulator_apply_bitflip(int gpu, void *output, size_t count, size_t element_bytes)
 {
-    if (node_get()->gpus[gpu].flips_bits && count)
-        ((unsigned char *)output)[(count / 2 + 1) * element_bytes - 1] ^= 0x40;
+    if (!node_get()->gpus[gpu].flips_bits || !count)
+        return;
+    unsigned char *byte = (unsigned char *)output + (count / 2 + 1) * element_bytes - 1;
+    unsigned bit = 0x40;
+    while (*byte & bit && bit > 1)
+        bit >>= 1;
+    *byte ^= bit;
 }
 
 cudaError_t allocate_on_device(int gpu, size_t bytes, void **pointer)

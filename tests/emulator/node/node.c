@@ -28,6 +28,16 @@ void node_report(const char *format, ...)
     va_end(arguments);
 }
 
+/* For a bad setting, where a backtrace would only bury the message. */
+__attribute__((noreturn, format(printf, 1, 2))) static void refuse(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    print_message(format, arguments);
+    va_end(arguments);
+    _exit(2);
+}
+
 void node_fatal(const char *format, ...)
 {
     va_list arguments;
@@ -92,8 +102,8 @@ static uint64_t parse_count(const char *what, const char *text, uint64_t most)
     errno = 0;
     uint64_t value = strtoull(text, &end, 10);
     if (errno || *text < '0' || *text > '9' || *end || value > most)
-        node_fatal("%s: '%s' is not a whole number from 0 to %llu", what, text,
-                   (unsigned long long)most);
+        refuse("%s: '%s' is not a whole number from 0 to %llu", what, text,
+               (unsigned long long)most);
     return value;
 }
 
@@ -110,7 +120,7 @@ static void choose_architecture(const char *name)
         node.sm_clock_khz = 1980000;
         node.memory_clock_khz = 2619000;
     } else {
-        node_fatal("EMULATOR_ARCH: '%s' is neither sm_80 nor sm_90", name);
+        refuse("EMULATOR_ARCH: '%s' is neither sm_80 nor sm_90", name);
     }
 }
 
@@ -140,7 +150,7 @@ static double parse_factor(const char *text)
     char *end;
     double factor = strtod(text, &end);
     if (*end || !(factor >= 1 && factor <= 1e6))
-        node_fatal("EMULATOR_FAULT: '%s' is not a factor from 1 to 1000000", text);
+        refuse("EMULATOR_FAULT: '%s' is not a factor from 1 to 1000000", text);
     return factor;
 }
 
@@ -151,7 +161,7 @@ static void set_fault(struct node_gpu *gpu, const char *kind, const char *amount
     } else if (!strcmp(kind, "alloc")) {
         gpu->largest_allocation = amount ? parse_count("EMULATOR_FAULT", amount, SIZE_MAX) : 0;
     } else if (amount) {
-        node_fatal("EMULATOR_FAULT: only slow and alloc take an amount, not '%s'", kind);
+        refuse("EMULATOR_FAULT: only slow and alloc take an amount, not '%s'", kind);
     } else if (!strcmp(kind, "throttle")) {
         gpu->throttled = true;
         gpu->slowdown /= NODE_THROTTLED_CLOCK;
@@ -162,7 +172,7 @@ static void set_fault(struct node_gpu *gpu, const char *kind, const char *amount
     } else if (!strcmp(kind, "hang-collective")) {
         gpu->hangs_in_collective = true;
     } else {
-        node_fatal("EMULATOR_FAULT: unknown fault '%s'", kind);
+        refuse("EMULATOR_FAULT: unknown fault '%s'", kind);
     }
 }
 
@@ -176,10 +186,10 @@ static void parse_fault(char *text)
     const char *kind = strsep(&text, ":");
     char *host = strsep(&text, ":");
     if (!host)
-        node_fatal("EMULATOR_FAULT: '%s' is neither no-driver nor KIND:GPU", kind);
+        refuse("EMULATOR_FAULT: '%s' is neither no-driver nor KIND:GPU", kind);
     uint64_t index = parse_count("EMULATOR_FAULT", strsep(&host, "@"), NODE_MAX_GPUS);
     if (index >= (uint64_t)node.gpu_count)
-        node_fatal("EMULATOR_FAULT: there is no GPU %d", (int)index);
+        refuse("EMULATOR_FAULT: there is no GPU %d", (int)index);
     struct node_gpu elsewhere = {0};
     set_fault(!host || !strcmp(host, node.host) ? &node.gpus[index] : &elsewhere, kind, text);
 }
@@ -242,7 +252,7 @@ static void read_environment(void)
     const char *order = setting("EMULATOR_ORDER", "late");
     node.random_order = !strcmp(order, "random");
     if (!node.random_order && strcmp(order, "late"))
-        node_fatal("EMULATOR_ORDER: '%s' is neither late nor random", order);
+        refuse("EMULATOR_ORDER: '%s' is neither late nor random", order);
     node.seed = parse_count("EMULATOR_SEED", setting("EMULATOR_SEED", "1"), UINT64_MAX);
     node.counters_path = setting("EMULATOR_COUNTERS", NULL);
 
