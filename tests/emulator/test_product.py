@@ -210,6 +210,16 @@ def test_without_a_driver(on_gpus):
     assert given.status == 2 and "the job has GPUs" in given.err
 
 
+def test_attention_has_no_bank_conflicts(clustermark, on_gpus):
+    counters = clustermark.folder / "counters"
+    sizes = ("batch=1", "heads=1", "seq=128", "head_dim=64,128", "cache=hot")
+    on_gpus("attention", *sizes, "--samples", 1, "--warmup", 0, ranks=1, counters=counters)
+    launches = [json.loads(line) for line in counters.read_text().splitlines()]
+    users = [launch for launch in launches if launch["shared_load_requests"]]
+    assert len({launch["kernel"] for launch in users}) == 2
+    assert {(u["shared_load_conflicts"], u["shared_store_conflicts"]) for u in users} == {(0, 0)}
+
+
 def test_no_kernel_spills_registers(clustermark, emulator_build):
     sources = [
         p for d in ("src", "kernels", "collectives") for p in (clustermark.source / d).rglob("*.cu")
