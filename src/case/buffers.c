@@ -191,15 +191,14 @@ void cm_buffers_check_guards(struct cm_instance *instance)
     }
 }
 
-/* The elements land in the upper part of `values`, and are widened from the bottom up. */
+/* The elements land at the start of `values`, and are widened from the last one down. */
 void cm_read(struct cm_case *c, const struct cm_buffer *buffer, int64_t first, int64_t count,
              double *values)
 {
-    size_t size = cm_dtype_size(buffer->dtype);
-    char *narrow = (char *)(values + count) - count * size;
-    c->stream->device->ops->download(c->stream, narrow, cm_at(c, buffer, first), count * size);
-    for (int64_t i = 0; i < count; i++)
-        values[i] = cm_load(buffer->dtype, narrow, i);
+    c->stream->device->ops->download(c->stream, values, cm_at(c, buffer, first),
+                                     count * cm_dtype_size(buffer->dtype));
+    for (int64_t i = count - 1; i >= 0; i--)
+        values[i] = cm_load(buffer->dtype, values, i);
 }
 
 void cm_expect(struct cm_case *c, const struct cm_buffer *buffer,
