@@ -115,7 +115,7 @@ def plot(curves: Sequence[Curve]) -> Figure:
         draw_curve(rate_axes, time_axes, curve, number, shade=0.2 / math.sqrt(len(curves)))
     for axes in (rate_axes, time_axes):
         label_sizes(axes, [size_of(case) for curve in curves for case in curve.cases])
-    rate_axes.set_ylim(bottom=0)
+    rate_axes.set_ylim(0, 1.04 * rate_axes.get_ylim()[1])
     rate_axes.yaxis.set_major_formatter(EngFormatter(unit="B/s"))
     rate_axes.set_ylabel("bus bandwidth" if curves[0].cases[0].collective else "bandwidth")
     label_times(time_axes)
