@@ -44,10 +44,16 @@ static int smaller(int64_t a, int64_t b)
     return (int)(a < b ? a : b);
 }
 
-/* sums[i] += the sum over l of numbers[l][i] * strips[l] */
+/* sums[i] = the sum over l of numbers[l][i] * strips[l] */
 CM_SIMD_INLINE void multiply(strip sums[ROWS], const float (*numbers)[ROWS], const strip *strips,
                              int depth)
 {
+    CM_UNROLL
+    for (int i = 0; i < ROWS; i++) {
+        CM_UNROLL
+        for (int v = 0; v < VECTORS; v++)
+            sums[i][v] = broadcast(0);
+    }
 #pragma GCC unroll 2
     for (int l = 0; l < depth; l++) {
         CM_UNROLL
@@ -64,12 +70,6 @@ static void score(struct workspace *w, const struct panel *panel, int keys, int 
 {
     for (int first = 0; first < keys; first += ROWS) {
         strip sums[ROWS];
-        CM_UNROLL
-        for (int i = 0; i < ROWS; i++) {
-            CM_UNROLL
-            for (int v = 0; v < VECTORS; v++)
-                sums[i][v] = broadcast(0);
-        }
         multiply(sums, w->k[first / ROWS], panel->q, width);
         CM_UNROLL
         for (int i = 0; i < ROWS; i++) {
@@ -124,12 +124,6 @@ static void add_values(const struct workspace *w, struct panel *panel, int keys,
 {
     for (int first = 0; first < width; first += ROWS) {
         strip sums[ROWS];
-        CM_UNROLL
-        for (int i = 0; i < ROWS; i++) {
-            CM_UNROLL
-            for (int v = 0; v < VECTORS; v++)
-                sums[i][v] = broadcast(0);
-        }
         multiply(sums, w->v[first / ROWS], w->scores, keys);
         CM_UNROLL
         for (int i = 0; i < ROWS; i++) {
