@@ -63,6 +63,13 @@ include $(srcdir)/jobs/Makefile.am
 include $(srcdir)/analysis/Makefile.am
 include $(srcdir)/tests/Makefile.am
 include $(srcdir)/tests/emulator/Makefile.am
+include $(srcdir)/src/launch/Makefile.am
+include $(srcdir)/src/study/Makefile.am
+include $(srcdir)/src/import/Makefile.am
+include $(srcdir)/src/perf/Makefile.am
+include $(srcdir)/src/division/Makefile.am
+include $(srcdir)/tests/fuzz/Makefile.am
+include $(srcdir)/tests/slurm/Makefile.am
 include $(srcdir)/bundle/Makefile.am
 
 # Other people's headers count as the system's, so that only ours are linted.

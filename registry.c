@@ -1,14 +1,14 @@
 /* Every workload, in the order of `clustermark list`. */
+#include "collectives/basic/workloads.h"
 #include "collectives/comm/comms.h"
+#include "collectives/fabric/workloads.h"
 
 #define WORKLOADS(X)                                                                               \
     X(cm_gemm_workload)                                                                            \
     X(cm_attention_workload)                                                                       \
     X(cm_stream_workload)                                                                          \
-    X(cm_all_reduce_workload)                                                                      \
-    X(cm_all_gather_workload)                                                                      \
-    X(cm_reduce_scatter_workload)                                                                  \
-    X(cm_sendrecv_workload)                                                                        \
+    CM_BASIC_WORKLOADS(X)                                                                          \
+    CM_FABRIC_WORKLOADS(X)                                                                         \
     X(cm_pipelined_gemm_workload)                                                                  \
     X(cm_ring_attention_workload)
 

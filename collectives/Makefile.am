@@ -3,7 +3,8 @@ libclustermark_a_SOURCES += \
 
 libclustermark_a_SOURCES += \
 	collectives/basic/all_gather.c collectives/basic/all_reduce.c collectives/basic/basic.c \
-	collectives/basic/basic.h collectives/basic/reduce_scatter.c collectives/basic/sendrecv.c
+	collectives/basic/basic.h collectives/basic/reduce_scatter.c collectives/basic/sendrecv.c \
+	collectives/basic/workloads.h
 
 libclustermark_a_SOURCES += \
 	collectives/parallel/pipelined_gemm.c collectives/parallel/ring.c \

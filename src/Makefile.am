@@ -9,7 +9,7 @@ libclustermark_a_SOURCES += \
 libclustermark_a_SOURCES += \
 	src/cluster/clock.c src/cluster/clock.h src/cluster/identity.c src/cluster/identity.h \
 	src/cluster/placement.c src/cluster/placement.h src/cluster/settings.c src/cluster/start.c \
-	src/cluster/team.c src/cluster/team.h
+	src/cluster/team.c src/cluster/team.h src/cluster/watch.c src/cluster/watch.h
 
 libclustermark_a_SOURCES += \
 	src/device/backend.c src/device/backend.h src/device/cpu.c src/device/cpu_stream.c \
@@ -32,12 +32,14 @@ libclustermark_a_SOURCES += \
 
 libclustermark_a_SOURCES += \
 	src/results/format.c src/results/format.h src/results/hdf5_file.c src/results/hdf5_file.h \
-	src/results/record.c src/results/record.h src/results/store.c src/results/store.h \
+	src/results/columns.h src/results/part_writer.c src/results/part_writer.h \
+	src/results/record_case.c src/results/record_launch.c src/results/record.h src/results/store.c src/results/store.h \
 	src/results/table.c src/results/table.h
 
 libclustermark_a_SOURCES += \
 	src/support/files.c src/support/files.h src/support/support.c src/support/support.h \
-	src/support/text.c src/support/text.h src/support/yaml_tree.c src/support/yaml_tree.h
+	src/support/text.c src/support/text.h src/support/yaml_tree.c src/support/yaml_tree.h \
+	src/support/hostlist.c src/support/hostlist.h
 
 if HAVE_CUDA
 libclustermark_a_SOURCES += \

@@ -65,7 +65,7 @@ static bool supports(enum cm_collective collective, enum cm_dtype dtype, int64_t
 static struct cm_comm *adopt(MPI_Comm mpi)
 {
     struct comm *comm = resized(NULL, sizeof *comm);
-    *comm = (struct comm){.base = {&cm_comm_mpi}, .mpi = mpi};
+    *comm = (struct comm){.base = {&cm_comm_mpi, .mpi_handle = MPI_Comm_c2f(mpi)}, .mpi = mpi};
     MPI_Comm_rank(mpi, &comm->base.rank);
     MPI_Comm_size(mpi, &comm->base.ranks);
     return &comm->base;

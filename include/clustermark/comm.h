@@ -25,6 +25,7 @@ enum cm_urgency { CM_FOREGROUND, CM_BACKGROUND };
 struct cm_comm {
     const struct cm_comm_impl *impl;
     int rank, ranks;
+    int mpi_handle; /* for MPI_Comm_f2c, where the implementation is MPI's */
 };
 
 /* The ranks that are to form a communicator. */

@@ -5,7 +5,7 @@
 #include <clustermark/device.h>
 
 enum cm_param_type {
-    CM_NUMBER,  /* takes K, M and G, and ranges */
+    CM_NUMBER,  /* takes K, M and G, and ranges; choices[i], if there are any, is -1 - i */
     CM_BYTES,   /* a number, shown with its suffix */
     CM_CHOICE,  /* the index into `choices` */
     CM_BOOLEAN, /* true or false */

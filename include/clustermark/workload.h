@@ -5,6 +5,7 @@
 #ifndef CLUSTERMARK_WORKLOAD_H
 #define CLUSTERMARK_WORKLOAD_H
 
+#include <clustermark/division.h>
 #include <clustermark/param.h>
 
 /* The first member of every operation's own implementation struct. */
@@ -22,6 +23,7 @@ struct cm_work {
     double bytes;        /* to and from memory; in a collective, nccl-tests' size */
     enum cm_dtype dtype; /* selects the peak rate */
     double bus_factor;   /* collectives only: bus bandwidth over algorithm bandwidth */
+    int operations; /* if above 1, an `enqueue` does so many iterations, and its time is divided */
 };
 
 enum cm_part { CM_WHOLE, CM_COMPUTE_ONLY, CM_TRANSFERS_ONLY };
@@ -52,6 +54,7 @@ struct cm_workload {
     const struct cm_param *params;      /* ended by an empty row */
     const char *weak_param;             /* see CM_SCALE_PARAM */
     const struct cm_impl *const *impls; /* ended by NULL; a back end's first is its default */
+    const struct cm_division *division; /* optional */
     bool sampled;                       /* the reference covers only part of the output */
     size_t state_bytes;
 

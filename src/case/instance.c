@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-const char *const cm_status_names[] = {"ok", "skipped", "failed", "wrong", NULL};
+const char *const cm_status_names[] = {"ok", "skipped", "not_run", "failed", "wrong", NULL};
 
 struct cm_deferred {
     void (*release)(void *);

@@ -5,8 +5,8 @@
 #include "src/plan/spec.h"
 #include "src/results/format.h"
 
-/* Where ranks differ, the later one is the case's. */
-enum cm_status { CM_OK, CM_SKIPPED, CM_FAILED, CM_WRONG };
+/* Where ranks differ, the later one is the case's. A case that a signal stopped is not recorded. */
+enum cm_status { CM_OK, CM_SKIPPED, CM_STOPPED, CM_FAILED, CM_WRONG };
 extern const char *const cm_status_names[];
 
 struct cm_instance {
@@ -14,7 +14,8 @@ struct cm_instance {
     const struct cm_spec *spec;
     enum cm_status status;
     struct cm_error reason;
-    bool refused; /* skipped, for values that are bad input */
+    bool refused;    /* skipped, for values that are bad input */
+    bool host_clock; /* timed on the host, since an iteration waits there */
     json_t *metrics;
     struct cm_wrong_row wrong;
     double largest_error, error_limit, error_share;

@@ -28,6 +28,7 @@ bool cm_parse_arguments(const struct cm_verb *verb, int argc, char **argv,
     for (int i = 2; i < argc; i++) {
         if (only_words || argv[i][0] != '-' || !argv[i][1]) {
             arguments->words[arguments->word_count++] = argv[i];
+            arguments->words_before_dashes += !only_words;
             continue;
         }
         only_words = strcmp(argv[i], "--") == 0;

@@ -18,9 +18,11 @@ struct cm_verb {
     const struct cm_option *options; /* ended by an empty one */
     /* `argv[0]` is the program and `argv[1]` the verb. Gives the exit status. */
     int (*main)(const struct cm_registry *, int argc, char **argv);
+    bool own_help; /* `main` answers -h and --help itself */
 };
 
-extern const struct cm_verb cm_list_verb, cm_run_verb, cm_show_verb, cm_report_verb;
+extern const struct cm_verb cm_list_verb, cm_run_verb, cm_show_verb, cm_report_verb, cm_doctor_verb,
+    cm_submit_verb, cm_import_verb, cm_perf_verb;
 
 enum { CM_MOST_OPTIONS = 32 };
 
@@ -29,6 +31,7 @@ struct cm_arguments {
     const char *values[CM_MOST_OPTIONS];
     char **words; /* what is not an option; the caller frees the array */
     int word_count;
+    int words_before_dashes; /* how many of them came before "--" */
 };
 
 /* Reads the whole line even after an error, so that options such as --dry-run still count. */

@@ -1,19 +1,68 @@
-/* What `run` was asked for, shared by the dry run and the real one. */
+/* What `run` was asked for, shared by the dry run, the real one, and the verbs built on them. */
 #ifndef CM_RUN_H
 #define CM_RUN_H
 
+#include "src/cli/options.h"
 #include "src/cli/print.h"
+#include "src/measure/measurement.h"
 #include "src/plan/request.h"
+
+/* clang-format off */
+#define CM_TIMEOUT_OPTION \
+    {"timeout", "S", "end the job after S seconds without progress (default: 120 or more)"}
+
+/* Those that say what and how to measure, for the option table of any verb that takes them. */
+#define CM_RUN_OPTIONS \
+    {"samples", "N", "take N samples of each case (default: until the median settles)"}, \
+    {"seconds", "S", "sample each case for S seconds; with --samples, whichever ends first"}, \
+    {"warmup", "N", "untimed iterations before sampling (default: 20 ms of them)"}, \
+    {"energy", NULL, "lengthen each case until the power meters resolve its energy"}, \
+    {"timing", "stream|isolated", "iterations back to back (default), or each after a barrier"}, \
+    CM_TIMEOUT_OPTION, \
+    {"label", "TEXT", "kept with every row"}, \
+    {"backend", "auto|cuda|cpu", "auto (default) takes the GPUs where there are any"}, \
+    {"peaks", "FILE", "more devices for the table of peak rates"}, \
+    {"topology", "FILE", "Slurm's topology.conf, where it is not in the usual place"}, \
+    {"share-device", NULL, "let ranks share a GPU: for trying things out, never for figures"}
+/* clang-format on */
+
+struct cm_run;
+
+/* A front end, in place of `run`'s own plan and printing. Every rank makes these calls. */
+struct cm_listener {
+    /* Fills `run->plan` alike on all ranks, for a runner that is open. */
+    bool (*plan)(struct cm_run *, struct cm_runner *, struct cm_error *);
+    /* The launch has passed its checks. */
+    void (*launched)(struct cm_run *, struct cm_runner *);
+    /* Only the leader has rows. False, which must be so on all ranks, leaves the rest undone. */
+    bool (*case_done)(struct cm_run *, int index, const struct cm_summary_row *, size_t count);
+    /* The leader's only, before MPI ends. Gives the exit status, in place of ours. */
+    int (*concluded)(struct cm_run *, int status);
+};
 
 struct cm_run {
     struct cm_request request;
     struct cm_plan plan;
-    int backend, dry_run_ranks;
+    int argc;
+    char **argv;
+    int backend;
     enum cm_output_format format;
-    const char *output, *peaks;
-    char *label, *command;
-    bool force, energy, share_device;
+    const char *output, *peaks, *topology;
+    char *label;
+    double timeout_s; /* 0: the default */
+    bool force, resume, energy, share_device;
+    /* Optional. With one, a file is written only if `output` names it, and no request is loaded. */
+    const struct cm_listener *listener;
+    void *context;
 };
+
+/* A run with nothing asked for. End with cm_run_free. */
+struct cm_run cm_run_new(const struct cm_registry *, int argc, char **argv);
+void cm_run_free(struct cm_run *);
+/* Reads CM_RUN_OPTIONS, and the words: a workload or suite, and its settings. */
+void cm_run_read_options(const struct cm_arguments *, struct cm_run *, struct cm_error *);
+/* CM_TIMEOUT_OPTION's value, or 0. */
+double cm_read_timeout(const struct cm_arguments *, struct cm_error *);
 
 /* Makes the plan from a loaded request, and refuses it if any case is bad input. */
 bool cm_run_plan(struct cm_run *, const struct cm_device_info *, int ranks, struct cm_error *);

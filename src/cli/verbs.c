@@ -4,11 +4,15 @@
 #include "src/cluster/team.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
-enum { VERBS = 4 };
-static const struct cm_verb *const verbs[VERBS] = {&cm_list_verb, &cm_run_verb, &cm_show_verb,
-                                                   &cm_report_verb};
+static const struct cm_verb *const verbs[] = {&cm_list_verb,   &cm_run_verb,   &cm_doctor_verb,
+                                              &cm_submit_verb, &cm_show_verb,  &cm_report_verb,
+                                              &cm_perf_verb,   &cm_import_verb};
+enum { VERBS = CM_LENGTH(verbs) };
 
 static void print_overview(FILE *out)
 {
@@ -48,7 +52,7 @@ static int answer(const struct cm_verb *verb, const char *name, const char *cons
     return CM_EXIT_OK;
 }
 
-int cm_main(const struct cm_registry *registry, int argc, char **argv)
+static int run_verb(const struct cm_registry *registry, int argc, char **argv)
 {
     const char *names[VERBS + 1] = {NULL};
     for (int i = 0; i < VERBS; i++)
@@ -59,7 +63,7 @@ int cm_main(const struct cm_registry *registry, int argc, char **argv)
     const struct cm_verb *verb = index < 0 ? NULL : verbs[index];
 
     int status = CM_EXIT_OK;
-    if (verb && !help)
+    if (verb && (!help || (verb->own_help && name == argv[1])))
         status = verb->main(registry, argc, argv);
     else if (cm_launcher_rank() == 0)
         status = answer(verb, name, names, help);
@@ -68,5 +72,19 @@ int cm_main(const struct cm_registry *registry, int argc, char **argv)
         cm_say("cannot write the output%s%s", errno ? ": " : "", errno ? strerror(errno) : "");
         status = status ? status : CM_EXIT_INCOMPLETE;
     }
+    return status;
+}
+
+/* Through a link such as all_reduce_perf, the line is `clustermark perf all_reduce_perf ...`. */
+int cm_main(const struct cm_registry *registry, int argc, char **argv)
+{
+    char *program = argc > 0 ? basename(argv[0]) : "";
+    if (fnmatch("*_perf", program, 0) != 0 && fnmatch("*_perf_mpi", program, 0) != 0)
+        return run_verb(registry, argc, argv);
+    char **longer = cm_allocate(argc + 3, sizeof *longer);
+    memcpy(longer, (char *[]){argv[0], "perf", program}, 3 * sizeof *longer);
+    memcpy(longer + 3, argv + 1, (argc - 1) * sizeof *longer);
+    int status = run_verb(registry, argc + 2, longer);
+    free(longer);
     return status;
 }

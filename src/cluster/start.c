@@ -99,3 +99,9 @@ int cm_launcher_rank(void)
     }
     return 0;
 }
+
+int cm_slurm_restarts(void)
+{
+    const char *count = getenv("SLURM_RESTART_COUNT");
+    return count ? (int)strtol(count, NULL, 10) : 0;
+}

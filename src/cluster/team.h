@@ -21,6 +21,8 @@ void cm_cluster_stop(struct cm_team *world);
 void cm_mpi_version(char *text, size_t size);
 /* This process's rank as the launcher's environment gives it, for verbs that do not start MPI. */
 int cm_launcher_rank(void);
+/* How often Slurm has requeued this job. */
+int cm_slurm_restarts(void);
 const char *cm_host_name(void);
 
 /* Ranks of one colour (not negative) form a team, in their present order. */

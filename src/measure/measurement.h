@@ -13,7 +13,9 @@ struct cm_runner {
     const struct cm_team *team;
     struct cm_metering *metering;
     struct cm_peaks peaks;
-    bool resolve_energy; /* lengthen each case until the meters give an energy */
+    bool resolve_energy;        /* lengthen each case until the meters give an energy */
+    const char *topology_path;  /* --topology, or NULL */
+    struct cm_divider *divider; /* what src/division/ keeps from case to case */
 
     int nodes;
     bool one_model; /* all its devices are alike */
@@ -21,7 +23,7 @@ struct cm_runner {
     struct cm_comm *comm; /* made when a case first needs it */
 };
 
-/* The first six members are the caller's to set. */
+/* The members above the gap are the caller's to set. */
 void cm_runner_open(struct cm_runner *);
 void cm_runner_close(struct cm_runner *);
 

@@ -83,10 +83,10 @@ void cm_timer_run(struct cm_timer *timer, struct cm_instance *instance, struct c
 
     struct cm_event *last = &timer->ends[round.samples - 1];
     double done_s = wait_for(timer, last, comm);
+    double iterations = (double)round.batch * fmax(1, instance->c.work.operations);
     bool failed = cm_instance_status(instance) == CM_FAILED;
     for (int i = 0; i < round.samples; i++) {
-        time_s[i] =
-            failed ? 0 : ops->elapsed(&timer->starts[i], &timer->ends[i]) / (double)round.batch;
+        time_s[i] = failed ? 0 : ops->elapsed(&timer->starts[i], &timer->ends[i]) / iterations;
         if (start_s)
             start_s[i] = failed ? 0 : done_s - ops->elapsed(&timer->starts[i], last);
     }

@@ -2,11 +2,13 @@
 
 #include "src/plan/params.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 
+const char *const cm_group_names[] = {"world", "node", "rail", NULL};
 const char *const cm_scale_names[] = {"strong", "weak", NULL};
 
 static const char *const cache_names[] = {"cold", "hot", NULL};
@@ -87,7 +89,9 @@ struct cm_word cm_param_word(const struct cm_workload *workload, const struct cm
     struct cm_word word = {"none"};
     if (param->type == CM_BYTES)
         return cm_size_word(value);
-    if (param->type == CM_NUMBER)
+    if (param->type == CM_NUMBER && param->choices && value < 0)
+        cm_copy_text(word.text, sizeof word.text, param->choices[-1 - value]);
+    else if (param->type == CM_NUMBER)
         snprintf(word.text, sizeof word.text, "%" PRId64, value);
     else if (name_of(workload, param, value))
         cm_copy_text(word.text, sizeof word.text, name_of(workload, param, value));
@@ -99,6 +103,8 @@ bool cm_is_quiet_default(const char *name, const char *value)
     for (int i = 0; i < CM_LENGTH(common_params); i++)
         if (strcmp(name, common_params[i].name) == 0)
             return strcmp(value, common_params[i].cpu) == 0;
+    if (strcmp(name, "group") == 0)
+        return strcmp(value, cm_group_names[0]) == 0;
     return strcmp(name, "scale") == 0 && strcmp(value, cm_scale_names[0]) == 0;
 }
 
@@ -213,6 +219,10 @@ bool cm_parse_values(const struct cm_workload *workload, const struct cm_param *
         char *item = cm_trim(strsep(&rest, ","));
         if (!*item)
             ok = cm_error_set(error, "a value is missing");
+        else if (is_number(param) && param->choices && isalpha((unsigned char)*item))
+            ok = cm_find_name(item, param->choices) >= 0
+                     ? add(values, -1 - cm_find_name(item, param->choices), error)
+                     : cm_unknown_name(error, param->name, item, param->choices);
         else if (is_number(param))
             ok = add_numbers(param, item, values, error);
         else if (param->type == CM_IMPL && strcasecmp(item, "all") == 0)

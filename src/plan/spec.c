@@ -58,7 +58,7 @@ json_t *cm_spec_params(const struct cm_spec *spec)
     const struct cm_param *param;
     for (int i = CM_IMPL_PARAM + 1; (param = cm_param_at(spec->workload, i)); i++) {
         int64_t value = spec->values[i];
-        bool number = param->type == CM_NUMBER || param->type == CM_BYTES;
+        bool number = (param->type == CM_NUMBER && value >= 0) || param->type == CM_BYTES;
         json_object_set_new(params, param->name,
                             number ? json_integer(value)
                             : param->type == CM_BOOLEAN

@@ -1,15 +1,6 @@
 #include "src/results/format.h"
 
-/* Each table defines ROW as its struct. */
-#define NAMED(name, member, type)                                                                  \
-    {                                                                                              \
-        name, type, offsetof(ROW, member), sizeof((ROW *)0)->member                                \
-    }
-#define INTEGER(member) NAMED(#member, member, CM_INTEGER_COLUMN)
-#define REAL(member) NAMED(#member, member, CM_REAL_COLUMN)
-#define TEXT(member) NAMED(#member, member, CM_TEXT_COLUMN)
-#define JSON(member) NAMED(#member, member, CM_JSON_COLUMN)
-#define FIXED(member) NAMED(#member, member, CM_FIXED_COLUMN)
+#include "src/results/columns.h"
 
 #define ROW struct cm_summary_row
 static const struct cm_column summary[] = {
@@ -107,4 +98,11 @@ static const struct cm_column wrong[] = {
     INTEGER(rank), FIXED(host), FIXED(buffer), INTEGER(index), REAL(expected), REAL(actual), {0},
 };
 const struct cm_table cm_wrong_table = {sizeof(ROW), wrong};
+#undef ROW
+
+#define ROW struct cm_warning_row
+static const struct cm_column warnings[] = {
+    TEXT(kind), INTEGER(loud), TEXT(hosts), TEXT(text), TEXT(remedy), {0},
+};
+const struct cm_table cm_warning_table = {sizeof(ROW), warnings};
 #undef ROW

@@ -66,7 +66,13 @@ struct cm_wrong_row {
     double expected, actual;
 };
 
+struct cm_warning_row {
+    char *kind;
+    int64_t loud; /* 1: the figures are likely far off, so it is printed with them */
+    char *hosts, *text, *remedy;
+};
+
 extern const struct cm_table cm_summary_table, cm_rank_table, cm_setting_table, cm_meter_table,
-    cm_telemetry_table, cm_energy_table, cm_wrong_table;
+    cm_telemetry_table, cm_energy_table, cm_wrong_table, cm_warning_table;
 
 #endif

@@ -132,11 +132,13 @@ static bool publish(const struct cm_store *store, struct cm_file *file, const ch
     return ok;
 }
 
-bool cm_store_commit(struct cm_store *store, struct cm_file *file, int part, struct cm_error *error)
+bool cm_store_commit(struct cm_store *store, struct cm_file *file, enum cm_part_kind part,
+                     struct cm_error *error)
 {
-    char *path = part_path(store->parts, part);
+    char *path = part_path(store->parts, part == CM_CASE_PART ? store->cases : part);
     bool ok = publish(store, file, path, error);
     free(path);
+    store->launches += ok && part == CM_LAUNCH_PART;
     store->cases += ok && part != CM_LAUNCH_PART;
     return ok;
 }
@@ -153,7 +155,7 @@ static void join_table(struct cm_file *whole, struct cm_file *part, const char *
 static bool join(struct cm_file *whole, const struct cm_store *store, int number,
                  struct cm_error *error)
 {
-    char *path = part_path(store->parts, number), group[32] = CM_LAUNCH_GROUP;
+    char *path = part_path(store->parts, number), group[32] = "/launches/0";
     struct cm_file *part = cm_file_open(path, error);
     free(path);
     if (!part)
@@ -163,7 +165,10 @@ static bool join(struct cm_file *whole, const struct cm_store *store, int number
     cm_file_copy(whole, part, group);
     if (number != CM_LAUNCH_PART) {
         join_table(whole, part, "/summary", &cm_summary_table);
-        join_table(whole, part, CM_LAUNCH_GROUP "/telemetry", &cm_telemetry_table);
+        join_table(whole, part,
+                   "/launches/0"
+                   "/telemetry",
+                   &cm_telemetry_table);
     }
     return cm_file_close(part, error);
 }
@@ -177,6 +182,16 @@ bool cm_store_finish(struct cm_store *store, struct cm_error *error)
         return false;
     store->claimed = !remove_parts(store->parts);
     return true;
+}
+
+struct cm_file *cm_store_begin_whole(struct cm_store *store, bool complete)
+{
+    return begin(store, complete ? "complete" : "incomplete");
+}
+
+bool cm_store_commit_whole(struct cm_store *store, struct cm_file *file, struct cm_error *error)
+{
+    return publish(store, file, store->path, error);
 }
 
 void cm_store_free(struct cm_store *store)
@@ -209,7 +224,7 @@ static bool read_file(const char *path, struct cm_rows *rows, struct cm_progress
     if (progress)
         *progress = (struct cm_progress){
             .complete = status && strcmp(status, "complete") == 0,
-            .planned_cases = cm_file_get_integer(file, CM_LAUNCH_GROUP, "planned_cases"),
+            .planned_cases = cm_file_get_integer(file, "/launches/0", "planned_cases"),
         };
     free(format);
     free(status);

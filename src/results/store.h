@@ -9,24 +9,28 @@
 #include "src/results/format.h"
 #include "src/results/hdf5_file.h"
 
-#define CM_LAUNCH_GROUP "/launches/0"
+#define CM_LAUNCH_GROUP "/launches/%d"
 #define CM_CASE_GROUP "/cases/%06d"
-enum { CM_LAUNCH_PART = -1 };
+enum cm_part_kind { CM_LAUNCH_PART = -1, CM_CASE_PART };
 
 struct cm_store {
     char *path, *parts;
     bool claimed;
-    int cases; /* committed */
+    int launches, cases; /* committed */
+    int attempts;        /* earlier launches that ended in the next case */
 };
 
 /* Claims `path`, or with NULL a new name in the current folder. Changes nothing if it fails. */
 bool cm_store_open(struct cm_store *, const char *path, bool force, struct cm_error *);
 /* Starts the next part. One is open at a time. */
 struct cm_file *cm_store_begin(struct cm_store *);
-/* Closes the part and commits it: as CM_LAUNCH_PART, or as the next case, by its number. */
-bool cm_store_commit(struct cm_store *, struct cm_file *, int part, struct cm_error *);
+/* Closes the part and commits it: as the next launch, or the next case. */
+bool cm_store_commit(struct cm_store *, struct cm_file *, enum cm_part_kind, struct cm_error *);
 /* Joins the parts into the file, and removes them. If that fails they stay. */
 bool cm_store_finish(struct cm_store *, struct cm_error *);
+/* For a writer that has all at once, and needs no parts: starts the file itself, and commits it. */
+struct cm_file *cm_store_begin_whole(struct cm_store *, bool complete);
+bool cm_store_commit_whole(struct cm_store *, struct cm_file *, struct cm_error *);
 void cm_store_free(struct cm_store *);
 
 struct cm_progress {

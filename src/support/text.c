@@ -207,3 +207,23 @@ void cm_copy_text(char *to, size_t size, const char *from)
     memcpy(to, from, length);
     to[length] = '\0';
 }
+
+char *cm_quote_words(int argc, char *const *argv)
+{
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%";
+    char *command;
+    size_t size;
+    FILE *out = open_memstream(&command, &size);
+    if (!out)
+        cm_abort("out of host memory");
+    for (int i = 0; i < argc; i++) {
+        const char *quote = *argv[i] && !argv[i][strspn(argv[i], plain)] ? "" : "'";
+        fprintf(out, "%s%s", i ? " " : "", quote);
+        for (const char *letter = argv[i]; *letter; letter++)
+            fprintf(out, *letter == '\'' ? "'\\%c'" : "%c", *letter);
+        fputs(quote, out);
+    }
+    fclose(out);
+    return command;
+}

@@ -30,6 +30,9 @@ struct cm_word cm_memory_word(double bytes);
 /* "0-3,8" for ascending numbers. The caller frees it. */
 char *cm_format_ranges(const int *numbers, int count);
 
+/* The words as a shell would take them again, to free. */
+char *cm_quote_words(int count, char *const *words);
+
 /* Replaces each byte that is not part of valid UTF-8 with '?'. */
 void cm_repair_utf8(char *text);
 /* Removes blanks from both ends, in place, and returns the new start. */

@@ -1,0 +1,2 @@
+/* For registry.c. */
+#define CM_FABRIC_WORKLOADS(X)

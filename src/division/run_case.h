@@ -1,0 +1,31 @@
+/* One case of a plan on all the ranks, whole or in groups: measured, and recorded. */
+#ifndef CM_RUN_CASE_H
+#define CM_RUN_CASE_H
+
+#include "src/results/record.h"
+
+struct cm_planned_case {
+    const struct cm_spec *spec;
+    int index;
+    const char *label;
+};
+
+/* Collective, after cm_runner_open and before the launch is recorded. False for bad input. */
+bool cm_divider_open(struct cm_runner *, struct cm_error *);
+/* Collective, before cm_runner_close. */
+void cm_divider_close(struct cm_runner *);
+/* The switches above this rank's node, from the top, joined by dots; NULL if they are not known. */
+const char *cm_topology_switches(const struct cm_runner *);
+
+/*
+ * Collective. Adds the case's rows to the leader's `rows`, and gives every rank its worst status.
+ * `store` is NULL on all ranks if nothing is to be written. A stopped case leaves nothing.
+ */
+enum cm_status cm_run_case(struct cm_runner *, const struct cm_planned_case *, struct cm_store *,
+                           struct cm_rows *rows, struct cm_error *);
+
+/* Adds the rows that a case would have on so many ranks, with its work and no measurements. */
+void cm_describe_case(const struct cm_planned_case *, const struct cm_device_info *, int ranks,
+                      struct cm_rows *rows);
+
+#endif

@@ -1,0 +1,2 @@
+libclustermark_a_SOURCES += \
+	src/cli/import.c

@@ -1,0 +1,22 @@
+/* Slurm's host lists, such as "r[0-3]n[001-016,020],login". */
+#ifndef CM_HOSTLIST_H
+#define CM_HOSTLIST_H
+
+#include "src/support/support.h"
+
+enum { CM_MOST_HOSTS = 1 << 20 };
+
+/* Start it zeroed. */
+struct cm_hosts {
+    int count;
+    char **names;
+};
+
+void cm_hosts_add(struct cm_hosts *, const char *name);
+/* Adds a list's names, in order. After an error some may have been added. */
+bool cm_hosts_parse(struct cm_hosts *, const char *list, struct cm_error *);
+/* The names as a short list, sorted and each once, to free. Reorders them. */
+char *cm_hosts_format(struct cm_hosts *);
+void cm_hosts_free(struct cm_hosts *);
+
+#endif

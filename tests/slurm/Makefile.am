@@ -1,0 +1,1 @@
+EXTRA_DIST += tests/slurm/conftest.py tests/slurm/minicluster
