@@ -8,6 +8,9 @@
 /* `driver` is the GPU driver's version, or empty. */
 struct cm_rank_row cm_describe_rank(const struct cm_placement *, const char *driver);
 
+/* Whether an environment variable bears on performance, and does not look like a secret. */
+bool cm_setting_is_recorded(const char *name);
+
 /* Collective. Gives the leader the settings that bear on performance, as rows of
  * `cm_setting_table`. */
 struct cm_rows cm_gather_settings(const struct cm_team *);

@@ -72,6 +72,11 @@ static bool matches(const char *name, const char *const *patterns, int flags)
     return false;
 }
 
+bool cm_setting_is_recorded(const char *name)
+{
+    return matches(name, recorded, 0) && !matches(name, withheld, FNM_CASEFOLD);
+}
+
 static json_t *own_settings(void)
 {
     json_t *settings = json_object();
@@ -80,7 +85,7 @@ static json_t *own_settings(void)
         cm_repair_utf8(name);
         if (value)
             *value++ = '\0';
-        if (value && matches(name, recorded, 0) && !matches(name, withheld, FNM_CASEFOLD))
+        if (value && cm_setting_is_recorded(name))
             json_object_set_new(settings, name, json_string(value));
         free(name);
     }

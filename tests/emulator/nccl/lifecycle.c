@@ -1,5 +1,6 @@
 /* The calls that make, describe and end communicators. */
 #include "group.h"
+#include "log.h"
 #include "order.h"
 #include "progress.h"
 #include "settings.h"
@@ -39,6 +40,7 @@ static ncclResult_t begin_init(ncclComm_t *comm, int size, const ncclUniqueId *i
     if (result)
         return result;
 
+    log_init(rank);
     struct segment_name name;
     memcpy(&name, id, sizeof name);
     nccl_lock();

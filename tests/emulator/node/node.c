@@ -236,6 +236,15 @@ static void choose_devices(const char *visible)
     free(copy);
 }
 
+/* A device cgroup lets the process open one GPU, and CUDA_VISIBLE_DEVICES then calls it 0. */
+static void confine(const char *gpu)
+{
+    if (!gpu)
+        return;
+    node.device_count = node.device_count > 0 && node.gpu_of_device[0] == 0;
+    node.gpu_of_device[0] = (int)parse_count("EMULATOR_CGROUP", gpu, node.gpu_count - 1);
+}
+
 static void read_environment(void)
 {
     gethostname(node.host, sizeof node.host - 1);
@@ -245,9 +254,14 @@ static void read_environment(void)
     node.memory_bytes =
         parse_count("EMULATOR_MEMORY", setting("EMULATOR_MEMORY", "4294967296"), 1ULL << 38);
     node.has_driver = true;
+    node.driver = setting("EMULATOR_DRIVER", "580.00.00");
+    node.power_limit_w = (unsigned)parse_count(
+        "EMULATOR_POWER_LIMIT",
+        setting("EMULATOR_POWER_LIMIT", node.architecture == 80 ? "400" : "700"), 10000);
     for (int gpu = 0; gpu < node.gpu_count; gpu++)
         describe_gpu(&node.gpus[gpu], gpu);
     choose_devices(getenv("CUDA_VISIBLE_DEVICES"));
+    confine(setting("EMULATOR_CGROUP", NULL));
 
     const char *order = setting("EMULATOR_ORDER", "late");
     node.random_order = !strcmp(order, "random");

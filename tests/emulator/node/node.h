@@ -40,6 +40,8 @@ struct node {
     int sm_clock_khz, memory_clock_khz;
     size_t memory_bytes; /* of each GPU */
     bool has_driver;
+    const char *driver; /* its version */
+    unsigned power_limit_w;
 
     int gpu_count;
     struct node_gpu gpus[NODE_MAX_GPUS];

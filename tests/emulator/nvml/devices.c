@@ -74,7 +74,7 @@ static enum nvml_status copy_text(char *output, unsigned size, const char *text)
 enum nvml_status nvmlSystemGetDriverVersion(char *version, unsigned size)
 {
     enum nvml_status status = begin_call(version);
-    return status ? status : copy_text(version, size, "580.00.00");
+    return status ? status : copy_text(version, size, node_get()->driver);
 }
 
 enum nvml_status nvmlDeviceGetCount_v2(unsigned *count)

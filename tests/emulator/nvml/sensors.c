@@ -92,7 +92,7 @@ enum nvml_status nvmlDeviceGetEnforcedPowerLimit(struct nvml_device *device, uns
     int gpu;
     enum nvml_status status = begin_reading(device, milliwatts, POWER_LIMIT, &gpu);
     if (!status)
-        *milliwatts = node_get()->architecture == 80 ? 400000 : 700000;
+        *milliwatts = 1000 * node_get()->power_limit_w;
     return status;
 }
 

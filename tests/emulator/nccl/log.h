@@ -1,0 +1,16 @@
+/* NCCL's log (NCCL_DEBUG), and the choice of network that it tells of. No data takes that route. */
+#ifndef EMULATOR_NCCL_LOG_H
+#define EMULATOR_NCCL_LOG_H
+
+#include "comm.h"
+
+/* The header's, or EMULATOR_NCCL_VERSION. It changes the log, and nothing else. */
+int log_version(void);
+
+/* As a rank begins to join a communicator. */
+void log_init(int rank);
+
+/* At each launch. NCCL connects on first use, and says then how it reaches a peer. */
+void log_connections(const struct ncclComm *comm);
+
+#endif
