@@ -4,12 +4,15 @@ libclustermark_a_SOURCES += \
 libclustermark_a_SOURCES += \
 	src/cli/grid.c src/cli/job.c src/cli/list.c src/cli/options.c src/cli/options.h \
 	src/cli/print.c src/cli/print.h src/cli/progress.c src/cli/progress.h src/cli/report.c \
+	src/cli/cases.c src/cli/cases.h src/cli/warnings.c \
 	src/cli/run.c src/cli/run.h src/cli/show.c src/cli/table.c src/cli/verbs.c
 
 libclustermark_a_SOURCES += \
 	src/cluster/clock.c src/cluster/clock.h src/cluster/identity.c src/cluster/identity.h \
 	src/cluster/placement.c src/cluster/placement.h src/cluster/settings.c src/cluster/start.c \
-	src/cluster/team.c src/cluster/team.h src/cluster/watch.c src/cluster/watch.h
+	src/cluster/team.c src/cluster/team.h src/cluster/watch.c src/cluster/watch.h \
+	src/cluster/deadline.c src/cluster/ending.c src/cluster/ending.h src/cluster/roll_call.c \
+	src/cluster/stall.c src/cluster/stall.h src/cluster/watchdog.h
 
 libclustermark_a_SOURCES += \
 	src/device/backend.c src/device/backend.h src/device/cpu.c src/device/cpu_stream.c \
@@ -33,7 +36,10 @@ libclustermark_a_SOURCES += \
 libclustermark_a_SOURCES += \
 	src/results/format.c src/results/format.h src/results/hdf5_file.c src/results/hdf5_file.h \
 	src/results/columns.h src/results/part_writer.c src/results/part_writer.h \
-	src/results/record_case.c src/results/record_launch.c src/results/record.h src/results/store.c src/results/store.h \
+	src/results/record_case.c src/results/record_launch.c src/results/record.h \
+	src/results/claim.c src/results/claim.h src/results/parts.c src/results/parts.h \
+	src/results/resume.c src/results/resume.h src/results/saved.c src/results/saved.h \
+	src/results/store.c src/results/store.h \
 	src/results/table.c src/results/table.h
 
 libclustermark_a_SOURCES += \

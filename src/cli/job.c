@@ -1,10 +1,10 @@
 /* A real run, from MPI's start to the table. */
 #include "config.h"
 
-#include "src/cli/progress.h"
-#include "src/cli/run.h"
-#include "src/cluster/watch.h"
+#include "src/cli/cases.h"
+#include "src/cluster/ending.h"
 #include "src/division/run_case.h"
+#include "src/results/resume.h"
 #include "src/support/files.h"
 
 #include <stdio.h>
@@ -51,54 +51,6 @@ static void announce(const struct cm_run *run, const struct cm_runner *runner)
         cm_say("no power or energy: %s", runner->metering->lack.text);
 }
 
-static int exit_status(const int *counts, int planned, bool written)
-{
-    if (counts[CM_WRONG])
-        return CM_EXIT_WRONG;
-    return !written || counts[CM_FAILED] || counts[CM_SKIPPED] == planned ? CM_EXIT_INCOMPLETE
-                                                                          : CM_EXIT_OK;
-}
-
-static void conclude(struct cm_store *store, const int *counts, struct cm_error *error)
-{
-    if (!cm_error_is_set(error))
-        cm_store_finish(store, error);
-    cm_say("%d ok, %d wrong, %d failed, %d skipped", counts[CM_OK], counts[CM_WRONG],
-           counts[CM_FAILED], counts[CM_SKIPPED]);
-    if (cm_error_is_set(error))
-        cm_say("%s. The %d cases committed before that are in %s", error->text, store->cases,
-               store->parts);
-    else
-        cm_say("results in %s", store->path);
-}
-
-static int run_cases(struct cm_run *run, struct cm_runner *runner, struct cm_store *store)
-{
-    const struct cm_listener *listener = run->listener;
-    bool prints = runner->team->rank == 0 && !listener, wanted = true;
-    struct cm_rows rows = {&cm_summary_table};
-    struct cm_error error = {0};
-    int counts[CM_WRONG + 1] = {0};
-    for (int i = 0; i < run->plan.count && wanted && !cm_error_is_set(&error); i++) {
-        size_t first = rows.count;
-        if (prints)
-            cm_progress_begin(&run->plan, i);
-        counts[cm_run_case(runner, &(struct cm_planned_case){&run->plan.specs[i], i, run->label},
-                           store, &rows, &error)]++;
-        const struct cm_summary_row *added = rows.count > first ? cm_rows_at(&rows, first) : NULL;
-        if (listener)
-            wanted = listener->case_done(run, i, added, rows.count - first);
-        else if (added)
-            cm_progress_end(&run->plan, added);
-    }
-    if (runner->team->rank == 0 && store)
-        conclude(store, counts, &error);
-    if (prints)
-        cm_print_rows(&rows, run->format, false);
-    cm_rows_free(&rows);
-    return exit_status(counts, run->plan.count, !cm_error_is_set(&error));
-}
-
 static bool communicates(const struct cm_plan *plan)
 {
     for (int i = 0; i < plan->count; i++)
@@ -107,37 +59,86 @@ static bool communicates(const struct cm_plan *plan)
     return false;
 }
 
+/* Tells every rank where the run stands, and where to leave word if it has to end the job. */
+static bool open_output(struct cm_course *course, const char *digest, struct cm_error *error)
+{
+    const struct cm_run *run = course->run;
+    const struct cm_team *world = course->runner->team;
+    cm_watch_phase("the opening of the results");
+    if (world->rank == 0)
+        cm_open_output(course->store,
+                       &(struct cm_output){run->output, run->force, run->resume, digest,
+                                           run->plan.count, world->ranks, run->label},
+                       &course->done, error);
+    if (!cm_team_agree(world, error))
+        return false;
+
+    int state[] = {course->done.cases, course->done.complete, false};
+    for (size_t i = 0; i < course->done.rows.count; i++) {
+        const struct cm_summary_row *row = cm_rows_at(&course->done.rows, i);
+        state[2] |= cm_find_name(row->status, cm_status_names) == CM_WRONG;
+    }
+    cm_team_broadcast(world, state, sizeof state, 0);
+    course->next = state[0];
+    course->complete = state[1];
+    if (state[2])
+        cm_ending_note_wrong();
+
+    char *folder = course->store->claim ? realpath(course->store->parts, NULL) : NULL;
+    char *ending = folder ? cm_parts_ending_file(folder, course->store->launches) : NULL;
+    cm_team_broadcast_text(world, &ending);
+    cm_ending_set_file(ending);
+    free(ending);
+    free(folder);
+    if (world->rank == 0 && course->done.launches)
+        cm_say("resuming %s, which has %d of the %d cases", course->store->path, course->next,
+               run->plan.count);
+    return true;
+}
+
+static bool start(struct cm_course *course, const char *digest, struct cm_error *error)
+{
+    struct cm_run *run = course->run;
+    struct cm_runner *runner = course->runner;
+    struct cm_inspection inspection;
+    char *command = cm_quote_words(run->argc, run->argv);
+    struct cm_launch launch = {command,         run->label, run->request.suite_text,
+                               run->plan.count, digest,     &inspection};
+    bool ok = cm_inspect(runner, communicates(&run->plan), &inspection, error);
+    cm_watch_safe_phase("the recording of the launch");
+    ok = ok && (!course->store || cm_record_launch(course->store, runner, &launch, error));
+    cm_rows_take(&course->done.warnings, &inspection.warnings);
+    cm_inspection_free(&inspection);
+    free(command);
+    if (ok && run->listener)
+        run->listener->launched(run, runner);
+    else if (ok && runner->team->rank == 0)
+        announce(run, runner);
+    return ok;
+}
+
 static int launch(struct cm_run *run, struct cm_runner *runner, struct cm_error *error)
 {
     const struct cm_team *world = runner->team;
-    struct cm_store kept = {0}, *store = run->output || !run->listener ? &kept : NULL;
+    cm_watch_phase("planning");
     if (run->listener)
         run->listener->plan(run, runner, error);
     else
         cm_run_plan(run, &runner->placement->device.info, world->ranks, error);
     if (!cm_team_agree(world, error) || !load_peaks(run, runner, error))
         return CM_EXIT_USAGE;
-    if (world->rank == 0 && store)
-        cm_store_open(store, run->output, run->force, error);
 
+    struct cm_store store = {0};
+    struct cm_course course = {run, runner, run->output || !run->listener ? &store : NULL,
+                               .done = {{&cm_summary_table}, {&cm_warning_table}}};
+    char *digest = cm_plan_digest(&run->plan, world->ranks, run->energy);
     int status = CM_EXIT_USAGE;
-    if (cm_team_agree(world, error)) {
-        struct cm_inspection inspection;
-        char *command = cm_quote_words(run->argc, run->argv);
-        struct cm_launch launch = {command,         run->label, run->request.suite_text,
-                                   run->plan.count, "",         &inspection};
-        if (cm_inspect(runner, communicates(&run->plan), &inspection, error) &&
-            (!store || cm_record_launch(store, runner, &launch, error))) {
-            if (run->listener)
-                run->listener->launched(run, runner);
-            else if (world->rank == 0)
-                announce(run, runner);
-            status = run_cases(run, runner, store);
-        }
-        cm_inspection_free(&inspection);
-        free(command);
-    }
-    cm_store_free(&kept);
+    if ((!course.store || open_output(&course, digest, error)) &&
+        (course.complete || start(&course, digest, error)))
+        status = cm_run_cases(&course);
+    free(digest);
+    cm_saved_free(&course.done);
+    cm_store_free(&store);
     return status;
 }
 

@@ -12,6 +12,8 @@ extern const char *const cm_format_names[];
 /* A dry run's table shows the work in place of the measurements. */
 void cm_print_rows(const struct cm_rows *, enum cm_output_format, bool dry_run);
 void cm_print_table(const struct cm_rows *, bool dry_run);
+/* Of cm_warning_table: below a table, and on standard error beside the other formats. */
+void cm_print_loud_warnings(const struct cm_rows *, enum cm_output_format);
 /* Takes over the reference. */
 void cm_print_json(json_t *);
 

@@ -26,14 +26,18 @@ void cm_progress_begin(const struct cm_plan *plan, int index)
     free(name);
 }
 
+void cm_progress_clear(void)
+{
+    if (on_terminal())
+        fputs(ERASE_LINE, stderr);
+}
+
 void cm_progress_end(const struct cm_plan *plan, const struct cm_summary_row *row)
 {
     bool ok = strcmp(row->status, "ok") == 0;
-    if (on_terminal()) {
-        fputs(ERASE_LINE, stderr);
-        if (ok || strcmp(row->status, "skipped") == 0)
-            return;
-    }
+    cm_progress_clear();
+    if (on_terminal() && (ok || strcmp(row->status, "skipped") == 0))
+        return;
     char *name = cm_spec_text(&plan->specs[row->index], false);
     if (ok)
         fprintf(stderr, "[%d/%d] %s: %s\n", (int)row->index + 1, plan->count, name,

@@ -7,5 +7,7 @@
 
 void cm_progress_begin(const struct cm_plan *, int index);
 void cm_progress_end(const struct cm_plan *, const struct cm_summary_row *);
+/* Takes the bar away. */
+void cm_progress_clear(void);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include "src/cli/options.h"
 #include "src/cli/print.h"
-#include "src/results/store.h"
+#include "src/results/saved.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -12,20 +12,26 @@ static const struct cm_option options[] = {
     {0},
 };
 
-static bool read_run(const char *path, struct cm_rows *rows, struct cm_error *error)
+static bool read_run(const char *path, struct cm_rows *rows, struct cm_rows *warnings,
+                     struct cm_error *error)
 {
-    struct cm_progress progress;
-    size_t before = rows->count;
-    if (!cm_store_read(path, rows, &progress, error))
-        return false;
-    if (!progress.complete)
-        cm_say("%s: the run is incomplete; it has %zu of its %" PRId64 " cases", path,
-               rows->count - before, progress.planned_cases);
-    if (progress.hides_file)
+    struct cm_saved saved;
+    bool ok = cm_saved_read(path, &saved, error);
+    if (ok && !saved.complete && saved.planned_cases >= 0)
+        cm_say("%s: the run is incomplete; it has %d of its %" PRId64 " cases", path, saved.cases,
+               saved.planned_cases);
+    else if (ok && !saved.complete)
+        cm_say("%s: the run is incomplete", path);
+    if (ok && !saved.complete && saved.ending)
+        cm_say("it ended so: %s", cm_printable(saved.ending));
+    if (ok && saved.hides_file)
         cm_say("that run is in %s.parts; the file itself is an earlier run, to be read under "
                "another name",
                path);
-    return true;
+    cm_rows_take(rows, &saved.rows);
+    cm_rows_take(warnings, &saved.warnings);
+    cm_saved_free(&saved);
+    return ok;
 }
 
 static int show(const struct cm_registry *registry, int argc, char **argv)
@@ -33,18 +39,21 @@ static int show(const struct cm_registry *registry, int argc, char **argv)
     (void)registry;
     struct cm_error error = {0};
     struct cm_arguments arguments;
-    struct cm_rows rows = {&cm_summary_table};
+    struct cm_rows rows = {&cm_summary_table}, warnings = {&cm_warning_table};
     cm_parse_arguments(&cm_show_verb, argc, argv, &arguments, &error);
     int format = cm_option_choice(&arguments, "format", cm_format_names, &error);
     if (arguments.word_count == 0)
         cm_error_set(&error, "show needs a results file");
     for (int i = 0; i < arguments.word_count && !cm_error_is_set(&error); i++)
-        read_run(arguments.words[i], &rows, &error);
+        read_run(arguments.words[i], &rows, &warnings, &error);
 
-    if (cm_error_is_set(&error))
+    if (cm_error_is_set(&error)) {
         cm_say("%s", error.text);
-    else
+    } else {
         cm_print_rows(&rows, format, false);
+        cm_print_loud_warnings(&warnings, format);
+    }
+    cm_rows_free(&warnings);
     cm_rows_free(&rows);
     free(arguments.words);
     return cm_error_is_set(&error) ? CM_EXIT_USAGE : CM_EXIT_OK;

@@ -2,6 +2,7 @@
 
 #include "src/cluster/clock.h"
 
+#include "src/cluster/watch.h"
 #include "src/support/support.h"
 
 #include <math.h>
@@ -42,12 +43,14 @@ double cm_clock_offset(const struct cm_team *world, const struct cm_team *node)
     struct cm_team leaders = cm_team_split(world, node->rank != 0);
     MPI_Comm comm = MPI_Comm_f2c(leaders.mpi_handle);
     double offset_s = -cm_now();
+    enum cm_watch_state before = cm_watch_state(CM_AGREEING);
     for (int knowing = 1; node->rank == 0 && knowing < leaders.ranks; knowing *= 2) {
         if (leaders.rank < knowing && leaders.rank + knowing < leaders.ranks)
             tell_time(comm, leaders.rank + knowing, offset_s);
         else if (leaders.rank >= knowing && leaders.rank < 2 * knowing)
             offset_s = ask_time(comm, leaders.rank - knowing);
     }
+    cm_watch_state(before);
     cm_team_free(&leaders);
     cm_team_broadcast(node, &offset_s, sizeof offset_s, 0);
     return offset_s;

@@ -1,18 +1,16 @@
-/* Starting and ending MPI, in good order or otherwise. */
+/* Starting and ending MPI in good order, under the watchdog. */
 #include "config.h"
 
 #include "src/cluster/team.h"
 
+#include "src/cluster/ending.h"
+#include "src/cluster/watchdog.h"
 #include "src/support/text.h"
 
 #include <mpi.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-/* -1 unless MPI is up. */
-static int world_rank = -1;
 
 const char *cm_host_name(void)
 {
@@ -20,22 +18,6 @@ const char *cm_host_name(void)
     if (!name[0] && gethostname(name, sizeof name - 1) != 0)
         cm_copy_text(name, sizeof name, "unknown");
     return name;
-}
-
-void cm_abort(const char *format, ...)
-{
-    char text[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    if (world_rank >= 0) {
-        cm_say("rank %d on %s ends the job: %s", world_rank, cm_host_name(), text);
-        MPI_Abort(MPI_COMM_WORLD, CM_EXIT_INCOMPLETE);
-    } else {
-        cm_say("%s", text);
-    }
-    _exit(CM_EXIT_INCOMPLETE);
 }
 
 /* NOLINTNEXTLINE(readability-non-const-parameter): MPI fixes the signature. */
@@ -50,11 +32,17 @@ static void on_error(MPI_Comm *comm, int *code, ...)
 
 struct cm_team cm_cluster_start(void)
 {
-    /* CPU streams call MPI from their own threads. */
-    int provided;
+    cm_host_name();
+    cm_catch_signals();
+    cm_watch_phase("MPI_Init");
+    cm_deadline_start();
+
+    /* CPU streams and the watchdog call MPI from their own threads. */
+    int provided, world_rank;
     MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &world_rank);
-    cm_host_name();
+    cm_ending_set_rank(world_rank);
+    cm_watch_phase("MPI's first messages");
     if (provided < MPI_THREAD_MULTIPLE)
         cm_abort("this MPI does not provide MPI_THREAD_MULTIPLE");
 
@@ -67,16 +55,22 @@ struct cm_team cm_cluster_start(void)
 
     struct cm_team world = {.rank = world_rank, .mpi_handle = MPI_Comm_c2f(comm)};
     MPI_Comm_size(comm, &world.ranks);
+    cm_roll_call_start();
+    cm_watch_phase("the start");
     return world;
 }
 
 void cm_cluster_stop(struct cm_team *world)
 {
+    cm_watch_safe_phase("the end");
     fflush(NULL);
     cm_team_barrier(world);
+    cm_watch_safe_phase("MPI_Finalize");
+    cm_roll_call_stop();
     cm_team_free(world);
+    cm_ending_set_rank(-1);
     MPI_Finalize();
-    world_rank = -1;
+    cm_deadline_stop();
 }
 
 void cm_mpi_version(char *text, size_t size)

@@ -2,6 +2,7 @@
 
 #include "src/cluster/team.h"
 
+#include "src/cluster/watch.h"
 #include "src/support/text.h"
 
 #include <limits.h>
@@ -9,6 +10,14 @@
 #include <stdlib.h>
 
 enum { SLAB_BYTES = 8 << 20, COLLECT_TAG = 1 };
+
+/* An MPI call in which this rank waits for others, and so is not to be blamed. */
+#define WAITING(call)                                                                              \
+    do {                                                                                           \
+        enum cm_watch_state before = cm_watch_state(CM_AGREEING);                                  \
+        call;                                                                                      \
+        cm_watch_state(before);                                                                    \
+    } while (0)
 
 static MPI_Comm comm_of(const struct cm_team *team)
 {
@@ -33,14 +42,15 @@ static int count_of(size_t bytes)
 struct cm_team cm_team_split(const struct cm_team *team, int colour)
 {
     MPI_Comm comm;
-    MPI_Comm_split(comm_of(team), colour, team->rank, &comm);
+    WAITING(MPI_Comm_split(comm_of(team), colour, team->rank, &comm));
     return team_of(comm);
 }
 
 struct cm_team cm_team_split_by_node(const struct cm_team *team)
 {
     MPI_Comm comm;
-    MPI_Comm_split_type(comm_of(team), MPI_COMM_TYPE_SHARED, team->rank, MPI_INFO_NULL, &comm);
+    WAITING(
+        MPI_Comm_split_type(comm_of(team), MPI_COMM_TYPE_SHARED, team->rank, MPI_INFO_NULL, &comm));
     return team_of(comm);
 }
 
@@ -52,12 +62,12 @@ void cm_team_free(struct cm_team *team)
 
 void cm_team_barrier(const struct cm_team *team)
 {
-    MPI_Barrier(comm_of(team));
+    WAITING(MPI_Barrier(comm_of(team)));
 }
 
 void cm_team_broadcast(const struct cm_team *team, void *data, size_t bytes, int from)
 {
-    MPI_Bcast(data, count_of(bytes), MPI_BYTE, from, comm_of(team));
+    WAITING(MPI_Bcast(data, count_of(bytes), MPI_BYTE, from, comm_of(team)));
 }
 
 void cm_team_broadcast_text(const struct cm_team *team, char **text)
@@ -74,25 +84,25 @@ void cm_team_broadcast_text(const struct cm_team *team, char **text)
 
 void cm_team_max(const struct cm_team *team, double *values, int count)
 {
-    MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_DOUBLE, MPI_MAX, comm_of(team));
+    WAITING(MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_DOUBLE, MPI_MAX, comm_of(team)));
 }
 
 void cm_team_sum(const struct cm_team *team, double *values, int count)
 {
-    MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_DOUBLE, MPI_SUM, comm_of(team));
+    WAITING(MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_DOUBLE, MPI_SUM, comm_of(team)));
 }
 
 int cm_team_first(const struct cm_team *team, bool condition)
 {
     int first = condition ? team->rank : INT_MAX;
-    MPI_Allreduce(MPI_IN_PLACE, &first, 1, MPI_INT, MPI_MIN, comm_of(team));
+    WAITING(MPI_Allreduce(MPI_IN_PLACE, &first, 1, MPI_INT, MPI_MIN, comm_of(team)));
     return first == INT_MAX ? -1 : first;
 }
 
 int cm_team_count_before(const struct cm_team *team, int count)
 {
     int through;
-    MPI_Scan(&count, &through, 1, MPI_INT, MPI_SUM, comm_of(team));
+    WAITING(MPI_Scan(&count, &through, 1, MPI_INT, MPI_SUM, comm_of(team)));
     return through - count;
 }
 
@@ -120,7 +130,8 @@ bool cm_team_agree(const struct cm_team *team, struct cm_error *error)
 void *cm_team_gather(const struct cm_team *team, const void *data, size_t bytes)
 {
     void *all = team->rank == 0 ? cm_allocate(team->ranks, bytes) : NULL;
-    MPI_Gather(data, count_of(bytes), MPI_BYTE, all, count_of(bytes), MPI_BYTE, 0, comm_of(team));
+    WAITING(MPI_Gather(data, count_of(bytes), MPI_BYTE, all, count_of(bytes), MPI_BYTE, 0,
+                       comm_of(team)));
     return all;
 }
 
@@ -142,11 +153,11 @@ static void collect_slab(const struct cm_team *team, const size_t *sizes, int fi
             continue;
         MPI_Irecv(next, count_of(sizes[rank]), MPI_BYTE, rank, COLLECT_TAG, comm_of(team),
                   &requests[rank - first]);
-        MPI_Send(NULL, 0, MPI_BYTE, rank, COLLECT_TAG, comm_of(team));
+        WAITING(MPI_Send(NULL, 0, MPI_BYTE, rank, COLLECT_TAG, comm_of(team)));
     }
     next = slab;
     for (int rank = first; rank < end; next += padded(sizes[rank++])) {
-        MPI_Wait(&requests[rank - first], MPI_STATUS_IGNORE);
+        WAITING(MPI_Wait(&requests[rank - first], MPI_STATUS_IGNORE));
         visit(context, rank, next, sizes[rank]);
     }
     free(requests);
@@ -159,8 +170,8 @@ void cm_team_collect(const struct cm_team *team, const void *data, size_t bytes,
     size_t *sizes = cm_team_gather(team, &bytes, sizeof bytes);
     if (!sizes) {
         if (bytes) {
-            MPI_Recv(NULL, 0, MPI_BYTE, 0, COLLECT_TAG, comm_of(team), MPI_STATUS_IGNORE);
-            MPI_Send(data, count_of(bytes), MPI_BYTE, 0, COLLECT_TAG, comm_of(team));
+            WAITING(MPI_Recv(NULL, 0, MPI_BYTE, 0, COLLECT_TAG, comm_of(team), MPI_STATUS_IGNORE));
+            WAITING(MPI_Send(data, count_of(bytes), MPI_BYTE, 0, COLLECT_TAG, comm_of(team)));
         }
         return;
     }
@@ -185,7 +196,7 @@ void cm_team_progress(const struct cm_team *team)
 
 static void broadcast_bootstrap(const struct cm_bootstrap *bootstrap, void *data, size_t bytes)
 {
-    MPI_Bcast(data, count_of(bytes), MPI_BYTE, 0, MPI_Comm_f2c(bootstrap->mpi_handle));
+    WAITING(MPI_Bcast(data, count_of(bytes), MPI_BYTE, 0, MPI_Comm_f2c(bootstrap->mpi_handle)));
 }
 
 struct cm_bootstrap cm_team_bootstrap(const struct cm_team *team)

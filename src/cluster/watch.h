@@ -1,11 +1,12 @@
 /*
  * What this rank is doing, for the watchdog that cm_cluster_start sets going; and the signals that
- * ask a run to stop. Only the main thread calls these. None of them communicates.
+ * ask a run to stop. None of these communicates.
  */
 #ifndef CM_WATCH_H
 #define CM_WATCH_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 enum cm_watch_state {
     CM_WORKING,       /* alone: if it takes too long, this rank is at fault */
@@ -13,18 +14,52 @@ enum cm_watch_state {
     CM_AGREEING,      /* waiting for its team; the team's calls set this themselves */
 };
 
+/* ---- For the main thread. Each call counts as progress. ---- */
+
 /* --timeout: how long the job may make no progress. Set it before MPI starts; 0 is the default. */
 void cm_watch_timeout(double seconds);
 
-/* Each of these three is progress. A phase reads like "warm-up", and must outlive the job. */
+/* -1 and NULL between cases. */
 void cm_watch_case(int index, const char *name);
+/* The longest that a step of this case could take on a slow machine, on top of the timeout. */
+void cm_watch_allow(double seconds);
+/* A phase reads like "warm-up". */
 void cm_watch_phase(const char *name);
+/* Until the next phase, steps should take this long. The allowance grows to suit. */
+void cm_watch_expect(double seconds);
+/* A phase that a signal does not cut short, since results are being written. */
+void cm_watch_safe_phase(const char *name);
+/* That phase for a finished case. */
+void cm_watch_recording(void);
 /* Gives the state before. */
 enum cm_watch_state cm_watch_state(enum cm_watch_state);
-/* The phase in which a finished case is written, which a signal does not cut short. */
-void cm_watch_recording(void);
+void cm_watch_progress(void);
 
-/* The signal that has asked this rank to stop, or 0. */
+/* Makes SIGUSR1, SIGTERM and SIGINT ask for a stop. */
+void cm_catch_signals(void);
+/* The signal that has asked this rank to stop, or 0; and its name. */
 int cm_stop_signal(void);
+const char *cm_stop_signal_name(void);
+
+/* ---- For the watchdog ---- */
+
+/* It has no pointers, so that it can be sent. */
+struct cm_activity {
+    uint64_t steps;
+    int index;
+    enum cm_watch_state state;
+    bool safe;
+    double timeout_s; /* 0: the default */
+    double allowance_s, expected_s;
+    char name[200], phase[48];
+};
+
+struct cm_activity cm_watch_activity(void);
+
+/* Such as "case 3 (gemm m=8), in warm-up". */
+struct cm_whereabouts {
+    char text[300];
+};
+struct cm_whereabouts cm_whereabouts(const struct cm_activity *);
 
 #endif

@@ -3,12 +3,19 @@
 
 #include "src/measure/measurement.h"
 
+#include "src/cluster/watch.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 /* Where the devices are busy for less of the loop, the meters saw too much waiting. */
 #define LEAST_DUTY 0.8
+/* Rates so low that no working machine is slower, from which a case's deadline follows. */
+#define SLOWEST_MEMORY_BYTES_PER_S 1e8
+#define SLOWEST_LINK_BYTES_PER_S 1e7
+#define SLOWEST_CPU_FLOPS_PER_S 1e8
+#define SLOWEST_GPU_FLOPS_PER_S 1e11
 
 void cm_runner_open(struct cm_runner *runner)
 {
@@ -33,8 +40,11 @@ void cm_runner_open(struct cm_runner *runner)
 
 void cm_runner_close(struct cm_runner *runner)
 {
+    cm_watch_safe_phase("the closing of the communicator");
+    enum cm_watch_state before = cm_watch_state(CM_COMMUNICATING);
     if (runner->comm)
         runner->comm->impl->destroy(runner->comm);
+    cm_watch_state(before);
     cm_timer_close(&runner->timer);
 }
 
@@ -45,6 +55,8 @@ static bool all_well(const struct cm_runner *runner, struct cm_measurement *meas
     struct cm_instance *instance = &measurement->instance;
     const struct cm_team *team = runner->team;
     enum cm_status own = cm_instance_status(instance);
+    if (own == CM_OK && cm_stop_signal())
+        own = CM_STOPPED;
     double worst = own, sharers;
     cm_team_max(team, &worst, 1);
     if (worst == CM_OK)
@@ -99,8 +111,12 @@ static bool prepare(struct cm_runner *runner, struct cm_measurement *measurement
     struct cm_case *c = &instance->c;
     if (!all_well(runner, measurement, ""))
         return false;
+    cm_watch_phase("the making of the communicator");
+    enum cm_watch_state before = cm_watch_state(CM_COMMUNICATING);
     if (c->workload->kind != CM_SINGLE_DEVICE && c->ranks > 1)
         find_comm(runner, c);
+    cm_watch_state(before);
+    cm_watch_phase("set-up");
 
     /* Between agreements, so that no rank of the node is still freeing or already allocating. */
     double available = (double)instance->device->ops->available_bytes(instance->device);
@@ -119,6 +135,7 @@ static bool prepare(struct cm_runner *runner, struct cm_measurement *measurement
 
     /* A kernel's first launch loads it, which can wait for ever behind a collective in flight. */
     double ignored_s;
+    cm_watch_phase("tuning");
     c->part = c->workload->kind == CM_OVERLAPPED ? CM_COMPUTE_ONLY : CM_WHOLE;
     if (c->part == CM_COMPUTE_ONLY)
         cm_timer_run(&runner->timer, instance, (struct cm_round){1, 1}, &ignored_s, NULL);
@@ -131,6 +148,7 @@ static bool prepare(struct cm_runner *runner, struct cm_measurement *measurement
 static double run_afresh(struct cm_runner *runner, struct cm_instance *instance)
 {
     double time_s;
+    cm_watch_phase("the checked iteration");
     cm_buffers_poison(instance);
     if (instance->c.workload->reset) {
         int64_t copy = instance->current_copy;
@@ -146,8 +164,9 @@ static bool verify(struct cm_runner *runner, struct cm_measurement *measurement,
 {
     struct cm_instance *instance = &measurement->instance;
     double began_s = cm_now();
+    cm_watch_phase("verification");
     instance->device->ops->range("verify");
-    if (cm_instance_status(instance) == CM_OK) {
+    if (cm_instance_status(instance) == CM_OK && !runner->unchecked) {
         instance->c.workload->verify(&instance->c);
         cm_buffers_check_guards(instance);
     }
@@ -165,15 +184,19 @@ static void time_and_verify(struct cm_runner *runner, struct cm_measurement *mea
     if (!verify(runner, measurement, ", before timing"))
         return;
 
+    cm_watch_phase("warm-up");
     ops->range("warm-up");
     iteration_s = cm_warm_up(&runner->timer, instance, iteration_s);
+    cm_watch_phase("warm-up");
     cm_buffers_poison(instance);
     cm_timer_wait(&runner->timer);
     ops->range(NULL);
     if (!all_well(runner, measurement, ", in warm-up"))
         return;
 
+    cm_watch_phase("sampling");
     ops->range("sample");
+    measurement->samples.batch = runner->batch;
     cm_sample(&runner->timer, instance, iteration_s,
               runner->resolve_energy ? runner->metering->energy_seconds : 0, &measurement->samples);
     ops->range(NULL);
@@ -185,6 +208,7 @@ static void time_and_verify(struct cm_runner *runner, struct cm_measurement *mea
         return;
 
     if (instance->c.workload->kind == CM_OVERLAPPED && instance->c.comm) {
+        cm_watch_phase("the timing of the parts");
         ops->range("parts alone");
         cm_sample_parts(&runner->timer, instance, &measurement->samples, &measurement->parts);
         ops->range(NULL);
@@ -204,6 +228,20 @@ static void account_energy(struct cm_runner *runner, struct cm_measurement *meas
                         spare_s >= 0 ? samples->iterations : NAN, &measurement->metered);
 }
 
+/* fmax turns what a workload does not count, NaN, into 0. */
+static double longest_step_s(const struct cm_instance *instance)
+{
+    const struct cm_case *c = &instance->c;
+    bool alone = c->workload->kind == CM_SINGLE_DEVICE;
+    double flops_per_s =
+        c->info->backend == CM_CUDA ? SLOWEST_GPU_FLOPS_PER_S : SLOWEST_CPU_FLOPS_PER_S;
+    double iteration_s =
+        fmax(c->work.flops, 0) / flops_per_s +
+        fmax(c->work.bytes, 0) / (alone ? SLOWEST_MEMORY_BYTES_PER_S : SLOWEST_LINK_BYTES_PER_S);
+    return fmax(instance->memory_bytes, 0) / SLOWEST_MEMORY_BYTES_PER_S +
+           iteration_s * fmax(c->work.operations, 1);
+}
+
 void cm_measure(struct cm_runner *runner, const struct cm_spec *spec,
                 struct cm_measurement *measurement)
 {
@@ -214,6 +252,8 @@ void cm_measure(struct cm_runner *runner, const struct cm_spec *spec,
     instance->device = device;
     instance->c.stream = &runner->timer.stream;
     device->error = (struct cm_error){0};
+    cm_watch_allow(longest_step_s(instance));
+    cm_watch_phase("planning");
 
     char *name = cm_spec_text(spec, false);
     device->ops->range(name);
@@ -230,8 +270,11 @@ void cm_measure(struct cm_runner *runner, const struct cm_spec *spec,
         measurement->samples = (struct cm_samples){0};
         measurement->parts.count = 0;
     }
+    cm_watch_safe_phase("the summary");
     account_energy(runner, measurement);
     cm_summarise(runner, measurement);
+    if (runner->observe)
+        runner->observe(runner->observer, measurement);
 }
 
 void cm_measurement_free(struct cm_measurement *measurement)

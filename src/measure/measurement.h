@@ -6,6 +6,8 @@
 #include "src/measure/sampling.h"
 #include "src/meter/metering.h"
 
+struct cm_measurement;
+
 /* What a team keeps from case to case. Disjoint teams can each run one at the same time. */
 struct cm_runner {
     const struct cm_registry *registry;
@@ -16,6 +18,11 @@ struct cm_runner {
     bool resolve_energy;        /* lengthen each case until the meters give an energy */
     const char *topology_path;  /* --topology, or NULL */
     struct cm_divider *divider; /* what src/division/ keeps from case to case */
+    /* For a front end with a method of its own; each is optional. */
+    int64_t batch;  /* iterations in a sample */
+    bool unchecked; /* verify nothing, and say so in the rows */
+    void (*observe)(void *observer, const struct cm_measurement *); /* on every rank, at the end */
+    void *observer;
 
     int nodes;
     bool one_model; /* all its devices are alike */

@@ -1,12 +1,14 @@
 /* docs/method.md gives the reasons for these rules and numbers. */
 #include "src/measure/sampling.h"
 
+#include "src/cluster/watch.h"
 #include "src/measure/statistics.h"
 
 #include <math.h>
 #include <stdlib.h>
 
 #define WARM_UP_S 0.02
+#define LONGEST_WARM_UP_BATCH_S 0.25
 #define ROUND_S 0.05
 #define SHORTEST_SAMPLE_S 1e-3
 #define COMMUNICATING_SAMPLE_S 0.01
@@ -29,6 +31,11 @@ struct loop {
     bool lead_in;
 };
 
+static bool must_stop(struct cm_instance *instance)
+{
+    return cm_instance_status(instance) != CM_OK || cm_stop_signal();
+}
+
 double cm_warm_up(struct cm_timer *timer, struct cm_instance *instance, double guess_s)
 {
     int64_t asked = instance->spec->sampling.warmup, done = 0;
@@ -40,9 +47,12 @@ double cm_warm_up(struct cm_timer *timer, struct cm_instance *instance, double g
         int64_t batch = done + 1 < LONGEST_BATCH ? done + 1 : LONGEST_BATCH;
         batch = asked >= 0 && asked - done < batch ? asked - done : batch;
         double time_s, before_s = agreed[0];
+        double batch_s = before_s * fmax(instance->c.work.operations, 1);
+        batch = (int64_t)fmin((double)batch, fmax(LONGEST_WARM_UP_BATCH_S / batch_s, 1));
+        cm_watch_expect(batch_s * (double)batch);
         cm_timer_run(timer, instance, (struct cm_round){1, batch}, &time_s, NULL);
         agreed[0] = time_s;
-        agreed[1] = cm_instance_status(instance) != CM_OK;
+        agreed[1] = must_stop(instance);
         cm_team_max(timer->team, agreed, 2);
         spent_s += agreed[0] * (double)batch;
         done += batch;
@@ -107,7 +117,7 @@ static void run_round(struct loop *loop, int count)
     samples->ended_s = cm_now();
 }
 
-/* A round, and the one exchange after it. False if a device has failed. */
+/* A round, and the one exchange after it. False after a failure or a signal. */
 static bool take_round(struct loop *loop)
 {
     enum { FAILED, ELAPSED, TIMES };
@@ -115,9 +125,10 @@ static bool take_round(struct loop *loop)
     bool communicating = loop->instance->c.comm;
     int count = choose_round_length(loop);
     make_room(samples, count, communicating);
+    cm_watch_expect(loop->sample_s * count);
     run_round(loop, count);
 
-    double agreed[TIMES + CM_ROUND_SAMPLES] = {cm_instance_status(loop->instance) != CM_OK,
+    double agreed[TIMES + CM_ROUND_SAMPLES] = {must_stop(loop->instance),
                                                samples->ended_s - samples->began_s};
     memcpy(agreed + TIMES, samples->time_s + samples->count, count * sizeof *agreed);
     cm_team_max(loop->timer->team, agreed, TIMES + (communicating ? count : 0));
@@ -166,7 +177,8 @@ bool cm_sample(struct cm_timer *timer, struct cm_instance *instance, double iter
                double least_s, struct cm_samples *samples)
 {
     struct loop loop = {timer, instance, &instance->spec->sampling, samples, least_s};
-    samples->batch = choose_batch(&loop, iteration_s);
+    if (!samples->batch)
+        samples->batch = choose_batch(&loop, iteration_s);
     loop.sample_s = iteration_s * (double)samples->batch;
     /* A short iteration would feel the launch that finds the device idle. A barrier hides it too.
      */
@@ -195,7 +207,7 @@ void cm_sample_parts(struct cm_timer *timer, struct cm_instance *instance,
 {
     int64_t batch = samples->batch < COMMUNICATING_BATCH ? samples->batch : COMMUNICATING_BATCH;
     parts->count = samples->count < CM_PART_SAMPLES ? (int)samples->count : CM_PART_SAMPLES;
-    for (int i = 0; i < parts->count; i++) {
+    for (int i = 0; i < parts->count && cm_team_first(timer->team, cm_stop_signal()) < 0; i++) {
         for (int part = 0; part < CM_PARTS; part++) {
             instance->c.part = part;
             cm_team_barrier(timer->team);

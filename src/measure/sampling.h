@@ -17,8 +17,8 @@ struct cm_samples {
 double cm_warm_up(struct cm_timer *, struct cm_instance *, double guess_s);
 
 /*
- * Samples until the case's rule says stop, and for at least `least_s`. `samples` starts zeroed.
- * False, on every rank, if a device has failed.
+ * Samples until the case's rule says stop, and for at least `least_s`. `samples` starts zeroed,
+ * but for a `batch` that is not to be chosen. False, on every rank, after a failure or a signal.
  */
 bool cm_sample(struct cm_timer *, struct cm_instance *, double iteration_s, double least_s,
                struct cm_samples *samples);

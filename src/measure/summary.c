@@ -80,7 +80,9 @@ static void add_rates(const struct cm_runner *runner, struct cm_measurement *m)
 {
     const struct cm_case *c = &m->instance.c;
     struct cm_summary_row *row = &m->row;
-    row->verified = cm_format("%s", c->workload->sampled ? "sampled" : "full");
+    row->verified = cm_format("%s", runner->unchecked      ? "none"
+                                    : c->workload->sampled ? "sampled"
+                                                           : "full");
     /* An iteration below the clock's resolution has no rate. */
     double per_s = row->time_s > 0 ? 1 / row->time_s : NAN;
     row->flops_per_s = c->work.flops > 0 ? c->work.flops * per_s : NAN;

@@ -1,5 +1,7 @@
 #include "src/measure/timer.h"
 
+#include "src/cluster/watch.h"
+
 #include <math.h>
 
 #define POLL_PERIOD_S 0.1
@@ -69,6 +71,10 @@ void cm_timer_run(struct cm_timer *timer, struct cm_instance *instance, struct c
     struct cm_stream *stream = &timer->stream;
     const struct cm_device_ops *ops = stream->device->ops;
     struct cm_comm *comm = comm_in_use(instance);
+    /* NCCL's calls connect to other ranks, and a GPU's queue can fill; a CPU's calls only queue. */
+    enum cm_watch_state waiting = comm ? CM_COMMUNICATING : CM_WORKING;
+    bool may_wait = instance->host_clock || instance->c.info->backend == CM_CUDA;
+    enum cm_watch_state before = cm_watch_state(may_wait ? waiting : CM_WORKING);
     ops->hold(stream, true);
     enqueue(instance, round.lead_in);
     for (int i = 0; i < round.samples; i++) {
@@ -82,7 +88,9 @@ void cm_timer_run(struct cm_timer *timer, struct cm_instance *instance, struct c
     ops->hold(stream, false);
 
     struct cm_event *last = &timer->ends[round.samples - 1];
+    cm_watch_state(waiting);
     double done_s = wait_for(timer, last, comm);
+    cm_watch_state(before);
     double iterations = (double)round.batch * fmax(1, instance->c.work.operations);
     bool failed = cm_instance_status(instance) == CM_FAILED;
     for (int i = 0; i < round.samples; i++) {

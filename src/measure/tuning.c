@@ -1,6 +1,7 @@
 /* Choosing among a kernel's candidates by trial. */
 #include "src/measure/sampling.h"
 
+#include "src/cluster/watch.h"
 #include "src/measure/statistics.h"
 
 #include <math.h>
@@ -19,8 +20,9 @@ struct pick {
 
 static double trial(struct cm_timer *timer, struct cm_instance *instance, int64_t batch)
 {
-    double time_s;
-    cm_timer_run(timer, instance, (struct cm_round){1, batch, batch > 1}, &time_s, NULL);
+    double time_s = INFINITY;
+    if (!cm_stop_signal())
+        cm_timer_run(timer, instance, (struct cm_round){1, batch, batch > 1}, &time_s, NULL);
     return time_s;
 }
 

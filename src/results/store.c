@@ -2,11 +2,12 @@
 
 #include "src/results/store.h"
 
-#include <dirent.h>
+#include "src/cluster/watch.h"
+#include "src/results/claim.h"
+
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
-#include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,59 +15,24 @@
 #include <time.h>
 #include <unistd.h>
 
-#define PARTS_SUFFIX ".parts"
-#define UNFINISHED_PART "writing.tmp"
+/* A run that was told to stop has 2 s in all. */
+#define EARLY_JOIN_S 1.0
 
-static char *part_path(const char *parts, int part)
-{
-    if (part == CM_LAUNCH_PART)
-        return cm_format("%s/launch-0.h5", parts);
-    return cm_format("%s/case-%06d.h5", parts, part);
-}
-
-static bool exists(const char *path)
-{
-    struct stat status;
-    return lstat(path, &status) == 0;
-}
-
-/* Removes only what a run puts there. The launch goes first: without it the rest is no run. */
-static bool remove_parts(const char *parts)
-{
-    char *launch = part_path(parts, CM_LAUNCH_PART);
-    unlink(launch);
-    free(launch);
-    DIR *folder = opendir(parts);
-    for (struct dirent *entry; folder && (entry = readdir(folder));)
-        if (fnmatch("case-*.h5", entry->d_name, 0) == 0 ||
-            strcmp(entry->d_name, UNFINISHED_PART) == 0)
-            unlinkat(dirfd(folder), entry->d_name, 0);
-    if (folder)
-        closedir(folder);
-    return rmdir(parts) == 0;
-}
-
-/* Making the folder is the claim: of two jobs, one fails. */
-static bool claim(const struct cm_store *store, bool force, struct cm_error *error)
+static bool may_write(const struct cm_store *store, bool force, struct cm_error *error)
 {
     struct stat status;
     bool taken = stat(store->path, &status) == 0;
     if (taken && !S_ISREG(status.st_mode))
         return cm_error_set(error, "cannot write %s: it is %s", store->path,
                             S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
-    if (taken && !force)
-        return cm_error_set(error, "%s exists; choose another name, or replace it with --force",
-                            store->path);
-    if (force && exists(store->parts) && !remove_parts(store->parts))
-        return cm_error_set(error, "cannot remove %s: %s", store->parts, strerror(errno));
-    if (mkdir(store->parts, 0777) == 0)
-        return true;
-    if (errno == EEXIST)
+    if (!force && cm_parts_hold_run(store->parts))
         return cm_error_set(error,
-                            "%s holds a run that has not finished; choose another name, or discard "
-                            "it with --force",
+                            "%s holds a run that has not finished; choose another name, go on with "
+                            "--resume, or discard it with --force",
                             store->parts);
-    return cm_error_set(error, "cannot write %s: %s", store->path, strerror(errno));
+    return force || !taken ||
+           cm_error_set(error, "%s exists; choose another name, or replace it with --force",
+                        store->path);
 }
 
 static char *new_name(void)
@@ -80,28 +46,23 @@ static char *new_name(void)
     return cm_format("clustermark-%s-%d.h5", when, (int)getpid());
 }
 
-bool cm_store_open(struct cm_store *store, const char *path, bool force, struct cm_error *error)
+/* Looks before the claim too, so that a job that will be refused never displaces a sleeping one. */
+static bool claim(struct cm_store *store, const char *path, bool force, struct cm_error *error)
 {
     *store = (struct cm_store){path ? cm_format("%s", path) : new_name()};
-    store->parts = cm_format("%s" PARTS_SUFFIX, store->path);
-    store->claimed = claim(store, force, error);
-    return store->claimed;
+    store->parts = cm_format("%s" CM_PARTS_SUFFIX, store->path);
+    if (may_write(store, force, error))
+        store->claim = cm_claim_take(store->parts, store->path, error);
+    return store->claim && may_write(store, force, error);
 }
 
-static struct cm_file *begin(const struct cm_store *store, const char *status)
+bool cm_store_open(struct cm_store *store, const char *path, bool force, struct cm_error *error)
 {
-    char *path = cm_format("%s/" UNFINISHED_PART, store->parts);
-    struct cm_file *file = cm_file_create(path);
-    free(path);
-    cm_file_put_text(file, "/", "format", CM_FORMAT_NAME);
-    cm_file_put_integer(file, "/", "format_version", CM_FORMAT_VERSION);
-    cm_file_put_text(file, "/", "status", status);
-    return file;
-}
-
-struct cm_file *cm_store_begin(struct cm_store *store)
-{
-    return begin(store, "incomplete");
+    if (!claim(store, path, force, error))
+        return false;
+    cm_parts_remove(store->parts);
+    return !cm_parts_hold_run(store->parts) ||
+           cm_error_set(error, "cannot remove the run in %s", store->parts);
 }
 
 /* So that a rename outlasts the loss of the node. Not every file system can. */
@@ -117,31 +78,101 @@ static void sync_folder_of(const char *path)
     free(name);
 }
 
+static bool move(const char *from, const char *to, struct cm_error *error)
+{
+    if (rename(from, to) != 0)
+        return cm_error_set(error, "cannot write %s: %s", to, strerror(errno));
+    sync_folder_of(to);
+    return true;
+}
+
+static bool is_unchanged(const char *path, const struct cm_saved *saved, struct cm_error *error)
+{
+    struct cm_saved now;
+    bool same = cm_saved_read(path, &now, error) && now.in_parts == saved->in_parts &&
+                now.launches == saved->launches && now.cases == saved->cases && !now.complete &&
+                now.plan_digest && strcmp(now.plan_digest, saved->plan_digest) == 0;
+    cm_saved_free(&now);
+    return same || cm_error_set(error, "another job has just written to %s; try again", path);
+}
+
+bool cm_store_reopen(struct cm_store *store, const char *path, const struct cm_saved *saved,
+                     struct cm_error *error)
+{
+    if (!claim(store, path, true, error) || !is_unchanged(path, saved, error))
+        return false;
+    store->launches = saved->launches;
+    store->cases = saved->cases;
+    store->attempts = saved->attempts;
+    char *first = cm_parts_file(store->parts, CM_LAUNCH_PART, 0);
+    char *ending = cm_parts_ending_file(store->parts, store->launches);
+    unlink(ending); /* of a try that ended before its launch was recorded */
+    struct stat status;
+    if (!saved->in_parts && lstat(path, &status) == 0 && S_ISLNK(status.st_mode)) {
+        cm_error_set(error, "%s is a link; resume the file that it leads to", path);
+    } else if (!saved->in_parts) {
+        cm_parts_remove(store->parts);
+        move(path, first, error);
+    }
+    free(first);
+    free(ending);
+    return !cm_error_is_set(error);
+}
+
+struct cm_file *cm_store_begin_whole(struct cm_store *store, bool complete)
+{
+    struct cm_file *file = cm_file_create(cm_claim_draft(store->claim));
+    cm_file_put_text(file, "/", "format", CM_FORMAT_NAME);
+    cm_file_put_integer(file, "/", "format_version", CM_FORMAT_VERSION);
+    cm_file_put_text(file, "/", "status", complete ? "complete" : "incomplete");
+    return file;
+}
+
+struct cm_file *cm_store_begin(struct cm_store *store)
+{
+    return cm_store_begin_whole(store, false);
+}
+
+/* Discards the file if `error` is already set. */
 static bool publish(const struct cm_store *store, struct cm_file *file, const char *path,
                     struct cm_error *error)
 {
-    char *unfinished = cm_format("%s/" UNFINISHED_PART, store->parts);
-    bool ok = cm_file_close(file, error) && !cm_error_is_set(error) &&
-              (rename(unfinished, path) == 0 ||
-               cm_error_set(error, "cannot write %s: %s", path, strerror(errno)));
-    if (ok)
-        sync_folder_of(path);
-    else
-        unlink(unfinished);
-    free(unfinished);
+    const char *draft = cm_claim_draft(store->claim);
+    struct cm_error problem = {0};
+    if (cm_file_close(file, &problem) && !cm_error_is_set(error) && move(draft, path, &problem))
+        return true;
+    unlink(draft);
+    if (!cm_claim_is_held(store->claim))
+        return cm_error_set(error, "%s was removed, or another job has taken it over",
+                            store->parts);
+    const char *cause = strrchr(problem.text, ':');
+    return cm_error_set(error, "cannot write %s%s", path, cause ? cause : "");
+}
+
+bool cm_store_commit(struct cm_store *store, struct cm_file *file, enum cm_part_kind kind,
+                     struct cm_error *error)
+{
+    int *count = kind == CM_LAUNCH_PART ? &store->launches : &store->cases;
+    char *path = cm_parts_file(store->parts, kind, *count);
+    bool ok = publish(store, file, path, error);
+    free(path);
+    *count += ok;
+    if (ok && kind == CM_CASE_PART)
+        store->attempts = 0;
     return ok;
 }
 
-bool cm_store_commit(struct cm_store *store, struct cm_file *file, enum cm_part_kind part,
-                     struct cm_error *error)
+bool cm_store_commit_whole(struct cm_store *store, struct cm_file *file, struct cm_error *error)
 {
-    char *path = part_path(store->parts, part == CM_CASE_PART ? store->cases : part);
-    bool ok = publish(store, file, path, error);
-    free(path);
-    store->launches += ok && part == CM_LAUNCH_PART;
-    store->cases += ok && part != CM_LAUNCH_PART;
-    return ok;
+    return publish(store, file, store->path, error);
 }
+
+struct join {
+    const struct cm_store *store;
+    struct cm_file *whole;
+    double deadline_s;
+    int cases;
+};
 
 static void join_table(struct cm_file *whole, struct cm_file *part, const char *path,
                        const struct cm_table *table)
@@ -152,113 +183,57 @@ static void join_table(struct cm_file *whole, struct cm_file *part, const char *
     cm_rows_free(&rows);
 }
 
-static bool join(struct cm_file *whole, const struct cm_store *store, int number,
-                 struct cm_error *error)
+static bool join_part(void *context, struct cm_file *part, const struct cm_contents *contents)
 {
-    char *path = part_path(store->parts, number), group[32] = "/launches/0";
-    struct cm_file *part = cm_file_open(path, error);
-    free(path);
-    if (!part)
-        return false;
-    if (number != CM_LAUNCH_PART)
-        snprintf(group, sizeof group, CM_CASE_GROUP, number);
-    cm_file_copy(whole, part, group);
-    if (number != CM_LAUNCH_PART) {
-        join_table(whole, part, "/summary", &cm_summary_table);
-        join_table(whole, part,
-                   "/launches/0"
-                   "/telemetry",
-                   &cm_telemetry_table);
+    struct join *join = context;
+    char group[48];
+    for (int i = contents->launches.first; i < contents->launches.end; i++) {
+        char *ending = cm_parts_ending(join->store->parts, i);
+        snprintf(group, sizeof group, CM_LAUNCH_GROUP, i);
+        cm_file_copy(join->whole, part, group);
+        if (ending)
+            cm_file_put_text(join->whole, group, "ending", ending);
+        free(ending);
     }
-    return cm_file_close(part, error);
+    for (; join->cases < contents->cases.end && cm_now() < join->deadline_s; join->cases++) {
+        snprintf(group, sizeof group, CM_CASE_GROUP, join->cases);
+        cm_file_copy(join->whole, part, group);
+        cm_watch_progress();
+    }
+    join_table(join->whole, part, "/summary", &cm_summary_table);
+    if (contents->launches.first == contents->launches.end) {
+        int launch = (int)cm_file_get_integer(part, group, "launch");
+        snprintf(group, sizeof group, CM_LAUNCH_GROUP "/telemetry", launch);
+        join_table(join->whole, part, group, &cm_telemetry_table);
+    }
+    return cm_now() < join->deadline_s;
+}
+
+static bool finish(struct cm_store *store, bool complete, double seconds, struct cm_error *error)
+{
+    struct join join = {store, cm_store_begin_whole(store, complete), cm_now() + seconds};
+    if (!cm_walk_parts(store->parts, join_part, &join, error) || join.cases != store->cases)
+        cm_error_set(error, "cannot join the parts: %s lacks case %d", store->parts, join.cases);
+    if (!publish(store, join.whole, store->path, error))
+        return false;
+    cm_parts_remove(store->parts);
+    return true;
 }
 
 bool cm_store_finish(struct cm_store *store, struct cm_error *error)
 {
-    struct cm_file *whole = begin(store, "complete");
-    for (int part = CM_LAUNCH_PART; part < store->cases && join(whole, store, part, error); part++)
-        ;
-    if (!publish(store, whole, store->path, error))
-        return false;
-    store->claimed = !remove_parts(store->parts);
-    return true;
+    return finish(store, true, INFINITY, error);
 }
 
-struct cm_file *cm_store_begin_whole(struct cm_store *store, bool complete)
+bool cm_store_finish_early(struct cm_store *store)
 {
-    return begin(store, complete ? "complete" : "incomplete");
-}
-
-bool cm_store_commit_whole(struct cm_store *store, struct cm_file *file, struct cm_error *error)
-{
-    return publish(store, file, store->path, error);
+    return !cm_path_exists(store->path) &&
+           finish(store, false, EARLY_JOIN_S, &(struct cm_error){0});
 }
 
 void cm_store_free(struct cm_store *store)
 {
-    /* A run that committed nothing leaves nothing. */
-    if (store->claimed)
-        rmdir(store->parts);
+    cm_claim_release(store->claim);
     free(store->path);
     free(store->parts);
-}
-
-/* `progress` is NULL for a case's part. */
-static bool read_file(const char *path, struct cm_rows *rows, struct cm_progress *progress,
-                      struct cm_error *error)
-{
-    struct cm_file *file = cm_file_open(path, error);
-    if (!file)
-        return false;
-    char *format = cm_file_get_text(file, "/", "format");
-    char *status = cm_file_get_text(file, "/", "status");
-    int64_t version = cm_file_get_integer(file, "/", "format_version");
-    if (!format || strcmp(format, CM_FORMAT_NAME) != 0 || version < 1)
-        cm_error_set(error, "%s is not a clustermark results file", path);
-    else if (version > CM_FORMAT_VERSION)
-        cm_error_set(error,
-                     "%s has format version %" PRId64 ", and this clustermark reads up to %d", path,
-                     version, CM_FORMAT_VERSION);
-    else if (cm_file_has(file, "/summary"))
-        cm_file_get_rows(file, "/summary", rows);
-    if (progress)
-        *progress = (struct cm_progress){
-            .complete = status && strcmp(status, "complete") == 0,
-            .planned_cases = cm_file_get_integer(file, "/launches/0", "planned_cases"),
-        };
-    free(format);
-    free(status);
-    return cm_file_close(file, error) && !cm_error_is_set(error);
-}
-
-static bool read_parts(const char *parts, struct cm_rows *rows, struct cm_progress *progress,
-                       struct cm_error *error)
-{
-    bool ok = true, more = true;
-    for (int part = CM_LAUNCH_PART; ok && more; part++) {
-        char *path = part_path(parts, part);
-        more = exists(path);
-        ok = !more || read_file(path, rows, part == CM_LAUNCH_PART ? progress : NULL, error);
-        free(path);
-    }
-    return ok;
-}
-
-/* Parts beside a file are the newer run: one started with --force. */
-bool cm_store_read(const char *path, struct cm_rows *rows, struct cm_progress *progress,
-                   struct cm_error *error)
-{
-    static const char *const suffixes[] = {PARTS_SUFFIX, ""};
-    for (int i = 0; i < CM_LENGTH(suffixes); i++) {
-        char *parts = cm_format("%s%s", path, suffixes[i]);
-        char *launch = part_path(parts, CM_LAUNCH_PART);
-        bool found = exists(launch), ok = found && read_parts(parts, rows, progress, error);
-        free(parts);
-        free(launch);
-        if (ok)
-            progress->hides_file = *suffixes[i] && exists(path);
-        if (found)
-            return ok;
-    }
-    return read_file(path, rows, progress, error);
 }

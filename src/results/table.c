@@ -45,3 +45,10 @@ void cm_rows_free(struct cm_rows *rows)
     free(rows->data);
     *rows = (struct cm_rows){rows->table};
 }
+
+void cm_rows_take(struct cm_rows *rows, struct cm_rows *from)
+{
+    for (size_t i = 0; i < from->count; i++)
+        memcpy(cm_rows_add(rows), cm_rows_at(from, i), rows->table->row_bytes);
+    from->count = 0;
+}

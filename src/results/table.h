@@ -37,6 +37,8 @@ void cm_row_free(const struct cm_table *, void *row);
 /* A new null row, valid until the next is added. */
 void *cm_rows_add(struct cm_rows *);
 void *cm_rows_at(const struct cm_rows *, size_t index);
+/* Adds all of `from`'s rows, and leaves it empty. */
+void cm_rows_take(struct cm_rows *, struct cm_rows *from);
 void cm_rows_free(struct cm_rows *);
 
 static inline void *cm_cell(const void *row, const struct cm_column *column)

@@ -1,0 +1,149 @@
+#include "config.h"
+
+#include "src/cli/cases.h"
+
+#include "src/cli/progress.h"
+#include "src/cluster/ending.h"
+#include "src/division/run_case.h"
+
+#include <stdlib.h>
+
+/* Cases by their worst row. */
+static void count_cases(const struct cm_rows *rows, int *counts)
+{
+    for (size_t i = 0; i < rows->count;) {
+        int64_t index = ((const struct cm_summary_row *)cm_rows_at(rows, i))->index;
+        int worst = CM_OK;
+        for (; i < rows->count; i++) {
+            const struct cm_summary_row *row = cm_rows_at(rows, i);
+            if (row->index != index)
+                break;
+            int status = cm_find_name(row->status, cm_status_names);
+            worst = status > worst ? status : worst;
+        }
+        counts[worst]++;
+    }
+}
+
+/* Whether any rank has had a signal. If so, the leader says whose, and leaves that for the file. */
+static bool is_stopped(const struct cm_course *course)
+{
+    const struct cm_team *team = course->runner->team;
+    int first = cm_team_first(team, cm_stop_signal());
+    if (first < 0)
+        return false;
+    cm_watch_safe_phase("the stop");
+    struct {
+        char signal[16], host[128];
+    } source = {"", ""};
+    cm_copy_text(source.signal, sizeof source.signal, cm_stop_signal_name());
+    cm_copy_text(source.host, sizeof source.host, cm_host_name());
+    cm_team_broadcast(team, &source, sizeof source, first);
+    if (team->rank == 0) {
+        char *rank = cm_format("%d", first);
+        char *text =
+            cm_format("stopped by %s to rank %s on %s, with %d of %d cases done", source.signal,
+                      rank, source.host, course->next, course->run->plan.count);
+        struct cm_activity where = {.index = course->next, .phase = "the stop"};
+        cm_progress_clear();
+        cm_say("%s", text);
+        cm_ending_record(&(struct cm_ending){"signal", text, &where, rank, source.host});
+        free(rank);
+        free(text);
+    }
+    return true;
+}
+
+static struct cm_planned_case planned_case(const struct cm_run *run, int index)
+{
+    return (struct cm_planned_case){&run->plan.specs[index], index, run->label};
+}
+
+/* False if the listener wants no more. */
+static bool run_next(struct cm_course *course, struct cm_error *error)
+{
+    struct cm_run *run = course->run;
+    struct cm_rows *rows = &course->done.rows;
+    struct cm_planned_case planned = planned_case(run, course->next);
+    size_t first = rows->count;
+    if (course->runner->team->rank == 0 && !run->listener)
+        cm_progress_begin(&run->plan, planned.index);
+    char *name = cm_spec_text(planned.spec, false);
+    cm_watch_case(planned.index, name);
+    free(name);
+    enum cm_status status = cm_run_case(course->runner, &planned, course->store, rows, error);
+    cm_watch_case(-1, NULL);
+    cm_watch_phase("the pause between cases");
+    if (status == CM_WRONG)
+        cm_ending_note_wrong();
+    if (status == CM_STOPPED)
+        return true;
+
+    course->next++;
+    const struct cm_summary_row *added = rows->count > first ? cm_rows_at(rows, first) : NULL;
+    if (run->listener)
+        return run->listener->case_done(run, planned.index, added, rows->count - first);
+    if (added)
+        cm_progress_end(&run->plan, added);
+    return true;
+}
+
+/* A listener may have left cases undone by choice. */
+static void conclude(const struct cm_course *course, const int *counts, struct cm_error *error)
+{
+    struct cm_store *store = course->store;
+    bool all = course->next == course->run->plan.count, joined = course->complete;
+    if (!joined && !cm_error_is_set(error))
+        joined = all ? cm_store_finish(store, error) : cm_store_finish_early(store);
+    cm_say("%d ok, %d wrong, %d failed, %d skipped", counts[CM_OK], counts[CM_WRONG],
+           counts[CM_FAILED], counts[CM_SKIPPED]);
+    if (cm_error_is_set(error)) {
+        struct cm_activity where = {.index = all ? -1 : store->cases, .phase = "recording"};
+        cm_ending_record(&(struct cm_ending){"error", error->text, &where});
+        cm_say("%s. The %d cases committed before that are in %s", error->text, store->cases,
+               store->parts);
+    } else {
+        cm_say("results in %s", joined ? store->path : store->parts);
+    }
+    if ((!all || cm_error_is_set(error)) && !course->run->listener)
+        cm_say("to go on, run it again with --resume -o %s", store->path);
+}
+
+/* Programs get a row for every case. A table has only those that ran. */
+static void print(struct cm_course *course)
+{
+    const struct cm_run *run = course->run;
+    for (int i = course->next; i < run->plan.count && run->format != CM_TABLE_FORMAT; i++) {
+        struct cm_planned_case planned = planned_case(run, i);
+        cm_describe_case(&planned, &course->runner->placement->device.info,
+                         course->runner->team->ranks, &course->done.rows);
+    }
+    cm_print_rows(&course->done.rows, run->format, false);
+    cm_print_loud_warnings(&course->done.warnings, run->format);
+}
+
+int cm_run_cases(struct cm_course *course)
+{
+    const struct cm_run *run = course->run;
+    struct cm_error error = {0};
+    bool wanted = true, stopped = false;
+    while (course->next < run->plan.count && wanted && !cm_error_is_set(&error) &&
+           !(stopped = is_stopped(course)))
+        wanted = run_next(course, &error);
+    cm_watch_safe_phase("the writing of the results");
+    if (course->runner->team->rank != 0)
+        return CM_EXIT_OK;
+
+    int counts[CM_WRONG + 1] = {0};
+    count_cases(&course->done.rows, counts);
+    if (course->store)
+        conclude(course, counts, &error);
+    if (!run->listener)
+        print(course);
+    if (counts[CM_WRONG])
+        return CM_EXIT_WRONG;
+    return stopped || cm_error_is_set(&error) || counts[CM_FAILED] ||
+                   counts[CM_SKIPPED] == run->plan.count
+               ? CM_EXIT_INCOMPLETE
+               : CM_EXIT_OK;
+}

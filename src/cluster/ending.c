@@ -1,0 +1,111 @@
+#include "config.h"
+
+#include "src/cluster/ending.h"
+
+#include "src/cluster/team.h"
+#include "src/support/text.h"
+
+#include <fcntl.h>
+#include <jansson.h>
+#include <limits.h>
+#include <mpi.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <unistd.h>
+
+/* What writing the cause, and then MPI_Abort, may each take: either can hang. */
+enum { LAST_STEP_S = 10 };
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static char ending_file[PATH_MAX];
+static atomic_int world_rank = -1, status = CM_EXIT_INCOMPLETE;
+
+void cm_ending_set_file(const char *path)
+{
+    pthread_mutex_lock(&lock);
+    cm_copy_text(ending_file, sizeof ending_file, path ? path : "");
+    pthread_mutex_unlock(&lock);
+}
+
+void cm_ending_note_wrong(void)
+{
+    status = CM_EXIT_WRONG;
+}
+
+void cm_ending_set_rank(int rank)
+{
+    world_rank = rank;
+}
+
+static json_t *describe(const struct cm_ending *ending)
+{
+    char text[2048];
+    cm_copy_text(text, sizeof text, ending->text);
+    cm_repair_utf8(text);
+    int index = ending->where->index;
+    return json_pack("{s:s, s:s, s:o, s:s, s:s?, s:s?}", "cause", ending->cause, "text", text,
+                     "case", index < 0 ? json_null() : json_integer(index), "phase",
+                     ending->where->phase, "ranks", ending->ranks, "hosts", ending->hosts);
+}
+
+void cm_ending_record(const struct cm_ending *ending)
+{
+    pthread_mutex_lock(&lock);
+    int file = *ending_file ? open(ending_file, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666) : -1;
+    pthread_mutex_unlock(&lock);
+    if (file < 0)
+        return;
+    json_t *description = describe(ending);
+    char *text = json_dumps(description, 0);
+    dprintf(file, "%s\n", text ? text : "");
+    fsync(file);
+    close(file);
+    free(text);
+    json_decref(description);
+}
+
+static void leave(int unused)
+{
+    (void)unused;
+    _exit(status);
+}
+
+static void *record_aside(void *ending)
+{
+    cm_ending_record(ending);
+    return NULL;
+}
+
+void cm_end_job(const struct cm_ending *ending)
+{
+    static atomic_flag under_way = ATOMIC_FLAG_INIT;
+    while (atomic_flag_test_and_set(&under_way))
+        pause();
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = leave}, NULL);
+    alarm(2 * LAST_STEP_S);
+    cm_say("%s", ending->text);
+
+    /* The file system may be what has hung. */
+    pthread_t writer;
+    if (pthread_create(&writer, NULL, record_aside, (void *)ending) == 0)
+        pthread_timedjoin_np(writer, NULL, &(struct timespec){time(NULL) + LAST_STEP_S});
+    if (world_rank >= 0)
+        MPI_Abort(MPI_COMM_WORLD, status);
+    _exit(status);
+}
+
+void cm_abort(const char *format, ...)
+{
+    char cause[1024], text[1200], rank[16];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(cause, sizeof cause, format, arguments);
+    va_end(arguments);
+    snprintf(rank, sizeof rank, "%d", world_rank);
+    snprintf(text, sizeof text, "rank %s on %s ends the job: %s", rank, cm_host_name(), cause);
+    struct cm_activity where = cm_watch_activity();
+    cm_end_job(
+        &(struct cm_ending){"error", world_rank < 0 ? cause : text, &where, rank, cm_host_name()});
+}

@@ -1,0 +1,90 @@
+#include "config.h"
+
+#include "src/cluster/stall.h"
+
+#include "src/support/hostlist.h"
+#include "src/support/text.h"
+
+#include <stdlib.h>
+
+/* What a rank is up to: a cm_watch_state in which it is stuck, or one of these. */
+enum { SILENT = CM_AGREEING + 1, MOVING, KINDS };
+
+/* Half the limit, since those who wait for a rank may have begun to before its own last step. */
+static int kind_of(const struct cm_answer *answer)
+{
+    if (!answer->given)
+        return SILENT;
+    return answer->idle_s >= answer->limit_s / 2 ? (int)answer->activity.state : MOVING;
+}
+
+/* Lists the ranks of a kind, and their hosts. */
+static void list(const struct cm_answer *answers, const char (*hosts)[CM_HOST_BYTES], int ranks,
+                 int kind, struct cm_stall *stall)
+{
+    int *numbers = cm_allocate(ranks, sizeof *numbers), count = 0;
+    struct cm_hosts names = {0};
+    for (int rank = 0; rank < ranks; rank++) {
+        if (kind_of(&answers[rank]) == kind) {
+            numbers[count++] = rank;
+            cm_hosts_add(&names, hosts[rank]);
+        }
+    }
+    stall->ranks = cm_format_ranges(numbers, count);
+    stall->hosts = cm_hosts_format(&names);
+    cm_hosts_free(&names);
+    free(numbers);
+}
+
+static void explain(int kind, int count, double idle_s, struct cm_stall *stall)
+{
+    bool one = count == 1, known = kind == SILENT || kind == CM_WORKING || one;
+    const char *what = kind == SILENT ? (one ? "does not answer: it is stopped, dead or cut off"
+                                             : "do not answer: they are stopped, dead or cut off")
+                       : kind == CM_WORKING ? (one ? "is stuck in work of its own"
+                                                   : "are stuck in work of their own")
+                       : one ? "has not finished a communication that the others have"
+                             : "all wait in the same communication, so the culprit cannot be told; "
+                               "suspect their GPUs and the links between them";
+    stall->text = cm_format("the job hangs, with no progress for %.0f s in %s: rank%s %.600s on "
+                            "%.600s %s",
+                            idle_s, cm_whereabouts(&stall->where).text, one ? "" : "s",
+                            stall->ranks, stall->hosts, what);
+    if (!known) {
+        free(stall->ranks);
+        free(stall->hosts);
+        stall->ranks = stall->hosts = NULL;
+    }
+}
+
+bool cm_find_stall(const struct cm_answer *answers, const char (*hosts)[CM_HOST_BYTES], int ranks,
+                   struct cm_stall *stall)
+{
+    int counts[KINDS] = {0};
+    const struct cm_answer *longest[KINDS] = {NULL}, *idlest = NULL;
+    bool overdue[KINDS] = {false};
+    for (const struct cm_answer *answer = answers; answer < answers + ranks; answer++) {
+        int kind = kind_of(answer);
+        counts[kind]++;
+        overdue[kind] |= answer->given && answer->idle_s >= answer->limit_s;
+        if (!longest[kind] || answer->idle_s > longest[kind]->idle_s)
+            longest[kind] = answer;
+        if (answer->given && (!idlest || answer->idle_s > idlest->idle_s))
+            idlest = answer;
+    }
+    /* Waiting for the team is no fault of its own: another group may have far more to do. */
+    bool hung = counts[SILENT] || overdue[CM_WORKING] || overdue[CM_COMMUNICATING] ||
+                (overdue[CM_AGREEING] && counts[CM_AGREEING] == ranks);
+    if (!hung || !idlest)
+        return false;
+
+    int kind = counts[SILENT]             ? SILENT
+               : counts[CM_WORKING]       ? CM_WORKING
+               : counts[CM_COMMUNICATING] ? CM_COMMUNICATING
+                                          : CM_AGREEING;
+    const struct cm_answer *witness = kind == SILENT ? idlest : longest[kind];
+    stall->where = witness->activity;
+    list(answers, hosts, ranks, kind, stall);
+    explain(kind, counts[kind], witness->idle_s, stall);
+    return true;
+}

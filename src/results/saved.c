@@ -1,0 +1,121 @@
+#include "config.h"
+
+#include "src/results/saved.h"
+
+#include "src/results/parts.h"
+
+#include <jansson.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void replace(char **text, char *with)
+{
+    free(*text);
+    *text = with;
+}
+
+/* Takes over the JSON, which may be NULL. */
+static char *words_of(char *ending)
+{
+    json_t *parsed = ending ? json_loads(ending, 0, NULL) : NULL;
+    const char *text = json_string_value(json_object_get(parsed, "text"));
+    char *copy = text ? cm_format("%s", text) : NULL;
+    json_decref(parsed);
+    free(ending);
+    return copy;
+}
+
+static void read_launch(struct cm_saved *saved, struct cm_file *file, int number)
+{
+    char group[32], warnings[48];
+    snprintf(group, sizeof group, CM_LAUNCH_GROUP, number);
+    snprintf(warnings, sizeof warnings, "%s/warnings", group);
+    saved->planned_cases = cm_file_get_integer(file, group, "planned_cases");
+    saved->planned_ranks = cm_file_get_integer(file, group, "planned_ranks");
+    saved->slurm_restart = cm_file_get_integer(file, group, "slurm_restart");
+    replace(&saved->plan_digest, cm_file_get_text(file, group, "plan_digest"));
+    replace(&saved->slurm_job, cm_file_get_text(file, group, "slurm_job"));
+    replace(&saved->label, cm_file_get_text(file, group, "label"));
+    replace(&saved->command, cm_file_get_text(file, group, "command"));
+    replace(&saved->ending, words_of(cm_file_get_text(file, group, "ending")));
+    if (cm_file_has(file, warnings))
+        cm_file_get_rows(file, warnings, &saved->warnings);
+}
+
+static bool read_part(void *context, struct cm_file *file, const struct cm_contents *contents)
+{
+    struct cm_saved *saved = context;
+    char *status = cm_file_get_text(file, "/", "status");
+    saved->complete = status && strcmp(status, "complete") == 0;
+    free(status);
+    for (int i = contents->launches.first; i < contents->launches.end; i++, saved->attempts++)
+        read_launch(saved, file, i);
+    saved->launches = contents->launches.end;
+    saved->cases = contents->cases.end;
+    if (contents->cases.first < contents->cases.end) {
+        char group[32];
+        snprintf(group, sizeof group, CM_CASE_GROUP, saved->cases - 1);
+        saved->attempts = saved->launches - (int)cm_file_get_integer(file, group, "launch");
+    }
+    if (cm_file_has(file, "/summary"))
+        cm_file_get_rows(file, "/summary", &saved->rows);
+    return true;
+}
+
+/* Parts beside a file are the newer run: one started with --force. */
+static bool read_once(const char *path, const char *parts, struct cm_saved *saved,
+                      struct cm_error *error)
+{
+    const char *folder = cm_parts_hold_run(parts) ? parts : cm_parts_hold_run(path) ? path : NULL;
+    *saved = (struct cm_saved){{&cm_summary_table}, {&cm_warning_table}, .in_parts = folder};
+    if (!folder) {
+        char *cause = cm_path_exists(path) ? NULL : words_of(cm_parts_ending(parts, 0));
+        if (cause)
+            cm_error_set(error, "%s has no results; its run ended at the start: %s", path, cause);
+        free(cause);
+        return !cm_error_is_set(error) && cm_walk_file(path, read_part, saved, error);
+    }
+    saved->hides_file = folder == parts && cm_path_exists(path);
+    bool ok = cm_walk_parts(folder, read_part, saved, error);
+    if (!saved->ending)
+        saved->ending = words_of(cm_parts_ending(folder, saved->launches - 1));
+    return ok;
+}
+
+bool cm_saved_read(const char *path, struct cm_saved *saved, struct cm_error *error)
+{
+    char *parts = cm_format("%s" CM_PARTS_SUFFIX, path);
+    struct cm_error problem = {0};
+    bool in_parts = cm_parts_hold_run(parts), ok = read_once(path, parts, saved, &problem);
+    /* A live job has joined the parts, or resumed the file, under us. */
+    if (in_parts != cm_parts_hold_run(parts)) {
+        cm_saved_free(saved);
+        ok = read_once(path, parts, saved, error);
+    } else if (!ok) {
+        cm_error_set(error, "%s", problem.text);
+    }
+    free(parts);
+    return ok;
+}
+
+bool cm_saved_exists(const char *path)
+{
+    char *parts = cm_format("%s" CM_PARTS_SUFFIX, path);
+    bool found = cm_parts_hold_run(parts) || cm_path_exists(path);
+    free(parts);
+    return found;
+}
+
+void cm_saved_free(struct cm_saved *saved)
+{
+    if (saved->rows.table) {
+        cm_rows_free(&saved->rows);
+        cm_rows_free(&saved->warnings);
+    }
+    char *texts[] = {saved->plan_digest, saved->slurm_job, saved->label, saved->command,
+                     saved->ending};
+    for (int i = 0; i < CM_LENGTH(texts); i++)
+        free(texts[i]);
+    *saved = (struct cm_saved){{&cm_summary_table}, {&cm_warning_table}};
+}

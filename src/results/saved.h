@@ -1,0 +1,27 @@
+/* What is on disk of a run, finished or not. */
+#ifndef CM_SAVED_H
+#define CM_SAVED_H
+
+#include "src/results/format.h"
+
+struct cm_saved {
+    struct cm_rows rows, warnings; /* the summary, and every launch's warnings */
+    bool complete;
+    bool in_parts;
+    bool hides_file; /* it is in parts, beside a file of an earlier run */
+    int launches, cases;
+    int attempts; /* launches that ended before the next case did */
+
+    /* Of the last launch. What it lacks is -1 or NULL. */
+    int64_t planned_cases, planned_ranks, slurm_restart;
+    char *plan_digest, *slurm_job, *label, *command;
+    char *ending; /* why it ended early, in words */
+};
+
+/* Whether the file, or an unfinished run of that name, is there. */
+bool cm_saved_exists(const char *path);
+/* `path` names the file or its folder of parts. Either way, end with cm_saved_free. */
+bool cm_saved_read(const char *path, struct cm_saved *, struct cm_error *);
+void cm_saved_free(struct cm_saved *);
+
+#endif
