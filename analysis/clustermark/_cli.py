@@ -33,7 +33,7 @@ def report(arguments: argparse.Namespace) -> int:
     if not run.complete:
         say(
             f"{run.path}: the run is incomplete; "
-            f"it has {len(run.cases)} of its {run.launch.planned_cases} cases"
+            f"it has {run.case_count} of its {run.launch.planned_cases} cases"
         )
     say(f"the report is in {page}")
     return 0

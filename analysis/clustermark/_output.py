@@ -10,7 +10,7 @@ from pathlib import Path
 import h5py
 
 from ._errors import InputError
-from ._results import parts_of
+from ._files import parts_of
 
 HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 

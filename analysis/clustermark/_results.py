@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import itertools
 import json
 import math
-import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,15 +13,13 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
+from ._files import PARTS_SUFFIX, Files, find_files
 from ._hdf5 import Row, attribute, opened, rows
 
-PARTS_SUFFIX = ".parts"
-LAUNCH_PART = "launch-0.h5"
-LAUNCH_GROUP = "launches/0"
 READINGS_AT_ONCE = 1 << 20
 
 Array = NDArray[Any]
-Record = TypeVar("Record", "Case", "Launch", "Rank", "Meter", "Setting", "Wrong")
+Record = TypeVar("Record", "Case", "Launch", "Rank", "Meter", "Setting", "Caution", "Wrong")
 
 
 @dataclass(frozen=True)
@@ -61,6 +57,17 @@ class Setting:
 
 
 @dataclass(frozen=True)
+class Caution:
+    """A row of a launch's warnings."""
+
+    kind: str
+    loud: int
+    hosts: str
+    text: str
+    remedy: str
+
+
+@dataclass(frozen=True)
 class Wrong:
     rank: int
     host: str
@@ -72,6 +79,7 @@ class Wrong:
 
 @dataclass(frozen=True)
 class Launch:
+    number: int
     command: str
     label: str
     suite: str
@@ -86,6 +94,8 @@ class Launch:
     ranks: list[Rank]
     meters: list[Meter]
     environment: list[Setting]
+    warnings: list[Caution]
+    ending: Row  # empty unless it ended early and could say why
 
 
 @dataclass(frozen=True)
@@ -93,6 +103,7 @@ class Case:
     """A row of the summary, and the file that has its samples."""
 
     file: Path
+    launch: int
     case: int
     workload: str
     impl: str
@@ -169,14 +180,31 @@ class Run:
     path: Path  # the finished file's, even while there are only parts
     files: list[Path]
     complete: bool
-    launch: Launch
+    launches: list[Launch]
     cases: list[Case]
 
+    @property
+    def launch(self) -> Launch:
+        """The latest."""
+        return self.launches[-1]
+
+    @property
+    def case_count(self) -> int:
+        """A case in groups has a row for each."""
+        return len({case.case for case in self.cases})
+
+    def by_launch(self) -> list[Run]:
+        """Each launch has its own hosts, meters and clock."""
+        cases: dict[int, list[Case]] = {launch.number: [] for launch in self.launches}
+        for case in self.cases:
+            cases[case.launch].append(case)
+        return [replace(self, launches=[each], cases=cases[each.number]) for each in self.launches]
+
     def telemetry(self, *columns: str) -> Iterator[Array]:
-        """In pieces, none empty, since a large run's readings need not fit in memory."""
+        """The latest launch's. In pieces, none empty, since a large run's readings need not fit in memory."""
         for path in self.files:
             with opened(path) as file:
-                table = file.get(f"{LAUNCH_GROUP}/telemetry", ())
+                table = file.get(f"launches/{self.launch.number}/telemetry", ())
                 for first in range(0, len(table), READINGS_AT_ONCE):
                     yield table.fields(list(columns))[first : first + READINGS_AT_ONCE]
 
@@ -197,39 +225,44 @@ def with_json(row: Row, *names: str) -> Row:
     return {**row, **{name: dict(json.loads(row[name] or "{}")) for name in names}}
 
 
-def read_launch(group: h5py.Group) -> Launch:
+def read_launch(group: h5py.Group, number: int, files: Files) -> Launch:
     row = {f.name: attribute(group, f.name) for f in fields(Launch) if f.name in group.attrs}
+    row["number"] = number
     row["ranks"] = records(Rank, rows(group, "ranks"))
     row["meters"] = records(Meter, rows(group, "meters"))
     row["environment"] = records(Setting, rows(group, "environment"))
-    return records(Launch, [with_json(row, "libraries", "peaks")])[0]
+    row["warnings"] = records(Caution, rows(group, "warnings"))
+    row["ending"] = row.get("ending") or files.ending(number)
+    return records(Launch, [with_json(row, "libraries", "peaks", "ending")])[0]
 
 
-def read_cases(path: Path) -> list[Case]:
+def read_launches(files: Files) -> list[Launch]:
+    launches: list[Launch] = []
+    for path in files.launches:
+        with opened(path) as file:
+            for _ in range(max(len(file["launches"]), 1)):
+                number = len(launches)
+                launches.append(read_launch(file[f"launches/{number}"], number, files))
+    return launches
+
+
+def read_cases(path: Path, launches: int) -> list[Case]:
     with opened(path) as file:
-        summary = rows(file, "summary")
-        return records(Case, ({**with_json(r, "params", "metrics"), "file": path} for r in summary))
-
-
-def parts_of(path: Path) -> Path:
-    return Path(f"{path}{PARTS_SUFFIX}")
-
-
-def find_files(path: Path) -> list[Path]:
-    """Parts beside a file are the newer run: one started with --force."""
-    for folder in (parts_of(path), path):
-        if os.path.lexists(folder / LAUNCH_PART):
-            cases = (folder / f"case-{number:06d}.h5" for number in itertools.count())
-            return [folder / LAUNCH_PART, *itertools.takewhile(os.path.lexists, cases)]
-    return [path]
+        summary = [with_json(row, "params", "metrics") for row in rows(file, "summary")]
+        for row in summary:
+            launch = attribute(file[f"cases/{row['case']:06d}"], "launch") if launches > 1 else 0
+            row.update(file=path, launch=range(launches)[launch])
+        return records(Case, summary)
 
 
 def read_run(path: Path) -> Run:
     """`path` names the results file, or its folder of parts."""
     files = find_files(path)
-    with opened(files[0]) as file:
+    with opened(files.launches[0]) as file:
         complete = attribute(file, "status") == "complete"
-        launch = read_launch(file[LAUNCH_GROUP])
-    if files[0].parent == path and path.suffix == PARTS_SUFFIX:
+    launches = read_launches(files)
+    if files.folder == path and path.suffix == PARTS_SUFFIX:
         path = path.with_suffix("")
-    return Run(path, files, complete, launch, [case for f in files for case in read_cases(f)])
+    with_cases = [files.launches[0], *files.cases]
+    cases = [case for each in with_cases for case in read_cases(each, len(launches))]
+    return Run(path, with_cases, complete, launches, cases)

@@ -57,7 +57,7 @@ def bandwidth_pictures(run: Run) -> list[Picture]:
     return [picture for cases in run.workloads().values() for picture in workload_pictures(cases)]
 
 
-def spread_picture(run: Run, spreads: Sequence[ranks.Spread]) -> Picture | None:
+def spread_picture(run: Run, spreads: Sequence[ranks.Spread], detail: str) -> Picture | None:
     if not spreads:
         return None
     caption = (
@@ -71,7 +71,7 @@ def spread_picture(run: Run, spreads: Sequence[ranks.Spread]) -> Picture | None:
     if sharing > 1:
         caption += f" A column shows the slowest of {sharing} ranks."
     figure = ranks.plot(spreads, run.launch.ranks)
-    return Picture("Compute time by rank and case", "", caption, uri_of(figure))
+    return Picture("Compute time by rank and case", detail, caption, uri_of(figure))
 
 
 def slow_ranks(run: Run, spreads: Sequence[ranks.Spread]) -> Grid:
@@ -90,7 +90,7 @@ def slow_ranks(run: Run, spreads: Sequence[ranks.Spread]) -> Grid:
     return make_grid(rows, numeric=("slowest rank", "over the median"))
 
 
-def power_picture(run: Run) -> Picture | None:
+def power_picture(run: Run, detail: str) -> Picture | None:
     found = power.find_power(run)
     if not found:
         return None
@@ -101,4 +101,4 @@ def power_picture(run: Run) -> Picture | None:
     )
     if {meter.scope for meter in found.meters} > {"node"}:
         caption += " A node's power includes its GPUs' and CPUs', so do not add them up."
-    return Picture("Power over time", "", caption, uri_of(power.plot(found)))
+    return Picture("Power over time", detail, caption, uri_of(power.plot(found)))

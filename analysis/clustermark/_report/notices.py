@@ -1,14 +1,15 @@
-"""The cases that have no figures, and why."""
+"""What a reader must know first: warnings, and the cases that have no figures."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
 from .. import _words as words
-from .._results import Case, Run
+from .._results import Case, Caution, Run
 from .grid import Grid, make_grid
 
 MOST_REASONS = 12
+MOST_WARNINGS = 20
 MOST_WRONG_CASES = 6
 MOST_WRONG_RANKS = 4
 
@@ -51,3 +52,9 @@ def wrong_elements(run: Run) -> Grid:
     cases = [case for case in run.cases if case.status == "wrong"][:MOST_WRONG_CASES]
     rows = [row for case in cases for row in wrong_element_rows(case)]
     return make_grid(rows, numeric=("expected", "actual"))
+
+
+def warnings(run: Run, loud: bool) -> list[Caution]:
+    """Each once, however many launches had it."""
+    every = dict.fromkeys(warning for launch in run.launches for warning in launch.warnings)
+    return [warning for warning in every if (warning.loud == 1) == loud][:MOST_WARNINGS]

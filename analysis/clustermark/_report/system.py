@@ -6,10 +6,11 @@ from collections import Counter
 from collections.abc import Iterable
 
 from .. import _words as words
-from .._results import Launch, Rank
+from .._results import Launch, Rank, Run
 from .grid import Grid, make_grid
 
 MOST_ROWS = 16
+MOST_LAUNCHES = 100
 MOST_SETTINGS = 100
 
 
@@ -33,6 +34,23 @@ def facts(launch: Launch) -> dict[str, str]:
         "Slurm job": launch.slurm_job,
         "Command": launch.command,
     }
+
+
+def launch_row(run: Run) -> dict[str, str]:
+    known_facts, cases = facts(run.launch), run.cases
+    first, last = (cases[0].case, cases[-1].case) if cases else ("none", "none")
+    return {
+        "launch": str(run.launch.number),
+        "cases": str(first) if first == last else f"{first} to {last}",
+        "where": known_facts["Where"],
+        "started": known_facts["Started"],
+        "Slurm job": run.launch.slurm_job,
+        "ending": str(run.launch.ending.get("text", "")),
+    }
+
+
+def launches(run: Run) -> Grid:
+    return make_grid([launch_row(each) for each in run.by_launch()], most=MOST_LAUNCHES)
 
 
 def peaks(launch: Launch) -> str:

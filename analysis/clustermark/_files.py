@@ -1,0 +1,60 @@
+"""Which files hold a run: the finished one, or the parts of one that is not."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import h5py
+
+from ._hdf5 import opened
+
+PARTS_SUFFIX = ".parts"
+LAUNCH_PART = "launch-{}.h5"
+CASE_PART = "case-{:06d}.h5"
+
+
+@dataclass(frozen=True)
+class Files:
+    """The first of `launches` is the whole file, or the first part; either may have cases too."""
+
+    launches: list[Path]
+    cases: list[Path]
+    folder: Path | None  # of parts
+
+    def ending(self, launch: int) -> str:
+        """The JSON that a launch left as it ended. One that was cut short counts as none."""
+        try:
+            text = (self.folder / f"ending-{launch}.json").read_text() if self.folder else "{}"
+            return text if isinstance(json.loads(text), dict) else "{}"
+        except (OSError, ValueError):
+            return "{}"
+
+
+def parts_of(path: Path) -> Path:
+    return Path(f"{path}{PARTS_SUFFIX}")
+
+
+def numbered(folder: Path, name: str, number: int) -> Iterator[Path]:
+    while os.path.lexists(path := folder / name.format(number)):
+        yield path
+        number += 1
+
+
+def count(file: h5py.File, name: str) -> int:
+    return len(file.get(name, ()))
+
+
+def find_files(path: Path) -> Files:
+    """Parts beside a file are the newer run: one started with --force."""
+    for folder in (parts_of(path), path):
+        first = folder / LAUNCH_PART.format(0)
+        if os.path.lexists(first):
+            with opened(first) as file:
+                launches, cases = max(count(file, "launches"), 1), count(file, "cases")
+            later = numbered(folder, LAUNCH_PART, launches)
+            return Files([first, *later], list(numbered(folder, CASE_PART, cases)), folder)
+    return Files([path], [], None)
