@@ -13,7 +13,7 @@ COMMON = {"kv_heads": 1, "head_dim": 64, "chunks": 3, "cache": "hot", "scale": "
 # In the order of `enum fault` in cli/faulty.c.
 FAULTS = [
     *("none", "wrong_element", "nan_element", "unwritten", "late_unwritten", "late_small_error"),
-    *("past_the_end", "before_the_start", "device_error", "skip", "slow", "kill"),
+    *("past_the_end", "before_the_start", "device_error", "skip", "slow", "kill", "gate"),
 ]
 FAULTY = "tests/cli/faulty"
 

@@ -5,6 +5,7 @@
 #include "src/cluster/team.h"
 #include "src/support/text.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <jansson.h>
 #include <limits.h>
@@ -13,6 +14,7 @@
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 /* What writing the cause, and then MPI_Abort, may each take: either can hang. */
@@ -78,6 +80,18 @@ static void *record_aside(void *ending)
     return NULL;
 }
 
+/* Inside MPI_Init and MPI_Finalize there is no MPI_Abort, and srun would wait for a stopped rank.
+ */
+static void abort_through_pmix(void)
+{
+    void *library = dlopen("libpmix.so.2", RTLD_LAZY | RTLD_NOLOAD);
+    int (*pmix_abort)(int status, const char *message, void *processes, size_t count) = NULL;
+    if (library)
+        *(void **)&pmix_abort = dlsym(library, "PMIx_Abort");
+    if (pmix_abort)
+        pmix_abort(status, "the job hangs", NULL, 0);
+}
+
 void cm_end_job(const struct cm_ending *ending)
 {
     static atomic_flag under_way = ATOMIC_FLAG_INIT;
@@ -93,6 +107,8 @@ void cm_end_job(const struct cm_ending *ending)
         pthread_timedjoin_np(writer, NULL, &(struct timespec){time(NULL) + LAST_STEP_S});
     if (world_rank >= 0)
         MPI_Abort(MPI_COMM_WORLD, status);
+    else if (strcmp(ending->cause, "hang") == 0)
+        abort_through_pmix();
     _exit(status);
 }
 

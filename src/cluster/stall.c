@@ -6,9 +6,10 @@
 #include "src/support/text.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* What a rank is up to: a cm_watch_state in which it is stuck, or one of these. */
-enum { SILENT = CM_AGREEING + 1, MOVING, KINDS };
+enum { SILENT = CM_AGREEING + 1, MOVING, CUT_OFF, KINDS };
 
 /* Half the limit, since those who wait for a rank may have begun to before its own last step. */
 static int kind_of(const struct cm_answer *answer)
@@ -18,14 +19,38 @@ static int kind_of(const struct cm_answer *answer)
     return answer->idle_s >= answer->limit_s / 2 ? (int)answer->activity.state : MOVING;
 }
 
-/* Lists the ranks of a kind, and their hosts. */
-static void list(const struct cm_answer *answers, const char (*hosts)[CM_HOST_BYTES], int ranks,
-                 int kind, struct cm_stall *stall)
+static bool is_of(const struct cm_answer *answer, int kind)
+{
+    return kind == CUT_OFF ? answer->given : kind_of(answer) == kind;
+}
+
+/* Whether all who answer are on one host, and the silent are on several others. */
+static bool is_cut_off(const struct cm_answer *answers, const char (*hosts)[CM_HOST_BYTES],
+                       int ranks)
+{
+    const char *here = NULL, *there = NULL;
+    bool several = false;
+    for (int rank = 0; rank < ranks && !here; rank++)
+        here = answers[rank].given ? hosts[rank] : NULL;
+    for (int rank = 0; here && rank < ranks; rank++) {
+        if (answers[rank].given != (strcmp(hosts[rank], here) == 0))
+            return false;
+        if (!answers[rank].given) {
+            several |= there && strcmp(there, hosts[rank]) != 0;
+            there = hosts[rank];
+        }
+    }
+    return several;
+}
+
+/* Lists the ranks of a kind and their hosts, and gives their count. */
+static int list(const struct cm_answer *answers, const char (*hosts)[CM_HOST_BYTES], int ranks,
+                int kind, struct cm_stall *stall)
 {
     int *numbers = cm_allocate(ranks, sizeof *numbers), count = 0;
     struct cm_hosts names = {0};
     for (int rank = 0; rank < ranks; rank++) {
-        if (kind_of(&answers[rank]) == kind) {
+        if (is_of(&answers[rank], kind)) {
             numbers[count++] = rank;
             cm_hosts_add(&names, hosts[rank]);
         }
@@ -34,22 +59,29 @@ static void list(const struct cm_answer *answers, const char (*hosts)[CM_HOST_BY
     stall->hosts = cm_hosts_format(&names);
     cm_hosts_free(&names);
     free(numbers);
+    return count;
 }
 
 static void explain(int kind, int count, double idle_s, struct cm_stall *stall)
 {
-    bool one = count == 1, known = kind == SILENT || kind == CM_WORKING || one;
-    const char *what = kind == SILENT ? (one ? "does not answer: it is stopped, dead or cut off"
-                                             : "do not answer: they are stopped, dead or cut off")
-                       : kind == CM_WORKING ? (one ? "is stuck in work of its own"
-                                                   : "are stuck in work of their own")
-                       : one ? "has not finished a communication that the others have"
-                             : "all wait in the same communication, so the culprit cannot be told; "
-                               "suspect their GPUs and the links between them";
+    /* Of one rank, and of several. */
+    static const char *const phrases[KINDS][2] = {
+        [CM_WORKING] = {"is stuck in work of its own", "are stuck in work of their own"},
+        [CM_COMMUNICATING] = {"has not finished a communication that the others have",
+                              "all wait in the same communication, so the culprit cannot be told; "
+                              "suspect their GPUs and the links between them"},
+        [CM_AGREEING] = {"is stuck in MPI",
+                         "all wait in the same call to MPI, so the culprit cannot "
+                         "be told; suspect the links between them"},
+        [SILENT] = {"does not answer: it is stopped, dead or cut off",
+                    "do not answer: they are stopped, dead or cut off"},
+        [CUT_OFF] = {"can reach no other node", "can reach no other node"},
+    };
+    bool one = count == 1, known = one || (kind != CM_COMMUNICATING && kind != CM_AGREEING);
     stall->text = cm_format("the job hangs, with no progress for %.0f s in %s: rank%s %.600s on "
                             "%.600s %s",
                             idle_s, cm_whereabouts(&stall->where).text, one ? "" : "s",
-                            stall->ranks, stall->hosts, what);
+                            stall->ranks, stall->hosts, phrases[kind][!one]);
     if (!known) {
         free(stall->ranks);
         free(stall->hosts);
@@ -84,7 +116,8 @@ bool cm_find_stall(const struct cm_answer *answers, const char (*hosts)[CM_HOST_
                                           : CM_AGREEING;
     const struct cm_answer *witness = kind == SILENT ? idlest : longest[kind];
     stall->where = witness->activity;
-    list(answers, hosts, ranks, kind, stall);
-    explain(kind, counts[kind], witness->idle_s, stall);
+    if (kind == SILENT && is_cut_off(answers, hosts, ranks))
+        kind = CUT_OFF;
+    explain(kind, list(answers, hosts, ranks, kind, stall), witness->idle_s, stall);
     return true;
 }

@@ -11,8 +11,9 @@
 #include <signal.h>
 #include <stdio.h>
 #include <time.h>
+#include <unistd.h>
 
-/* In the order of FAULTS in conftest.py. The late ones start after the first verification. */
+/* In the order of FAULTS in cases.py. The late ones start after the first verification. */
 enum fault {
     NONE,
     WRONG_ELEMENT,
@@ -26,6 +27,7 @@ enum fault {
     SKIP,
     SLOW,
     KILL,
+    GATE, /* waits while the current folder has a file of that name */
 };
 
 enum { MOST_WORKLOADS = 64 };
@@ -118,6 +120,14 @@ static void dawdle(const void *unused)
     nanosleep(&(struct timespec){.tv_nsec = 100000000}, NULL);
 }
 
+static void pass_gate(void)
+{
+    if (access("gate", F_OK) == 0)
+        fputs("at the gate\n", stderr);
+    while (access("gate", F_OK) == 0)
+        usleep(10000);
+}
+
 static void enqueue(struct cm_case *c)
 {
     const struct cm_buffer *buffer = target_of(c);
@@ -131,6 +141,8 @@ static void enqueue(struct cm_case *c)
         cm_cpu_launch(c->stream, dawdle, "", 0);
     if (fault == KILL)
         raise(SIGKILL);
+    if (fault == GATE)
+        pass_gate();
     real(c)->enqueue(c);
 
     /* A quiet NaN in each type, but not the poison. */
