@@ -28,8 +28,10 @@ attempt_cases() {
 judge_cases() {
     local row cases=0 ok=0 skipped=0 first=''
     local fields='"workload": "([^"]*)".*"status": "([a-z_]*)", "reason": "?(.*[^"])"?, "source"'
+    # Cases that this number or model of GPUs rules out.
+    local impossible="a hypercube's ranks are a power of two|NCCL reduces fp8 only on"
     while IFS= read -r row; do
-        [[ $row =~ $fields ]] || continue
+        [[ ! $row =~ $impossible && $row =~ $fields ]] || continue
         cases=$((cases + 1))
         case ${BASH_REMATCH[2]} in
         ok) ok=$((ok + 1)) && continue ;;

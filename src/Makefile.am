@@ -31,7 +31,8 @@ libclustermark_a_SOURCES += \
 
 libclustermark_a_SOURCES += \
 	src/plan/catalogue.c src/plan/params.c src/plan/params.h src/plan/request.c \
-	src/plan/request.h src/plan/spec.c src/plan/spec.h src/plan/sweep.c src/plan/sweep.h
+	src/plan/request.h src/plan/spec.c src/plan/spec.h src/plan/sweep.c src/plan/sweep.h \
+	src/plan/named_files.c src/plan/named_files.h
 
 libclustermark_a_SOURCES += \
 	src/results/format.c src/results/format.h src/results/hdf5_file.c src/results/hdf5_file.h \

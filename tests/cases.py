@@ -9,6 +9,10 @@ AWKWARD = {
     "cuda": {"m": 67, "n": 131, "k": 45, "size": 5004, "batch": 1, "heads": 2, "seq": 139},
 }
 COMMON = {"kv_heads": 1, "head_dim": 64, "chunks": 3, "cache": "hot", "scale": "strong"}
+# Faults are planted on the last rank, so it is the root.
+COMMON["root"] = "last"
+# These keep their defaults here; test_collectives.py goes through them.
+COLLECTIVE_CHOICES = {"comm", "op", "in_place", "graph", "register", "nccl_algo", "nccl_proto"}
 
 # In the order of `enum fault` in cli/faulty.c.
 FAULTS = [
@@ -16,6 +20,7 @@ FAULTS = [
     *("past_the_end", "before_the_start", "device_error", "skip", "slow", "kill", "gate"),
 ]
 FAULTY = "tests/cli/faulty"
+NO_TARGET = re.compile("no such output$|^a hypercube's ranks")
 
 
 def seed_of(fault, output=0):
@@ -34,6 +39,10 @@ def awkward_case(workload, backend, every_choice):
         name = param["name"]
         if name in sizes:
             case[name] = sizes[name]
+        elif workload["kind"] == "collective" and name in COLLECTIVE_CHOICES:
+            continue
+        elif workload["kind"] == "collective" and name == "dtype" and every_choice:
+            case[name] = ["fp64", "fp32", "fp16", "bf16"]
         elif name == "impl":
             case[name] = "all"
         elif param["choices"] and (every_choice or name == "mode"):
@@ -49,22 +58,24 @@ def awkward_suite(clustermark, backend, **settings):
     return clustermark.suite(*cases, **settings)
 
 
-def has_type(row):
-    """Whether the row's back end should be able to run its type."""
+def can_run(row, kind):
+    """Whether the row's back end and rank count should be able to run it."""
+    if kind == "collective":
+        return row["ranks"] > 1 and (row["workload"] != "hypercube" or row["ranks"] in (2, 4))
     dtype = row["params"]["dtype"]
     if row["backend"] == "cuda":
         return dtype != "fp32" or "attention" not in row["workload"]
-    return dtype in ("fp64", "fp32") or row["workload"] in ("all_gather", "sendrecv")
+    return dtype in ("fp64", "fp32")
 
 
 def check_every_workload_ran(clustermark, outcome, backend, ranks):
     assert outcome.status == 0, outcome.err
     kinds = {w["name"]: w["kind"] for w in workloads(clustermark)}
     for row in outcome.rows:
-        runs = has_type(row) and (ranks > 1 or kinds[row["workload"]] != "collective")
+        runs = can_run(row, kinds[row["workload"]])
         assert row["status"] == ("ok" if runs else "skipped"), row
         assert (row["time_s"] is not None) == runs
-        assert (row["bytes_per_s"] is not None) == runs
+        assert (row["bytes_per_s"] is not None) == (runs and row["workload"] != "barrier")
         assert (row["reason"] is None) == runs
         assert (row["ranks"], row["backend"]) == (ranks, backend)
     assert {(row["workload"], row["impl"]) for row in outcome.rows} == {
@@ -87,10 +98,11 @@ def planted_suite(clustermark, backend, faults, **settings):
 def check_planted_faults(clustermark, outcome, ranks):
     """Each fault is caught at the element where it was planted, and nothing else is."""
     assert outcome.status == 1, outcome.err
-    rows = [row for row in outcome.rows if row["reason"] != "no such output"]
+    rows = [row for row in outcome.rows if not NO_TARGET.search(row["reason"] or "")]
     planted = re.findall(r"^planted (\w+)\[(\d+)\]$", outcome.err, re.MULTILINE)
     assert len(planted) == len(rows)
-    assert {row["workload"] for row in rows} == {w["name"] for w in workloads(clustermark)}
+    spared = {"barrier"} | ({"hypercube"} if ranks == 3 else set())
+    assert {row["workload"] for row in rows} == {w["name"] for w in workloads(clustermark)} - spared
     with outcome.file() as results:
         host = results["launches/0/ranks"][ranks - 1]["host"].decode()
         for row, (buffer, index) in zip(rows, planted):

@@ -13,7 +13,22 @@ Item = TypeVar("Item")
 
 NOTHING = "-"
 SI_PREFIXES = ("n", "\N{MICRO SIGN}", "m", "", "k", "M", "G", "T", "P", "E")
-QUIET_DEFAULTS = {"cache": "cold", "seed": 1, "scale": "strong", "timing": "stream"}
+QUIET_DEFAULTS = {
+    "cache": "cold",
+    "seed": 1,
+    "scale": "strong",
+    "timing": "stream",
+    "group": "world",
+    "op": "sum",
+    "in_place": False,
+    "graph": False,
+    "register": "none",
+    "nccl_algo": "auto",
+    "nccl_proto": "auto",
+    "spread": 1,
+    "matrix": "none",
+    "matrix_scale": 1,
+}
 
 
 def si(value: float, unit: str) -> str:

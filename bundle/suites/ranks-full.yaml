@@ -7,6 +7,14 @@ cases:
   - {workload: all_gather, impl: all, dtype: *types}
   - {workload: reduce_scatter, impl: all, dtype: *types}
   - {workload: sendrecv, impl: all, dtype: *types}
+  - {workload: broadcast, impl: all, size: 64M}
+  - {workload: reduce, impl: all, size: 64M}
+  - {workload: all_to_all, impl: all, size: 64M}
+  - {workload: all_to_allv, impl: all, size: 64M}
+  - {workload: gather, impl: all, size: 64M}
+  - {workload: scatter, impl: all, size: 64M}
+  - {workload: hypercube, impl: all, size: 64M}
+  - {workload: barrier, impl: all}
 
   - {workload: ring_attention, impl: all, dtype: fp16, causal: false}
   - {workload: ring_attention, impl: all, dtype: bf16, causal: true}

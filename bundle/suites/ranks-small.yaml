@@ -3,10 +3,28 @@ samples: 1
 warmup: 1
 
 cases:
-  - {workload: all_reduce, impl: all, dtype: &types [fp64, fp32, fp16, bf16], size: 4136, cache: hot}
+  - workload: all_reduce
+    impl: all
+    dtype: &types [fp64, fp32, fp16, bf16, fp8_e4m3, fp8_e5m2, int8, uint8, int32, uint32, int64, uint64]
+    size: 4136
+    cache: hot
+
   - {workload: all_gather, impl: all, dtype: *types, size: 4136, cache: hot}
   - {workload: reduce_scatter, impl: all, dtype: *types, size: 4136, cache: hot}
+  - {workload: broadcast, impl: all, dtype: *types, size: 4136, cache: hot}
+  - {workload: reduce, impl: all, dtype: *types, size: 4136, cache: hot}
+  - {workload: all_to_all, impl: all, dtype: *types, size: 4136, cache: hot}
+  - {workload: all_to_allv, impl: all, dtype: *types, size: 4136, cache: hot}
+  - {workload: gather, impl: all, dtype: *types, size: 4136, cache: hot}
+  - {workload: scatter, impl: all, dtype: *types, size: 4136, cache: hot}
   - {workload: sendrecv, impl: all, dtype: *types, size: 4136, cache: hot}
+  - {workload: hypercube, impl: all, dtype: *types, size: 4136, cache: hot}
+  - {workload: barrier, impl: all}
+
+  - {workload: all_reduce, dtype: *types, op: [prod, max, min, avg, premulsum], size: 1032, cache: hot}
+  - {workload: all_reduce, graph: [false, true], register: [local, symmetric], size: 4136, cache: hot}
+  - {workload: all_reduce, nccl_algo: tree, nccl_proto: ll, size: 4136, cache: hot}
+  - {workload: reduce_scatter, comm: [nccl, mpi], in_place: true, size: 4136, cache: hot}
 
   - workload: pipelined_gemm
     impl: all

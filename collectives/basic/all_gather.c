@@ -1,21 +1,21 @@
 #include "collectives/basic/basic.h"
 
+static const struct cm_param params[] = {
+    CM_COMM_PARAM, CM_GROUP_PARAM, CM_ALGORITHM_PARAMS, CM_ELEMENT_PARAM, CM_BUFFER_PARAMS, {0},
+};
+
 static void plan(struct cm_case *c)
 {
-    struct cm_basic *s = c->state;
+    const struct cm_basic *s = c->state;
     /* A rank receives all but its own share. */
-    if (!cm_basic_plan_collective(c, CM_ALL_GATHER, c->ranks, (c->ranks - 1.0) / c->ranks))
-        return;
-    s->expected = cm_pattern(c, CM_UNIFORM, s->dtype, 0);
-    struct cm_pattern share = s->expected;
-    share.offset = c->rank * s->count;
-    s->send = cm_input(c, "send", s->dtype, s->count, share);
-    s->receive = cm_output(c, "receive", s->dtype, s->count * c->ranks);
+    if (cm_basic_plan(c, CM_ALL_GATHER, c->ranks, (c->ranks - 1.0) / c->ranks))
+        cm_basic_declare(c, cm_basic_data(c, 0, c->rank * s->call.count), cm_basic_data(c, 0, 0));
 }
 
 const struct cm_workload cm_all_gather_workload = {
     .name = "all_gather",
     .summary = "every rank gets all ranks' shares",
+    .params = params,
     .plan = plan,
     .enqueue = cm_basic_enqueue,
     CM_BASIC_WORKLOAD,

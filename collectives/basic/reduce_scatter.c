@@ -2,20 +2,16 @@
 
 static void plan(struct cm_case *c)
 {
-    struct cm_basic *s = c->state;
+    const struct cm_basic *s = c->state;
     /* A rank sends all but its own share. */
-    if (!cm_basic_plan_collective(c, CM_REDUCE_SCATTER, c->ranks, (c->ranks - 1.0) / c->ranks))
-        return;
-    s->send =
-        cm_input(c, "send", s->dtype, s->count * c->ranks, cm_basic_sum_pattern(c, CM_ADDEND));
-    s->receive = cm_output(c, "receive", s->dtype, s->count);
-    s->expected = cm_basic_sum_pattern(c, CM_SUM);
-    s->expected.offset = c->rank * s->count;
+    if (cm_basic_plan(c, CM_REDUCE_SCATTER, c->ranks, (c->ranks - 1.0) / c->ranks))
+        cm_basic_declare(c, cm_basic_operand(c), cm_basic_reduced(c, c->rank * s->call.count));
 }
 
 const struct cm_workload cm_reduce_scatter_workload = {
     .name = "reduce_scatter",
     .summary = "every rank gets its share of the sum of all ranks' buffers",
+    .params = cm_reduction_params,
     .plan = plan,
     .enqueue = cm_basic_enqueue,
     CM_BASIC_WORKLOAD,

@@ -8,20 +8,24 @@ static int previous_rank(const struct cm_case *c)
 static void plan(struct cm_case *c)
 {
     struct cm_basic *s = c->state;
-    if (!cm_basic_plan(c, 1, 1))
+    if (!cm_basic_plan(c, CM_EXCHANGES, 1, 1))
         return;
-    s->send = cm_input(c, "send", s->dtype, s->count, cm_pattern(c, CM_UNIFORM, s->dtype, c->rank));
-    s->receive = cm_output(c, "receive", s->dtype, s->count);
-    s->expected = cm_pattern(c, CM_UNIFORM, s->dtype, previous_rank(c));
+    if (s->call.in_place) {
+        cm_skip(c, "in place, a rank would receive over what it has yet to send");
+        return;
+    }
+    s->send = (struct cm_basic_side){s->call.count, cm_basic_data(c, c->rank, 0)};
+    s->receive = (struct cm_basic_side){s->call.count, cm_basic_data(c, previous_rank(c), 0)};
+    cm_basic_declare_sides(c);
 }
 
 static void enqueue(struct cm_case *c)
 {
-    const struct cm_basic *s = c->state;
-    size_t bytes = s->count * cm_dtype_size(s->dtype);
+    struct cm_call call = cm_basic_call(c);
+    size_t bytes = call.count * cm_dtype_size(call.dtype);
     struct cm_transfer transfers[] = {
-        {CM_SEND, (c->rank + 1) % c->ranks, cm_at(c, s->send, 0), bytes},
-        {CM_RECEIVE, previous_rank(c), cm_at(c, s->receive, 0), bytes},
+        {CM_SEND, (c->rank + 1) % c->ranks, (void *)call.send, bytes},
+        {CM_RECEIVE, previous_rank(c), call.receive, bytes},
     };
     c->comm->impl->exchange(c->comm, c->stream, transfers, 2, CM_FOREGROUND);
 }
@@ -29,6 +33,7 @@ static void enqueue(struct cm_case *c)
 const struct cm_workload cm_sendrecv_workload = {
     .name = "sendrecv",
     .summary = "every rank sends its buffer to the next, round a ring",
+    .params = cm_transfer_params,
     .plan = plan,
     .enqueue = enqueue,
     CM_BASIC_WORKLOAD,

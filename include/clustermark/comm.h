@@ -8,8 +8,48 @@
 
 #include <clustermark/workload.h>
 
-/* `count` is in elements: of the whole buffer for all-reduce, and of one rank's share otherwise. */
-enum cm_collective { CM_ALL_REDUCE, CM_ALL_GATHER, CM_REDUCE_SCATTER };
+enum cm_collective {
+    CM_ALL_REDUCE,
+    CM_ALL_GATHER,
+    CM_REDUCE_SCATTER,
+    CM_BROADCAST,
+    CM_REDUCE,
+    CM_ALL_TO_ALL,
+    CM_ALL_TO_ALLV,
+    CM_GATHER,
+    CM_SCATTER,
+    CM_EXCHANGES, /* stands for `exchange` and `barrier`, in `supports` and `configure` */
+};
+
+struct cm_call {
+    enum cm_collective collective;
+    enum cm_dtype dtype;
+    int64_t count; /* elements: of one rank's share, where a buffer has one for each rank */
+    const void *send;
+    void *receive; /* either is unused on the ranks to which the root's part does not fall */
+    enum cm_op op;
+    int root;
+    /* The two start together, or the smaller is this rank's share of the larger. */
+    bool in_place;
+    /*
+     * CM_ALL_TO_ALLV: a count for each rank, kept until the call has run. Shares lie end to end,
+     * and `count` is the most that any rank sends or receives in all.
+     */
+    const int64_t *send_counts, *receive_counts;
+};
+
+enum cm_registration { CM_UNREGISTERED, CM_LOCAL, CM_SYMMETRIC };
+
+/* What only NCCL offers. */
+struct cm_comm_options {
+    const char *algorithm, *protocol; /* NCCL's names; NULL leaves the choice to it */
+    enum cm_registration registration;
+    int region_count; /* allocations to register */
+    struct {
+        void *memory;
+        size_t bytes;
+    } regions[2];
+};
 
 /* Sends and receives between two ranks match in order, and must be of equal size. */
 struct cm_transfer {
@@ -38,8 +78,17 @@ struct cm_bootstrap {
 
 struct cm_comm_impl {
     struct cm_impl impl;
-    /* Here `count` is that of the larger buffer. */
-    bool (*supports)(enum cm_collective, enum cm_dtype, int64_t count, struct cm_error *why);
+    /* Each call waits for the stream and then works on the host, whose clock must time it. */
+    bool blocks;
+    /* In place, a reduce-scatter leaves its result at the buffer's start, so `receive` is `send`.
+     */
+    bool reduces_to_front;
+    /* For buffers that are to be registered. NULL where none can be, and no option is offered. */
+    const struct cm_allocator *allocator;
+
+    /* Optional. Reads no pointer of the call, and no region. */
+    bool (*supports)(const struct cm_call *, const struct cm_comm_options *,
+                     const struct cm_device_info *, struct cm_error *why);
 
     /* These three are collective and block. No work may be in flight. */
     struct cm_comm *(*create)(const struct cm_bootstrap *, struct cm_device *);
@@ -47,9 +96,16 @@ struct cm_comm_impl {
     struct cm_comm *(*split)(struct cm_comm *, int colour, int key);
     void (*destroy)(struct cm_comm *);
 
-    /* Reductions are sums. */
-    void (*collective)(struct cm_comm *, struct cm_stream *, enum cm_collective, const void *send,
-                       void *receive, enum cm_dtype, int64_t count);
+    /*
+     * Optional, collective, and may make the call once. Readies the communicator for calls like it,
+     * which follow the options until `restore`; or says why not. Any `restore` must follow either
+     * way.
+     */
+    bool (*configure)(struct cm_comm *, struct cm_stream *, const struct cm_call *,
+                      const struct cm_comm_options *, struct cm_error *why);
+    void (*restore)(struct cm_comm *);
+
+    void (*collective)(struct cm_comm *, struct cm_stream *, const struct cm_call *);
     /* The transfers progress together. */
     void (*exchange)(struct cm_comm *, struct cm_stream *, const struct cm_transfer *, int count,
                      enum cm_urgency);

@@ -63,6 +63,18 @@ struct cm_device_ops {
     /* A held stream may put off starting, so that enqueueing does not disturb it. One at a time. */
     void (*hold)(struct cm_stream *, bool held);
 
+    /* Blocks until the stream has done all its work. */
+    void (*drain)(struct cm_stream *);
+
+    /*
+     * CUDA only. What is enqueued between the first two does not run, but becomes a graph, which
+     * is NULL if that failed. Destroy it once its launches have run.
+     */
+    void (*begin_graph)(struct cm_stream *);
+    void *(*end_graph)(struct cm_stream *);
+    void (*launch_graph)(struct cm_stream *, void *graph);
+    void (*destroy_graph)(struct cm_device *, void *graph);
+
     void (*copy)(struct cm_stream *, void *to, const void *from, size_t bytes);
     void (*set)(struct cm_stream *, void *to, int byte, size_t bytes);
     void (*fill)(struct cm_stream *, void *to, enum cm_dtype, int64_t count,

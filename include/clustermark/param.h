@@ -11,6 +11,8 @@ enum cm_param_type {
     CM_BOOLEAN, /* true or false */
     CM_SWITCH,  /* on or off */
     CM_IMPL,    /* the index into the workload's implementations */
+    CM_REAL,    /* from `min` to `max`; read it with cm_param_real */
+    CM_FILE,    /* a text file's path, or none; read it with cm_param_file */
 };
 
 struct cm_param {

@@ -5,14 +5,15 @@
 #ifndef CLUSTERMARK_PATTERN_H
 #define CLUSTERMARK_PATTERN_H
 
-#include <clustermark/dtype.h>
+#include <clustermark/reduction.h>
 
 enum cm_pattern_kind {
     CM_UNIFORM,  /* 2^-10 <= |x| < 1, with `bits` significant bits */
     CM_MIRRORED, /* uniform, and x[period - 1 - i] = -x[i] within each period */
     CM_INTEGER,  /* an odd integer below 2^bits */
-    CM_ADDEND,   /* one rank's term of a sum that is exact in `bits` bits, in any order */
-    CM_SUM,      /* the sum of all ranks' addends */
+    CM_NATURAL,  /* an integer from 1 to 2^bits - 2 */
+    CM_OPERAND,  /* one rank's input to a reduction that is exact in any order */
+    CM_REDUCED,  /* that reduction's result */
 };
 
 struct cm_pattern {
@@ -25,8 +26,8 @@ struct cm_pattern {
      * `run` is not 0 it takes `run` elements from every `stride`.
      */
     int64_t offset, run, stride;
-    int period;      /* CM_MIRRORED: a power of two */
-    int rank, ranks; /* CM_ADDEND and CM_SUM */
+    int period;                    /* CM_MIRRORED: a power of two */
+    struct cm_reduction reduction; /* CM_OPERAND and CM_REDUCED */
 };
 
 /* What a buffer should hold: the sum of one or two patterns. */
@@ -34,15 +35,6 @@ struct cm_expectation {
     int terms;
     struct cm_pattern term[2];
 };
-
-/* SplitMix64's output function on the index-th state after `key`. */
-CM_INLINE uint64_t cm_hash(uint64_t key, uint64_t index)
-{
-    uint64_t x = key + (index + 1) * 0x9e3779b97f4a7c15u;
-    x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9u;
-    x = (x ^ x >> 27) * 0x94d049bb133111ebu;
-    return x ^ x >> 31;
-}
 
 CM_INLINE double cm_uniform_value(uint64_t hash, int bits)
 {
@@ -56,31 +48,10 @@ CM_INLINE double cm_uniform_value(uint64_t hash, int bits)
     return value;
 }
 
-/*
- * Addend j is level(j + 1) - level(j), so the sum telescopes and costs the same at any rank count.
- * Levels alternate between even and odd, so no addend is zero. Where the type is too narrow for all
- * the ranks, a run of them that moves from element to element contributes, and the others add zero.
- */
-CM_INLINE double cm_reduction_value(const struct cm_pattern *pattern, uint64_t hash)
+CM_INLINE double cm_natural_value(uint64_t hash, int bits)
 {
-    int64_t most = INT64_C(1) << (pattern->bits - 4);
-    int contributors = pattern->ranks < most ? pattern->ranks : (int)most;
-    int level_bits = pattern->bits - 1;
-    for (int rest = contributors - 1; rest > 0; rest >>= 1)
-        level_bits--;
-
-    int from = 0, to = contributors;
-    if (pattern->kind == CM_ADDEND) {
-        from = pattern->rank;
-        if (contributors < pattern->ranks)
-            from = (int)(((uint64_t)from + (hash >> 1)) % (uint64_t)pattern->ranks);
-        if (from >= contributors)
-            return 0;
-        to = from + 1;
-    }
-    int64_t low = (int64_t)(cm_hash(hash, (uint64_t)from) >> (65 - level_bits)) * 2 + (from & 1);
-    int64_t high = (int64_t)(cm_hash(hash, (uint64_t)to) >> (65 - level_bits)) * 2 + (to & 1);
-    return (double)(high - low + (from == 0 ? INT64_C(1) << level_bits : 0));
+    int64_t value = (int64_t)(hash >> (64 - bits));
+    return (double)(value == 0 || value == (INT64_C(1) << bits) - 1 ? value ^ 1 : value);
 }
 
 /* The value of a buffer's index-th element. */
@@ -99,9 +70,11 @@ CM_INLINE double cm_pattern_value(const struct cm_pattern *pattern, int64_t inde
     switch (pattern->kind) {
     case CM_INTEGER:
         return scale * (double)(int64_t)(hash >> (64 - pattern->bits) | 1);
-    case CM_ADDEND:
-    case CM_SUM:
-        return scale * cm_reduction_value(pattern, hash);
+    case CM_NATURAL:
+        return scale * cm_natural_value(hash, pattern->bits);
+    case CM_OPERAND:
+    case CM_REDUCED:
+        return scale * cm_reduction_value(&pattern->reduction, hash, pattern->kind == CM_REDUCED);
     default:
         return scale * cm_uniform_value(hash, pattern->bits);
     }

@@ -28,6 +28,12 @@ struct cm_work {
 
 enum cm_part { CM_WHOLE, CM_COMPUTE_ONLY, CM_TRANSFERS_ONLY };
 
+/* Device memory from elsewhere than the device's own allocator. NULL means that it is full. */
+struct cm_allocator {
+    void *(*allocate)(size_t bytes);
+    void (*release)(void *memory);
+};
+
 struct cm_case {
     const struct cm_workload *workload;
     const struct cm_impl *impl;
@@ -35,6 +41,11 @@ struct cm_case {
     int rank, ranks;
     void *state;         /* the workload's `state_bytes`, zeroed */
     struct cm_work work; /* set by `plan` */
+
+    /* `plan` may set these too. */
+    const struct cm_allocator *allocator; /* of the buffers */
+    bool changes_inputs; /* in place, so it is checked on an iteration of its own after timing */
+    bool graph;          /* CUDA only: each sample's iterations are launched as one graph */
 
     /* From `setup` on. */
     struct cm_stream *stream; /* an iteration starts and ends on this stream */
@@ -63,7 +74,10 @@ struct cm_workload {
      * A dry run calls it for rank 0, so give that rank the largest share.
      */
     void (*plan)(struct cm_case *);
-    /* Optional. Buffers exist and inputs are filled: plans kernels, makes streams and events. */
+    /*
+     * Optional. Every rank's buffers exist and its inputs are filled: plans kernels, makes streams
+     * and events. All ranks call it or none does, so it may communicate.
+     */
     void (*setup)(struct cm_case *);
     /* One iteration: no allocation, and no wait for the device. */
     void (*enqueue)(struct cm_case *);
@@ -84,6 +98,13 @@ extern const struct cm_registry cm_registry;
 
 /* A parameter's value for the whole problem, so with weak scaling applied. */
 int64_t cm_param(const struct cm_case *, const char *name);
+double cm_param_real(const struct cm_case *, const char *name);
+
+struct cm_text_file {
+    const char *path, *text;
+};
+/* NULL for none. */
+const struct cm_text_file *cm_param_file(const struct cm_case *, const char *name);
 
 /* These values are wrong on any machine: the run is refused before it starts. */
 void cm_refuse(struct cm_case *, const char *format, ...) CM_PRINTF(2);
@@ -105,6 +126,8 @@ struct cm_buffer {
     struct cm_pattern pattern; /* of an input */
     int alignment;             /* bytes: 256, or 64 for a small buffer */
 
+    int64_t given_first, given_count; /* of an output: elements that start as `pattern` */
+
     /* The runner's: copies that it rotates through, with guard bands between them. */
     char *memory;
     size_t stride;
@@ -116,6 +139,10 @@ struct cm_buffer *cm_input(struct cm_case *, const char *name, enum cm_dtype, in
                            struct cm_pattern);
 struct cm_buffer *cm_output(struct cm_case *, const char *name, enum cm_dtype, int64_t count);
 struct cm_buffer *cm_scratch(struct cm_case *, const char *name, enum cm_dtype, int64_t count);
+/* For work in place: the runner fills these elements of an output instead of poisoning them. */
+void cm_give(struct cm_buffer *, int64_t first, int64_t count, struct cm_pattern);
+/* All that the runner allocates for a buffer, from `memory` on. */
+size_t cm_buffer_extent(const struct cm_buffer *);
 
 /* Adds a number to the row's `metrics`. Rank 0's value is kept. */
 void cm_metric(struct cm_case *, const char *name, double value);
@@ -125,7 +152,7 @@ void cm_metric(struct cm_case *, const char *name, double value);
 /* The device address of an element. Inputs and outputs move from one iteration to the next. */
 void *cm_at(const struct cm_case *, const struct cm_buffer *, int64_t index);
 
-/* Zeroed host memory, or NULL and the case has failed. */
+/* Zeroed host memory, or NULL and the case has failed. `plan` may call this one too. */
 void *cm_host_alloc(struct cm_case *, size_t count, size_t size);
 struct cm_stream *cm_new_stream(struct cm_case *, bool urgent);
 struct cm_event *cm_new_event(struct cm_case *);
@@ -152,6 +179,9 @@ void cm_read(struct cm_case *, const struct cm_buffer *, int64_t first, int64_t 
              double *values);
 /* Blocks. Requires every element to equal the expectation exactly. */
 void cm_expect(struct cm_case *, const struct cm_buffer *, const struct cm_expectation *);
+/* The same for some elements, of which the first is the expectation's first. */
+void cm_expect_part(struct cm_case *, const struct cm_buffer *, int64_t first, int64_t count,
+                    const struct cm_expectation *);
 /* Marks the case wrong. The first element reported is kept. */
 void cm_wrong(struct cm_case *, const struct cm_buffer *, int64_t index, double expected,
               double actual);

@@ -16,3 +16,33 @@ cases:
   - workload: sendrecv
     cpu: {size: 8..128M}
     cuda: {size: 8..4G}
+
+  - workload: broadcast
+    cpu: {size: 8..128M}
+    cuda: {size: 8..4G}
+
+  - workload: reduce
+    cpu: {size: 8..128M}
+    cuda: {size: 8..4G}
+
+  - workload: all_to_all
+    cpu: {size: 1K..128M}
+    cuda: {size: 1K..4G}
+
+  - workload: all_to_allv
+    cpu: {size: 1K..128M}
+    cuda: {size: 1K..4G}
+
+  - workload: gather
+    cpu: {size: 1K..128M}
+    cuda: {size: 1K..4G}
+
+  - workload: scatter
+    cpu: {size: 1K..128M}
+    cuda: {size: 1K..4G}
+
+  - workload: hypercube
+    cpu: {size: 1K..128M}
+    cuda: {size: 1K..4G}
+
+  - workload: barrier

@@ -34,6 +34,15 @@ cases:
     cpu: {size: "2K..32M:x4"}
     cuda: {size: "2K..512M:x4"}
 
+  - {workload: broadcast, seconds: 0.1}
+  - {workload: reduce, seconds: 0.1}
+  - {workload: all_to_all, seconds: 0.1}
+  - {workload: all_to_allv, seconds: 0.1}
+  - {workload: gather, seconds: 0.1}
+  - {workload: scatter, seconds: 0.1}
+  - {workload: hypercube, seconds: 0.1}
+  - {workload: barrier, seconds: 0.1}
+
   - workload: pipelined_gemm
     mode: [all_gather, reduce_scatter]
     overlap: [on, off]

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 
 enum { WIDE_ALIGNMENT = 256, LINE_BYTES = 64, SMALL_BYTES = 4096 };
-/* All ones is NaN in every type, so reading past an input shows too. */
+/* All ones is NaN, or an integer that no pattern has, so reading past an input shows too. */
 enum { POISON = 0xff, WRITTEN_GUARD = 0xa5 };
 
 static struct cm_buffer *declare(struct cm_case *c, struct cm_buffer buffer)
@@ -44,12 +44,19 @@ struct cm_buffer *cm_scratch(struct cm_case *c, const char *name, enum cm_dtype 
     return declare(c, (struct cm_buffer){name, CM_SCRATCH, dtype, count});
 }
 
+void cm_give(struct cm_buffer *buffer, int64_t first, int64_t count, struct cm_pattern pattern)
+{
+    buffer->given_first = first;
+    buffer->given_count = count;
+    buffer->pattern = pattern;
+}
+
 static size_t data_bytes(const struct cm_buffer *buffer)
 {
     return (size_t)buffer->count * cm_dtype_size(buffer->dtype);
 }
 
-static size_t total_bytes(const struct cm_buffer *buffer)
+size_t cm_buffer_extent(const struct cm_buffer *buffer)
 {
     return buffer->alignment + buffer->copies * buffer->stride;
 }
@@ -83,7 +90,7 @@ void cm_buffers_plan(struct cm_instance *instance)
     for (int i = 0; i < instance->buffer_count; i++) {
         struct cm_buffer *buffer = instance->buffers[i];
         buffer->copies = buffer->role == CM_SCRATCH ? 1 : instance->copies;
-        instance->memory_bytes += (double)total_bytes(buffer);
+        instance->memory_bytes += (double)cm_buffer_extent(buffer);
     }
 }
 
@@ -140,12 +147,15 @@ static void initialise(struct cm_stream *stream, const struct cm_buffer *buffer)
 void cm_buffers_create(struct cm_instance *instance)
 {
     struct cm_device *device = instance->device;
+    const struct cm_allocator *allocator = instance->c.allocator;
     for (int i = 0; i < instance->buffer_count; i++) {
         struct cm_buffer *buffer = instance->buffers[i];
-        buffer->memory = device->ops->allocate(device, total_bytes(buffer));
+        size_t bytes = cm_buffer_extent(buffer);
+        buffer->memory =
+            allocator ? allocator->allocate(bytes) : device->ops->allocate(device, bytes);
         if (!buffer->memory) {
             cm_skip(&instance->c, "does not fit in memory: allocating %s for %s failed",
-                    cm_memory_word((double)total_bytes(buffer)).text, buffer->name);
+                    cm_memory_word((double)bytes).text, buffer->name);
             return;
         }
     }
@@ -161,6 +171,11 @@ void cm_buffers_poison(struct cm_instance *instance)
             continue;
         instance->device->ops->set(instance->c.stream, first_copy(buffer), POISON,
                                    data_bytes(buffer));
+        if (buffer->given_count)
+            instance->device->ops->fill(instance->c.stream,
+                                        first_copy(buffer) +
+                                            buffer->given_first * cm_dtype_size(buffer->dtype),
+                                        buffer->dtype, buffer->given_count, &buffer->pattern);
         replicate(instance->c.stream, buffer);
     }
 }
@@ -201,25 +216,34 @@ void cm_read(struct cm_case *c, const struct cm_buffer *buffer, int64_t first, i
         values[i] = cm_load(buffer->dtype, values, i);
 }
 
+void cm_expect_part(struct cm_case *c, const struct cm_buffer *buffer, int64_t first, int64_t count,
+                    const struct cm_expectation *expectation)
+{
+    int64_t index = c->stream->device->ops->compare(c->stream, cm_at(c, buffer, first),
+                                                    buffer->dtype, count, expectation);
+    double expected = 0, actual = 0;
+    if (index < count) {
+        expected = cm_expected_value(expectation, index);
+        cm_read(c, buffer, first + index, 1, &actual);
+        cm_wrong(c, buffer, first + index, expected, actual);
+    }
+    cm_error_norms(c, index < count ? fabs((actual - expected) / expected) : 0, 0);
+}
+
 void cm_expect(struct cm_case *c, const struct cm_buffer *buffer,
                const struct cm_expectation *expectation)
 {
-    int64_t index = c->stream->device->ops->compare(c->stream, cm_at(c, buffer, 0), buffer->dtype,
-                                                    buffer->count, expectation);
-    double expected = 0, actual = 0;
-    if (index < buffer->count) {
-        expected = cm_expected_value(expectation, index);
-        cm_read(c, buffer, index, 1, &actual);
-        cm_wrong(c, buffer, index, expected, actual);
-    }
-    cm_error_norms(c, index < buffer->count ? fabs((actual - expected) / expected) : 0, 0);
+    cm_expect_part(c, buffer, 0, buffer->count, expectation);
 }
 
 void cm_buffers_free(struct cm_instance *instance)
 {
     for (int i = 0; i < instance->buffer_count; i++) {
-        if (instance->buffers[i]->memory)
-            instance->device->ops->release_memory(instance->device, instance->buffers[i]->memory);
+        void *memory = instance->buffers[i]->memory;
+        if (memory && instance->c.allocator)
+            instance->c.allocator->release(memory);
+        else if (memory)
+            instance->device->ops->release_memory(instance->device, memory);
         free(instance->buffers[i]);
     }
     free(instance->buffers);

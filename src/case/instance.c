@@ -2,6 +2,8 @@
 
 #include "src/case/instance.h"
 
+#include "src/plan/named_files.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdarg.h>
@@ -85,6 +87,16 @@ int64_t cm_param(const struct cm_case *c, const char *name)
     bool weak = workload->weak_param && strcmp(name, workload->weak_param) == 0 &&
                 values[cm_param_index(workload, "scale")];
     return weak ? cm_product(values[index], c->ranks) : values[index];
+}
+
+double cm_param_real(const struct cm_case *c, const char *name)
+{
+    return cm_real_of(cm_param(c, name));
+}
+
+const struct cm_text_file *cm_param_file(const struct cm_case *c, const char *name)
+{
+    return cm_named_file(cm_param(c, name));
 }
 
 struct cm_pattern cm_pattern(const struct cm_case *c, enum cm_pattern_kind kind,
@@ -175,7 +187,7 @@ void cm_wrong(struct cm_case *c, const struct cm_buffer *buffer, int64_t index, 
     instance->wrong = (struct cm_wrong_row){.index = index, .expected = expected, .actual = actual};
     cm_copy_text(instance->wrong.buffer, sizeof instance->wrong.buffer, buffer->name);
     bool outside = index < 0 || index >= buffer->count;
-    int digits = buffer->dtype == CM_FP64 ? 17 : 9;
+    int digits = buffer->dtype == CM_FP64 || cm_dtype_is_integer(buffer->dtype) ? 17 : 9;
     cm_error_set(&instance->reason, "%s[%" PRId64 "]%s is %.*g, expected %.*g", buffer->name, index,
                  outside ? ", in the guard band," : "", digits, isnan(actual) ? NAN : actual,
                  digits, expected);

@@ -50,7 +50,7 @@ void cm_json_set_number(json_t *object, const char *name, double value);
 void cm_buffers_plan(struct cm_instance *);
 /* Allocates and fills them, on `c.stream`; or skips the case if they do not fit. */
 void cm_buffers_create(struct cm_instance *);
-/* Enqueues setting every output and scratch element to NaN. */
+/* Enqueues setting every output and scratch element to NaN, or to what it is given. */
 void cm_buffers_poison(struct cm_instance *);
 /* Blocks. Marks the case wrong if the bytes round a buffer in use have changed. */
 void cm_buffers_check_guards(struct cm_instance *);

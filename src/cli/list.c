@@ -27,7 +27,8 @@ static json_t *default_of(const struct cm_workload *workload, const struct cm_pa
 
 static json_t *describe_param(const struct cm_workload *workload, const struct cm_param *param)
 {
-    static const char *const types[] = {"number", "bytes", "choice", "boolean", "choice", "choice"};
+    static const char *const types[] = {"number", "bytes",  "choice", "boolean",
+                                        "choice", "choice", "real",   "file"};
     const char *names[CM_MOST_NAMES];
     cm_param_names(workload, param, names);
     json_t *choices = names[0] ? json_array() : json_null();
@@ -110,18 +111,31 @@ static void print_all(const json_t *all)
     printf("\n'clustermark list NAME' gives a workload's parameters, or a suite's text.\n");
 }
 
+/* Goes on to new lines so as to leave room for the default after them. */
+static void print_choices(const json_t *choices)
+{
+    enum { INDENT = 15, LAST_START = 62 };
+    size_t i;
+    const json_t *choice;
+    int column = INDENT;
+    json_array_foreach (choices, i, choice) {
+        if (column > LAST_START)
+            column = printf("\n%*s", INDENT, "") - 1;
+        column += printf("%s%s", json_string_value(choice),
+                         i + 1 < json_array_size(choices) ? " | " : "; ");
+    }
+}
+
 static void print_workload(const json_t *workload)
 {
-    size_t i, j;
-    const json_t *param, *choice;
+    size_t i;
+    const json_t *param;
     printf("%s: %s\n", member(workload, "name"), member(workload, "summary"));
     json_array_foreach (json_object_get(workload, "params"), i, param) {
         const json_t *defaults = json_object_get(param, "default");
         const char *cpu = member(defaults, "cpu"), *gpu = member(defaults, "cuda");
-        printf("\n  %-10s %s\n  %-10s ", member(param, "name"), member(param, "help"), "");
-        json_array_foreach (json_object_get(param, "choices"), j, choice)
-            printf("%s%s", json_string_value(choice),
-                   j + 1 < json_array_size(json_object_get(param, "choices")) ? " | " : "; ");
+        printf("\n  %-12s %s\n  %-12s ", member(param, "name"), member(param, "help"), "");
+        print_choices(json_object_get(param, "choices"));
         if (strcmp(cpu, gpu) == 0 || strcmp(gpu, "-") == 0)
             printf("default %s%s\n", cpu[0] == '=' ? "the same as " : "", cpu + (cpu[0] == '='));
         else

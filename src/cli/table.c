@@ -58,6 +58,7 @@ static json_t *print_heading(const struct cm_summary_row *rows, size_t count)
     json_object_foreach (shared, name, value) {
         char *text = setting_text(name, value), *longer = cm_format("%s %s=%s", line, name, text);
         bool quiet = cm_is_quiet_default(name, text) ||
+                     strcmp(name, "comm") == 0 /* `impl` says */ ||
                      (strcmp(name, "timing") == 0 && strcmp(text, "stream") == 0);
         if (json_object_get(varying, name))
             json_array_append_new(ordered, json_string(name));

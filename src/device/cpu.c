@@ -149,6 +149,7 @@ static const struct cm_device_ops cpu_ops = {
     .create_stream = cm_cpu_create_stream,
     .destroy_stream = cm_cpu_destroy_stream,
     .hold = cm_cpu_hold,
+    .drain = cm_cpu_drain,
     .copy = copy,
     .set = set,
     .fill = fill,

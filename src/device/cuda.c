@@ -78,6 +78,40 @@ static void hold(struct cm_stream *stream, bool held)
     (void)held;
 }
 
+static void drain(struct cm_stream *stream)
+{
+    CHECK(stream->device, cudaStreamSynchronize, stream->native);
+}
+
+/* Thread-local, since NCCL's own threads call CUDA meanwhile. */
+static void begin_graph(struct cm_stream *stream)
+{
+    CHECK(stream->device, cudaStreamBeginCapture, stream->native, cudaStreamCaptureModeThreadLocal);
+}
+
+/* Uploads it too, which its first launch would otherwise do. */
+static void *end_graph(struct cm_stream *stream)
+{
+    cudaGraph_t graph = NULL;
+    cudaGraphExec_t runnable = NULL;
+    if (!CHECK(stream->device, cudaStreamEndCapture, stream->native, &graph))
+        return NULL;
+    if (CHECK(stream->device, cudaGraphInstantiateWithFlags, &runnable, graph, 0))
+        CHECK(stream->device, cudaGraphUpload, runnable, stream->native);
+    CHECK(stream->device, cudaGraphDestroy, graph);
+    return runnable;
+}
+
+static void launch_graph(struct cm_stream *stream, void *graph)
+{
+    CHECK(stream->device, cudaGraphLaunch, graph, stream->native);
+}
+
+static void destroy_graph(struct cm_device *device, void *graph)
+{
+    CHECK(device, cudaGraphExecDestroy, graph);
+}
+
 static void copy(struct cm_stream *stream, void *to, const void *from, size_t bytes)
 {
     CHECK(stream->device, cudaMemcpyAsync, to, from, bytes, cudaMemcpyDeviceToDevice,
@@ -93,7 +127,7 @@ static void download(struct cm_stream *stream, void *host, const void *from, siz
 {
     CHECK(stream->device, cudaMemcpyAsync, host, from, bytes, cudaMemcpyDeviceToHost,
           stream->native);
-    CHECK(stream->device, cudaStreamSynchronize, stream->native);
+    drain(stream);
 }
 
 static void fill(struct cm_stream *stream, void *to, enum cm_dtype dtype, int64_t count,
@@ -182,6 +216,11 @@ static const struct cm_device_ops cuda_ops = {
     .create_stream = create_stream,
     .destroy_stream = destroy_stream,
     .hold = hold,
+    .drain = drain,
+    .begin_graph = begin_graph,
+    .end_graph = end_graph,
+    .launch_graph = launch_graph,
+    .destroy_graph = destroy_graph,
     .copy = copy,
     .set = set,
     .fill = fill,

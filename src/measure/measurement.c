@@ -103,6 +103,7 @@ static void find_comm(struct cm_runner *runner, struct cm_case *c)
     if (!runner->comm)
         runner->comm = ((const struct cm_comm_impl *)impl)->create(&bootstrap, c->stream->device);
     c->comm = runner->comm;
+    ((struct cm_instance *)c)->host_clock |= c->comm->impl->blocks;
 }
 
 static bool prepare(struct cm_runner *runner, struct cm_measurement *measurement)
@@ -127,9 +128,14 @@ static bool prepare(struct cm_runner *runner, struct cm_measurement *measurement
         return false;
 
     cm_buffers_create(instance);
-    if (cm_instance_status(instance) == CM_OK && c->workload->setup)
+    cm_timer_wait(&runner->timer);
+    if (!all_well(runner, measurement, ", in set-up"))
+        return false;
+    before = cm_watch_state(c->workload->kind == CM_COLLECTIVE ? CM_COMMUNICATING : CM_WORKING);
+    if (c->workload->setup)
         c->workload->setup(c);
     cm_timer_wait(&runner->timer);
+    cm_watch_state(before);
     if (!all_well(runner, measurement, ", in set-up"))
         return false;
 
@@ -202,7 +208,7 @@ static void time_and_verify(struct cm_runner *runner, struct cm_measurement *mea
     ops->range(NULL);
     if (!all_well(runner, measurement, ", while timing"))
         return;
-    if (instance->c.workload->reset)
+    if (instance->c.workload->reset || instance->c.changes_inputs)
         run_afresh(runner, instance);
     if (!verify(runner, measurement, ", after timing"))
         return;

@@ -65,16 +65,36 @@ static void enqueue(struct cm_instance *instance, int64_t iterations)
     }
 }
 
-void cm_timer_run(struct cm_timer *timer, struct cm_instance *instance, struct cm_round round,
-                  double *time_s, double *start_s)
+/* Each sample has a graph of its own, since a graph holds the addresses of the buffers' copies. */
+static void capture(struct cm_timer *timer, struct cm_instance *instance, struct cm_round round)
+{
+    struct cm_device *device = timer->stream.device;
+    for (int i = 0; i < round.samples; i++) {
+        device->ops->begin_graph(&timer->stream);
+        enqueue(instance, round.batch);
+        timer->graphs[i] = device->ops->end_graph(&timer->stream);
+        /* The other ranks are about to wait for this one. */
+        if (!timer->graphs[i])
+            cm_abort("%s", device->error.text);
+    }
+}
+
+static void start_sample(struct cm_timer *timer, struct cm_instance *instance,
+                         struct cm_round round, int sample)
+{
+    if (instance->c.graph)
+        timer->stream.device->ops->launch_graph(&timer->stream, timer->graphs[sample]);
+    else
+        enqueue(instance, round.batch);
+}
+
+/* These two give the time of each whole sample, and when it began. */
+static void time_on_device(struct cm_timer *timer, struct cm_instance *instance,
+                           struct cm_round round, double *time_s, double *start_s)
 {
     struct cm_stream *stream = &timer->stream;
     const struct cm_device_ops *ops = stream->device->ops;
     struct cm_comm *comm = comm_in_use(instance);
-    /* NCCL's calls connect to other ranks, and a GPU's queue can fill; a CPU's calls only queue. */
-    enum cm_watch_state waiting = comm ? CM_COMMUNICATING : CM_WORKING;
-    bool may_wait = instance->host_clock || instance->c.info->backend == CM_CUDA;
-    enum cm_watch_state before = cm_watch_state(may_wait ? waiting : CM_WORKING);
     ops->hold(stream, true);
     enqueue(instance, round.lead_in);
     for (int i = 0; i < round.samples; i++) {
@@ -82,20 +102,59 @@ void cm_timer_run(struct cm_timer *timer, struct cm_instance *instance, struct c
         if (comm)
             comm->impl->barrier(comm, stream);
         cm_record(stream, &timer->starts[i]);
-        enqueue(instance, round.batch);
+        start_sample(timer, instance, round, i);
         cm_record(stream, &timer->ends[i]);
     }
     ops->hold(stream, false);
 
     struct cm_event *last = &timer->ends[round.samples - 1];
-    cm_watch_state(waiting);
+    cm_watch_state(comm ? CM_COMMUNICATING : CM_WORKING);
     double done_s = wait_for(timer, last, comm);
+    for (int i = 0; i < round.samples && cm_instance_status(instance) != CM_FAILED; i++) {
+        time_s[i] = ops->elapsed(&timer->starts[i], &timer->ends[i]);
+        if (start_s)
+            start_s[i] = done_s - ops->elapsed(&timer->starts[i], last);
+    }
+}
+
+static void time_on_host(struct cm_timer *timer, struct cm_instance *instance,
+                         struct cm_round round, double *time_s, double *start_s)
+{
+    struct cm_stream *stream = &timer->stream;
+    struct cm_comm *comm = comm_in_use(instance);
+    for (int i = 0; i < round.samples; i++) {
+        if (comm)
+            comm->impl->barrier(comm, stream);
+        stream->device->ops->drain(stream);
+        double began_s = cm_now();
+        start_sample(timer, instance, round, i);
+        stream->device->ops->drain(stream);
+        time_s[i] = cm_now() - began_s;
+        if (start_s)
+            start_s[i] = began_s;
+    }
+}
+
+void cm_timer_run(struct cm_timer *timer, struct cm_instance *instance, struct cm_round round,
+                  double *time_s, double *start_s)
+{
+    struct cm_device *device = timer->stream.device;
+    /* NCCL's calls connect to other ranks, and a GPU's queue can fill; a CPU's calls only queue. */
+    bool may_wait = instance->host_clock || device->info.backend == CM_CUDA;
+    enum cm_watch_state before =
+        cm_watch_state(may_wait && comm_in_use(instance) ? CM_COMMUNICATING : CM_WORKING);
+    if (instance->c.graph)
+        capture(timer, instance, round);
+    (instance->host_clock ? time_on_host : time_on_device)(timer, instance, round, time_s, start_s);
     cm_watch_state(before);
+
     double iterations = (double)round.batch * fmax(1, instance->c.work.operations);
     bool failed = cm_instance_status(instance) == CM_FAILED;
     for (int i = 0; i < round.samples; i++) {
-        time_s[i] = failed ? 0 : ops->elapsed(&timer->starts[i], &timer->ends[i]) / iterations;
-        if (start_s)
-            start_s[i] = failed ? 0 : done_s - ops->elapsed(&timer->starts[i], last);
+        time_s[i] = failed ? 0 : time_s[i] / iterations;
+        if (start_s && failed)
+            start_s[i] = 0;
+        if (instance->c.graph)
+            device->ops->destroy_graph(device, timer->graphs[i]);
     }
 }

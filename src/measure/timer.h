@@ -11,6 +11,7 @@ struct cm_timer {
     const struct cm_team *team;
     struct cm_stream stream;
     struct cm_event starts[CM_ROUND_SAMPLES], ends[CM_ROUND_SAMPLES], idle;
+    void *graphs[CM_ROUND_SAMPLES];
 };
 
 void cm_timer_open(struct cm_timer *, const struct cm_team *, struct cm_device *);

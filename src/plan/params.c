@@ -2,6 +2,8 @@
 
 #include "src/plan/params.h"
 
+#include "src/plan/named_files.h"
+
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -15,6 +17,15 @@ static const char *const cache_names[] = {"cold", "hot", NULL};
 /* In pairs: no, then yes. A boolean shows as the first pair, and a switch as the second. */
 static const char *const truth_names[] = {"false", "true", "off", "on", "0",
                                           "1",     "no",   "yes", NULL};
+
+/* Defaults that a case's key leaves out, so that it matches keys from before they were choices. */
+static const struct {
+    const char *name, *value;
+} unkeyed_defaults[] = {
+    {"group", "world"},   {"op", "sum"},         {"in_place", "false"},  {"graph", "false"},
+    {"register", "none"}, {"nccl_algo", "auto"}, {"nccl_proto", "auto"}, {"spread", "1"},
+    {"matrix", "none"},   {"matrix_scale", "1"},
+};
 
 static const struct cm_param impl_param = {
     "impl", CM_IMPL, .help = "implementation; all: each one that the back end has"};
@@ -59,6 +70,8 @@ static const char *name_of(const struct cm_workload *workload, const struct cm_p
         return value >= 0 && workload->impls[value] ? workload->impls[value]->name : NULL;
     if (param->type == CM_CHOICE)
         return param->choices[value];
+    if (param->type != CM_BOOLEAN && param->type != CM_SWITCH)
+        return NULL;
     return value < 2 ? truth_names[value + (param->type == CM_SWITCH ? 2 : 0)] : NULL;
 }
 
@@ -83,6 +96,13 @@ void cm_param_names(const struct cm_workload *workload, const struct cm_param *p
     names[count] = NULL;
 }
 
+double cm_real_of(int64_t value)
+{
+    double real;
+    memcpy(&real, &value, sizeof real);
+    return real;
+}
+
 struct cm_word cm_param_word(const struct cm_workload *workload, const struct cm_param *param,
                              int64_t value)
 {
@@ -93,9 +113,21 @@ struct cm_word cm_param_word(const struct cm_workload *workload, const struct cm
         cm_copy_text(word.text, sizeof word.text, param->choices[-1 - value]);
     else if (param->type == CM_NUMBER)
         snprintf(word.text, sizeof word.text, "%" PRId64, value);
+    else if (param->type == CM_REAL)
+        snprintf(word.text, sizeof word.text, "%.15g", cm_real_of(value));
+    else if (param->type == CM_FILE && value)
+        snprintf(word.text, sizeof word.text, "#%016" PRIx64, cm_named_file_digest(value));
     else if (name_of(workload, param, value))
         cm_copy_text(word.text, sizeof word.text, name_of(workload, param, value));
     return word;
+}
+
+bool cm_is_unkeyed_default(const char *name, const char *value)
+{
+    for (int i = 0; i < CM_LENGTH(unkeyed_defaults); i++)
+        if (strcmp(name, unkeyed_defaults[i].name) == 0)
+            return strcmp(value, unkeyed_defaults[i].value) == 0;
+    return false;
 }
 
 bool cm_is_quiet_default(const char *name, const char *value)
@@ -103,8 +135,8 @@ bool cm_is_quiet_default(const char *name, const char *value)
     for (int i = 0; i < CM_LENGTH(common_params); i++)
         if (strcmp(name, common_params[i].name) == 0)
             return strcmp(value, common_params[i].cpu) == 0;
-    if (strcmp(name, "group") == 0)
-        return strcmp(value, cm_group_names[0]) == 0;
+    if (cm_is_unkeyed_default(name, value))
+        return true;
     return strcmp(name, "scale") == 0 && strcmp(value, cm_scale_names[0]) == 0;
 }
 
@@ -170,6 +202,25 @@ static bool add_numbers(const struct cm_param *param, char *text, struct cm_valu
     return false;
 }
 
+static bool add_real(const struct cm_param *param, const char *text, struct cm_values *values,
+                     struct cm_error *error)
+{
+    char *end;
+    double real = strtod(text, &end) + 0.0; /* not -0 */
+    if (*end || !(real >= (double)param->min && real <= (double)param->max))
+        return cm_error_set(error, "must be a number from %" PRId64 " to %" PRId64, param->min,
+                            param->max);
+    int64_t value;
+    memcpy(&value, &real, sizeof value);
+    return add(values, value, error);
+}
+
+static bool add_file(const char *path, struct cm_values *values, struct cm_error *error)
+{
+    int64_t number = strcmp(path, "none") == 0 ? 0 : cm_name_file(path, error);
+    return number >= 0 && add(values, number, error);
+}
+
 static bool add_impls(const struct cm_workload *workload, enum cm_backend backend, bool all,
                       struct cm_values *values, struct cm_error *error)
 {
@@ -225,6 +276,10 @@ bool cm_parse_values(const struct cm_workload *workload, const struct cm_param *
                      : cm_unknown_name(error, param->name, item, param->choices);
         else if (is_number(param))
             ok = add_numbers(param, item, values, error);
+        else if (param->type == CM_REAL)
+            ok = add_real(param, item, values, error);
+        else if (param->type == CM_FILE)
+            ok = add_file(item, values, error);
         else if (param->type == CM_IMPL && strcasecmp(item, "all") == 0)
             ok = add_impls(workload, backend, true, values, error);
         else

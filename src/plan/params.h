@@ -19,11 +19,15 @@ const char *cm_param_default(const struct cm_param *, enum cm_backend);
 /* What a parameter that is not a number accepts, ended by NULL. */
 void cm_param_names(const struct cm_workload *, const struct cm_param *,
                     const char *names[CM_MOST_NAMES]);
-/* A value as a user would type it. */
+/* The number that a CM_REAL's value stands for. */
+double cm_real_of(int64_t value);
+/* A value as a user would type it; for a file, a digest of its text. */
 struct cm_word cm_param_word(const struct cm_workload *, const struct cm_param *, int64_t value);
 
 /* Whether this is one of the defaults that nearly every case has, and that tables leave out. */
 bool cm_is_quiet_default(const char *name, const char *value);
+/* Whether it is also one that keys leave out. */
+bool cm_is_unkeyed_default(const char *name, const char *value);
 
 struct cm_values {
     int count;

@@ -2,7 +2,10 @@
 
 #include "src/plan/spec.h"
 
+#include "src/plan/named_files.h"
+
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -52,31 +55,55 @@ const struct cm_impl *cm_spec_impl(const struct cm_spec *spec)
     return index == CM_NO_IMPL ? NULL : spec->workload->impls[index];
 }
 
+static json_t *json_of(const struct cm_workload *workload, const struct cm_param *param,
+                       int64_t value)
+{
+    if ((param->type == CM_NUMBER && value >= 0) || param->type == CM_BYTES)
+        return json_integer(value);
+    if (param->type == CM_BOOLEAN)
+        return json_boolean(value);
+    if (param->type == CM_REAL) {
+        double real = cm_real_of(value);
+        return real == floor(real) ? json_integer((json_int_t)real) : json_real(real);
+    }
+    if (param->type == CM_FILE && value)
+        return json_string(cm_named_file(value)->path);
+    return json_string(cm_param_word(workload, param, value).text);
+}
+
 json_t *cm_spec_params(const struct cm_spec *spec)
 {
     json_t *params = json_object();
     const struct cm_param *param;
-    for (int i = CM_IMPL_PARAM + 1; (param = cm_param_at(spec->workload, i)); i++) {
-        int64_t value = spec->values[i];
-        bool number = (param->type == CM_NUMBER && value >= 0) || param->type == CM_BYTES;
-        json_object_set_new(params, param->name,
-                            number ? json_integer(value)
-                            : param->type == CM_BOOLEAN
-                                ? json_boolean(value)
-                                : json_string(cm_param_word(spec->workload, param, value).text));
-    }
+    for (int i = CM_IMPL_PARAM + 1; (param = cm_param_at(spec->workload, i)); i++)
+        json_object_set_new(params, param->name, json_of(spec->workload, param, spec->values[i]));
     return params;
+}
+
+/* `comm` chooses the implementation, so only one of the two is said: `impl`, where they agree. */
+static int unsaid_param(const struct cm_spec *spec)
+{
+    int comm = cm_param_index(spec->workload, "comm");
+    const struct cm_impl *impl = cm_spec_impl(spec);
+    if (comm < 0 || !impl)
+        return comm;
+    const char *chosen = cm_param_at(spec->workload, comm)->choices[spec->values[comm]];
+    return strcmp(chosen, impl->name) == 0 ? comm : CM_IMPL_PARAM;
 }
 
 char *cm_spec_text(const struct cm_spec *spec, bool whole)
 {
     char *text = cm_format("%s", spec->workload->name);
     const struct cm_param *param;
+    int unsaid = unsaid_param(spec);
     for (int i = 0; (param = cm_param_at(spec->workload, i)); i++) {
         struct cm_word word = cm_param_word(spec->workload, param, spec->values[i]);
-        if (!whole && (i == CM_IMPL_PARAM || cm_is_quiet_default(param->name, word.text)))
+        if (i == unsaid || cm_is_unkeyed_default(param->name, word.text) ||
+            (!whole && (i == CM_IMPL_PARAM || cm_is_quiet_default(param->name, word.text))))
             continue;
-        char *longer = cm_format("%s %s=%s", text, param->name, word.text);
+        bool path = !whole && param->type == CM_FILE && spec->values[i];
+        char *longer = cm_format("%s %s=%s", text, param->name,
+                                 path ? cm_named_file(spec->values[i])->path : word.text);
         free(text);
         text = longer;
     }

@@ -14,29 +14,33 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { LARGEST_TEXT = 1 << 20 };
-
-char *cm_read_text(const char *path, struct cm_error *error)
+char *cm_read_long_text(const char *path, int mebibytes, struct cm_error *error)
 {
+    size_t largest = (size_t)mebibytes << 20;
     FILE *file = fopen(path, "re");
     if (!file) {
         cm_error_set(error, "cannot read %s: %s", path, strerror(errno));
         return NULL;
     }
-    char *text = cm_allocate(LARGEST_TEXT + 2, 1);
-    size_t length = fread(text, 1, LARGEST_TEXT + 1, file);
+    char *text = cm_allocate(largest + 2, 1);
+    size_t length = fread(text, 1, largest + 1, file);
     bool ok = true;
     if (ferror(file))
         ok = cm_error_set(error, "cannot read %s: %s", path, strerror(errno));
     else if (memchr(text, '\0', length))
         ok = cm_error_set(error, "%s is not UTF-8 text", path);
-    else if (length > LARGEST_TEXT)
-        ok = cm_error_set(error, "%s is larger than 1 MiB", path);
+    else if (length > largest)
+        ok = cm_error_set(error, "%s is larger than %d MiB", path, mebibytes);
     fclose(file);
     if (ok)
         return cm_reallocate(text, length + 1, 1);
     free(text);
     return NULL;
+}
+
+char *cm_read_text(const char *path, struct cm_error *error)
+{
+    return cm_read_long_text(path, 1, error);
 }
 
 static bool read_line(char *line, size_t size, const char *format, va_list arguments)

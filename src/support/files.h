@@ -6,6 +6,8 @@
 
 /* A whole text file of at most 1 MiB, which the caller frees; or NULL and the cause. */
 char *cm_read_text(const char *path, struct cm_error *);
+/* The same with another limit. */
+char *cm_read_long_text(const char *path, int mebibytes, struct cm_error *);
 
 /* The first line of a file such as those of sysfs, trimmed. False if it cannot be read. */
 bool cm_read_line(char *line, size_t size, const char *format, ...) CM_PRINTF(3);

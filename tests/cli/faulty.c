@@ -66,7 +66,7 @@ static void plan(struct cm_case *c)
 {
     verifications = 0;
     real(c)->plan(c);
-    if (!target_of(c))
+    if (c->rank == c->ranks - 1 && !target_of(c))
         cm_skip(c, "no such output");
 }
 
@@ -131,7 +131,7 @@ static void pass_gate(void)
 static void enqueue(struct cm_case *c)
 {
     const struct cm_buffer *buffer = target_of(c);
-    int64_t index = index_in(c, buffer);
+    int64_t index = buffer ? index_in(c, buffer) : 0;
     enum fault fault = fault_of(c);
     unsigned char before[8];
     if (fault == UNWRITTEN || fault == LATE_UNWRITTEN)

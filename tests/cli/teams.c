@@ -23,11 +23,13 @@ static bool check_split(struct cm_runner *runner)
     struct cm_stream *stream = &runner->timer.stream;
     const struct cm_device_ops *ops = stream->device->ops;
     float *data = ops->allocate(stream->device, 2 * COUNT * sizeof *data);
-    struct cm_pattern addend = {CM_ADDEND, 24, 1, 1, .rank = part->rank, .ranks = part->ranks};
+    struct cm_pattern addend = {CM_OPERAND, 24, 1, 1,
+                                .reduction = {CM_SUM, CM_FP32, part->rank, part->ranks}};
     struct cm_expectation sum = {1, {addend}};
-    sum.term[0].kind = CM_SUM;
+    sum.term[0].kind = CM_REDUCED;
     ops->fill(stream, data, CM_FP32, COUNT, &addend);
-    impl->collective(part, stream, CM_ALL_REDUCE, data, data + COUNT, CM_FP32, COUNT);
+    impl->collective(part, stream,
+                     &(struct cm_call){CM_ALL_REDUCE, CM_FP32, COUNT, data, data + COUNT});
     bool right = ops->compare(stream, data + COUNT, CM_FP32, COUNT, &sum) == COUNT &&
                  part->ranks == team->ranks - 1 && part->rank == team->ranks - 1 - team->rank;
     impl->destroy(part);

@@ -50,10 +50,10 @@ def test_includes_point_one_way(clustermark):
         "src/": ("src/",),
         "kernels/": ("kernels/", "collectives/"),
         "collectives/": ("collectives/",),
-        "mpi.h": ("src/cluster/", "collectives/comm/mpi.c"),
+        "mpi.h": ("src/cluster/", "collectives/comm/mpi"),
         "hdf5.h": ("src/results/hdf5_file.c",),
-        "nccl.h": ("collectives/comm/nccl.c",),
-        "cuda": ("src/device/cuda.c", "collectives/comm/nccl.c"),
+        "nccl.h": ("collectives/comm/nccl",),
+        "cuda": ("src/device/cuda.c", "collectives/comm/nccl", "collectives/comm/mpi_cuda.c"),
     }
     found = list(includes(clustermark.source))
     assert len(found) > 100

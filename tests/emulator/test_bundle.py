@@ -267,14 +267,19 @@ def test_suites_cover_every_workload_implementation_and_type(emulate, emulator_b
 
     def kinds(cases):
         runnable = (case for case in cases if case["status"] == "not_run")
-        return {(case["workload"], case["impl"], case["params"]["dtype"]) for case in runnable}
+        return {(case["workload"], case["impl"], case["params"].get("dtype")) for case in runnable}
 
     cases = plan(1, SUITES / f"{size}.yaml")
     for ranks in (2, 3, 16):
         cases += plan(ranks, SUITES / f"ranks-{size}.yaml")
-    assert {case["status"] for case in cases} == {"not_run"}
+    skipped = {(case["workload"], case["ranks"]) for case in cases if case["status"] != "not_run"}
+    assert skipped == {("hypercube", 3)}
     for workload in (entry for entry in rows("list") if entry["type"] == "workload"):
-        (types,) = (param["choices"] for param in workload["params"] if param["name"] == "dtype")
+        types = [
+            f"dtype={','.join(p['choices'])}" for p in workload["params"] if p["name"] == "dtype"
+        ]
         for impl in (impl["name"] for impl in workload["impls"] if impl["backend"] == "cuda"):
-            offered = kinds(plan(2, workload["name"], f"impl={impl}", f"dtype={','.join(types)}"))
-            assert offered and offered <= kinds(cases)
+            offered = kinds(plan(2, workload["name"], f"impl={impl}", *types))
+            # At full size, one type stands for a collective's many.
+            few = size == "full" and workload["kind"] == "collective"
+            assert offered and (offered & kinds(cases) if few else offered <= kinds(cases))

@@ -73,7 +73,14 @@ MISTAKES = [
     ("used-id", 1, ["is used up", "with 2"]),
     ("destroyed", 1, ["has been destroyed"]),
     ("graph", 2, [r"ncclCommDestroy on rank \d would wait for ever"]),
-    ("unmodelled", 1, ["ncclRedOpDestroy is not modelled"]),
+    ("unmodelled", 1, ["ncclGroupSimulateEnd is not modelled"]),
+    ("operator-type", 2, [r"on rank 1: there is no reduction \d+ for this type", "with 4"]),
+    ("algorithm", 2, ["ncclAllGather on rank .: no algorithm and protocol", "with 5"]),
+    ("half-registered", 2, [r"rank 0 calls \S+ int32, sum\) on local buffers"]),
+    ("window-memory", 2, ["on rank 1: the memory is not from ncclMemAlloc"]),
+    ("window-offset", 2, ["symmetric buffers, at 0 and 0", "symmetric buffers, at 4 and 4"]),
+    ("window-freed", 2, ["ncclMemFree on rank 1: the memory is still registered"]),
+    ("all-to-all-in-place", 2, ["ncclAlltoAll on rank 1: it cannot be in place"]),
 ]
 
 

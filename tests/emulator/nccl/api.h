@@ -14,6 +14,9 @@ void explain(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 #define REFUSE(result, ...) (explain(__VA_ARGS__), (result))
 
+/* Aborts if the version that is being played lacks this. */
+void require_version(int version, const char *what);
+
 /* Turns the runtime's error, if any, into NCCL's. */
 ncclResult_t result_of_cuda(cudaError_t error, const char *call);
 

@@ -58,8 +58,8 @@ static ncclResult_t check_signature(const struct call *call)
         return REFUSE_CALL(call, "there is no rank %d", signature->root);
     if (!type_size(signature->type))
         return REFUSE_CALL(call, "there is no type %d", signature->type);
-    if ((unsigned)signature->reduction >= ncclNumOps)
-        return REFUSE_CALL(call, "there is no reduction %d", signature->reduction);
+    if (type_is_fp8(signature->type))
+        require_version(22400, "fp8");
     if (signature->count > SIZE_MAX / sizeof(double) / call->comm->size)
         return REFUSE_CALL(call, "a count of %zu is impossible", signature->count);
     if (call_reduces(signature->kind) && type_is_fp8(signature->type) &&

@@ -10,6 +10,7 @@ struct call {
     cudaStream_t stream;
     const char *input; /* device pointers */
     char *output;
+    union scalar scalar; /* of a premultiplied sum */
 };
 
 const char *call_name(enum call_kind kind);

@@ -1,5 +1,7 @@
 #include "comm.h"
 
+#include "tuning.h"
+
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,7 +30,10 @@ struct ncclComm *comm_create(const struct segment_name *name, int size, int rank
 {
     int gpu = node_get()->gpu_of_device[device];
     struct segment segment;
-    *error = segment_join(&segment, name, size, rank, gpu, from_split);
+    struct tuning tuning;
+    *error = tuning_read(&tuning);
+    if (!*error)
+        *error = segment_join(&segment, name, size, rank, gpu, from_split);
     if (*error)
         return NULL;
     struct ncclComm *comm = node_allocate(1, sizeof *comm);
@@ -41,6 +46,7 @@ struct ncclComm *comm_create(const struct segment_name *name, int size, int rank
         .gpu = gpu,
         .blocking = blocking,
         .segment = segment,
+        .tuning = tuning,
         .job = JOINING,
     };
     live_comms = comm;

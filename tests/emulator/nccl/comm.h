@@ -9,6 +9,23 @@
 
 enum job { NO_JOB, JOINING, SPLITTING, FINALIZING };
 
+union scalar {
+    double aligned;
+    char bytes[sizeof(double)];
+};
+
+enum { MOST_OPERATORS = 16 };
+struct user_operator {
+    bool exists;
+    ncclDataType_t type;
+    union scalar scalar;
+};
+
+/* A bit for each that is allowed. */
+struct tuning {
+    unsigned algorithms, protocols;
+};
+
 struct ncclComm {
     struct ncclComm *next; /* among the live ones */
     int references;        /* the caller's handle, and each launch */
@@ -17,6 +34,8 @@ struct ncclComm {
     struct segment segment;
     ncclResult_t error; /* stays once set */
     bool reported_loss;
+    struct tuning tuning;
+    struct user_operator operators[MOST_OPERATORS];
 
     enum job job;
     struct {

@@ -38,7 +38,7 @@ const char *reduction_name(ncclRedOp_t reduction)
 {
     static const char *const names[] = {
         [ncclSum] = "sum",     [ncclProd] = "product", [ncclMax] = "maximum",
-        [ncclMin] = "minimum", [ncclAvg] = "average",
+        [ncclMin] = "minimum", [ncclAvg] = "average",  [ncclNumOps] = "premultiplied sum",
     };
     return names[reduction];
 }
@@ -198,6 +198,14 @@ static void reduce_reals(void *output, const void *const *inputs, int input_coun
             total = input ? round_real(combine_reals(total, value, reduction), type) : value;
         }
         store_real(output, i, type, total);
+    }
+}
+
+void multiply_elements(void *elements, size_t count, ncclDataType_t type, const void *scalar)
+{
+    for (size_t i = 0; i < count; i++) {
+        char *element = (char *)elements + i * type_size(type);
+        reduce_elements(element, (const void *[]){element, scalar}, 2, 1, type, ncclProd);
     }
 }
 

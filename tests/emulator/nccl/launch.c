@@ -1,7 +1,9 @@
 #include "launch.h"
 
 #include "elements.h"
+#include "operators.h"
 #include "order.h"
+#include "registration.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -100,18 +102,30 @@ static char *reach(const struct call *call, const char *pointer, size_t bytes)
     return address;
 }
 
-enum { DESCRIPTION_BYTES = 128 };
+static void read_input(void *to, const struct call *call, size_t offset, size_t bytes)
+{
+    ncclDataType_t type = call->signature.type;
+    memcpy(to, reach(call, call->input + offset, bytes), bytes);
+    if (call->signature.reduction == PREMULTIPLIED_SUM)
+        multiply_elements(to, bytes / type_size(type), type, &call->scalar);
+}
+
+enum { DESCRIPTION_BYTES = 256 };
 
 static const char *describe(const struct signature *signature, char text[DESCRIPTION_BYTES])
 {
-    char root[32] = "";
+    char root[32] = "", buffers[96] = "";
+    if (signature->registration)
+        snprintf(buffers, sizeof buffers, " on %s buffers, at %zu and %zu",
+                 registration_names[signature->registration], signature->input_offset,
+                 signature->output_offset);
     if (signature->kind == BROADCAST || signature->kind == REDUCE)
         snprintf(root, sizeof root, ", root %d", signature->root);
     bool reduces = call_reduces(signature->kind);
-    snprintf(text, DESCRIPTION_BYTES, "%s(%zu %s%s%s%s)%s", call_name(signature->kind),
+    snprintf(text, DESCRIPTION_BYTES, "%s(%zu %s%s%s%s)%s%s", call_name(signature->kind),
              signature->count, type_name(signature->type), reduces ? ", " : "",
              reduces ? reduction_name(signature->reduction) : "", root,
-             signature->captured ? " in a graph" : "");
+             signature->captured ? " in a graph" : "", buffers);
     return text;
 }
 
@@ -123,7 +137,8 @@ static void require_agreement(const struct transfer *transfer)
                      (own->kind == other->kind && own->reduction == other->reduction &&
                       own->root == other->root);
     if (same_call && own->count == other->count && own->type == other->type &&
-        own->captured == other->captured)
+        own->captured == other->captured && own->registration == other->registration &&
+        own->input_offset == other->input_offset && own->output_offset == other->output_offset)
         return;
     char own_text[DESCRIPTION_BYTES], other_text[DESCRIPTION_BYTES];
     node_fatal("NCCL: mismatch on communicator %04x: rank %d calls %s, and rank %d calls %s",
@@ -147,8 +162,7 @@ static bool advance_transfer(struct transfer *transfer)
     if (transfer->sends) {
         channel->signature = call->signature;
         if (bytes > 0)
-            memcpy(channel->chunk, reach(call, call->input + transfer->offset + start, bytes),
-                   bytes);
+            read_input(channel->chunk, call, transfer->offset + start, bytes);
     } else {
         require_agreement(transfer);
         if (start == 0)
@@ -191,8 +205,10 @@ static void write_output(const struct launch *launch, const struct call *call)
     if (bytes == 0)
         return;
     const void **inputs = node_allocate(comm->size, sizeof *inputs);
+    void *own = node_allocate(block, 1);
     if (call_input_bytes(call) > 0)
-        inputs[comm->rank] = reach(call, call->input + input_offset_for(call, comm->rank), block);
+        read_input(own, call, input_offset_for(call, comm->rank), block);
+    inputs[comm->rank] = own;
     for (size_t i = 0; i < launch->transfer_count; i++)
         if (launch->transfers[i].call == call && !launch->transfers[i].sends)
             inputs[launch->transfers[i].peer] = launch->transfers[i].received;
@@ -200,13 +216,14 @@ static void write_output(const struct launch *launch, const struct call *call)
     char *output = reach(call, call->output, bytes);
     if (call_reduces(signature->kind))
         reduce_elements(output, inputs, comm->size, signature->count, signature->type,
-                        signature->reduction);
+                        signature->reduction == PREMULTIPLIED_SUM ? ncclSum : signature->reduction);
     else if (signature->kind == ALL_GATHER)
         for (int rank = 0; rank < comm->size; rank++)
             memmove(output + rank * block, inputs[rank], block);
     else
         memmove(output, inputs[signature->root], block);
     free(inputs);
+    free(own);
 
     size_t size = type_size(signature->type);
     emulator_apply_bitflip(comm->gpu, output, bytes / size, size);

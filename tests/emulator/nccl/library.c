@@ -1,5 +1,5 @@
-/* The calls that need no communicator: version, errors and memory. */
-#include "api.h"
+/* The calls that need no communicator: version and errors. */
+#include "log.h"
 
 #include <pthread.h>
 #include <stdarg.h>
@@ -51,16 +51,12 @@ ncclResult_t ncclGetVersion(int *version)
 {
     if (!version)
         return ncclInvalidArgument;
-    *version = NCCL_VERSION_CODE;
+    *version = log_version();
     return ncclSuccess;
 }
 
-ncclResult_t ncclMemAlloc(void **pointer, size_t bytes)
+void require_version(int version, const char *what)
 {
-    return result_of_cuda(cudaMalloc(pointer, bytes), __func__);
-}
-
-ncclResult_t ncclMemFree(void *pointer)
-{
-    return result_of_cuda(cudaFree(pointer), __func__);
+    if (log_version() < version)
+        node_fatal("NCCL: version %d does not have %s", log_version(), what);
 }

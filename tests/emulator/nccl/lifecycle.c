@@ -3,6 +3,7 @@
 #include "log.h"
 #include "order.h"
 #include "progress.h"
+#include "registration.h"
 #include "settings.h"
 
 #include <string.h>
@@ -166,6 +167,7 @@ static void close_comm(struct ncclComm *comm, const char *call)
     if (group_uses(comm))
         node_fatal("NCCL: %s of a communicator that the open group uses is not modelled", call);
     progress_end_call(comm);
+    registration_forget(comm);
     if (comm->latest)
         cudaEventDestroy(comm->latest);
     if (comm->latest_captured)

@@ -4,7 +4,7 @@
 
 #include "comm.h"
 
-/* The header's, or EMULATOR_NCCL_VERSION. It changes the log, and nothing else. */
+/* The header's, or EMULATOR_NCCL_VERSION. */
 int log_version(void);
 
 /* As a rank begins to join a communicator. */

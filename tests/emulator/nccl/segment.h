@@ -17,6 +17,8 @@ struct segment_name {
 
 enum call_kind { SEND, RECEIVE, ALL_REDUCE, ALL_GATHER, REDUCE_SCATTER, BROADCAST, REDUCE };
 
+enum registration { UNREGISTERED, LOCAL, SYMMETRIC };
+
 /* What the ranks of a call must agree on. */
 struct signature {
     enum call_kind kind;
@@ -25,6 +27,8 @@ struct signature {
     int root;
     size_t count;
     bool captured;
+    enum registration registration;
+    size_t input_offset, output_offset; /* in symmetric windows */
 };
 
 /* From one rank to another. Collectives and sends each have their own. */
@@ -32,7 +36,7 @@ struct channel {
     atomic_ullong sends_reached, receives_reached; /* see order.h */
     atomic_bool full;                              /* passes what follows to and fro */
     struct signature signature;
-    char chunk[CHUNK_BYTES];
+    _Alignas(double) char chunk[CHUNK_BYTES];
 };
 
 /* A launch that cannot start before the one that follows it in a chain. */

@@ -7,18 +7,9 @@
         node_fatal(#name " is not modelled");                                                      \
     }
 
-NOT_MODELLED(ncclAlltoAll)
-NOT_MODELLED(ncclCommDeregister)
 NOT_MODELLED(ncclCommInitRankScalable)
-NOT_MODELLED(ncclCommRegister)
 NOT_MODELLED(ncclCommRevoke)
 NOT_MODELLED(ncclCommShrink)
-NOT_MODELLED(ncclCommWindowDeregister)
-NOT_MODELLED(ncclCommWindowRegister)
 NOT_MODELLED(ncclDevCommCreate)
 NOT_MODELLED(ncclDevCommDestroy)
-NOT_MODELLED(ncclGather)
 NOT_MODELLED(ncclGroupSimulateEnd)
-NOT_MODELLED(ncclRedOpCreatePreMulSum)
-NOT_MODELLED(ncclRedOpDestroy)
-NOT_MODELLED(ncclScatter)

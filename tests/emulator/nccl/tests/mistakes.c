@@ -251,9 +251,78 @@ static void play_destroyed(struct player *p)
 
 static void play_unmodelled(struct player *p)
 {
+#if NCCL_VERSION_CODE >= 22200
     if (p->wrong)
-        OK(ncclRedOpDestroy(ncclSum, p->comm));
+        OK(ncclGroupSimulateEnd(NULL));
+#endif
+    (void)p;
 }
+
+static void play_operator_type(struct player *p)
+{
+    ncclRedOp_t scaled;
+    OK(ncclRedOpCreatePreMulSum(&scaled, &(int){1}, errs(p) ? ncclUint32 : ncclInt,
+                                ncclScalarHostImmediate, p->comm));
+    OK(ncclAllReduce(p->input, p->output, COUNT, ncclInt, scaled, p->comm, p->stream));
+    OK(ncclRedOpDestroy(scaled, p->comm));
+    expect_all_reduced(p);
+}
+
+static void play_algorithm(struct player *p)
+{
+    setenv("NCCL_ALGO", p->wrong ? "tree" : "ring", 1);
+    OK(ncclCommInitRank(&p->comm, p->size, share_new_id(p), p->rank));
+    OK(ncclAllGather(p->input, p->output, COUNT, ncclInt, p->comm, p->stream));
+}
+
+#if NCCL_VERSION_CODE >= 22803
+static void play_half_registered(struct player *p)
+{
+    void *handles[2] = {NULL, NULL};
+    OK(ncclCommRegister(p->comm, p->input, COUNT * sizeof(int), &handles[0]));
+    if (!errs(p))
+        OK(ncclCommRegister(p->comm, p->output, COUNT * sizeof(int), &handles[1]));
+    OK(all_reduce(p, p->comm));
+    expect_all_reduced(p);
+    OK(ncclCommDeregister(p->comm, handles[0]));
+    OK(ncclCommDeregister(p->comm, handles[1]));
+}
+
+static void use_window(struct player *p, bool foreign, int offset, bool deregister)
+{
+    void *memory;
+    ncclWindow_t window;
+    OK(ncclMemAlloc(&memory, 2 * COUNT * sizeof(int)));
+    OK(ncclCommWindowRegister(p->comm, foreign ? p->input : memory, 2 * COUNT * sizeof(int),
+                              &window, NCCL_WIN_COLL_SYMMETRIC));
+    int *data = (int *)memory + offset;
+    OK(ncclAllReduce(data, data, COUNT, ncclInt, ncclSum, p->comm, p->stream));
+    OK(cudaStreamSynchronize(p->stream));
+    if (deregister)
+        OK(ncclCommWindowDeregister(p->comm, window));
+    OK(ncclMemFree(memory));
+}
+
+static void play_window_memory(struct player *p)
+{
+    use_window(p, errs(p), 0, true);
+}
+
+static void play_window_offset(struct player *p)
+{
+    use_window(p, false, errs(p), true);
+}
+
+static void play_window_freed(struct player *p)
+{
+    use_window(p, false, 0, !errs(p));
+}
+
+static void play_all_to_all_in_place(struct player *p)
+{
+    OK(ncclAlltoAll(p->input, errs(p) ? p->input : p->output, COUNT, ncclInt, p->comm, p->stream));
+}
+#endif
 
 const struct scenario mistakes[] = {
     {"count", play_count},
@@ -281,5 +350,14 @@ const struct scenario mistakes[] = {
     {"used-id", play_used_id, NO_COMMUNICATOR},
     {"destroyed", play_destroyed},
     {"unmodelled", play_unmodelled},
+    {"operator-type", play_operator_type},
+    {"algorithm", play_algorithm, NO_COMMUNICATOR},
+#if NCCL_VERSION_CODE >= 22803
+    {"half-registered", play_half_registered},
+    {"window-memory", play_window_memory},
+    {"window-offset", play_window_offset},
+    {"window-freed", play_window_freed},
+    {"all-to-all-in-place", play_all_to_all_in_place},
+#endif
     {0},
 };
