@@ -5,6 +5,7 @@ AM_TESTS_ENVIRONMENT = \
 	export CLUSTERMARK_BUILD_DIR='$(abs_builddir)' CLUSTERMARK_MPIEXEC='$(MPIEXEC)';
 
 UNIT_TESTS = tests/unit/cpu_device tests/unit/energy tests/unit/patterns tests/unit/statistics
+UNIT_TESTS += tests/unit/stall
 if HAVE_CMOCKA
 check_PROGRAMS += $(UNIT_TESTS)
 TESTS += $(UNIT_TESTS)
@@ -21,6 +22,9 @@ tests_unit_energy_LDADD = $(UNIT_LIBS)
 tests_unit_patterns_SOURCES = tests/unit/patterns.c
 tests_unit_patterns_CPPFLAGS = $(UNIT_CPPFLAGS)
 tests_unit_patterns_LDADD = $(UNIT_LIBS)
+tests_unit_stall_SOURCES = tests/unit/stall.c
+tests_unit_stall_CPPFLAGS = $(UNIT_CPPFLAGS)
+tests_unit_stall_LDADD = $(UNIT_LIBS)
 tests_unit_statistics_SOURCES = tests/unit/statistics.c
 tests_unit_statistics_CPPFLAGS = $(UNIT_CPPFLAGS)
 tests_unit_statistics_LDADD = $(UNIT_LIBS)
@@ -39,6 +43,7 @@ PROGRAM_TESTS = \
 	tests/cli/test_bad_input.py tests/cli/test_build.py tests/cli/test_faults.py \
 	tests/cli/test_plans.py tests/cli/test_power.py tests/cli/test_quickstart.py \
 	tests/cli/test_results.py tests/cli/test_workloads.py tests/emulator/test_product.py
+PROGRAM_TESTS += tests/cli/test_resume.py
 TESTS += $(PROGRAM_TESTS)
 EXTRA_DIST += $(PROGRAM_TESTS)
 

@@ -17,6 +17,7 @@ from xml.etree import ElementTree
 import h5py
 import numpy as np
 import pytest
+from cases import FAULTY, seed_of
 
 ANALYSIS = Path(__file__).resolve().parents[2] / "analysis"
 sys.path.insert(0, str(ANALYSIS))
@@ -419,3 +420,34 @@ def test_every_file_of_the_package_is_installed():
     patterns = ("*.py", "*.html", "*.css", "py.typed")
     paths = [path for pattern in patterns for path in (ANALYSIS / "clustermark").rglob(pattern)]
     assert listed == {str(path.relative_to(ANALYSIS)) for path in paths}
+
+
+@pytest.mark.parametrize("joined", [False, True])
+def test_a_resumed_run_is_shown_launch_by_launch(clustermark, page_of, joined):
+    """The second launch is on another host, and has a loud warning. Unless joined, it was killed."""
+    seeds = [(8, 0), (8, seed_of("signal")), (16, 0), (24, 0 if joined else seed_of("kill"))]
+    suite = clustermark.suite({**GEMM, "seed": 0}, *({**GEMM, "k": k, "seed": s} for k, s in seeds))
+    run = ("run", suite, "--backend", "cpu", "--resume", "-o", "run.h5")
+    clustermark(*run, ranks=2, program=FAULTY, env={"FAULTY_SIGNAL": "1"})
+    clustermark(*run, ranks=2, program=FAULTY)
+    path = clustermark.folder / "run.h5"
+    second = path if joined else clustermark.folder / "run.h5.parts/launch-1.h5"
+    edit(second, "launches/1/ranks", slice(None), host=b"elsewhere")
+    with h5py.File(second, "r+") as file:
+        columns = file["launches/1/warnings"].dtype
+        row = ("sockets", 1, "elsewhere", HOSTILE, "load the plug-in")
+        replace(file, "launches/1/warnings", np.array([row], columns))
+
+    page = page_of(path)
+    first, last = page.rows["launches"]
+    assert (first["cases"], last["cases"]) == ("0 to 1", "2 to 4" if joined else "2 to 3")
+    assert "stopped by SIGUSR1 to rank 1" in first["ending"] and not last["ending"]
+    assert "elsewhere" in last["where"] and "elsewhere" not in first["where"]
+    behind = [row for row in page.rows["ranks"] if "host" in row]
+    assert {(int(row["case"]) > 1, row["host"] == "elsewhere") for row in behind} == {
+        (False, False),
+        (True, True),
+    }
+    assert HOSTILE in page.text["alarm"] and ("incomplete" in page.sections) != joined
+    shown = clustermark("show", path).out
+    assert shown.endswith(f"!!! WARNING: {HOSTILE}\n!!! Remedy: load the plug-in\n")

@@ -10,6 +10,7 @@
 #include <math.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -27,7 +28,8 @@ enum fault {
     SKIP,
     SLOW,
     KILL,
-    GATE, /* waits while the current folder has a file of that name */
+    GATE,   /* waits while the current folder has a file of that name */
+    SIGNAL, /* SIGUSR1, if FAULTY_SIGNAL is set */
 };
 
 enum { MOST_WORKLOADS = 64 };
@@ -141,6 +143,8 @@ static void enqueue(struct cm_case *c)
         cm_cpu_launch(c->stream, dawdle, "", 0);
     if (fault == KILL)
         raise(SIGKILL);
+    if (fault == SIGNAL && getenv("FAULTY_SIGNAL"))
+        raise(SIGUSR1);
     if (fault == GATE)
         pass_gate();
     real(c)->enqueue(c);
