@@ -84,7 +84,7 @@ static bool run_next(struct cm_course *course, struct cm_error *error)
     if (run->listener)
         return run->listener->case_done(run, planned.index, added, rows->count - first);
     if (added)
-        cm_progress_end(&run->plan, added);
+        cm_progress_end(&run->plan, cm_worst_row(added, rows->count - first));
     return true;
 }
 

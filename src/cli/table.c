@@ -3,6 +3,7 @@
 
 #include "src/cli/print.h"
 
+#include "src/cli/table_groups.h"
 #include "src/plan/params.h"
 
 #include <inttypes.h>
@@ -15,10 +16,15 @@ static const char *text_of(const char *text)
     return text ? text : "";
 }
 
-/* Each file's cases are numbered from 0. */
+/* Each file's cases are numbered from 0, and so are a case's groups. */
+static bool starts_file(const struct cm_summary_row *row)
+{
+    return row->index == 0 && row->group <= 0;
+}
+
 static bool continues_block(const struct cm_summary_row *row)
 {
-    return row->index > 0 && strcmp(text_of(row->workload), text_of(row[-1].workload)) == 0;
+    return !starts_file(row) && strcmp(text_of(row->workload), text_of(row[-1].workload)) == 0;
 }
 
 /* All that tells one case of a workload from another. */
@@ -133,47 +139,97 @@ static void add_work(struct cm_grid *grid, const struct cm_summary_row *row)
     add_word(grid, cm_memory_word(row->memory_bytes));
 }
 
+static void add_headings(struct cm_grid *grid, const char *const *headings)
+{
+    for (; *headings; headings++)
+        cm_grid_add(grid, cm_format("%s", *headings));
+}
+
+static void add_line(struct cm_grid *grid, const struct cm_case_rows *all,
+                     const struct cm_summary_row *row, const json_t *varying, bool dry_run)
+{
+    json_t *settings = settings_of(row), *name;
+    size_t column;
+    json_array_foreach (varying, column, name)
+        cm_grid_add(grid, setting_text(json_string_value(name),
+                                       json_object_get(settings, json_string_value(name))));
+    json_decref(settings);
+    if (dry_run) {
+        add_work(grid, row);
+    } else {
+        cm_add_part_cells(grid, row);
+        add_measurements(grid, row);
+        cm_add_pair_cells(grid, row);
+    }
+    const char *status = text_of(row->status);
+    bool plain = strcmp(status, "ok") == 0 || (dry_run && strcmp(status, "not_run") == 0);
+    cm_grid_add(grid, plain ? cm_group_note(all, row)
+                            : cm_format("%s: %s", strcmp(status, "wrong") ? status : "WRONG",
+                                        text_of(row->reason)));
+}
+
+/* Such as "size=1M window=8", to free. */
+static char *name_in_block(const struct cm_summary_row *row, const json_t *varying)
+{
+    json_t *settings = settings_of(row), *name;
+    char *words = cm_format("%s", "");
+    size_t column;
+    json_array_foreach (varying, column, name) {
+        const char *key = json_string_value(name);
+        char *value = setting_text(key, json_object_get(settings, key));
+        char *longer = cm_format("%s%s%s=%s", words, column ? " " : "", key, value);
+        free(value);
+        free(words);
+        words = longer;
+    }
+    json_decref(settings);
+    return words;
+}
+
 static void print_block(const struct cm_summary_row *rows, size_t count, bool dry_run)
 {
     json_t *varying = print_heading(rows, count), *name;
     struct cm_grid grid = {0};
-    size_t column;
+    size_t column, cases = 0;
     json_array_foreach (varying, column, name)
         cm_grid_add(&grid, cm_format("%s", json_string_value(name)));
-    for (const char *const *heading = dry_run ? planned_headings : measured_headings; *heading;
-         heading++)
-        cm_grid_add(&grid, cm_format("%s", *heading));
+    if (dry_run) {
+        add_headings(&grid, planned_headings);
+    } else {
+        add_headings(&grid, cm_part_headings);
+        add_headings(&grid, measured_headings);
+        add_headings(&grid, cm_pair_headings);
+    }
     cm_grid_add(&grid, cm_format("note"));
     cm_grid_add(&grid, NULL);
 
-    for (const struct cm_summary_row *row = rows; row < rows + count; row++) {
-        json_t *settings = settings_of(row);
-        json_array_foreach (varying, column, name)
-            cm_grid_add(&grid, setting_text(json_string_value(name),
-                                            json_object_get(settings, json_string_value(name))));
-        json_decref(settings);
-        if (dry_run)
-            add_work(&grid, row);
-        else
-            add_measurements(&grid, row);
-        const char *status = text_of(row->status);
-        bool plain = strcmp(status, "ok") == 0 || (dry_run && strcmp(status, "not_run") == 0);
-        cm_grid_add(&grid, plain ? cm_format("%s", "")
-                                 : cm_format("%s: %s", strcmp(status, "wrong") ? status : "WRONG",
-                                             text_of(row->reason)));
+    struct cm_case_rows *each = cm_allocate(count, sizeof *each);
+    for (size_t first = 0; first < count; first += each[cases++].count) {
+        each[cases] = cm_case_rows(rows + first, rows + count);
+        for (size_t i = 0; i < each[cases].count; i++)
+            if (each[cases].shown[i])
+                add_line(&grid, &each[cases], rows + first + i, varying, dry_run);
     }
     cm_grid_print(&grid, (int)json_array_size(varying));
+    for (size_t i = 0; i < cases; i++) {
+        char *words = name_in_block(each[i].rows, varying);
+        cm_print_case_notes(&each[i], words);
+        free(words);
+        free(each[i].shown);
+    }
+    free(each);
     json_decref(varying);
 }
 
 static void print_setting(const struct cm_summary_row *row, bool first)
 {
-    char *nodes = row->nodes < 0
-                      ? cm_format("%s", "")
-                      : cm_format(" on %" PRId64 " node%s", row->nodes, row->nodes == 1 ? "" : "s");
+    int64_t ranks = cm_job_size(row, "job_ranks", row->ranks);
+    int64_t count = cm_job_size(row, "job_nodes", row->nodes);
+    char *nodes = count < 0 ? cm_format("%s", "")
+                            : cm_format(" on %" PRId64 " node%s", count, count == 1 ? "" : "s");
     char *line = cm_format("%s%s%" PRId64 " rank%s%s: %s (%s)", text_of(row->label),
-                           *text_of(row->label) ? ", " : "", row->ranks, row->ranks == 1 ? "" : "s",
-                           nodes, text_of(row->device), text_of(row->backend));
+                           *text_of(row->label) ? ", " : "", ranks, ranks == 1 ? "" : "s", nodes,
+                           text_of(row->device), text_of(row->backend));
     printf("%s%s\n", first ? "" : "\n", cm_printable(line));
     free(nodes);
     free(line);
@@ -185,7 +241,7 @@ void cm_print_table(const struct cm_rows *all, bool dry_run)
     for (size_t first = 0, end; first < all->count; first = end) {
         for (end = first + 1; end < all->count && continues_block(&rows[end]);)
             end++;
-        if (rows[first].index == 0)
+        if (starts_file(&rows[first]))
             print_setting(&rows[first], first == 0);
         print_block(&rows[first], end - first, dry_run);
     }

@@ -3,58 +3,178 @@
 #include "src/division/run_case.h"
 
 #include "src/cluster/watch.h"
+#include "src/division/divider.h"
 
 #include <stdlib.h>
 
-const struct cm_division cm_by_group = {"group"};
+const struct cm_division cm_by_group = {CM_GROUPS};
 
 bool cm_divider_open(struct cm_runner *runner, struct cm_error *error)
 {
-    runner->divider = NULL;
-    return !cm_error_is_set(error);
+    struct cm_divider *divider = runner->divider = cm_allocate(1, sizeof *divider);
+    cm_watch_phase("the finding of the switches");
+    bool ok = cm_layout_find(&divider->layout, runner->placement, runner->topology_path, error);
+    divider->end = cm_layout_end(&divider->layout, runner->placement);
+    return ok;
 }
 
 void cm_divider_close(struct cm_runner *runner)
 {
+    for (int i = 0; i < CM_KEPT_GROUPS; i++)
+        cm_group_free(runner->divider->groups[i]);
+    cm_layout_free(&runner->divider->layout);
     free(runner->divider);
 }
 
 const char *cm_topology_switches(const struct cm_runner *runner)
 {
-    (void)runner;
-    return NULL;
+    const char *switches = runner->divider ? runner->divider->layout.switches : "";
+    return *switches ? switches : NULL;
+}
+
+int64_t cm_spec_value(const struct cm_spec *spec, const char *name)
+{
+    return spec->values[cm_param_index(spec->workload, name)];
+}
+
+void cm_outcome_plan(struct cm_outcome *outcome, const struct cm_runner *runner,
+                     const struct cm_spec *spec, int ranks)
+{
+    struct cm_measurement *own = &outcome->own;
+    *own = (struct cm_measurement){.metered.telemetry = {&cm_telemetry_table}};
+    cm_instance_plan(&own->instance, spec, &runner->placement->device.info, 0, ranks);
+}
+
+struct cm_summary_row *cm_outcome_add_row(struct cm_outcome *outcome,
+                                          const struct cm_runner *runner)
+{
+    struct cm_summary_row *row = cm_rows_add(&outcome->rows);
+    cm_instance_describe(&outcome->own.instance, row);
+    row->ranks = runner->team->ranks;
+    row->nodes = runner->nodes;
+    row->source = cm_format("measured");
+    return row;
+}
+
+void cm_add_metrics(struct cm_summary_row *row, json_t *more)
+{
+    json_t *metrics = json_loads(row->metrics, 0, NULL);
+    json_object_update(metrics, more);
+    free(row->metrics);
+    row->metrics = json_dumps(metrics, 0);
+    json_decref(metrics);
+    json_decref(more);
+}
+
+json_t *cm_hops_json(int hops)
+{
+    return hops == CM_UNKNOWN_HOPS ? json_null() : json_integer(hops);
+}
+
+static bool in_groups(const struct cm_spec *spec)
+{
+    const struct cm_division *division = spec->workload->division;
+    return division && division->kind == CM_GROUPS &&
+           cm_spec_value(spec, "group") != CM_WORLD_GROUP;
+}
+
+static bool in_pairs(const struct cm_spec *spec)
+{
+    return spec->workload->division && spec->workload->division->kind != CM_GROUPS;
+}
+
+static bool can_divide(const struct cm_spec *spec, int ranks, int nodes, struct cm_error *why)
+{
+    if (in_groups(spec))
+        return cm_can_group(cm_spec_value(spec, "group"), ranks, nodes, why);
+    return !in_pairs(spec) || cm_can_pair(spec->workload->division, ranks, why);
+}
+
+static void skip(struct cm_instance *instance, const struct cm_error *why)
+{
+    instance->status = CM_SKIPPED;
+    instance->reason = *why;
+}
+
+static void run_whole(struct cm_runner *runner, const struct cm_spec *spec,
+                      struct cm_outcome *outcome)
+{
+    cm_measure(runner, spec, &outcome->own);
+    outcome->status = outcome->own.instance.status;
+    if (runner->team->rank == 0) {
+        *(struct cm_summary_row *)cm_rows_add(&outcome->rows) = outcome->own.row;
+        cm_row_init(&cm_summary_table, &outcome->own.row);
+    }
+}
+
+static void run(struct cm_runner *runner, const struct cm_spec *spec, struct cm_outcome *outcome)
+{
+    struct cm_error why = {0};
+    if (!can_divide(spec, runner->team->ranks, runner->nodes, &why)) {
+        cm_outcome_plan(outcome, runner, spec, runner->team->ranks);
+        skip(&outcome->own.instance, &why);
+        outcome->status = CM_SKIPPED;
+        if (runner->team->rank == 0)
+            cm_outcome_add_row(outcome, runner);
+    } else if (in_groups(spec)) {
+        cm_run_groups(runner, spec, outcome);
+    } else if (in_pairs(spec)) {
+        cm_run_pairs(runner, spec, outcome);
+    } else {
+        run_whole(runner, spec, outcome);
+    }
 }
 
 enum cm_status cm_run_case(struct cm_runner *runner, const struct cm_planned_case *planned,
                            struct cm_store *store, struct cm_rows *rows, struct cm_error *error)
 {
-    struct cm_measurement measurement;
-    cm_measure(runner, planned->spec, &measurement);
-    enum cm_status status = measurement.instance.status;
-    measurement.row.index = planned->index;
-    measurement.row.label = cm_format("%s", planned->label);
-    if (store && status != CM_STOPPED) {
+    struct cm_outcome outcome = {.rows = {&cm_summary_table}, .pairs = {&cm_pair_table}};
+    run(runner, planned->spec, &outcome);
+    struct cm_summary_row *made = outcome.rows.data;
+    for (size_t i = 0; i < outcome.rows.count; i++) {
+        made[i].index = planned->index;
+        made[i].label = cm_format("%s", planned->label);
+    }
+    if (store && outcome.status != CM_STOPPED) {
+        bool paired = in_pairs(planned->spec);
         cm_watch_recording();
-        cm_record_case(store, runner, &measurement, error);
+        cm_record_divided_case(store, runner, &outcome.own,
+                               &(struct cm_divided){made, outcome.rows.count, outcome.group,
+                                                    paired || in_groups(planned->spec),
+                                                    paired ? &outcome.pairs : NULL},
+                               error);
     }
-    if (runner->team->rank == 0 && status != CM_STOPPED) {
-        *(struct cm_summary_row *)cm_rows_add(rows) = measurement.row;
-        cm_row_init(&cm_summary_table, &measurement.row);
+    for (size_t i = 0; i < outcome.rows.count && outcome.status != CM_STOPPED; i++) {
+        *(struct cm_summary_row *)cm_rows_add(rows) = made[i];
+        cm_row_init(&cm_summary_table, &made[i]);
     }
-    cm_measurement_free(&measurement);
-    return status;
+    cm_rows_free(&outcome.rows);
+    cm_rows_free(&outcome.pairs);
+    cm_measurement_free(&outcome.own);
+    return outcome.status;
 }
 
+/* The nodes are not known, so groups by node or rail are planned as if on all the ranks. */
 void cm_describe_case(const struct cm_planned_case *planned, const struct cm_device_info *info,
                       int ranks, struct cm_rows *rows)
 {
+    const struct cm_spec *spec = planned->spec;
+    struct cm_error why = {0};
+    bool divides = can_divide(spec, ranks, 0, &why);
+    int size = divides && in_groups(spec) ? (int)cm_spec_value(spec, "group") : 0;
     struct cm_instance instance;
-    struct cm_summary_row *row = cm_rows_add(rows);
-    cm_instance_plan(&instance, planned->spec, info, 0, ranks);
-    if (instance.status == CM_OK)
+    cm_instance_plan(&instance, spec, info, 0, size > 0 ? size : in_pairs(spec) ? 2 : ranks);
+    if (!divides)
+        skip(&instance, &why);
+    else if (instance.status == CM_OK)
         instance.status = CM_STOPPED;
+
+    struct cm_summary_row *row = cm_rows_add(rows);
     cm_instance_describe(&instance, row);
     row->index = planned->index;
     row->label = cm_format("%s", planned->label);
+    row->ranks = size > 0 ? size : ranks;
+    if (size > 0)
+        cm_add_metrics(row, json_pack("{s:i, s:i}", "groups", ranks / size, "job_ranks", ranks));
     cm_instance_free(&instance);
 }

@@ -277,7 +277,10 @@ void cm_measure(struct cm_runner *runner, const struct cm_spec *spec,
         measurement->parts.count = 0;
     }
     cm_watch_safe_phase("the summary");
-    account_energy(runner, measurement);
+    if (runner->timer.company)
+        cm_company_finish(runner->timer.company);
+    if (runner->metering)
+        account_energy(runner, measurement);
     cm_summarise(runner, measurement);
     if (runner->observe)
         runner->observe(runner->observer, measurement);

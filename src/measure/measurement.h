@@ -13,7 +13,7 @@ struct cm_runner {
     const struct cm_registry *registry;
     struct cm_placement *placement;
     const struct cm_team *team;
-    struct cm_metering *metering;
+    struct cm_metering *metering; /* NULL if the caller accounts for energy itself */
     struct cm_peaks peaks;
     bool resolve_energy;        /* lengthen each case until the meters give an energy */
     const char *topology_path;  /* --topology, or NULL */

@@ -10,6 +10,7 @@
 #define WARM_UP_S 0.02
 #define LONGEST_WARM_UP_BATCH_S 0.25
 #define ROUND_S 0.05
+#define LOADING_ROUND_S 0.01
 #define SHORTEST_SAMPLE_S 1e-3
 #define COMMUNICATING_SAMPLE_S 0.01
 #define SHORTEST_ITERATION_S 1e-8
@@ -117,6 +118,35 @@ static void run_round(struct loop *loop, int count)
     samples->ended_s = cm_now();
 }
 
+/* Whether other teams are sampling. A signal that has reached one of them stops this one too. */
+static bool has_company(struct loop *loop, bool sampling)
+{
+    struct cm_company *company = loop->timer->company;
+    enum cm_company_state state = company ? cm_company_poll(company, sampling) : CM_COMPANY_DONE;
+    if (state == CM_COMPANY_STOPPED && loop->instance->status == CM_OK)
+        loop->instance->status = CM_STOPPED;
+    return state == CM_COMPANY_SAMPLING;
+}
+
+/* Untimed, so that the last team to finish has the same load beside it as the first. */
+static bool keep_company(struct loop *loop)
+{
+    double ignored_s[CM_ROUND_SAMPLES];
+    int count = (int)fmin(ceil(LOADING_ROUND_S / loop->sample_s), CM_ROUND_SAMPLES);
+    for (;;) {
+        bool alone = !has_company(loop, false);
+        double agreed[] = {must_stop(loop->instance), alone};
+        cm_team_max(loop->timer->team, agreed, CM_LENGTH(agreed));
+        if (agreed[0] || agreed[1]) {
+            cm_company_finish(loop->timer->company);
+            has_company(loop, false);
+            return !agreed[0];
+        }
+        cm_timer_run(loop->timer, loop->instance, (struct cm_round){count, loop->samples->batch},
+                     ignored_s, NULL);
+    }
+}
+
 /* A round, and the one exchange after it. False after a failure or a signal. */
 static bool take_round(struct loop *loop)
 {
@@ -127,6 +157,7 @@ static bool take_round(struct loop *loop)
     make_room(samples, count, communicating);
     cm_watch_expect(loop->sample_s * count);
     run_round(loop, count);
+    has_company(loop, true);
 
     double agreed[TIMES + CM_ROUND_SAMPLES] = {must_stop(loop->instance),
                                                samples->ended_s - samples->began_s};
@@ -185,6 +216,8 @@ bool cm_sample(struct cm_timer *timer, struct cm_instance *instance, double iter
     loop.lead_in =
         loop.asked->timing == CM_STREAM_TIMING && !instance->c.comm && samples->batch > 1;
 
+    if (timer->company)
+        cm_company_start(timer->company);
     cm_team_barrier(timer->team);
     samples->began_s = cm_now();
     while (!samples->stop_reason) {
@@ -192,7 +225,7 @@ bool cm_sample(struct cm_timer *timer, struct cm_instance *instance, double iter
             return false;
         samples->stop_reason = reason_to_stop(&loop);
     }
-    return true;
+    return !timer->company || keep_company(&loop);
 }
 
 void cm_samples_free(struct cm_samples *samples)

@@ -44,6 +44,16 @@ double cm_median(const double *values, int64_t count)
     return median;
 }
 
+double cm_quantile(const double *values, int64_t count, double fraction)
+{
+    if (count == 0)
+        return NAN;
+    double *sorted = sorted_copy(values, count);
+    double value = sorted[(int64_t)(fraction * (double)(count - 1))];
+    free(sorted);
+    return value;
+}
+
 static double covariance(const double *centred, int count, int lag)
 {
     double sum = 0;

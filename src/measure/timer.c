@@ -9,6 +9,7 @@
 void cm_timer_open(struct cm_timer *timer, const struct cm_team *team, struct cm_device *device)
 {
     timer->team = team;
+    timer->company = NULL;
     timer->stream.device = timer->idle.device = device;
     device->ops->create_stream(&timer->stream, false);
     device->ops->create_event(&timer->idle, false);

@@ -3,12 +3,13 @@
 #define CM_TIMER_H
 
 #include "src/case/instance.h"
-#include "src/cluster/team.h"
+#include "src/cluster/company.h"
 
 enum { CM_ROUND_SAMPLES = 256 };
 
 struct cm_timer {
     const struct cm_team *team;
+    struct cm_company *company; /* set it for a case that other teams sample at the same time */
     struct cm_stream stream;
     struct cm_event starts[CM_ROUND_SAMPLES], ends[CM_ROUND_SAMPLES], idle;
     void *graphs[CM_ROUND_SAMPLES];

@@ -100,6 +100,29 @@ static const struct cm_column wrong[] = {
 const struct cm_table cm_wrong_table = {sizeof(ROW), wrong};
 #undef ROW
 
+#define ROW struct cm_pair_row
+static const struct cm_column pairs[] = {
+    INTEGER(round),
+    INTEGER(source),
+    INTEGER(destination),
+    FIXED(source_host),
+    FIXED(destination_host),
+    INTEGER(rail),
+    INTEGER(hops),
+    FIXED(status),
+    INTEGER(samples),
+    REAL(start_s),
+    REAL(time_s),
+    REAL(time_mean_s),
+    REAL(time_min_s),
+    REAL(time_p99_s),
+    REAL(time_ci),
+    REAL(bytes_per_s),
+    {0},
+};
+const struct cm_table cm_pair_table = {sizeof(ROW), pairs};
+#undef ROW
+
 #define ROW struct cm_warning_row
 static const struct cm_column warnings[] = {
     TEXT(kind), INTEGER(loud), TEXT(hosts), TEXT(text), TEXT(remedy), {0},

@@ -66,6 +66,15 @@ struct cm_wrong_row {
     double expected, actual;
 };
 
+struct cm_pair_row {
+    int64_t round, source, destination;
+    char source_host[64], destination_host[64];
+    int64_t rail, hops;
+    char status[8];
+    int64_t samples;
+    double start_s, time_s, time_mean_s, time_min_s, time_p99_s, time_ci, bytes_per_s;
+};
+
 struct cm_warning_row {
     char *kind;
     int64_t loud; /* 1: the figures are likely far off, so it is printed with them */
@@ -73,6 +82,6 @@ struct cm_warning_row {
 };
 
 extern const struct cm_table cm_summary_table, cm_rank_table, cm_setting_table, cm_meter_table,
-    cm_telemetry_table, cm_energy_table, cm_wrong_table, cm_warning_table;
+    cm_telemetry_table, cm_energy_table, cm_wrong_table, cm_pair_table, cm_warning_table;
 
 #endif

@@ -22,4 +22,20 @@ bool cm_record_launch(struct cm_store *, const struct cm_runner *, const struct 
 bool cm_record_case(struct cm_store *, const struct cm_runner *, const struct cm_measurement *,
                     struct cm_error *);
 
+/* How a case's ranks were divided. */
+struct cm_divided {
+    const struct cm_summary_row *rows; /* the leader's */
+    size_t row_count;
+    int group;  /* this rank's, or -1 */
+    bool apart; /* false if it was all one team after all */
+    const struct cm_rows
+        *pairs; /* this rank's share of them; NULL on all ranks if there are none */
+};
+/* The same, where the measurement is of this rank's own team, which may have taken no samples. */
+bool cm_record_divided_case(struct cm_store *, const struct cm_runner *,
+                            const struct cm_measurement *, const struct cm_divided *,
+                            struct cm_error *);
+/* Not collective. The row that speaks for a case: of the worst status, and then the slowest. */
+const struct cm_summary_row *cm_worst_row(const struct cm_summary_row *, size_t count);
+
 #endif

@@ -2,8 +2,10 @@
 
 #include "src/results/record.h"
 
+#include "src/measure/statistics.h"
 #include "src/results/part_writer.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -19,10 +21,13 @@ static json_t *whole_problem(const struct cm_instance *instance)
     return problem;
 }
 
+/* What all ranks must know of each other's parts: the most of each. */
+enum { SAMPLES, BATCH, WRONG, LARGEST_ERROR, FACTS };
+
 static void put_case_attributes(const struct cm_part_writer *part, const struct cm_store *store,
-                                const struct cm_measurement *m)
+                                const struct cm_measurement *m, const struct cm_summary_row *row,
+                                const double *most)
 {
-    const struct cm_summary_row *row = &m->row;
     char *key = cm_spec_key(m->instance.spec, part->team->ranks);
     const char *const texts[][2] = {
         {"key", key},
@@ -42,7 +47,7 @@ static void put_case_attributes(const struct cm_part_writer *part, const struct 
         {"flops", row->flops},
         {"bytes", row->bytes},
         {"memory_bytes", row->memory_bytes},
-        {"largest_error", m->instance.largest_error},
+        {"largest_error", most[LARGEST_ERROR] < 0 ? NAN : most[LARGEST_ERROR]},
         {"error_limit", m->instance.error_limit},
         {"verification_s", m->verification_s},
     };
@@ -53,28 +58,60 @@ static void put_case_attributes(const struct cm_part_writer *part, const struct 
     cm_file_put_integer(part->file, part->group, "launch", store->launches - 1);
     cm_file_put_integer(part->file, part->group, "attempt", store->attempts + 1);
     cm_file_put_integer(part->file, part->group, "retest_of", -1);
-    cm_file_put_integer(part->file, part->group, "iterations_per_sample",
-                        m->samples.count ? m->samples.batch : -1);
+    cm_file_put_integer(part->file, part->group, "iterations_per_sample", (int64_t)most[BATCH]);
     cm_file_put_integer(part->file, part->group, "buffer_copies", m->instance.copies);
     cm_part_put_json(part, "problem", whole_problem(&m->instance));
     free(key);
 }
 
-static void put_members(struct cm_part_writer *part, const struct cm_measurement *m)
+struct member {
+    int64_t rank, group, batch;
+    double median_s;
+};
+
+static void put_column(struct cm_part_writer *part, const char *name, const struct member *members,
+                       size_t offset)
 {
-    int ranks = part->team->ranks;
-    int64_t *numbers = cm_allocate(ranks, sizeof *numbers);
-    cm_file_put_integers(part->file, cm_part_path(part, "group"), numbers, ranks);
-    for (int rank = 0; rank < ranks; rank++)
-        numbers[rank] = m->world_ranks[rank];
-    cm_file_put_integers(part->file, cm_part_path(part, "rank"), numbers, ranks);
+    int64_t *numbers = cm_allocate(part->team->ranks, sizeof *numbers);
+    for (int rank = 0; rank < part->team->ranks; rank++)
+        memcpy(&numbers[rank], (const char *)&members[rank] + offset, sizeof *numbers);
+    cm_file_put_integers(part->file, cm_part_path(part, name), numbers, part->team->ranks);
     free(numbers);
-    if (m->rank_median_s)
-        cm_file_put_reals(part->file, cm_part_path(part, "rank_median_s"), m->rank_median_s, ranks);
+}
+
+static void collect_members(struct cm_part_writer *part, const struct member *own, bool sampled,
+                            bool apart)
+{
+    struct member *members = cm_team_gather(part->team, own, sizeof *own);
+    if (!members)
+        return;
+    int ranks = part->team->ranks;
+    put_column(part, "group", members, offsetof(struct member, group));
+    put_column(part, "rank", members, offsetof(struct member, rank));
+    if (sampled && apart)
+        put_column(part, "rank_iterations", members, offsetof(struct member, batch));
+    double *medians_s = cm_allocate(ranks, sizeof *medians_s);
+    for (int rank = 0; rank < ranks; rank++)
+        medians_s[rank] = members[rank].median_s;
+    if (sampled)
+        cm_file_put_reals(part->file, cm_part_path(part, "rank_median_s"), medians_s, ranks);
+    free(medians_s);
+    free(members);
+}
+
+/* Teams stop by themselves, so rows that are short of the longest end in NaN. */
+static void collect_padded(struct cm_part_writer *part, const char *name, const double *values,
+                           int64_t count, int64_t longest, double offset)
+{
+    double *row = cm_allocate(longest, sizeof *row);
+    for (int64_t i = 0; i < longest; i++)
+        row[i] = i < count ? values[i] + offset : NAN;
+    cm_part_collect_matrix(part, name, row, longest);
+    free(row);
 }
 
 static void collect_samples(struct cm_part_writer *part, const struct cm_runner *runner,
-                            const struct cm_measurement *m)
+                            const struct cm_measurement *m, int64_t longest)
 {
     static const char *const phases[CM_PARTS] = {
         [CM_WHOLE] = "phases/together",
@@ -82,38 +119,71 @@ static void collect_samples(struct cm_part_writer *part, const struct cm_runner 
         [CM_TRANSFERS_ONLY] = "phases/communication",
     };
     const struct cm_samples *samples = &m->samples;
-    double *start_s = cm_allocate(samples->count, sizeof *start_s);
-    for (int64_t i = 0; i < samples->count; i++)
-        start_s[i] = samples->start_s[i] + runner->placement->clock_offset_s;
-    cm_part_collect_matrix(part, "time_s", samples->time_s, samples->count);
-    cm_part_collect_matrix(part, "start_s", start_s, samples->count);
-    free(start_s);
-    for (int i = 0; i < CM_PARTS && m->parts.count; i++)
-        cm_part_collect_matrix(part, phases[i], m->parts.time_s[i], m->parts.count);
+    collect_padded(part, "time_s", samples->time_s, samples->count, longest, 0);
+    collect_padded(part, "start_s", samples->start_s, samples->count, longest,
+                   runner->placement->clock_offset_s);
+    double parts = m->parts.count;
+    if (m->instance.c.workload->kind == CM_OVERLAPPED)
+        cm_team_max(part->team, &parts, 1);
+    for (int i = 0; i < CM_PARTS && parts; i++)
+        collect_padded(part, phases[i], m->parts.time_s[i], m->parts.count, (int64_t)parts, 0);
     cm_part_collect_table(part, "energy", &cm_energy_table, m->metered.energy,
                           runner->metering->count);
 }
 
-bool cm_record_case(struct cm_store *store, const struct cm_runner *runner,
-                    const struct cm_measurement *m, struct cm_error *error)
+const struct cm_summary_row *cm_worst_row(const struct cm_summary_row *rows, size_t count)
 {
-    struct cm_part_writer part = cm_part_begin(store, runner->team);
+    const struct cm_summary_row *worst = rows;
+    for (const struct cm_summary_row *row = rows + 1; row < rows + count; row++) {
+        int order = cm_find_name(row->status, cm_status_names) -
+                    cm_find_name(worst->status, cm_status_names);
+        if (order > 0 || (order == 0 && row->time_s > worst->time_s))
+            worst = row;
+    }
+    return worst;
+}
+
+bool cm_record_divided_case(struct cm_store *store, const struct cm_runner *runner,
+                            const struct cm_measurement *m, const struct cm_divided *divided,
+                            struct cm_error *error)
+{
+    const struct cm_samples *samples = &m->samples;
     const struct cm_rows *telemetry = &m->metered.telemetry;
+    struct member own = {runner->placement->world.rank, divided->group,
+                         samples->count ? samples->batch : -1,
+                         cm_median(samples->time_s, samples->count)};
+    double most[FACTS] = {(double)samples->count, (double)own.batch, m->wrong_here,
+                          fmax(m->instance.largest_error, -1)};
+    cm_team_max(runner->team, most, FACTS);
+    /* An error that is NaN is larger than any. */
+    if (isnan(m->instance.largest_error) && !isnan(m->instance.error_limit))
+        most[LARGEST_ERROR] = NAN;
+
+    struct cm_part_writer part = cm_part_begin(store, runner->team);
     cm_part_collect_table(&part, "telemetry", &cm_telemetry_table, telemetry->data,
                           telemetry->count);
     if (part.file) {
         snprintf(part.group, sizeof part.group, CM_CASE_GROUP, store->cases);
-        cm_file_append(part.file, "/summary", &cm_summary_table, &m->row, 1);
-        put_case_attributes(&part, store, m);
-        put_members(&part, m);
+        cm_file_append(part.file, "/summary", &cm_summary_table, divided->rows, divided->row_count);
+        put_case_attributes(&part, store, m, cm_worst_row(divided->rows, divided->row_count), most);
     }
-    if (m->instance.status == CM_OK)
-        collect_samples(&part, runner, m);
-    if (m->instance.status == CM_WRONG) {
+    collect_members(&part, &own, most[SAMPLES], divided->apart);
+    if (most[SAMPLES])
+        collect_samples(&part, runner, m, (int64_t)most[SAMPLES]);
+    if (divided->pairs)
+        cm_part_collect_table(&part, "pairs", &cm_pair_table, divided->pairs->data,
+                              divided->pairs->count);
+    if (most[WRONG]) {
         struct cm_wrong_row wrong = m->instance.wrong;
         wrong.rank = runner->placement->world.rank;
         cm_copy_text(wrong.host, sizeof wrong.host, cm_host_name());
         cm_part_collect_table(&part, "wrong", &cm_wrong_table, &wrong, m->wrong_here);
     }
     return cm_part_commit(store, &part, CM_CASE_PART, error);
+}
+
+bool cm_record_case(struct cm_store *store, const struct cm_runner *runner,
+                    const struct cm_measurement *m, struct cm_error *error)
+{
+    return cm_record_divided_case(store, runner, m, &(struct cm_divided){&m->row, 1}, error);
 }

@@ -1,0 +1,48 @@
+/* What the files of this folder share. Calls that take a runner are collective over all ranks. */
+#ifndef CM_DIVIDER_H
+#define CM_DIVIDER_H
+
+#include "src/cluster/company.h"
+#include "src/division/layout.h"
+#include "src/division/run_case.h"
+
+/* Making a communicator can take seconds, and a sweep may take turns between divisions. */
+enum { CM_KEPT_GROUPS = 3 };
+
+struct cm_divider {
+    struct cm_layout layout;
+    struct cm_end end;                       /* this rank's */
+    struct cm_group *groups[CM_KEPT_GROUPS]; /* this rank's, the latest first */
+};
+
+/* A finished case. Start it with the three tables set, and end with cm_outcome_free. */
+struct cm_outcome {
+    enum cm_status status;     /* the worst */
+    struct cm_measurement own; /* this rank's part */
+    int group;                 /* this rank's, or -1 */
+    struct cm_rows rows;       /* the leader's, with no index or label yet */
+    struct cm_rows pairs;      /* those of which this rank is the source */
+};
+
+/* The value of a parameter that the workload has. */
+int64_t cm_spec_value(const struct cm_spec *, const char *name);
+/* Not collective. Makes `own` a case that is planned for so many ranks, and not measured. */
+void cm_outcome_plan(struct cm_outcome *, const struct cm_runner *, const struct cm_spec *,
+                     int ranks);
+/* Not collective. Adds a row for the whole job, as `own.instance` describes it. */
+struct cm_summary_row *cm_outcome_add_row(struct cm_outcome *, const struct cm_runner *);
+/* Not collective. Adds the members to a row's metrics, and takes over the reference. */
+void cm_add_metrics(struct cm_summary_row *, json_t *);
+/* The count, or null if it is not known. */
+json_t *cm_hops_json(int hops);
+
+/* Not collective. Whether so many ranks, on so many nodes (0: not known), can be so divided. */
+bool cm_can_group(int64_t group, int ranks, int nodes, struct cm_error *why);
+void cm_run_groups(struct cm_runner *, const struct cm_spec *, struct cm_outcome *);
+void cm_group_free(struct cm_group *);
+
+/* Not collective. */
+bool cm_can_pair(const struct cm_division *, int ranks, struct cm_error *why);
+void cm_run_pairs(struct cm_runner *, const struct cm_spec *, struct cm_outcome *);
+
+#endif

@@ -1,0 +1,205 @@
+/* group=node|rail|N: each group has a runner, a communicator and a row of its own. */
+#include "config.h"
+
+#include "src/division/divider.h"
+
+#include "src/cluster/watch.h"
+#include "src/support/hostlist.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+struct cm_group {
+    int64_t value; /* of the parameter */
+    int number, count;
+    struct cm_team team;
+    struct cm_runner runner;
+    bool whole_nodes; /* no group shares a node with another */
+    json_t *metrics;  /* its leader's */
+};
+
+bool cm_can_group(int64_t group, int ranks, int nodes, struct cm_error *why)
+{
+    if (group == CM_NODE_GROUP && nodes == ranks)
+        return cm_error_set(why, "group=node needs 2 ranks on a node, and each node has 1");
+    if (group == CM_RAIL_GROUP && nodes == 1)
+        return cm_error_set(why, "group=rail needs 2 nodes, and the job has 1");
+    if (group == 1)
+        return cm_error_set(why, "a group needs at least 2 ranks");
+    if (group > ranks)
+        return cm_error_set(why, "group=%" PRId64 " needs more ranks than the job's %d", group,
+                            ranks);
+    return group < 0 || ranks % group == 0 ||
+           cm_error_set(why,
+                        "%d ranks do not divide into groups of %" PRId64 ": %" PRId64
+                        " would be left over",
+                        ranks, group, ranks % group);
+}
+
+static void add_host(void *hosts, int rank, const void *name, size_t bytes)
+{
+    (void)rank;
+    (void)bytes;
+    cm_hosts_add(hosts, name);
+}
+
+/* What tells a user which group a row is of. */
+static void describe(struct cm_group *group, const struct cm_runner *job)
+{
+    const struct cm_end *own = &job->divider->end;
+    struct cm_end first = *own;
+    cm_team_broadcast(&group->team, &first, sizeof first, 0);
+    int hops = cm_hops(&first, own);
+    double most[] = {hops, hops == CM_UNKNOWN_HOPS};
+    cm_team_max(&group->team, most, CM_LENGTH(most));
+
+    struct cm_hosts hosts = {0};
+    cm_team_collect(&group->team, own->host, sizeof own->host, add_host, &hosts);
+    char *list = cm_hosts_format(&hosts);
+    cm_repair_utf8(list);
+    group->metrics = json_pack("{s:i, s:s, s:o, s:i, s:i}", "groups", group->count, "hosts", list,
+                               "hops", cm_hops_json(most[1] ? CM_UNKNOWN_HOPS : (int)most[0]),
+                               "job_ranks", job->team->ranks, "job_nodes", job->nodes);
+    free(list);
+    cm_hosts_free(&hosts);
+}
+
+/* Nodes with unlike rank counts are measured, since a node that has lost a GPU is one such. */
+static void warn_if_uneven(const struct cm_group *group, const struct cm_team *world)
+{
+    double size[] = {group->team.ranks, -group->team.ranks};
+    cm_team_max(world, size, CM_LENGTH(size));
+    if (world->rank == 0 && size[0] != -size[1])
+        cm_say("warning: the nodes have unlike numbers of ranks, so group=%s gives groups of %.0f "
+               "to %.0f ranks, whose figures do not compare",
+               cm_group_names[-1 - group->value], -size[1], size[0]);
+}
+
+/* Groups are numbered in the order of their first ranks, so a rail's is its local rank. */
+static struct cm_group *make_group(const struct cm_runner *job, int64_t value)
+{
+    const struct cm_team *world = job->team;
+    const struct cm_end *own = &job->divider->end;
+    struct cm_group *group = cm_allocate(1, sizeof *group);
+    group->value = value;
+    group->team = cm_team_split(world, value == CM_NODE_GROUP   ? own->node
+                                       : value == CM_RAIL_GROUP ? own->local_rank
+                                                                : (int)(world->rank / value));
+    group->runner = *job;
+    group->runner.team = &group->team;
+    cm_runner_open(&group->runner);
+
+    bool leads = group->team.rank == 0;
+    group->number = cm_team_count_before(world, leads);
+    cm_team_broadcast(&group->team, &group->number, sizeof group->number, 0);
+    double sums[] = {leads, leads ? group->runner.nodes : 0};
+    cm_team_sum(world, sums, CM_LENGTH(sums));
+    group->count = (int)sums[0];
+    group->whole_nodes = sums[1] == job->nodes;
+    describe(group, job);
+    warn_if_uneven(group, world);
+    return group;
+}
+
+void cm_group_free(struct cm_group *group)
+{
+    if (!group)
+        return;
+    cm_runner_close(&group->runner);
+    cm_team_free(&group->team);
+    json_decref(group->metrics);
+    free(group);
+}
+
+static struct cm_group *find_group(const struct cm_runner *job, int64_t value)
+{
+    struct cm_group **kept = job->divider->groups;
+    int at = 0;
+    while (at < CM_KEPT_GROUPS - 1 && kept[at] && kept[at]->value != value)
+        at++;
+    struct cm_group *group = kept[at];
+    if (!group || group->value != value) {
+        cm_group_free(group);
+        cm_watch_phase("the forming of the groups");
+        group = make_group(job, value);
+    }
+    memmove(kept + 1, kept, at * sizeof(struct cm_group *));
+    return kept[0] = group;
+}
+
+/* A row is sent as its struct, followed by its texts. */
+static char *pack_row(const struct cm_summary_row *row, size_t *bytes)
+{
+    char *packed;
+    FILE *out = open_memstream(&packed, bytes);
+    if (!out)
+        cm_abort("out of host memory");
+    fwrite(row, sizeof *row, 1, out);
+    for (const struct cm_column *column = cm_summary_table.columns; column->name; column++) {
+        const char *text = cm_column_owns_text(column) ? *(char **)cm_cell(row, column) : NULL;
+        if (text)
+            fwrite(text, strlen(text) + 1, 1, out);
+    }
+    fclose(out);
+    return packed;
+}
+
+static void unpack_row(void *rows, int rank, const void *packed, size_t bytes)
+{
+    (void)rank;
+    if (bytes == 0)
+        return;
+    struct cm_summary_row *row = memcpy(cm_rows_add(rows), packed, sizeof *row);
+    const char *next = (const char *)packed + sizeof *row;
+    for (const struct cm_column *column = cm_summary_table.columns; column->name; column++) {
+        char **text = cm_cell(row, column);
+        if (cm_column_owns_text(column) && *text) {
+            *text = cm_format("%s", next);
+            next += strlen(next) + 1;
+        }
+    }
+}
+
+static void finish_row(const struct cm_group *group, struct cm_measurement *own)
+{
+    struct cm_summary_row *row = &own->row;
+    row->group = group->number;
+    cm_add_metrics(row, json_incref(group->metrics));
+    /* A meter of a node or of a CPU's package cannot be shared out among groups. */
+    if (!group->whole_nodes) {
+        row->node_energy_j = NAN;
+        if (own->instance.c.info->backend == CM_CPU)
+            row->power_w = row->energy_j = NAN;
+    }
+}
+
+void cm_run_groups(struct cm_runner *job, const struct cm_spec *spec, struct cm_outcome *outcome)
+{
+    struct cm_group *group = find_group(job, cm_spec_value(spec, "group"));
+    struct cm_runner *runner = &group->runner;
+    struct cm_company company = {job->team};
+    runner->batch = job->batch;
+    runner->unchecked = job->unchecked;
+    runner->observe = job->observe;
+    runner->observer = job->observer;
+    runner->timer.company = &company;
+    cm_measure(runner, spec, &outcome->own);
+    runner->timer.company = NULL;
+
+    enum cm_status own = outcome->own.instance.status;
+    double worst[] = {own, own == CM_STOPPED};
+    cm_team_max(job->team, worst, CM_LENGTH(worst));
+    outcome->status = worst[1] ? CM_STOPPED : (enum cm_status)worst[0];
+    outcome->group = group->number;
+
+    size_t bytes = 0;
+    char *packed = NULL;
+    if (group->team.rank == 0) {
+        finish_row(group, &outcome->own);
+        packed = pack_row(&outcome->own.row, &bytes);
+    }
+    cm_team_collect(job->team, packed, bytes, unpack_row, &outcome->rows);
+    free(packed);
+}
