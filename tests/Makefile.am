@@ -1,4 +1,4 @@
-EXTRA_DIST += tests/cases.py tests/conftest.py tests/leaks.supp
+EXTRA_DIST += tests/cases.py tests/collective_cases.py tests/conftest.py tests/leaks.supp
 TEST_EXTENSIONS = .py
 PY_LOG_COMPILER = $(PYTHON) -B -m pytest -q -rs -p no:cacheprovider
 AM_TESTS_ENVIRONMENT = \
@@ -35,6 +35,10 @@ CLEANFILES += tests/cli/source-root
 tests_cli_faulty_SOURCES = tests/cli/faulty.c tests/cli/unkind.c
 tests_cli_faulty_CPPFLAGS = $(PRODUCT_CPPFLAGS)
 tests_cli_faulty_LDADD = $(PRODUCT_LIBS)
+check_PROGRAMS += tests/cli/tampered
+tests_cli_tampered_SOURCES = tests/cli/tampered.c
+tests_cli_tampered_CPPFLAGS = $(PRODUCT_CPPFLAGS)
+tests_cli_tampered_LDADD = $(PRODUCT_LIBS)
 tests_cli_teams_SOURCES = tests/cli/teams.c
 tests_cli_teams_CPPFLAGS = $(PRODUCT_CPPFLAGS)
 tests_cli_teams_LDADD = $(PRODUCT_LIBS)
@@ -44,6 +48,7 @@ PROGRAM_TESTS = \
 	tests/cli/test_plans.py tests/cli/test_power.py tests/cli/test_quickstart.py \
 	tests/cli/test_results.py tests/cli/test_workloads.py tests/emulator/test_product.py
 PROGRAM_TESTS += tests/cli/test_resume.py
+PROGRAM_TESTS += tests/cli/test_collectives.py tests/emulator/test_gpu_collectives.py
 TESTS += $(PROGRAM_TESTS)
 EXTRA_DIST += $(PROGRAM_TESTS)
 

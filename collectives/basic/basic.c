@@ -200,8 +200,8 @@ void cm_basic_setup(struct cm_case *c)
     add_region(&s->options, s->send.buffer);
     if (s->receive.buffer != s->send.buffer)
         add_region(&s->options, s->receive.buffer);
-    /* NCCL connects on first use, which is better done outside a capture. */
-    if (c->graph)
+    /* NCCL connects on first use, which is better done outside a capture. A choice has a trial. */
+    if (c->graph && !s->options.algorithm && !s->options.protocol)
         c->workload->enqueue(c);
     if (impl->restore)
         cm_defer(c, restore, c->comm);

@@ -71,7 +71,7 @@ struct cm_workload {
 
     /*
      * Validates, sets `work` and declares the buffers, without touching a device or another rank.
-     * A dry run calls it for rank 0, so give that rank the largest share.
+     * A dry run calls it for rank 0, or for the `root`, so give that rank the largest share.
      */
     void (*plan)(struct cm_case *);
     /*

@@ -155,6 +155,13 @@ enum cm_status cm_run_case(struct cm_runner *runner, const struct cm_planned_cas
 }
 
 /* The nodes are not known, so groups by node or rail are planned as if on all the ranks. */
+/* The one with the most memory: the root, where there is one. */
+static int busiest_rank(const struct cm_spec *spec, int ranks)
+{
+    int64_t root = cm_param_index(spec->workload, "root") < 0 ? 0 : cm_spec_value(spec, "root");
+    return root >= 0 && root < ranks ? (int)root : ranks - 1;
+}
+
 void cm_describe_case(const struct cm_planned_case *planned, const struct cm_device_info *info,
                       int ranks, struct cm_rows *rows)
 {
@@ -163,7 +170,8 @@ void cm_describe_case(const struct cm_planned_case *planned, const struct cm_dev
     bool divides = can_divide(spec, ranks, 0, &why);
     int size = divides && in_groups(spec) ? (int)cm_spec_value(spec, "group") : 0;
     struct cm_instance instance;
-    cm_instance_plan(&instance, spec, info, 0, size > 0 ? size : in_pairs(spec) ? 2 : ranks);
+    int members = size > 0 ? size : in_pairs(spec) ? 2 : ranks;
+    cm_instance_plan(&instance, spec, info, busiest_rank(spec, members), members);
     if (!divides)
         skip(&instance, &why);
     else if (instance.status == CM_OK)

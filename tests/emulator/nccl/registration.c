@@ -16,17 +16,6 @@ static struct region {
     size_t bytes;
 } * regions;
 
-static struct region *add(struct region region)
-{
-    struct region *kept = node_allocate(1, sizeof *kept);
-    nccl_lock();
-    *kept = region;
-    kept->next = regions;
-    regions = kept;
-    nccl_unlock();
-    return kept;
-}
-
 /* One region; or with NULL, all that the communicator has. Says whether there was any. */
 static bool drop(const struct ncclComm *comm, const void *handle)
 {
@@ -78,6 +67,18 @@ void registration_describe(struct call *call)
         signature->input_offset = call->input - input->start;
     if (signature->kind == ALL_REDUCE || signature->kind == ALL_GATHER)
         signature->output_offset = call->output - output->start;
+}
+
+#if NCCL_VERSION_CODE >= 21900
+static struct region *add(struct region region)
+{
+    struct region *kept = node_allocate(1, sizeof *kept);
+    nccl_lock();
+    *kept = region;
+    kept->next = regions;
+    regions = kept;
+    nccl_unlock();
+    return kept;
 }
 
 ncclResult_t ncclMemAlloc(void **pointer, size_t bytes)
@@ -149,6 +150,7 @@ ncclResult_t ncclCommDeregister(ncclComm_t comm, void *handle)
 {
     return leave(comm, handle, __func__);
 }
+#endif
 
 #if NCCL_VERSION_CODE >= 22700
 ncclResult_t ncclCommWindowRegister(ncclComm_t comm, void *buffer, size_t bytes,
