@@ -293,46 +293,64 @@ int64_t cm_file_get_integer(struct cm_file *file, const char *group, const char 
     return get_attribute(file, group, name, H5T_NATIVE_INT64, &value) ? value : -1;
 }
 
-/* In batches, so that a damaged length fails on a read and not on an allocation. */
-static bool read_rows(hid_t dataset, hid_t type, struct cm_rows *rows)
+static bool read_batch(hid_t dataset, hid_t type, hsize_t first, size_t count, struct cm_rows *rows)
 {
-    enum { BATCH = 4096 };
-    bool ok = true;
-    for (hsize_t first = 0, length = length_of(dataset); ok && first < length; first += BATCH) {
-        size_t count = length - first < BATCH ? length - first : BATCH, start = rows->count;
-        for (size_t i = 0; i < count; i++)
-            cm_rows_add(rows);
-        hid_t memory, stored;
-        select_rows(dataset, first, count, &memory, &stored);
-        ok = H5Sget_simple_extent_ndims(stored) == 1 &&
-             H5Dread(dataset, type, memory, stored, H5P_DEFAULT, cm_rows_at(rows, start)) >= 0;
-        H5Sclose(memory);
-        H5Sclose(stored);
-        rows->count = ok ? rows->count : start;
-        for (size_t i = start; i < rows->count; i++) {
-            for (const struct cm_column *column = rows->table->columns; column->name; column++) {
-                char **text = cm_cell(cm_rows_at(rows, i), column);
-                if (cm_column_owns_text(column))
-                    *text = adopt_text(*text);
-            }
+    size_t start = rows->count;
+    for (size_t i = 0; i < count; i++)
+        cm_rows_add(rows);
+    hid_t memory, stored;
+    select_rows(dataset, first, count, &memory, &stored);
+    bool ok = H5Sget_simple_extent_ndims(stored) == 1 &&
+              H5Dread(dataset, type, memory, stored, H5P_DEFAULT, cm_rows_at(rows, start)) >= 0;
+    H5Sclose(memory);
+    H5Sclose(stored);
+    rows->count = ok ? rows->count : start;
+    for (size_t i = start; i < rows->count; i++) {
+        for (const struct cm_column *column = rows->table->columns; column->name; column++) {
+            char **text = cm_cell(cm_rows_at(rows, i), column);
+            if (cm_column_owns_text(column))
+                *text = adopt_text(*text);
         }
     }
     return ok;
 }
 
-bool cm_file_get_rows(struct cm_file *file, const char *path, struct cm_rows *rows)
+/*
+ * In batches, so that a damaged length fails on a read and not on an allocation. Given a file `to`,
+ * each batch is appended there and forgotten.
+ */
+static bool read_rows(struct cm_file *file, const char *path, struct cm_rows *rows,
+                      struct cm_file *to)
 {
+    enum { BATCH = 4096 };
     hid_t dataset = H5Dopen2(file->id, path, H5P_DEFAULT), stored = H5Dget_type(dataset);
     bool ok = H5Tget_class(stored) == H5T_COMPOUND;
-    if (ok) {
-        hid_t type = row_type(file, rows->table, stored);
-        ok = read_rows(dataset, type, rows);
-        H5Tclose(type);
+    hid_t type = ok ? row_type(file, rows->table, stored) : -1;
+    for (hsize_t first = 0, length = length_of(dataset); ok && first < length; first += BATCH) {
+        ok =
+            read_batch(dataset, type, first, length - first < BATCH ? length - first : BATCH, rows);
+        if (to) {
+            cm_file_append(to, path, rows->table, rows->data, rows->count);
+            cm_rows_free(rows);
+        }
     }
+    H5Tclose(type);
     H5Tclose(stored);
     H5Dclose(dataset);
     errno = 0;
     return checked(file, ok ? 0 : -1) == 0;
+}
+
+bool cm_file_get_rows(struct cm_file *file, const char *path, struct cm_rows *rows)
+{
+    return read_rows(file, path, rows, NULL);
+}
+
+void cm_file_append_from(struct cm_file *to, struct cm_file *from, const char *path,
+                         const struct cm_table *table)
+{
+    cm_file_append(to, path, table, NULL, 0);
+    read_rows(from, path, &(struct cm_rows){table}, to);
 }
 
 void cm_hdf5_version(char *text, size_t size)

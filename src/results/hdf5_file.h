@@ -31,6 +31,9 @@ void cm_file_start_matrix(struct cm_file *, const char *path, size_t rows, size_
 void cm_file_put_row(struct cm_file *, size_t row, const double *values);
 /* Copies a group and all below it to the same path. */
 void cm_file_copy(struct cm_file *to, struct cm_file *from, const char *group);
+/* Adds a table's rows to the one at the same path, never holding many. */
+void cm_file_append_from(struct cm_file *to, struct cm_file *from, const char *path,
+                         const struct cm_table *);
 
 bool cm_file_has(struct cm_file *, const char *path);
 /* NULL if there is no such attribute; the caller frees it. */

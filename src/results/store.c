@@ -177,10 +177,8 @@ struct join {
 static void join_table(struct cm_file *whole, struct cm_file *part, const char *path,
                        const struct cm_table *table)
 {
-    struct cm_rows rows = {table};
-    if (cm_file_has(part, path) && cm_file_get_rows(part, path, &rows))
-        cm_file_append(whole, path, table, rows.data, rows.count);
-    cm_rows_free(&rows);
+    if (cm_file_has(part, path))
+        cm_file_append_from(whole, part, path, table);
 }
 
 static bool join_part(void *context, struct cm_file *part, const struct cm_contents *contents)
