@@ -11,7 +11,7 @@ nobase_dist_pkgdata_DATA += analysis/launch.py \
 	analysis/clustermark/_report/grid.py analysis/clustermark/_report/notices.py \
 	analysis/clustermark/_report/page.css analysis/clustermark/_report/page.html \
 	analysis/clustermark/_report/page.py analysis/clustermark/_report/system.py \
-	analysis/clustermark/_report/table.py
+	analysis/clustermark/_report/table.py analysis/clustermark/_report/imports.py
 
 TESTS += tests/analysis/test_report.py
 EXTRA_DIST += analysis/pyproject.toml tests/analysis/test_report.py

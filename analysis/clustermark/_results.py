@@ -112,6 +112,8 @@ class Case:
     ranks: int
     status: str
     reason: str
+    source: str
+    verified: str
     time_s: float
     time_ci: float
     flops_per_s: float
@@ -134,13 +136,22 @@ class Case:
         return self.status in ("wrong", "failed")
 
     @property
+    def imported(self) -> bool:
+        """From another program's log, so it has a mean time and no samples."""
+        return self.source not in ("measured", "")
+
+    @property
     def collective(self) -> bool:
         return not math.isnan(self.busbw_bytes_per_s)
 
     @property
     def settings(self) -> Row:
         """All that tells one case of a workload from another."""
-        return {"impl": self.impl or "none", **self.params, "timing": self.timing}
+        settings = {"impl": self.impl or "none", **self.params, "timing": self.timing}
+        if self.imported:
+            where = {"ranks": max(self.ranks, 0), "hosts": self.metrics.get("hosts")}
+            settings.update({name: it for name, it in where.items() if it}, test=self.launch)
+        return settings
 
     @property
     def group(self) -> str:
@@ -189,6 +200,10 @@ class Run:
         return self.launches[-1]
 
     @property
+    def imported(self) -> bool:
+        return any(case.imported for case in self.cases[:1])
+
+    @property
     def case_count(self) -> int:
         """A case in groups has a row for each."""
         return len({case.case for case in self.cases})
@@ -211,7 +226,9 @@ class Run:
     def workloads(self) -> dict[str, list[Case]]:
         cases: dict[str, list[Case]] = {}
         for case in self.cases:
-            cases.setdefault(case.workload, []).append(case)
+            ranks = f", {case.ranks} ranks" if case.ranks > 0 else ""
+            origin = f" ({case.source}{ranks})" if case.imported else ""
+            cases.setdefault(case.workload + origin, []).append(case)
         return cases
 
 

@@ -4,6 +4,7 @@
 #include "src/cli/print.h"
 
 #include "src/cli/table_groups.h"
+#include "src/cli/table_imports.h"
 #include "src/plan/params.h"
 
 #include <inttypes.h>
@@ -24,7 +25,8 @@ static bool starts_file(const struct cm_summary_row *row)
 
 static bool continues_block(const struct cm_summary_row *row)
 {
-    return !starts_file(row) && strcmp(text_of(row->workload), text_of(row[-1].workload)) == 0;
+    return !starts_file(row) && !cm_starts_imported_test(row) &&
+           strcmp(text_of(row->workload), text_of(row[-1].workload)) == 0;
 }
 
 /* All that tells one case of a workload from another. */
@@ -44,6 +46,8 @@ static char *setting_text(const char *name, const json_t *value)
         return cm_format("%s", json_string_value(value));
     if (json_is_integer(value) && strcmp(name, "size") == 0)
         return cm_format("%s", cm_size_word(json_integer_value(value)).text);
+    if (json_is_null(value))
+        return cm_format("unknown");
     return value ? json_dumps(value, JSON_ENCODE_ANY) : cm_format("-");
 }
 
@@ -163,9 +167,10 @@ static void add_line(struct cm_grid *grid, const struct cm_case_rows *all,
     }
     const char *status = text_of(row->status);
     bool plain = strcmp(status, "ok") == 0 || (dry_run && strcmp(status, "not_run") == 0);
-    cm_grid_add(grid, plain ? cm_group_note(all, row)
-                            : cm_format("%s: %s", strcmp(status, "wrong") ? status : "WRONG",
-                                        text_of(row->reason)));
+    cm_grid_add(grid, plain && cm_is_imported(row) ? cm_format("%s", "")
+                      : plain                      ? cm_group_note(all, row)
+                              : cm_format("%s: %s", strcmp(status, "wrong") ? status : "WRONG",
+                                          text_of(row->reason)));
 }
 
 /* Such as "size=1M window=8", to free. */
@@ -241,8 +246,12 @@ void cm_print_table(const struct cm_rows *all, bool dry_run)
     for (size_t first = 0, end; first < all->count; first = end) {
         for (end = first + 1; end < all->count && continues_block(&rows[end]);)
             end++;
-        if (starts_file(&rows[first]))
+        if (cm_is_imported(&rows[first])) {
+            printf("%s", first ? "\n" : "");
+            cm_print_imported_setting(&rows[first], end - first);
+        } else if (starts_file(&rows[first])) {
             print_setting(&rows[first], first == 0);
+        }
         print_block(&rows[first], end - first, dry_run);
     }
 }

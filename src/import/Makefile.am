@@ -1,5 +1,6 @@
 libclustermark_a_SOURCES += \
-	src/cli/import.c src/import/cases.c src/import/cases.h src/import/fit.c src/import/fit.h \
+	src/cli/import.c src/cli/table_imports.c src/cli/table_imports.h \
+	src/import/cases.c src/import/cases.h src/import/fit.c src/import/fit.h \
 	src/import/import.h src/import/lines.c src/import/lines.h src/import/log.c src/import/log.h \
 	src/import/nccl_cases.c src/import/nccl_comments.c src/import/nccl_json.c \
 	src/import/nccl_rows.c src/import/nccl_setting.c src/import/nccl_setting.h \

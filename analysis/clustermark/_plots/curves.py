@@ -42,12 +42,15 @@ def bandwidth_of(case: Case) -> float:
 def find_curves(cases: Sequence[Case]) -> list[Curve]:
     """Among the cases of one workload. A single size makes no curve."""
     sized = [case for case in cases if case.ok and case.time_s > 0 and "size" in case.params]
+    sized = [case for case in sized if size_of(case) > 0]
     if not sized:
         return []
     _, varying = words.split_settings([case.settings for case in sized])
     named: dict[str, list[Case]] = {}
     for case in sized:
         own = {name: case.settings.get(name) for name in varying if name != "size"}
+        if case.imported:
+            own.pop("hosts", None)  # The table of tests has them, and a legend has no room.
         named.setdefault(words.settings(own), []).append(case)
     return [
         Curve(name, sorted(members, key=size_of))
@@ -57,6 +60,8 @@ def find_curves(cases: Sequence[Case]) -> list[Curve]:
 
 
 def spread_s(case: Case) -> Array:
+    if case.imported:
+        return np.full(2, np.nan)
     time_s = case.array("time_s")
     # A collective is over when its slowest rank is.
     return np.percentile(time_s.max(axis=0) if case.collective else time_s, BAND_PERCENTILES)

@@ -41,6 +41,8 @@ def curve_picture(some: Sequence[curves.Curve], note: str) -> Picture:
         else "One device's bandwidth and time"
     )
     caption = f"{meaning}: the median, in a band from the {low}th to the {high}th percentile.{note}"
+    if first.imported:
+        caption = f"Bus bandwidth, as nccl-tests defines it, and the logged mean time.{note}"
     return Picture(first.workload, words.settings(shared), caption, uri_of(curves.plot(some)))
 
 

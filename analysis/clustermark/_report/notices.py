@@ -25,10 +25,11 @@ def reason_row(cases: Sequence[Case]) -> dict[str, str]:
 
 def reasons(run: Run, status: str) -> Grid:
     """A row for each workload and reason, since a sweep tends to repeat one."""
-    alike: dict[tuple[str, str], list[Case]] = {}
+    alike: dict[tuple[str, str, int], list[Case]] = {}
     for case in run.cases:
         if case.status == status:
-            alike.setdefault((case.workload, case.reason), []).append(case)
+            test = case.launch if case.imported else 0
+            alike.setdefault((case.workload, case.reason, test), []).append(case)
     return make_grid([reason_row(cases) for cases in alike.values()], most=MOST_REASONS)
 
 

@@ -11,7 +11,7 @@ import jinja2
 from .. import _words as words
 from .._plots.ranks import find_spreads
 from .._results import Run
-from . import figures, notices, system, table
+from . import figures, imports, notices, system, table
 
 MOST_LAUNCHES_IN_DETAIL = 4
 
@@ -31,7 +31,7 @@ def load_template() -> jinja2.Template:
 def launch_view(run: Run, several: bool) -> dict[str, Any]:
     """What holds for one launch only, since a resumed run may have had other hosts."""
     spreads = find_spreads(run)
-    name = f"launch {run.launch.number}" if several else ""
+    name = f"{'test' if run.imported else 'launch'} {run.launch.number}" if several else ""
     return {
         "name": name,
         "spread": figures.spread_picture(run, spreads, name),
@@ -52,7 +52,8 @@ def render(run: Run) -> str:
     return load_template().render(
         run=run,
         title=run.launch.label or run.path.name,
-        facts=system.facts(run.launch),
+        facts=imports.facts(run) if run.imported else system.facts(run.launch),
+        tests=imports.tests(run) if run.imported else {},
         loud_warnings=notices.warnings(run, loud=True),
         warnings=notices.warnings(run, loud=False),
         statuses=statuses,
