@@ -68,7 +68,7 @@ def test_gpus_that_hang(cluster, clustermark):
     suite, nodes = hanging_suite(clustermark), {"srun": ["--nodelist=node1,node2"]}
     inside, early = (
         Job(cluster, "cuda", fault, suite, *TIMEOUT, env={"EMULATOR_FAULT": fault}, **nodes)
-        for fault in ("hang-collective:1@node2", "hang-init:0@node2")
+        for fault in ("hang-collective:1@node2:1", "hang-init:0@node2")
     )
     assert (inside.wait(), early.wait()) == (3, 3), inside.err + early.err
     assert "ranks 0-3 on node[1-2] all wait" in inside.err and "cannot be told" in inside.err

@@ -1,6 +1,7 @@
 #include "launch.h"
 
 #include "elements.h"
+#include "log.h"
 #include "operators.h"
 #include "order.h"
 #include "registration.h"
@@ -229,14 +230,21 @@ static void write_output(const struct launch *launch, const struct call *call)
     emulator_apply_bitflip(comm->gpu, output, bytes / size, size);
 }
 
+static uint64_t finished_launches;
+
+static bool hangs(const struct ncclComm *comm)
+{
+    const struct node_gpu *gpu = &node_get()->gpus[comm->gpu];
+    return gpu->hangs_in_collective && finished_launches >= gpu->launches_before_hang;
+}
+
 static bool run(struct launch *launch)
 {
     struct ncclComm *comm = launch->comm;
     if (comm->closed)
         return true;
     order_advance(comm->gpu);
-    if (!launch->cleared || node_get()->gpus[comm->gpu].hangs_in_collective ||
-        (comm->running && comm->running != launch))
+    if (!launch->cleared || hangs(comm) || (comm->running && comm->running != launch))
         return false;
     comm->running = launch;
     if (!advance_transfers(launch))
@@ -244,6 +252,8 @@ static bool run(struct launch *launch)
     for (size_t i = 0; i < launch->call_count; i++)
         write_output(launch, &launch->calls[i]);
     rewind_transfers(launch);
+    log_connections(comm);
+    finished_launches++;
     comm->running = NULL;
     return true;
 }

@@ -134,7 +134,7 @@ static void describe_gpu(struct node_gpu *gpu, int index)
     snprintf(gpu->pci_bus_id, sizeof gpu->pci_bus_id, "%04X:%02X:00.0", gpu->pci_domain,
              gpu->pci_bus & 0xff);
 
-    state += index;
+    state += (uint64_t)index << 32;
     char *text = gpu->uuid_text + sprintf(gpu->uuid_text, "GPU");
     for (int byte = 0; byte < 16; byte++) {
         bool starts_group = byte == 0 || (byte >= 4 && byte <= 10 && byte % 2 == 0);
@@ -160,8 +160,11 @@ static void set_fault(struct node_gpu *gpu, const char *kind, const char *amount
         gpu->slowdown *= amount ? parse_factor(amount) : DEFAULT_SLOWDOWN;
     } else if (!strcmp(kind, "alloc")) {
         gpu->largest_allocation = amount ? parse_count("EMULATOR_FAULT", amount, SIZE_MAX) : 0;
+    } else if (!strcmp(kind, "hang-collective")) {
+        gpu->hangs_in_collective = true;
+        gpu->launches_before_hang = amount ? parse_count("EMULATOR_FAULT", amount, INT32_MAX) : 0;
     } else if (amount) {
-        refuse("EMULATOR_FAULT: only slow and alloc take an amount, not '%s'", kind);
+        refuse("EMULATOR_FAULT: '%s' takes no amount", kind);
     } else if (!strcmp(kind, "throttle")) {
         gpu->throttled = true;
         gpu->slowdown /= NODE_THROTTLED_CLOCK;
@@ -169,8 +172,6 @@ static void set_fault(struct node_gpu *gpu, const char *kind, const char *amount
         gpu->flips_bits = true;
     } else if (!strcmp(kind, "hang-init")) {
         gpu->hangs_in_init = true;
-    } else if (!strcmp(kind, "hang-collective")) {
-        gpu->hangs_in_collective = true;
     } else {
         refuse("EMULATOR_FAULT: unknown fault '%s'", kind);
     }

@@ -28,6 +28,7 @@ struct node_gpu {
     bool flips_bits;
     bool hangs_in_init;
     bool hangs_in_collective;
+    uint64_t launches_before_hang;
     size_t largest_allocation; /* SIZE_MAX when healthy */
 };
 
