@@ -22,10 +22,10 @@ nobase_dist_pkgdata_DATA =
 
 # For the product's own code; the emulator needs none of it.
 PRODUCT_CPPFLAGS = $(AM_CPPFLAGS) -DCM_DATADIR='"$(pkgdatadir)"' $(MPI_CFLAGS) $(HDF5_CFLAGS) \
-	$(CBLAS_CFLAGS) $(YAML_CFLAGS) $(JANSSON_CFLAGS) $(NCCL_CFLAGS) $(CUDA_CFLAGS)
+	$(CBLAS_CFLAGS) $(YAML_CFLAGS) $(JANSSON_CFLAGS) $(HWLOC_CFLAGS) $(NCCL_CFLAGS) $(CUDA_CFLAGS)
 PRODUCT_CFLAGS = $(AM_CFLAGS) $(OPENMP_CFLAGS)
 PRODUCT_LIBS = libclustermark.a $(SIMD_ARCHIVES) $(HDF5_LIBS) $(CBLAS_LIBS) $(YAML_LIBS) \
-	$(JANSSON_LIBS) $(NCCL_LIBS) $(CUDA_LIBS) $(MPI_LIBS) $(OPENMP_CFLAGS)
+	$(JANSSON_LIBS) $(HWLOC_LIBS) $(NCCL_LIBS) $(CUDA_LIBS) $(MPI_LIBS) $(OPENMP_CFLAGS)
 
 # All but main(), so that tests and benchmarks link the same objects as the program.
 noinst_LIBRARIES += libclustermark.a

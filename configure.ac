@@ -45,6 +45,17 @@ CM_LIBRARY([YAML], [yaml-0.1], [yaml.h], [yaml_parser_initialize], [-lyaml], [],
            [AC_MSG_ERROR([libyaml is missing (Debian: libyaml-dev)])])
 CM_LIBRARY([JANSSON], [jansson], [jansson.h], [json_object_update_missing], [-ljansson], [],
            [AC_MSG_ERROR([Jansson is missing (Debian: libjansson-dev)])])
+
+AC_ARG_WITH([hwloc], [AS_HELP_STRING([--with-hwloc], [bind ranks near their GPUs @<:@default: if found@:>@])])
+have_hwloc=no
+AS_IF([test "x$with_hwloc" != xno],
+      [CM_LIBRARY([HWLOC], [hwloc], [hwloc.h], [hwloc_topology_allow], [-lhwloc], [have_hwloc=yes])],
+      [HWLOC_CFLAGS= HWLOC_LIBS=])
+AS_IF([test $have_hwloc = yes], [AC_DEFINE([HAVE_HWLOC], [1], [hwloc 2.1 or later is there.])],
+      [test -n "$with_hwloc" && test "x$with_hwloc" != xno],
+      [AC_MSG_ERROR([hwloc 2.1 or later was asked for and is missing (Debian: libhwloc-dev); name
+another one with HWLOC_CFLAGS and HWLOC_LIBS])])
+
 CM_CUDA
 CM_EMULATOR
 
@@ -70,6 +81,7 @@ AC_MSG_NOTICE([clustermark $PACKAGE_VERSION
   MPI         ${MPI_LIBS:-in the compiler}
   HDF5        ${HDF5_LIBS:-in the compiler}
   CBLAS       ${CBLAS_LIBS:-in the compiler}
+  hwloc       $have_hwloc
   CUDA        $cuda_summary
   NCCL        $nccl_summary
   emulator    $emulator_summary

@@ -45,18 +45,8 @@ static void announce(const struct cm_run *run, const struct cm_runner *runner)
     cm_say("%d case%s on %d rank%s of the %s back end", run->plan.count,
            run->plan.count == 1 ? "" : "s", runner->team->ranks,
            runner->team->ranks == 1 ? "" : "s", cm_backend_names[info->backend]);
-    if (run->share_device)
-        cm_say("warning: with --share-device the figures may be of ranks that share a GPU");
     if (cm_error_is_set(&runner->metering->lack))
         cm_say("no power or energy: %s", runner->metering->lack.text);
-}
-
-static bool communicates(const struct cm_plan *plan)
-{
-    for (int i = 0; i < plan->count; i++)
-        if (plan->specs[i].workload->kind != CM_SINGLE_DEVICE)
-            return true;
-    return false;
 }
 
 /* Tells every rank where the run stands, and where to leave word if it has to end the job. */
@@ -104,9 +94,9 @@ static bool start(struct cm_course *course, const char *digest, struct cm_error 
     char *command = cm_quote_words(run->argc, run->argv);
     struct cm_launch launch = {command,         run->label, run->request.suite_text,
                                run->plan.count, digest,     &inspection};
-    bool ok = cm_inspect(runner, communicates(&run->plan), &inspection, error);
+    cm_inspect(runner, &run->plan, &inspection);
     cm_watch_safe_phase("the recording of the launch");
-    ok = ok && (!course->store || cm_record_launch(course->store, runner, &launch, error));
+    bool ok = !course->store || cm_record_launch(course->store, runner, &launch, error);
     cm_rows_take(&course->done.warnings, &inspection.warnings);
     cm_inspection_free(&inspection);
     free(command);
@@ -165,7 +155,7 @@ int cm_run_job(struct cm_run *run, struct cm_error *error)
     cm_watch_timeout(run->timeout_s);
     struct cm_team world = cm_cluster_start();
     int status = CM_EXIT_USAGE;
-    if (cm_team_agree(&world, error) && cm_check_launcher(&world, run->argc, run->argv, error) &&
+    if (cm_check_launcher(&world, run->argc, run->argv, error) &&
         (run->listener || load_request(&run->request, &world, error))) {
         struct cm_placement placement;
         if (cm_place(&placement, &world, run->backend, run->share_device, error))

@@ -3,6 +3,7 @@
 #include "src/cluster/ending.h"
 
 #include "src/cluster/team.h"
+#include "src/launch/nccl_log.h"
 #include "src/support/text.h"
 
 #include <dlfcn.h>
@@ -99,6 +100,7 @@ void cm_end_job(const struct cm_ending *ending)
         pause();
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = leave}, NULL);
     alarm(2 * LAST_STEP_S);
+    cm_nccl_log_flush();
     cm_say("%s", ending->text);
 
     /* The file system may be what has hung. */

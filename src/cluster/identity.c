@@ -3,56 +3,12 @@
 #include "src/cluster/identity.h"
 
 #include "src/device/host.h"
+#include "src/device/nics.h"
 #include "src/support/text.h"
 
-#include <ctype.h>
-#include <glob.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/utsname.h>
-
-static void describe_cpus(char *text, size_t size)
-{
-    int allowed[CM_MAX_CPUS], count = 0;
-    cm_host_cpus(allowed);
-    for (int cpu = 0; cpu < CM_MAX_CPUS; cpu++)
-        if (allowed[cpu])
-            allowed[count++] = cpu;
-    char *ranges = cm_format_ranges(allowed, count);
-    cm_copy_text(text, size, ranges);
-    free(ranges);
-}
-
-static int shared_folders(const char *a, const char *b)
-{
-    int folders = 0;
-    for (; *a && *a == *b; a++, b++)
-        folders += *a == '/';
-    return folders;
-}
-
-/* The RDMA device that shares the longest path through the PCI tree with the GPU. */
-static void find_nearest_nic(const char *pci, char *name, size_t size)
-{
-    char *link = cm_format("/sys/bus/pci/devices/%s", pci);
-    for (char *letter = link; *letter; letter++)
-        *letter = (char)tolower((unsigned char)*letter);
-    char *gpu = pci[0] ? realpath(link, NULL) : NULL;
-    glob_t nics;
-    if (gpu && glob("/sys/class/infiniband/*", 0, NULL, &nics) == 0) {
-        int most = shared_folders(gpu, "/sys/devices/");
-        for (size_t i = 0; i < nics.gl_pathc; i++) {
-            char *nic = realpath(nics.gl_pathv[i], NULL);
-            if (nic && shared_folders(gpu, nic) > most) {
-                most = shared_folders(gpu, nic);
-                cm_copy_text(name, size, strrchr(nic, '/') + 1);
-            }
-            free(nic);
-        }
-        globfree(&nics);
-    }
-    free(gpu);
-    free(link);
-}
 
 /* Slurm gives the switches above a node and then the node, joined by dots. */
 static void find_switches(char *switches, size_t size)
@@ -67,7 +23,8 @@ static void find_switches(char *switches, size_t size)
 
 #define SET(field, value) cm_copy_text(row.field, sizeof row.field, value)
 
-struct cm_rank_row cm_describe_rank(const struct cm_placement *placement, const char *driver)
+struct cm_rank_row cm_describe_rank(const struct cm_placement *placement, const char *driver,
+                                    const char *switches)
 {
     const struct cm_device_info *info = &placement->device.info;
     struct cm_rank_row row = {
@@ -75,6 +32,9 @@ struct cm_rank_row cm_describe_rank(const struct cm_placement *placement, const 
         .local_rank = placement->node.rank,
         .threads = placement->share.threads,
         .numa_node = cm_host_numa_node(),
+        .gpu_numa_node = placement->binding.gpu_numa_node,
+        .self_bound = placement->binding.bound_here,
+        .gpu_direct = -1,
         .clock_offset_s = placement->clock_offset_s,
     };
     struct utsname system;
@@ -86,8 +46,11 @@ struct cm_rank_row cm_describe_rank(const struct cm_placement *placement, const 
     SET(isa, info->backend == CM_CPU ? cm_isa_names[info->isa] : "");
     SET(driver, driver[0] ? driver : info->driver);
     SET(kernel, system.release);
-    describe_cpus(row.cpus, sizeof row.cpus);
-    find_nearest_nic(info->pci, row.nic, sizeof row.nic);
-    find_switches(row.switches, sizeof row.switches);
+    SET(cpus, placement->binding.cpus);
+    cm_nearest_nic(info->pci, row.nic, sizeof row.nic);
+    if (switches)
+        SET(switches, switches);
+    else
+        find_switches(row.switches, sizeof row.switches);
     return row;
 }

@@ -5,11 +5,17 @@
 #include "src/cluster/placement.h"
 #include "src/results/format.h"
 
-/* `driver` is the GPU driver's version, or empty. */
-struct cm_rank_row cm_describe_rank(const struct cm_placement *, const char *driver);
+#include <jansson.h>
+
+/* `driver` is the GPU driver's version, or empty. With NULL for `switches`, Slurm's are taken. */
+struct cm_rank_row cm_describe_rank(const struct cm_placement *, const char *driver,
+                                    const char *switches);
 
 /* Whether an environment variable bears on performance, and does not look like a secret. */
 bool cm_setting_is_recorded(const char *name);
+
+/* This process's, by name. The caller has the reference. */
+json_t *cm_own_settings(void);
 
 /* Collective. Gives the leader the settings that bear on performance, as rows of
  * `cm_setting_table`. */

@@ -3,32 +3,20 @@
 #include "src/cluster/placement.h"
 
 #include "src/cluster/clock.h"
-#include "src/device/host.h"
+#include "src/cluster/gpus.h"
+#include "src/cluster/roll.h"
+#include "src/cluster/watch.h"
 #include "src/support/support.h"
 
 #include <math.h>
 #include <omp.h>
 #include <stdlib.h>
 
-/* OMP_NUM_THREADS, or one for each core; ranks that may use the same core get a part of it each. */
-static int count_threads(const struct cm_team *node)
+/* OMP_NUM_THREADS, or one for each core of the rank's share. */
+static int count_threads(double cores)
 {
-    int allowed[CM_MAX_CPUS];
-    bool mine[CM_MAX_CPUS] = {false};
-    double users[CM_MAX_CPUS], cores = 0;
-    cm_host_cpus(allowed);
-    for (int cpu = 0; cpu < CM_MAX_CPUS; cpu++)
-        if (allowed[cpu])
-            mine[cm_host_core_of(cpu)] = true;
-    for (int core = 0; core < CM_MAX_CPUS; core++)
-        users[core] = mine[core];
-    if (node)
-        cm_team_sum(node, users, CM_MAX_CPUS);
-    for (int core = 0; core < CM_MAX_CPUS; core++)
-        cores += mine[core] ? 1 / users[core] : 0;
-
     const char *asked = getenv("OMP_NUM_THREADS");
-    return asked && *asked ? omp_get_max_threads() : (int)fmax(1, cores + 1e-6);
+    return asked && *asked ? omp_get_max_threads() : (int)fmax(1, cores);
 }
 
 /* Never the CPU by default where the job has GPUs: its figures would be taken for theirs. */
@@ -58,24 +46,6 @@ static bool agree(const struct cm_placement *placement, struct cm_error *error)
     return cm_team_agree(&placement->world, error);
 }
 
-/* By UUID, since under a device cgroup every task calls its own GPU number 0. */
-static void refuse_shared_gpus(const struct cm_placement *placement, int gpus,
-                               struct cm_error *error)
-{
-    const struct cm_team *node = &placement->node;
-    struct cm_device_info *all =
-        cm_team_gather(node, &placement->device.info, sizeof placement->device.info);
-    for (int i = 0; all && i < node->ranks; i++)
-        for (int j = 0; j < i; j++)
-            if (all[i].uuid[0] && strcmp(all[i].uuid, all[j].uuid) == 0)
-                cm_error_set(error,
-                             "this host has %d ranks and shows a rank %d GPU%s, so local ranks %d "
-                             "and %d would share %s. Start one rank for each GPU (Slurm: "
-                             "--ntasks-per-node equal to --gpus-per-node)",
-                             node->ranks, gpus, gpus == 1 ? "" : "s", j, i, all[i].uuid);
-    free(all);
-}
-
 /* NCCL refuses two ranks on one GPU, unless it takes them to be on different hosts. */
 static void allow_shared_gpus(const struct cm_placement *placement)
 {
@@ -88,41 +58,49 @@ static void allow_shared_gpus(const struct cm_placement *placement)
     free(host);
 }
 
+static bool find_device(struct cm_placement *placement, int asked, struct cm_error *error)
+{
+    const struct cm_team *world = &placement->world, *node = &placement->node;
+    enum cm_backend backend = choose_backend(asked, &placement->visible_gpus, error);
+    int with_gpu = cm_team_first(world, backend == CM_CUDA);
+    if (backend == CM_CPU && with_gpu >= 0)
+        cm_error_set(error,
+                     "there is no GPU here, but rank %d has one. Ask for GPUs on every node "
+                     "(--gpus-per-node), or say --backend cpu",
+                     with_gpu);
+    if (!cm_agree_naming_hosts(world, error))
+        return false;
+
+    struct cm_share *share = &placement->share;
+    *share = (struct cm_share){0, count_threads(cm_core_share(node)), node->ranks};
+    if (backend == CM_CUDA)
+        share->device = cm_choose_gpu(node, placement->visible_gpus, &placement->sharing);
+    cm_backend_ops(backend)->describe(share, &placement->device.info, error);
+    return agree(placement, error);
+}
+
 bool cm_place(struct cm_placement *placement, const struct cm_team *world, int asked,
               bool share_device, struct cm_error *error)
 {
     *placement = (struct cm_placement){.world = *world, .node = cm_team_split_by_node(world)};
-    const struct cm_team *node = &placement->node;
-    placement->clock_offset_s = cm_clock_offset(world, node);
-
-    int gpus = 0;
-    enum cm_backend backend = choose_backend(asked, &gpus, error);
-    int with_gpu = cm_team_first(world, backend == CM_CUDA);
-    if (backend == CM_CPU && with_gpu >= 0)
-        cm_error_set(error, "there is no GPU here, but rank %d has one", with_gpu);
-    if (!agree(placement, error))
+    cm_watch_phase("the setting of the clock");
+    placement->clock_offset_s = cm_clock_offset(world, &placement->node);
+    cm_watch_phase("the choice of the device");
+    if (!find_device(placement, asked, error))
         return false;
-
-    placement->share =
-        (struct cm_share){gpus ? node->rank % gpus : 0, count_threads(node), node->ranks};
-    omp_set_num_threads(placement->share.threads);
-    const struct cm_backend_ops *ops = cm_backend_ops(backend);
-    ops->describe(&placement->share, &placement->device.info, error);
-    if (share_device)
+    struct cm_error sharing = placement->sharing;
+    placement->gpus_shared = !cm_agree_naming_hosts(world, &sharing);
+    if (placement->gpus_shared && !share_device)
+        return cm_error_set(error, "%s", sharing.text);
+    if (placement->gpus_shared)
         allow_shared_gpus(placement);
-    else
-        refuse_shared_gpus(placement, gpus, error);
-    if (!agree(placement, error))
-        return false;
 
-    int allowed[CM_MAX_CPUS], cpus = 0;
-    cm_host_cpus(allowed);
-    for (int cpu = 0; cpu < CM_MAX_CPUS; cpu++)
-        cpus += allowed[cpu];
-    placement->cramped_rank =
-        cm_team_first(world, backend == CM_CUDA && world->ranks > 1 && cpus == 1);
-
-    ops->open(&placement->share, &placement->device);
+    /* Before the device is opened, so that the host memory that goes with it is near too. */
+    cm_bind(&placement->node, placement->device.info.pci, &placement->binding);
+    placement->share.threads = count_threads(placement->binding.cores);
+    omp_set_num_threads(placement->share.threads);
+    cm_watch_phase("the opening of the device");
+    cm_backend_ops(placement->device.info.backend)->open(&placement->share, &placement->device);
     *error = placement->device.error;
     return agree(placement, error);
 }
@@ -143,6 +121,6 @@ bool cm_describe_device(int asked, struct cm_device_info *info, struct cm_error 
         *info = cm_absent_gpu();
         return true;
     }
-    struct cm_share share = {0, count_threads(NULL), 1};
+    struct cm_share share = {0, count_threads(cm_core_share(NULL)), 1};
     return cm_backend_ops(backend)->describe(&share, info, error);
 }

@@ -2,7 +2,7 @@
 #ifndef CM_PLACEMENT_H
 #define CM_PLACEMENT_H
 
-#include "src/cluster/team.h"
+#include "src/cluster/binding.h"
 #include "src/device/backend.h"
 
 enum { CM_AUTO_BACKEND = -1 };
@@ -11,13 +11,16 @@ struct cm_placement {
     struct cm_team world, node;
     struct cm_share share;
     double clock_offset_s;
-    int cramped_rank; /* the first whose threads and NCCL's have one CPU between them, or -1 */
+    int visible_gpus;
+    bool gpus_shared;        /* on any node */
+    struct cm_error sharing; /* why, if they are on this one */
+    struct cm_binding binding;
     struct cm_device device;
 };
 
 /*
- * Collective. Chooses the back end and this rank's device, and opens it. If that fails anywhere,
- * all ranks get the same error. Either way, end with cm_placement_close.
+ * Collective. Chooses the back end and this rank's device, binds the rank near it, and opens it.
+ * If that fails anywhere, all ranks get the same error. Either way, end with cm_placement_close.
  */
 bool cm_place(struct cm_placement *, const struct cm_team *world, int backend, bool share_device,
               struct cm_error *);

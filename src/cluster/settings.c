@@ -22,6 +22,7 @@ static const char *const recorded[] = {
     "OMP_*",
     "GOMP_*",
     "OPENBLAS_*",
+    "CLUSTERMARK_BIND",
     "CLUSTERMARK_ISA",
     "SLURM_CLUSTER_NAME",
     "SLURM_JOB_ID",
@@ -77,7 +78,7 @@ bool cm_setting_is_recorded(const char *name)
     return matches(name, recorded, 0) && !matches(name, withheld, FNM_CASEFOLD);
 }
 
-static json_t *own_settings(void)
+json_t *cm_own_settings(void)
 {
     json_t *settings = json_object();
     for (char **entry = environ; *entry; entry++) {
@@ -141,7 +142,7 @@ static void add_row(struct cm_rows *rows, const char *name, const char *value, c
 
 struct cm_rows cm_gather_settings(const struct cm_team *team)
 {
-    json_t *ours = own_settings(), *differences = json_object(), *value, *ranks;
+    json_t *ours = cm_own_settings(), *differences = json_object(), *value, *ranks;
     char *text = json_dumps(ours, 0);
     cm_team_broadcast_text(team, &text);
     json_t *leaders = json_loads(text, 0, NULL), *changed = changes(leaders, ours);

@@ -4,6 +4,7 @@
 #include "src/cluster/team.h"
 
 #include "src/cluster/ending.h"
+#include "src/cluster/launcher.h"
 #include "src/cluster/watchdog.h"
 #include "src/support/text.h"
 
@@ -36,6 +37,7 @@ struct cm_team cm_cluster_start(void)
     cm_catch_signals();
     cm_watch_phase("MPI_Init");
     cm_deadline_start();
+    cm_launcher_prepare();
 
     /* CPU streams and the watchdog call MPI from their own threads. */
     int provided, world_rank;

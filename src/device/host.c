@@ -5,6 +5,7 @@
 #include "src/support/files.h"
 #include "src/support/text.h"
 
+#include <dirent.h>
 #include <limits.h>
 #include <math.h>
 #include <omp.h>
@@ -34,6 +35,23 @@ void cm_host_cpus(int allowed[CM_MAX_CPUS])
                 allowed[cpus[i]] = 1;
         free(cpus);
     }
+}
+
+bool cm_host_bind(const int cpus[CM_MAX_CPUS])
+{
+    cpu_set_t set[CM_MAX_CPUS / CPU_SETSIZE];
+    CPU_ZERO_S(sizeof set, set);
+    for (int cpu = 0; cpu < CM_MAX_CPUS; cpu++)
+        if (cpus[cpu])
+            CPU_SET_S(cpu, sizeof set, set);
+    if (sched_setaffinity(0, sizeof set, set) != 0)
+        return false;
+    DIR *threads = opendir("/proc/self/task");
+    for (const struct dirent *thread; threads && (thread = readdir(threads));)
+        sched_setaffinity((pid_t)strtol(thread->d_name, NULL, 10), sizeof set, set);
+    if (threads)
+        closedir(threads);
+    return true;
 }
 
 /* The first number of a list of CPUs, or `otherwise`. */

@@ -8,6 +8,8 @@ enum { CM_MAX_CPUS = 4096 };
 
 /* Sets allowed[cpu] to 1 for each CPU that the process may use, and to 0 for the others. */
 void cm_host_cpus(int allowed[CM_MAX_CPUS]);
+/* Confines every thread of the process to these CPUs, as it will those that they start. */
+bool cm_host_bind(const int cpus[CM_MAX_CPUS]);
 /* The lowest-numbered hardware thread of a CPU's core. */
 int cm_host_core_of(int cpu);
 /* The NUMA node that holds all the allowed CPUs, or -1. */

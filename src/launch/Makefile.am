@@ -1,2 +1,28 @@
+nobase_dist_doc_DATA += docs/launch.md
+
 libclustermark_a_SOURCES += \
-	src/cli/doctor.c src/launch/inspect.c src/launch/launch.h
+	src/cluster/binding.c src/cluster/binding.h src/cluster/gpus.c src/cluster/gpus.h \
+	src/cluster/launcher.c src/cluster/launcher.h src/cluster/roll.c src/cluster/roll.h \
+	src/device/locality.c src/device/locality.h src/device/nics.c src/device/nics.h
+
+libclustermark_a_SOURCES += \
+	src/launch/differences.c src/launch/differences.h src/launch/facts.c src/launch/facts.h \
+	src/launch/inspect.c src/launch/launch.h src/launch/nccl_config.c src/launch/nccl_config.h \
+	src/launch/nccl_log.c src/launch/nccl_log.h src/launch/nccl_route.c src/launch/nccl_route.h \
+	src/launch/network.c src/launch/tasks.c src/launch/warnings.c src/launch/warnings.h
+
+libclustermark_a_SOURCES += \
+	src/cli/doctor.c src/cli/doctor.h src/cli/doctor_map.c src/cli/doctor_print.c \
+	src/launch/test_message.c src/launch/test_message.h
+
+if HAVE_CMOCKA
+check_PROGRAMS += tests/unit/launch
+TESTS += tests/unit/launch
+endif
+tests_unit_launch_SOURCES = tests/unit/launch.c
+tests_unit_launch_CPPFLAGS = $(UNIT_CPPFLAGS) $(JANSSON_CFLAGS)
+tests_unit_launch_LDADD = $(UNIT_LIBS)
+
+LAUNCH_TESTS = tests/cli/test_launch.py tests/slurm/test_launches.py
+TESTS += $(LAUNCH_TESTS)
+EXTRA_DIST += $(LAUNCH_TESTS) tests/machines.py

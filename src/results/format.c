@@ -50,7 +50,9 @@ static const struct cm_column ranks[] = {
     FIXED(isa),           INTEGER(numa_node),
     FIXED(nic),           NAMED("switch", switches, CM_FIXED_COLUMN),
     FIXED(driver),        FIXED(kernel),
-    REAL(clock_offset_s), {0},
+    REAL(clock_offset_s), INTEGER(gpu_numa_node),
+    INTEGER(self_bound),  FIXED(network),
+    INTEGER(gpu_direct),  {0},
 };
 const struct cm_table cm_rank_table = {sizeof(ROW), ranks};
 #undef ROW

@@ -33,6 +33,9 @@ struct cm_rank_row {
     int64_t numa_node;
     char nic[32], switches[96], driver[32], kernel[72];
     double clock_offset_s;
+    int64_t gpu_numa_node, self_bound;
+    char network[32];
+    int64_t gpu_direct;
 };
 
 struct cm_setting_row {

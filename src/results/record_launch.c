@@ -2,42 +2,12 @@
 
 #include "src/results/record.h"
 
-#include "src/cluster/identity.h"
 #include "src/results/part_writer.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
-
-static void add_version(json_t *versions, const char *name, void (*version)(char *, size_t))
-{
-    char text[256] = "";
-    version(text, sizeof text);
-    cm_repair_utf8(text);
-    json_object_set_new(versions, name, json_string(cm_trim(text)));
-}
-
-static void add_versions(json_t *versions, const struct cm_impl *const *impls,
-                         enum cm_backend backend)
-{
-    for (; *impls; impls++)
-        if ((*impls)->library && (*impls)->backend == backend)
-            add_version(versions, (*impls)->library, (*impls)->version);
-}
-
-static json_t *library_versions(const struct cm_registry *registry, enum cm_backend backend)
-{
-    json_t *versions = json_object();
-    add_version(versions, "mpi", cm_mpi_version);
-    add_version(versions, "hdf5", cm_hdf5_version);
-    if (cm_backend_ops(backend)->version)
-        add_version(versions, cm_backend_names[backend], cm_backend_ops(backend)->version);
-    add_versions(versions, registry->comms, backend);
-    for (const struct cm_workload *const *workload = registry->workloads; *workload; workload++)
-        add_versions(versions, (*workload)->impls, backend);
-    return versions;
-}
 
 static json_t *describe_peaks(const struct cm_peaks *peaks)
 {
@@ -83,7 +53,7 @@ static void put_launch_attributes(const struct cm_part_writer *part, const struc
     cm_file_put_integer(part->file, part->group, "planned_ranks", runner->team->ranks);
     cm_file_put_text(part->file, part->group, "plan_digest", launch->plan_digest);
     cm_file_put_integer(part->file, part->group, "slurm_restart", cm_slurm_restarts());
-    cm_part_put_json(part, "libraries", library_versions(runner->registry, info->backend));
+    cm_part_put_json(part, "libraries", json_incref(launch->inspection->libraries));
     cm_part_put_json(part, "peaks", describe_peaks(&runner->peaks));
 }
 
@@ -94,17 +64,16 @@ bool cm_record_launch(struct cm_store *store, const struct cm_runner *runner,
     struct cm_part_writer part = cm_part_begin(store, runner->team);
     if (part.file)
         snprintf(part.group, sizeof part.group, CM_LAUNCH_GROUP, store->launches);
-    struct cm_rank_row rank = cm_describe_rank(runner->placement, metering->driver);
-    struct cm_rows settings = cm_gather_settings(runner->team);
+    const struct cm_inspection *inspection = launch->inspection;
     if (part.file) {
         put_launch_attributes(&part, runner, launch);
         cm_file_append(part.file, cm_part_path(&part, "environment"), &cm_setting_table,
-                       settings.data, settings.count);
+                       inspection->settings.data, inspection->settings.count);
         cm_file_append(part.file, cm_part_path(&part, "warnings"), &cm_warning_table,
-                       launch->inspection->warnings.data, launch->inspection->warnings.count);
+                       inspection->warnings.data, inspection->warnings.count);
+        cm_part_put_json(&part, "network", json_incref(inspection->network));
     }
-    cm_rows_free(&settings);
-    cm_part_collect_table(&part, "ranks", &cm_rank_table, &rank, 1);
+    cm_part_collect_table(&part, "ranks", &cm_rank_table, &inspection->rank, 1);
     cm_part_collect_table(&part, "meters", &cm_meter_table, metering->rows, metering->count);
     return cm_part_commit(store, &part, CM_LAUNCH_PART, error);
 }
