@@ -24,6 +24,7 @@ enum { LAST_STEP_S = 10 };
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static char ending_file[PATH_MAX];
 static atomic_int world_rank = -1, status = CM_EXIT_INCOMPLETE;
+static int hang_status = CM_EXIT_INCOMPLETE, wrong_status = CM_EXIT_WRONG;
 
 void cm_ending_set_file(const char *path)
 {
@@ -34,7 +35,14 @@ void cm_ending_set_file(const char *path)
 
 void cm_ending_note_wrong(void)
 {
-    status = CM_EXIT_WRONG;
+    status = wrong_status;
+}
+
+void cm_ending_use_statuses(int error, int hang, int wrong)
+{
+    status = error;
+    hang_status = hang;
+    wrong_status = wrong;
 }
 
 void cm_ending_set_rank(int rank)
@@ -98,6 +106,8 @@ void cm_end_job(const struct cm_ending *ending)
     static atomic_flag under_way = ATOMIC_FLAG_INIT;
     while (atomic_flag_test_and_set(&under_way))
         pause();
+    if (status != wrong_status && strcmp(ending->cause, "hang") == 0)
+        status = hang_status;
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = leave}, NULL);
     alarm(2 * LAST_STEP_S);
     cm_nccl_log_flush();

@@ -15,6 +15,8 @@ struct cm_ending {
 void cm_ending_set_file(const char *path);
 /* A case was wrong, and that outranks status 3 however the job ends. */
 void cm_ending_note_wrong(void);
+/* For a front end with exit statuses of its own. Call it before MPI starts. */
+void cm_ending_use_statuses(int error, int hang, int wrong);
 /* The first ending stands. Failure is ignored: the text has been said. */
 void cm_ending_record(const struct cm_ending *);
 

@@ -86,6 +86,7 @@ static struct cm_group *make_group(const struct cm_runner *job, int64_t value)
     group->value = value;
     group->team = cm_team_split(world, value == CM_NODE_GROUP   ? own->node
                                        : value == CM_RAIL_GROUP ? own->local_rank
+                                       : job->colour            ? *job->colour
                                                                 : (int)(world->rank / value));
     group->runner = *job;
     group->runner.team = &group->team;

@@ -146,6 +146,9 @@ static void add_row(struct cm_draft *draft, const struct cm_nccl_test *collectiv
                      from->wrong);
     } else if (all_wrong) {
         cm_error_set(&reason, "nccl-tests counted failed checks, and the log does not say where");
+    } else if (!from->size && from->time_us.value == 0) {
+        status = "skipped";
+        cm_error_set(&reason, "the size rounds down to nothing");
     } else if (test->cpu_time && (from->algbw.value < 10 * from->algbw.slack || !from->size)) {
         status = "skipped";
         cm_error_set(&reason, "with -C the time is of enqueueing, and the rate has too few digits");

@@ -37,6 +37,7 @@ static void read_own_version(struct cm_reader *reader, const char *text)
 {
     struct cm_log_test *test = reader->reading->test;
     cm_copy_text(test->version, sizeof test->version, "clustermark perf");
+    test->nccl_version = number_after(text, "nccl-library=");
     if (strstr(text, "backend=cpu")) {
         cm_copy_text(test->library, sizeof test->library, "mpi");
         cm_copy_text(test->buffers, sizeof test->buffers, "cpu");

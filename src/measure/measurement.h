@@ -19,8 +19,9 @@ struct cm_runner {
     const char *topology_path;  /* --topology, or NULL */
     struct cm_divider *divider; /* what src/division/ keeps from case to case */
     /* For a front end with a method of its own; each is optional. */
-    int64_t batch;  /* iterations in a sample */
-    bool unchecked; /* verify nothing, and say so in the rows */
+    int64_t batch;     /* iterations in a sample */
+    bool unchecked;    /* verify nothing, and say so in the rows */
+    const int *colour; /* with group=N: ranks of one colour are a group, consecutive or not */
     void (*observe)(void *observer, const struct cm_measurement *); /* on every rank, at the end */
     void *observer;
 
