@@ -5,21 +5,26 @@
 #
 # What follows the script's name goes to `clustermark run`, but for -o. Without GPUs, leave out
 # --gpus-per-node. The results are clustermark-JOB.h5 and .html in the folder of the submission.
+# A job that runs out of time keeps its finished cases, requeues itself, and goes on from them.
 #
 #   CLUSTERMARK            the program (default: the one on PATH)
 #   CLUSTERMARK_LAUNCHER   srun (default), or mpirun for an MPI that srun cannot start
+#   CLUSTERMARK_REQUEUES   how often the job may requeue itself (default: 1)
 #   SLURM_MPI_TYPE         srun's MPI plug-in (default: pmix, where Slurm has it)
 #
 #SBATCH --job-name=clustermark
 #SBATCH --output=clustermark-%j.log
 #SBATCH --open-mode=append
 #SBATCH --time=00:30:00
+#SBATCH --signal=B:USR1@60
+#SBATCH --requeue
 #SBATCH --exclusive
 set -u
 
 program=${CLUSTERMARK:-clustermark}
-# A requeued job keeps its number, and must not meet what its first start left.
-results=clustermark-$SLURM_JOB_ID${SLURM_RESTART_COUNT:+-restart$SLURM_RESTART_COUNT}.h5
+# A requeued job keeps its number, and `run` resumes a file that an earlier start of it left.
+results=clustermark-$SLURM_JOB_ID.h5
+restarts=${SLURM_RESTART_COUNT:-0}
 [ $# -gt 0 ] || set -- quick
 
 if [ "${CLUSTERMARK_LAUNCHER:-srun}" = mpirun ]; then
@@ -35,9 +40,29 @@ else
     [ -z "${SLURM_GPUS_ON_NODE:-}" ] || launcher+=(--gpu-bind=none)
 fi
 
-"${launcher[@]}" "$program" run -o "$results" "$@"
-status=$?
+rows() { "$program" show --format csv "$results" 2>/dev/null | tail -n +2 | wc -l; }
+rows_before=0
+[ "$restarts" -eq 0 ] || rows_before=$(rows)
+
+# A minute before the time limit Slurm sends this shell USR1, on which the ranks save and stop.
+# A signal also ends `wait`, so wait again.
+"${launcher[@]}" "$program" run -o "$results" "$@" &
+ranks=$! out_of_time=
+trap 'out_of_time=1 signalled=1; kill -USR1 $ranks 2>/dev/null' USR1
+while
+    signalled=
+    wait $ranks
+    status=$?
+    [ "$signalled" ] && [ $status -gt 128 ]
+do :; done
+
 if [ -e "$results" ] || [ -e "$results.parts" ]; then
     "$program" report "$results"
+fi
+
+# Go on in a new turn, if this one got somewhere.
+if [ "$out_of_time" ] && [ $status -gt 2 ] && [ "$restarts" -lt "${CLUSTERMARK_REQUEUES:-1}" ] &&
+    [ "$(rows)" -gt "$rows_before" ]; then
+    scontrol requeue "$SLURM_JOB_ID"
 fi
 exit $status

@@ -102,3 +102,9 @@ class Program:
 @pytest.fixture
 def clustermark(tmp_path):
     return Program(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def lasting_clustermark(tmp_path_factory):
+    """The same, with one folder for all the tests of a file."""
+    return Program(tmp_path_factory.mktemp("lasting"))

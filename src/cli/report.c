@@ -9,7 +9,8 @@
 #include <unistd.h>
 
 static const struct cm_option options[] = {
-    {"output", "FILE", "the page to write (default: the results file's name, with .html)", 'o'},
+    {"output", "FILE", "the page to write (default: FILE's name with .html, or DIR/report.html)",
+     'o'},
     {0},
 };
 
@@ -32,6 +33,7 @@ static int hand_on(const struct cm_registry *registry, int argc, char **argv)
     return CM_EXIT_USAGE;
 }
 
-const struct cm_verb cm_report_verb = {"report", "FILE [options]",
-                                       "Makes one self-contained HTML page from a results file.",
-                                       options, hand_on};
+const struct cm_verb cm_report_verb = {
+    "report", "FILE|DIR [options]",
+    "Makes one self-contained HTML page from a results file or a study's folder.", options,
+    hand_on};

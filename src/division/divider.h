@@ -43,6 +43,7 @@ void cm_group_free(struct cm_group *);
 
 /* Not collective. */
 bool cm_can_pair(const struct cm_division *, int ranks, struct cm_error *why);
+int cm_pair_rounds(const struct cm_spec *, int nodes, int ranks_per_node, struct cm_error *why);
 void cm_run_pairs(struct cm_runner *, const struct cm_spec *, struct cm_outcome *);
 
 #endif

@@ -23,11 +23,10 @@ bool cm_can_pair(const struct cm_division *division, int ranks, struct cm_error 
            cm_error_set(why, "it needs at least 4 ranks: 2 to measure, and 2 to make the load");
 }
 
-static struct cm_schedule schedule_of(const struct cm_runner *job, const struct cm_spec *spec)
+static struct cm_schedule schedule_of(const struct cm_nodes *nodes, const struct cm_spec *spec)
 {
     struct cm_schedule schedule = {spec->workload->division->kind,
-                                   .seed = cm_spec_value(spec, "seed"),
-                                   .nodes = &job->divider->layout.nodes};
+                                   .seed = cm_spec_value(spec, "seed"), .nodes = nodes};
     if (schedule.kind == CM_SCAN || schedule.kind == CM_BISECTION)
         schedule.rounds = (int)cm_spec_value(spec, "rounds");
     if (schedule.kind == CM_SCAN)
@@ -35,6 +34,26 @@ static struct cm_schedule schedule_of(const struct cm_runner *job, const struct 
     if (schedule.kind == CM_BISECTION)
         schedule.pairing = cm_spec_value(spec, "pairing");
     return schedule;
+}
+
+static const char *why_no_rounds(const struct cm_schedule *schedule)
+{
+    return schedule->links == CM_RAIL_LINKS
+               ? "links=rail needs 2 nodes, and the job has 1"
+               : "links=node needs 2 ranks on a node, and each node has 1";
+}
+
+int cm_pair_rounds(const struct cm_spec *spec, int nodes, int ranks_per_node, struct cm_error *why)
+{
+    struct cm_nodes even = {nodes * ranks_per_node, nodes, cm_allocate(nodes + 1, sizeof(int))};
+    for (int i = 0; i <= nodes; i++)
+        even.first[i] = i * ranks_per_node;
+    struct cm_schedule schedule = schedule_of(&even, spec);
+    int rounds = cm_schedule_rounds(&schedule);
+    if (rounds == 0)
+        cm_error_set(why, "%s", why_no_rounds(&schedule));
+    free(even.first);
+    return rounds;
 }
 
 static void judge(struct cm_verdict *verdict, const struct cm_measurement *m, const char *who)
@@ -208,17 +227,14 @@ static void skip_whole(struct cm_runner *job, struct cm_outcome *outcome)
 
 void cm_run_pairs(struct cm_runner *job, const struct cm_spec *spec, struct cm_outcome *outcome)
 {
-    struct cm_pairs pairs = {job, schedule_of(job, spec), .met = {&cm_pair_table},
-                             .least_total_bytes_per_s = INFINITY};
+    struct cm_pairs pairs = {job, schedule_of(&job->divider->layout.nodes, spec),
+                             .met = {&cm_pair_table}, .least_total_bytes_per_s = INFINITY};
     struct cm_measurement *own = &outcome->own;
     pairs.rounds = cm_schedule_rounds(&pairs.schedule);
     pairs.first_counted = pairs.schedule.kind == CM_PROBES;
     cm_outcome_plan(outcome, job, spec, 2);
     if (pairs.rounds == 0)
-        cm_skip(&own->instance.c, "%s",
-                pairs.schedule.links == CM_RAIL_LINKS
-                    ? "links=rail needs 2 nodes, and the job has 1"
-                    : "links=node needs 2 ranks on a node, and each node has 1");
+        cm_skip(&own->instance.c, "%s", why_no_rounds(&pairs.schedule));
     if (cm_team_first(job->team, own->instance.status == CM_OK) < 0) {
         skip_whole(job, outcome);
         return;

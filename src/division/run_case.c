@@ -186,3 +186,17 @@ void cm_describe_case(const struct cm_planned_case *planned, const struct cm_dev
         cm_add_metrics(row, json_pack("{s:i, s:i}", "groups", ranks / size, "job_ranks", ranks));
     cm_instance_free(&instance);
 }
+
+int cm_case_rounds(const struct cm_spec *spec, int nodes, int ranks_per_node, int *members,
+                   struct cm_error *why)
+{
+    int64_t group = in_groups(spec) ? cm_spec_value(spec, "group") : CM_WORLD_GROUP;
+    *members = in_pairs(spec)           ? 2
+               : group == CM_NODE_GROUP ? ranks_per_node
+               : group == CM_RAIL_GROUP ? nodes
+               : group > 0              ? (int)group
+                                        : nodes * ranks_per_node;
+    if (!can_divide(spec, nodes * ranks_per_node, nodes, why))
+        return 0;
+    return in_pairs(spec) ? cm_pair_rounds(spec, nodes, ranks_per_node, why) : 1;
+}

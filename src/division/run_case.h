@@ -28,4 +28,11 @@ enum cm_status cm_run_case(struct cm_runner *, const struct cm_planned_case *, s
 void cm_describe_case(const struct cm_planned_case *, const struct cm_device_info *, int ranks,
                       struct cm_rows *rows);
 
+/*
+ * On nodes that are alike: how many rounds a case takes one after another, and the ranks of each
+ * team in them. 0 and the reason if the ranks cannot be so divided.
+ */
+int cm_case_rounds(const struct cm_spec *, int nodes, int ranks_per_node, int *members,
+                   struct cm_error *why);
+
 #endif

@@ -253,3 +253,22 @@ void cm_sample_parts(struct cm_timer *timer, struct cm_instance *instance,
     for (int part = 0; part < CM_PARTS; part++)
         cm_team_max(timer->team, parts->slowest_s[part], parts->count);
 }
+
+double cm_longest_sampling_s(const struct cm_instance *instance, double iteration_s, double least_s)
+{
+    const struct cm_sampling *asked = &instance->spec->sampling;
+    const struct cm_case *c = &instance->c;
+    bool communicating = c->workload->kind != CM_SINGLE_DEVICE && c->ranks > 1;
+    double sample_s = iteration_s;
+    if (asked->timing == CM_STREAM_TIMING)
+        sample_s += communicating ? COMMUNICATING_SAMPLE_S : SHORTEST_SAMPLE_S;
+    double sampling_s = asked->seconds > 0 ? asked->seconds + sample_s : INFINITY;
+    if (asked->samples > 0)
+        sampling_s = fmin(sampling_s, (double)asked->samples * sample_s);
+    if (isinf(sampling_s))
+        sampling_s = fmax(TIME_CAP_S, LEAST_SAMPLES * sample_s);
+    sampling_s = fmax(sampling_s, least_s);
+    if (communicating && c->workload->kind == CM_OVERLAPPED)
+        sampling_s += CM_PARTS * fmin(sampling_s, CM_PART_SAMPLES * sample_s);
+    return sampling_s + WARM_UP_S + (double)(asked->warmup < 0 ? 1 : asked->warmup) * iteration_s;
+}

@@ -36,6 +36,9 @@ struct cm_part_samples {
 void cm_sample_parts(struct cm_timer *, struct cm_instance *, const struct cm_samples *samples,
                      struct cm_part_samples *);
 
+/* For a planned case, and not collective: how long all the above may take by these rules. */
+double cm_longest_sampling_s(const struct cm_instance *, double iteration_s, double least_s);
+
 /* Sets each of the case's tunables, and records the choices in its metrics. */
 void cm_tune_case(struct cm_timer *, struct cm_instance *);
 

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -73,8 +74,8 @@ def minicluster(state, *arguments):
     return subprocess.run(command, env=settings, capture_output=True, text=True, check=False)
 
 
-@pytest.fixture(scope="module")
-def cluster_state():
+@contextmanager
+def running_cluster():
     path = os.environ["PATH"] + ":/usr/sbin:/sbin"
     for tool in ("slurmctld", "slurmd", "munged", "ip", "unshare"):
         if not shutil.which(tool, path=path):
@@ -89,6 +90,19 @@ def cluster_state():
         assert started.returncode == 0, started.stderr
         yield state
         minicluster(state, "down")
+
+
+@pytest.fixture(scope="module")
+def cluster_state():
+    with running_cluster() as state:
+        yield state
+
+
+@pytest.fixture(scope="module")
+def second_cluster(lasting_clustermark):
+    """For jobs that last through a file's other tests."""
+    with running_cluster() as state:
+        yield Cluster(state, lasting_clustermark)
 
 
 @pytest.fixture

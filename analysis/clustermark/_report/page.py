@@ -16,7 +16,7 @@ from . import figures, imports, notices, system, table
 MOST_LAUNCHES_IN_DETAIL = 4
 
 
-def load_template() -> jinja2.Template:
+def load_template(name: str = "page.html") -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -25,7 +25,7 @@ def load_template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters["counted"] = words.counted
-    return environment.get_template("page.html")
+    return environment.get_template(name)
 
 
 def launch_view(run: Run, several: bool) -> dict[str, Any]:

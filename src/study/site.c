@@ -1,0 +1,308 @@
+#include "config.h"
+
+#include "src/study/site.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define BY_POINT "each point has its own size: see --nodes and --gpus, before the --"
+#define PER_NODE "a study has one rank for each GPU: give --gpus-per-node"
+#define LOGS "each job writes its log into the study's folder"
+#define ORDER "the study orders its own jobs; --begin or --hold delays them"
+#define ALONE "each point must have its nodes to itself"
+#define ANSWER "submit needs sbatch to queue one job from the script, and to answer with its number"
+
+enum { MOST_MINUTES = 365 * 24 * 60 };
+
+enum reach {
+    POINTS,    /* only the points' jobs */
+    PARTITION, /* the report's too, unless it has a partition of its own */
+    ALL,
+    SHAPE, /* refused for the points, but allowed for the report */
+    REFUSED,
+};
+
+/* Any other option of sbatch goes to the points as it is. `variable` follows "SBATCH_". */
+static const struct known_option {
+    const char *name;
+    char letter;
+    enum reach reach;
+    const char *variable, *why_refused;
+} known_options[] = {
+    {"account", 'A', ALL, "ACCOUNT"},
+    {"comment", 0, ALL},
+    {"exclude", 'x', ALL},
+    {"export", 0, ALL, "EXPORT"},
+    {"mail-type", 0, ALL},
+    {"mail-user", 0, ALL},
+    {"wckey", 0, ALL, "WCKEY"},
+    {"constraint", 'C', PARTITION, "CONSTRAINT"},
+    {"partition", 'p', PARTITION, "PARTITION"},
+    {"qos", 'q', PARTITION, "QOS"},
+    {"reservation", 0, PARTITION, "RESERVATION"},
+    {"begin", 'b'},
+    {"core-spec", 'S', POINTS, "CORE_SPEC"},
+    {"cpus-per-task", 'c'},
+    {"distribution", 'm', POINTS, "DISTRIBUTION"},
+    {"exclusive"},
+    {"extra-node-info", 'B'},
+    {"gpus-per-node"},
+    {"gres"},
+    {"hold", 'H'},
+    {"input", 'i', POINTS, "INPUT"},
+    {"licenses", 'L'},
+    {"mem", 0, POINTS, "MEM_PER_NODE"},
+    {"mem-per-cpu", 0, POINTS, "MEM_PER_CPU"},
+    {"mem-per-gpu", 0, POINTS, "MEM_PER_GPU"},
+    {"no-kill", 'k'},
+    {"no-requeue"},
+    {"nodefile", 'F'},
+    {"nodelist", 'w'},
+    {"ntasks-per-node"},
+    {"overcommit", 'O'},
+    {"requeue"},
+    {"time", 't'},
+    {"verbose", 'v'},
+    {"nodes", 'N', SHAPE, NULL, BY_POINT},
+    {"ntasks", 'n', SHAPE, NULL, BY_POINT},
+    {"gpus", 'G', SHAPE, "GPUS", PER_NODE},
+    {"gpus-per-socket", 0, SHAPE, NULL, PER_NODE},
+    {"gpus-per-task", 0, SHAPE, "GPUS_PER_TASK", PER_NODE},
+    {"ntasks-per-gpu", 0, SHAPE, NULL, PER_NODE},
+    {"gpu-bind", 0, SHAPE, "GPU_BIND", "each rank picks its own GPU, and must see the others"},
+    {"oversubscribe", 's', SHAPE, NULL, ALONE},
+    {"job-name", 'J', REFUSED, "JOB_NAME", "submit finds its jobs by their names"},
+    {"output", 'o', REFUSED, "OUTPUT", LOGS},
+    {"error", 'e', REFUSED, "ERROR", LOGS},
+    {"open-mode", 0, REFUSED, "OPEN_MODE", LOGS},
+    {"chdir", 'D', REFUSED, NULL, "the jobs run in the folder where submit did"},
+    {"signal", 0, REFUSED, "SIGNAL", "the scripts ask for their own signal"},
+    {"dependency", 'd', REFUSED, NULL, ORDER},
+    {"kill-on-invalid-dep", 0, REFUSED, NULL, ORDER},
+    {"clusters", 'M', REFUSED, NULL, "run submit on that cluster"},
+    {"array", 'a', REFUSED, "ARRAY_INX", "see --repeats, before the --"},
+    {"test-only", 0, REFUSED, NULL, "see --dry-run, before the --"},
+    {"help", 'h', REFUSED, NULL, ANSWER},
+    {"parsable", 0, REFUSED, NULL, ANSWER},
+    {"quiet", 'Q', REFUSED, NULL, ANSWER},
+    {"usage", 0, REFUSED, NULL, ANSWER},
+    {"version", 'V', REFUSED, NULL, ANSWER},
+    {"wait", 'W', REFUSED, "WAIT", ANSWER},
+    {"wrap", 0, REFUSED, NULL, ANSWER},
+};
+
+struct cm_site cm_site_new(void)
+{
+    return (struct cm_site){
+        json_object(), json_object(), CM_NOT_GIVEN,  CM_NOT_GIVEN,
+        CM_NOT_GIVEN,  CM_NOT_GIVEN,  .requeues = 1, .environment = json_object()};
+}
+
+void cm_site_free(struct cm_site *site)
+{
+    json_decref(site->options);
+    json_decref(site->report_options);
+    json_decref(site->environment);
+    cm_words_free(&site->modules);
+    cm_words_free(&site->setup);
+    cm_words_free(&site->mounts);
+    cm_words_free(&site->launcher);
+    free(site->container);
+    free(site->program);
+}
+
+/* Slurm's forms: M, M:S, H:M:S, D-H, D-H:M and D-H:M:S. */
+static bool parse_minutes(const char *text, int *minutes, struct cm_error *error)
+{
+    double parts[4] = {0};
+    int count = 0;
+    const char *rest = text;
+    bool days = text[strspn(text, "0123456789")] == '-', ended = false;
+    while (!ended && count < 3 + days && isdigit((unsigned char)*rest)) {
+        char *end;
+        parts[count++] = (double)strtol(rest, &end, 10);
+        ended = !*end;
+        rest = end + (*end == (days && count == 1 ? '-' : ':'));
+    }
+    double total = days         ? 1440 * parts[0] + 60 * parts[1] + parts[2] + parts[3] / 60
+                   : count == 3 ? 60 * parts[0] + parts[1] + parts[2] / 60
+                                : parts[0] + parts[1] / 60;
+    if (!ended || total <= 0 || total > MOST_MINUTES)
+        return cm_error_set(error,
+                            "must be minutes, H:MM:SS or D-H:MM:SS, above 0 and within a year, not "
+                            "'%.60s'",
+                            text);
+    *minutes = (int)ceil(total);
+    return true;
+}
+
+/* "8" or "h100:8". */
+static bool set_gpus(struct cm_site *site, const char *text, struct cm_error *error)
+{
+    const char *colon = strrchr(text, ':');
+    int length = colon ? (int)(colon + 1 - text) : 0;
+    if (strpbrk(text, ", ") || length >= (int)sizeof site->gpu_type)
+        return cm_error_set(error, "must be a count, or one type and its count as in h100:8");
+    snprintf(site->gpu_type, sizeof site->gpu_type, "%.*s", length, text);
+    site->gpus_as_gres = false;
+    return cm_parse_count(text + length, 0, CM_MOST_RANKS_PER_NODE, &site->gpus_per_node, error);
+}
+
+static void put(json_t *options, const char *name, const char *value)
+{
+    json_object_set_new(options, name, value ? json_string_nocheck(value) : json_true());
+}
+
+static bool set_gres(struct cm_site *site, const char *text, struct cm_error *error)
+{
+    struct cm_words items = {0}, others = {0};
+    cm_words_split(&items, text, ",");
+    for (int i = 0, kinds = 0; i < items.count; i++) {
+        const char *item = items.items[i];
+        if (strcmp(item, "gpu") != 0 && strncmp(item, "gpu:", 4) != 0)
+            cm_words_add(&others, "%s", item);
+        else if (kinds++)
+            cm_error_set(error, "must name one type of GPU");
+        else
+            site->gpus_as_gres = set_gpus(site, item[3] ? item + 4 : "1", error);
+    }
+    char *rest = cm_words_join(&others, ",");
+    json_object_del(site->options, "gres");
+    if (*rest)
+        put(site->options, "gres", rest);
+    free(rest);
+    cm_words_free(&items);
+    cm_words_free(&others);
+    return !cm_error_is_set(error);
+}
+
+static bool check_value(const char *value, struct cm_error *error)
+{
+    return !value || !cm_has_control_character(value) ||
+           cm_error_set(error, "a batch script cannot pass a line break or other control character "
+                               "to Slurm");
+}
+
+bool cm_site_set(struct cm_site *site, const char *name, const char *value, struct cm_error *error)
+{
+    const char *text = value ? value : "";
+    if (!check_value(value, error))
+        return false;
+    if (strcmp(name, "gpus-per-node") == 0)
+        return set_gpus(site, text, error);
+    if (strcmp(name, "gres") == 0)
+        return set_gres(site, text, error);
+    if (strcmp(name, "ntasks-per-node") == 0)
+        return cm_parse_count(text, 1, CM_MOST_RANKS_PER_NODE, &site->ranks_per_node, error);
+    if (strcmp(name, "cpus-per-task") == 0)
+        return cm_parse_count(text, 1, CM_MOST_RANKS_PER_NODE, &site->cpus_per_rank, error);
+    if (strcmp(name, "time") == 0)
+        return parse_minutes(text, &site->minutes, error);
+    if (strcmp(name, "exclusive") == 0)
+        return !value || cm_error_set(error, ALONE);
+    if (strcmp(name, "requeue") == 0 || strcmp(name, "no-requeue") == 0)
+        site->never_requeue = name[0] == 'n';
+    else
+        put(site->options, name, value);
+    return true;
+}
+
+/* NULL for an option that is not in the table. sbatch would take a name's start for the name. */
+static const struct known_option *find(const char *name, char letter, struct cm_error *error)
+{
+    const struct known_option *longer = NULL;
+    for (int i = 0; i < CM_LENGTH(known_options); i++) {
+        const struct known_option *option = &known_options[i];
+        if (letter ? option->letter == letter : strcmp(option->name, name) == 0)
+            return option;
+        if (!letter && !longer && strncmp(option->name, name, strlen(name)) == 0)
+            longer = option;
+    }
+    if (letter)
+        cm_error_set(error, "sbatch has no such option");
+    else if (!*name || name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-_")])
+        cm_error_set(error, "an option is written --name or --name=value");
+    else if (longer)
+        cm_error_set(error, "write the option in full, such as --%s", longer->name);
+    return NULL;
+}
+
+/* `next` is the word after it if that is no option. Gives how many of the two it took. */
+static int add_option(struct cm_site *site, const char *word, const char *next, bool for_report,
+                      struct cm_error *error)
+{
+    bool brief = word[1] != '-';
+    int length = brief ? 2 : (int)strcspn(word, "=");
+    const char *attached = !word[length] ? NULL : word + length + !brief;
+    const char *value = attached ? attached : next;
+    char *given = cm_format("%.*s", length, word);
+    const struct known_option *known = find(given + 2, brief ? word[1] : 0, error);
+    const char *name = known ? known->name : given + 2;
+    if (known && known->reach >= (for_report ? REFUSED : SHAPE))
+        cm_error_set(error, "%s", known->why_refused);
+    if (!cm_error_is_set(error) && !for_report)
+        cm_site_set(site, name, value, error);
+    else if (!cm_error_is_set(error) && check_value(value, error))
+        put(site->report_options, name, value);
+    if (cm_error_is_set(error))
+        cm_error_prefix(error, "cannot pass %.60s on to sbatch", given);
+    free(given);
+    return attached || !next ? 1 : 2;
+}
+
+bool cm_site_add_options(struct cm_site *site, char *const *words, int count, bool for_report,
+                         struct cm_error *error)
+{
+    for (int i = 0; i < count && !cm_error_is_set(error);) {
+        if (words[i][0] != '-' || !words[i][1])
+            return cm_error_set(error, "expected an option of sbatch, not '%.60s'", words[i]);
+        const char *next = i + 1 < count && words[i + 1][0] != '-' ? words[i + 1] : NULL;
+        i += add_option(site, words[i], next, for_report, error);
+    }
+    return !cm_error_is_set(error);
+}
+
+const char *cm_site_option(const struct cm_site *site, const char *name)
+{
+    return json_string_value(json_object_get(site->options, name));
+}
+
+json_t *cm_site_report_options(const struct cm_site *site)
+{
+    json_t *options = json_object();
+    bool elsewhere = json_object_get(site->report_options, "partition");
+    for (int i = 0; i < CM_LENGTH(known_options); i++) {
+        const struct known_option *option = &known_options[i];
+        json_t *value = json_object_get(site->options, option->name);
+        if (value && (option->reach == ALL || (option->reach == PARTITION && !elsewhere)))
+            json_object_set(options, option->name, value);
+    }
+    json_object_update(options, site->report_options);
+    return options;
+}
+
+bool cm_site_uses_srun(const struct cm_site *site)
+{
+    return !site->launcher.count || strcmp(basename(site->launcher.items[0]), "srun") == 0;
+}
+
+void cm_site_clear_environment(const struct cm_site *site)
+{
+    static const char *const always[] = {"SBATCH_EXCLUSIVE", "SBATCH_GPUS_PER_NODE",
+                                         "SBATCH_GRES",      "SBATCH_NO_REQUEUE",
+                                         "SBATCH_REQUEUE",   "SBATCH_TIMELIMIT"};
+    for (int i = 0; i < CM_LENGTH(always); i++)
+        unsetenv(always[i]);
+    for (int i = 0; i < CM_LENGTH(known_options); i++) {
+        const struct known_option *option = &known_options[i];
+        if (option->variable &&
+            (option->reach >= SHAPE || json_object_get(site->options, option->name))) {
+            char *variable = cm_format("SBATCH_%s", option->variable);
+            unsetenv(variable);
+            free(variable);
+        }
+    }
+}
