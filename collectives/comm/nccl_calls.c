@@ -13,6 +13,9 @@
 /* Leaves the function's name in the caller's `*name`. */
 #define CALL(function, ...) (*name = #function, function(__VA_ARGS__))
 
+/* Before 2.24, nccl.h names it only for C++. */
+#define BFLOAT16 ((ncclDataType_t)9)
+
 static ncclDataType_t type_of(enum cm_dtype dtype)
 {
     static const ncclDataType_t types[CM_ELEMENT_COUNT] = {
@@ -20,7 +23,7 @@ static ncclDataType_t type_of(enum cm_dtype dtype)
         [CM_FP32] = ncclFloat32,
         [CM_TF32] = ncclFloat32,
         [CM_FP16] = ncclFloat16,
-        [CM_BF16] = ncclBfloat16,
+        [CM_BF16] = BFLOAT16,
         [CM_INT8] = ncclInt8,
         [CM_UINT8] = ncclUint8,
         [CM_INT32] = ncclInt32,

@@ -5,6 +5,9 @@
 #include "tests/emulator/cudart/hooks.h"
 #include "tests/emulator/node/node.h"
 
+/* Without it, nccl.h before 2.24 names bf16 only for C++. */
+#define __CUDA_BF16_TYPES_EXIST__
+
 #pragma GCC visibility push(default)
 #include <nccl.h>
 #pragma GCC visibility pop
