@@ -2,6 +2,7 @@
 
 import math
 import re
+import subprocess
 
 # Sizes that divide by no tile, vector or rank count. A workload takes those that it has keys for.
 AWKWARD = {
@@ -123,3 +124,12 @@ def check_planted_faults(clustermark, outcome, ranks):
                 assert "guard band" in row["reason"]
             else:
                 assert wrong["index"] == int(index), (fault, row)
+
+
+def count_gpus(clustermark, prefix=()):
+    """Those that CUDA finds, as the program would."""
+    lister = clustermark.build / "bundle/list-gpus"
+    if not lister.exists():
+        return 0
+    listed = subprocess.run([*prefix, lister], env=clustermark.env, capture_output=True, text=True)
+    return len(listed.stdout.splitlines()) - 1 if listed.returncode == 0 else 0

@@ -82,6 +82,7 @@ MPI_Op cm_mpi_op(struct cm_mpi *comm, enum cm_dtype dtype, enum cm_op op)
     return comm->narrow_ops[dtype][op];
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses,bugprone-branch-clone): the branches differ in type. */
 /* Sets each element of `to` to the one of `from`, followed by the operation. */
 #define APPLY(type, operation)                                                                     \
     _Pragma("omp simd") for (int64_t i = 0; i < count; i++)((type *)to)[i] =                       \
@@ -126,3 +127,4 @@ void cm_mpi_average(void *sums, enum cm_dtype dtype, int64_t count, int ranks)
         APPLY(uint64_t, / (unsigned)ranks);
     }
 }
+/* NOLINTEND(bugprone-macro-parentheses,bugprone-branch-clone) */

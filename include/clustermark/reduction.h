@@ -43,6 +43,12 @@ CM_INLINE int64_t cm_draw(uint64_t hash, int index, int bits)
     return (int64_t)(cm_hash(hash, (uint64_t)index) >> (64 - bits));
 }
 
+/* Without a branch, which on random signs would be mispredicted half of the time. */
+CM_INLINE double cm_signed(int64_t value, uint64_t negative)
+{
+    return (double)(value * (1 - 2 * (int64_t)(negative & 1)));
+}
+
 /* In the functions below, this turn stands for the result. */
 enum { CM_ALL_TURNS = -1 };
 
@@ -65,12 +71,12 @@ CM_INLINE double cm_sum_value(const struct cm_reduction *r, uint64_t hash, int t
         ((int64_t)(to - from) << bits) + cm_draw(hash, to, bits) - cm_draw(hash, from, bits);
 
     if (integer && r->op == CM_AVG)
-        return (double)(turn == CM_ALL_TURNS ? value / r->ranks : value);
+        return (double)(turn == CM_ALL_TURNS && r->ranks > 1 ? value / r->ranks : value);
     if (r->op == CM_PREMULSUM && (turn == CM_ALL_TURNS || cm_premultiplier(r->rank) == 1))
         value *= 2;
     if (!integer)
         value <<= hash >> 1 & 3;
-    return (double)(hash & !is_unsigned ? -value : value);
+    return cm_signed(value, is_unsigned ? 0 : hash);
 }
 
 /*
@@ -80,7 +86,7 @@ CM_INLINE double cm_sum_value(const struct cm_reduction *r, uint64_t hash, int t
 CM_INLINE double cm_uneven_average_value(const struct cm_reduction *r, uint64_t hash, int turn)
 {
     int64_t value = INT64_C(1) << (hash >> 1 & (cm_dtype_size(r->dtype) >= 4 ? 31 : 7));
-    return turn > 2 ? 0 : (double)((hash & 1) != (turn == 2) ? -value : value);
+    return turn > 2 ? 0 : cm_signed(value, hash + (turn == 2));
 }
 
 /* An odd number, up to three twos, and ones. Their signs telescope. */
@@ -96,7 +102,7 @@ CM_INLINE double cm_product_value(const struct cm_reduction *r, uint64_t hash, i
         to = r->ranks;
     }
     bool negative = cm_draw(hash, from, 1) != cm_draw(hash, to, 1);
-    return (double)(negative && !cm_dtype_is_unsigned(r->dtype) ? -value : value);
+    return cm_signed(value, negative && !cm_dtype_is_unsigned(r->dtype));
 }
 
 /* The first turn wins a maximum from the upper half of the range. A minimum is its mirror image. */
@@ -118,7 +124,7 @@ CM_INLINE double cm_extreme_value(const struct cm_reduction *r, uint64_t hash, i
 CM_INLINE double cm_reduction_value(const struct cm_reduction *r, uint64_t hash, bool result)
 {
     int turn = r->rank - (int)((hash >> 32) * (uint64_t)r->ranks >> 32);
-    turn = result ? CM_ALL_TURNS : turn < 0 ? turn + r->ranks : turn;
+    turn = result ? CM_ALL_TURNS : turn + (turn < 0) * r->ranks;
     if (r->op == CM_PROD)
         return cm_product_value(r, hash, turn);
     if (r->op == CM_MAX || r->op == CM_MIN)

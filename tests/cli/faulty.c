@@ -133,7 +133,11 @@ static void pass_gate(void)
 static void enqueue(struct cm_case *c)
 {
     const struct cm_buffer *buffer = target_of(c);
-    int64_t index = buffer ? index_in(c, buffer) : 0;
+    if (!buffer) { /* on a rank other than the last */
+        real(c)->enqueue(c);
+        return;
+    }
+    int64_t index = index_in(c, buffer);
     enum fault fault = fault_of(c);
     unsigned char before[8];
     if (fault == UNWRITTEN || fault == LATE_UNWRITTEN)

@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from cases import count_gpus
 
 HERE = Path(__file__).resolve().parent
 
@@ -56,5 +57,41 @@ def emulate(emulator_build):
             timeout=timeout,
             check=False,
         )
+
+    return run
+
+
+@pytest.fixture
+def emulator(clustermark, emulator_build):
+    """The words that put a command under the emulator."""
+    clustermark.env["CLUSTERMARK_BUILD_DIR"] = str(emulator_build)
+    clustermark.env.pop("CUDA_VISIBLE_DEVICES", None)
+
+    def prefix(**options):
+        flags = [f"--{name}={value}" for name, value in options.items()]
+        return (clustermark.source / "tests/emulator/run", *flags)
+
+    return prefix
+
+
+@pytest.fixture
+def on_gpus(clustermark, emulator):
+    def run(*arguments, ranks, gpus=None, env=None, program="clustermark", **options):
+        prefix = emulator(gpus=gpus or ranks, **options)
+        how = {"ranks": ranks, "prefix": prefix, "env": env, "program": program}
+        return clustermark.run(*arguments, backend="auto", **how)
+
+    return run
+
+
+@pytest.fixture
+def on_any_gpus(clustermark, request):
+    """The machine's own GPUs where it has enough, and otherwise emulated ones."""
+
+    def run(*arguments, ranks, program="clustermark", **options):
+        if count_gpus(clustermark) >= ranks:
+            return clustermark.run(*arguments, backend="cuda", ranks=ranks, program=program)
+        emulated = request.getfixturevalue("on_gpus")
+        return emulated(*arguments, ranks=ranks, program=program, **options)
 
     return run

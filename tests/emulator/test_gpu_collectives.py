@@ -14,7 +14,6 @@ from collective_cases import (
     check_verified_on,
     each_collective,
 )
-from test_product import emulator, on_any_gpus, on_gpus  # noqa: F401
 
 
 @pytest.fixture

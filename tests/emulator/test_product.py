@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import subprocess
 
 import pytest
 from cases import (
@@ -12,55 +11,11 @@ from cases import (
     awkward_suite,
     check_every_workload_ran,
     check_planted_faults,
+    count_gpus,
     planted_suite,
 )
 
 TINY_GEMM = ("gemm", "m=16", "n=16", "k=16", "cache=hot", "--warmup", 0)
-
-
-@pytest.fixture
-def emulator(clustermark, emulator_build):
-    """The words that put a command under the emulator."""
-    clustermark.env["CLUSTERMARK_BUILD_DIR"] = str(emulator_build)
-    clustermark.env.pop("CUDA_VISIBLE_DEVICES", None)
-
-    def prefix(**options):
-        flags = [f"--{name}={value}" for name, value in options.items()]
-        return (clustermark.source / "tests/emulator/run", *flags)
-
-    return prefix
-
-
-@pytest.fixture
-def on_gpus(clustermark, emulator):
-    def run(*arguments, ranks, gpus=None, env=None, program="clustermark", **options):
-        prefix = emulator(gpus=gpus or ranks, **options)
-        how = {"ranks": ranks, "prefix": prefix, "env": env, "program": program}
-        return clustermark.run(*arguments, backend="auto", **how)
-
-    return run
-
-
-def count_gpus(clustermark, prefix=()):
-    """Those that CUDA finds, as the program would."""
-    lister = clustermark.build / "bundle/list-gpus"
-    if not lister.exists():
-        return 0
-    listed = subprocess.run([*prefix, lister], env=clustermark.env, capture_output=True, text=True)
-    return len(listed.stdout.splitlines()) - 1 if listed.returncode == 0 else 0
-
-
-@pytest.fixture
-def on_any_gpus(clustermark, request):
-    """The machine's own GPUs where it has enough, and otherwise emulated ones."""
-
-    def run(*arguments, ranks, program="clustermark", **options):
-        if count_gpus(clustermark) >= ranks:
-            return clustermark.run(*arguments, backend="cuda", ranks=ranks, program=program)
-        emulated = request.getfixturevalue("on_gpus")
-        return emulated(*arguments, ranks=ranks, program=program, **options)
-
-    return run
 
 
 def test_gpus_are_counted(clustermark, emulator):
