@@ -139,7 +139,7 @@ static void print_layout(const struct layout *layout)
     }
     cm_grid_print(&grid, grid.columns);
     if (host->ranks > MOST_LOCAL_RANKS)
-        printf("  and %d more ranks\n", host->ranks - MOST_LOCAL_RANKS);
+        printf("  and %d more\n", host->ranks - MOST_LOCAL_RANKS);
     putchar('\n');
 }
 

@@ -123,7 +123,7 @@ void cm_print_hosts(const struct cm_diagnosis *found, bool every_rank)
     cm_print_rank_map(&found->rank_rows, every_rank);
     if (cm_error_is_set(&found->unlocated))
         cm_print_paragraph(
-            2, cm_format("Ranks are not bound near their GPUs: %s.", found->unlocated.text));
+            2, cm_format("Which CPUs are near the GPUs is not known: %s.", found->unlocated.text));
     print_meters(found);
     print_problems("Problems with the hosts", &found->inspection.warnings, 0);
     fflush(stdout);

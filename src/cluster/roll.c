@@ -9,40 +9,41 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct answers {
-    struct cm_roll *roll;
-    struct cm_hosts hosts;
-};
-
-/* An answer is the host's name, a line's end, and the text. */
-static void hear(void *context, int rank, const void *data, size_t bytes)
+static char *list_hosts(const char *names, int count, int *answers)
 {
-    (void)rank;
-    struct answers *answers = context;
-    struct cm_hosts *hosts = &answers->hosts;
-    if (!bytes)
-        return;
-    char *host = cm_format("%s", (const char *)data), *text = strchr(host, '\n');
-    *text++ = '\0';
-    if (answers->roll->ranks++ == 0)
-        answers->roll->text = cm_format("%s", text);
-    if (hosts->count == 0 || strcmp(hosts->names[hosts->count - 1], host) != 0)
-        cm_hosts_add(hosts, host);
-    free(host);
+    struct cm_hosts hosts = {0};
+    for (const char *name = names; name < names + (size_t)count * CM_HOST_BYTES;
+         name += CM_HOST_BYTES) {
+        *answers += name[0] != '\0';
+        if (name[0] && (hosts.count == 0 || strcmp(hosts.names[hosts.count - 1], name) != 0))
+            cm_hosts_add(&hosts, name);
+    }
+    char *list = cm_hosts_format(&hosts);
+    cm_hosts_free(&hosts);
+    return list;
 }
 
 bool cm_roll_call(const struct cm_team *team, const char *text, struct cm_roll *roll)
 {
     *roll = (struct cm_roll){0};
-    if (cm_team_first(team, text) < 0)
+    int first = cm_team_first(team, text);
+    if (first < 0)
         return false;
-    struct answers answers = {roll};
-    char *answer = text ? cm_format("%s\n%s", cm_host_name(), text) : NULL;
-    cm_team_collect(team, answer, answer ? strlen(answer) + 1 : 0, hear, &answers);
-    if (team->rank == 0)
-        roll->hosts = cm_hosts_format(&answers.hosts);
-    cm_hosts_free(&answers.hosts);
-    free(answer);
+    size_t bytes = text ? strlen(text) + 1 : 0;
+    cm_team_broadcast(team, &bytes, sizeof bytes, first);
+    char *lowest = text && team->rank == first ? cm_format("%s", text) : cm_allocate(bytes, 1);
+    cm_team_broadcast(team, lowest, bytes, first);
+
+    char host[CM_HOST_BYTES] = "";
+    cm_copy_text(host, sizeof host, text ? cm_host_name() : "");
+    char *names = cm_team_gather(team, host, sizeof host);
+    if (names) {
+        roll->hosts = list_hosts(names, team->ranks, &roll->ranks);
+        roll->text = lowest;
+    } else {
+        free(lowest);
+    }
+    free(names);
     return true;
 }
 

@@ -4,6 +4,8 @@
 
 #include "src/cluster/team.h"
 
+enum { CM_HOST_BYTES = 128 };
+
 /* The leader's; the others' is empty. */
 struct cm_roll {
     int ranks;

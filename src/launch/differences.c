@@ -1,6 +1,7 @@
 /*
  * A host's value of a fact is the set of its ranks' values, so that a script that gives each rank
- * its own card makes no difference between hosts. Only hosts unlike the leader's report to it.
+ * its own card makes no difference between hosts. Of the hosts that are alike, only the first
+ * tells the leader what it has.
  */
 #include "config.h"
 
@@ -11,10 +12,11 @@
 #include "src/support/hostlist.h"
 #include "src/support/text.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { MOST_VALUES_NAMED = 3, LONGEST_VALUE = 120, HOST_BYTES = 128 };
+enum { MOST_VALUES_NAMED = 3, LONGEST_VALUE = 120 };
 #define NO_VALUE "unset"
 
 /* A fact is {"kind": ..., "remedy": ..., "per_rank": ..., "values": {VALUE: true, ...}}. */
@@ -93,12 +95,18 @@ static json_t *changes(json_t *theirs, json_t *ours)
     return changed;
 }
 
+struct host {
+    char name[CM_HOST_BYTES];
+    uint64_t digest; /* of its facts */
+    int next;        /* a later host that is like it, or 0 */
+};
+
 /* The leader's. */
 struct tally {
     json_t *own;   /* its host's facts */
     json_t *facts; /* one of each name that any host has */
     json_t *hosts; /* name -> value, spelt out -> the numbers of the hosts unlike the leader's */
-    const char *names;
+    const struct host *all;
     int count;
 };
 
@@ -109,15 +117,16 @@ static json_t *member(json_t *object, const char *key, json_t *(*make)(void))
     return json_object_get(object, key);
 }
 
-static void add_host(void *context, int host, const void *text, size_t bytes)
+static void add_hosts(void *context, int first, const void *text, size_t bytes)
 {
     struct tally *tally = context;
     json_t *changed = bytes ? json_loadb(text, bytes, 0, NULL) : NULL, *fact;
     const char *name;
     json_object_foreach (changed, name, fact) {
         char *value = spell(fact);
-        json_array_append_new(member(member(tally->hosts, name, json_object), value, json_array),
-                              json_integer(host));
+        json_t *numbers = member(member(tally->hosts, name, json_object), value, json_array);
+        for (int host = first; host > 0; host = tally->all[host].next)
+            json_array_append_new(numbers, json_integer(host));
         if (!json_object_get(tally->facts, name))
             json_object_set(tally->facts, name, fact);
         free(value);
@@ -150,8 +159,7 @@ static char *list_hosts(const struct tally *tally, const json_t *numbers)
 {
     struct cm_hosts hosts = {0};
     for (size_t i = 0; i < json_array_size(numbers); i++)
-        cm_hosts_add(&hosts,
-                     tally->names + HOST_BYTES * json_integer_value(json_array_get(numbers, i)));
+        cm_hosts_add(&hosts, tally->all[json_integer_value(json_array_get(numbers, i))].name);
     char *list = cm_hosts_format(&hosts);
     cm_hosts_free(&hosts);
     return list;
@@ -241,28 +249,59 @@ static void judge(const struct tally *tally, const char *name, const json_t *fac
     json_decref(by_value);
 }
 
+static uint64_t digest_of(const char *text)
+{
+    uint64_t digest = 0;
+    for (; *text; text++)
+        digest = cm_hash(digest, (unsigned char)*text);
+    return digest;
+}
+
+/* Chains the hosts that are alike, and marks the first of each chain. */
+static void find_spokesmen(struct host *all, int count, bool *speaks)
+{
+    json_t *latest = json_object();
+    for (int host = 0; host < count; host++) {
+        char key[24];
+        snprintf(key, sizeof key, "%" PRIx64, all[host].digest);
+        const json_t *before = json_object_get(latest, key);
+        speaks[host] = !before;
+        if (before)
+            all[json_integer_value(before)].next = host;
+        json_object_set_new(latest, key, json_integer(host));
+    }
+    json_decref(latest);
+}
+
 /* Collective over the first rank of each host. */
 static void compare(const struct cm_team *hosts, json_t *own, struct cm_rows *warnings)
 {
-    char *text = json_dumps(own, JSON_COMPACT), host[HOST_BYTES] = "";
+    char *text = json_dumps(own, JSON_COMPACT);
     cm_team_broadcast_text(hosts, &text);
     json_t *leaders = json_loads(text, 0, NULL), *changed = changes(leaders, own), *fact;
     free(text);
+    text = json_dumps(changed, JSON_COMPACT | JSON_SORT_KEYS);
 
-    cm_copy_text(host, sizeof host, cm_host_name());
-    char *names = cm_team_gather(hosts, host, sizeof host);
-    struct tally tally = {own, json_copy(own), json_object(), names, hosts->ranks};
-    text = json_dumps(changed, JSON_COMPACT);
-    cm_team_collect(hosts, text, json_object_size(changed) ? strlen(text) : 0, add_host, &tally);
+    struct host self = {.digest = digest_of(text)};
+    cm_copy_text(self.name, sizeof self.name, cm_host_name());
+    struct host *all = cm_team_gather(hosts, &self, sizeof self);
+    bool *speaks = cm_allocate(hosts->ranks, sizeof *speaks);
+    if (all)
+        find_spokesmen(all, hosts->ranks, speaks);
+    cm_team_broadcast(hosts, speaks, hosts->ranks * sizeof *speaks, 0);
+
+    struct tally tally = {own, json_copy(own), json_object(), all, hosts->ranks};
+    cm_team_collect(hosts, text, speaks[hosts->rank] ? strlen(text) : 0, add_hosts, &tally);
     const char *name;
-    if (names)
+    if (all)
         json_object_foreach (tally.facts, name, fact)
             judge(&tally, name, fact, warnings);
     json_decref(tally.facts);
     json_decref(tally.hosts);
     json_decref(leaders);
     json_decref(changed);
-    free(names);
+    free(speaks);
+    free(all);
     free(text);
 }
 

@@ -72,12 +72,17 @@ static void add_hardware(json_t *facts, const struct cm_runner *runner, const st
     const struct cm_device_info *info = &runner->placement->device.info;
     const struct cm_metering *metering = runner->metering;
     bool gpu = info->backend == CM_CUDA;
-    char *model = cm_format("%s (%d %s%s)", info->name, info->units, gpu ? "SM" : "thread",
-                            info->units == 1 ? "" : "s");
-    cm_add_fact(facts, (struct cm_fact){gpu ? "the GPU model" : "the CPU", model, "device",
+    char *model = gpu ? cm_format("%s (%d SMs)", info->name, info->units) : NULL;
+    cm_add_fact(facts, (struct cm_fact){gpu ? "the GPU model" : "the CPU model",
+                                        gpu ? model : info->name, "device",
                                         "Measure each kind by itself (--constraint, --exclude), "
                                         "since the slowest sets the pace"});
     free(model);
+    char *threads = gpu ? NULL : cm_format("%d", info->units);
+    cm_add_fact(facts, (struct cm_fact){"a rank's number of threads", threads, "threads",
+                                        "Give every rank as many cores (--ntasks-per-node, "
+                                        "--cpus-per-task), or set OMP_NUM_THREADS"});
+    free(threads);
 
     /* Of ranks that share a GPU, only one reads it. */
     if (gpu && !runner->placement->gpus_shared && metering->count > 0 &&

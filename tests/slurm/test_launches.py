@@ -227,6 +227,15 @@ def test_hosts_that_differ_are_named(cluster, backend):
         assert named[text] == hosts and f"warning: on {hosts}: {text}" in done.stderr
 
 
+def test_rank_0s_host_is_the_odd_one_among_hosts_that_are_alike(cluster):
+    odd = after("[ $(hostname) != node1 ] || export FI_MR_CACHE_MAX_COUNT=0")
+    found = report(cluster("srun", "--nodes=4", *odd, cluster.program, *DOCTOR))
+    (problem,) = problems(found).values()
+    assert (
+        problem["text"] == "on node1: FI_MR_CACHE_MAX_COUNT is '0', but unset on the other 3 hosts"
+    )
+
+
 def test_doctor_for_people_on_uneven_nodes(cluster):
     add_card(cluster.folder / "good", "mlx5_0")
     add_card(cluster.folder / "slow", "mlx5_0", gbit=100)
