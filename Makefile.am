@@ -14,8 +14,8 @@ EXTRA_PROGRAMS =
 EXTRA_DIST = quickstart
 dist_doc_DATA = LICENSE README.md
 nobase_dist_doc_DATA = docs/adding-a-workload.md docs/architecture.md docs/building.md \
-	docs/collectives.md docs/file-format.md docs/method.md docs/performance.md docs/testing.md docs/usage.md \
-	docs/workloads.md
+	docs/collectives.md docs/fabric.md docs/file-format.md docs/method.md docs/performance.md \
+	docs/testing.md docs/usage.md docs/workloads.md
 CLEANFILES = source-root
 TESTS =
 nobase_dist_pkgdata_DATA =

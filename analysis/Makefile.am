@@ -6,7 +6,8 @@ nobase_dist_pkgdata_DATA += analysis/launch.py \
 	analysis/clustermark/_words.py analysis/clustermark/py.typed \
 	analysis/clustermark/_plots/__init__.py analysis/clustermark/_plots/curves.py \
 	analysis/clustermark/_plots/power.py analysis/clustermark/_plots/ranks.py \
-	analysis/clustermark/_plots/style.py \
+	analysis/clustermark/_plots/pairs.py analysis/clustermark/_plots/style.py \
+	analysis/clustermark/_report/fabric.py \
 	analysis/clustermark/_report/__init__.py analysis/clustermark/_report/figures.py \
 	analysis/clustermark/_report/grid.py analysis/clustermark/_report/notices.py \
 	analysis/clustermark/_report/page.css analysis/clustermark/_report/page.html \

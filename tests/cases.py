@@ -12,6 +12,9 @@ AWKWARD = {
 COMMON = {"kv_heads": 1, "head_dim": 64, "chunks": 3, "cache": "hot", "scale": "strong"}
 # Faults are planted on the last rank, so it is the root.
 COMMON["root"] = "last"
+COMMON.update(window=3, links="all", rounds=3, load_size=1004, nx=13, ny=3, nz=4, width=2)
+# These run on teams of two. On more ranks, test_fabric.py plants their faults.
+IN_PAIRS = {"latency", "bandwidth", "bidirectional", "pair_scan", "bisection", "congestion"}
 # These keep their defaults here; test_collectives.py goes through them.
 COLLECTIVE_CHOICES = {"comm", "op", "in_place", "graph", "register", "nccl_algo", "nccl_proto"}
 
@@ -21,7 +24,7 @@ FAULTS = [
     *("past_the_end", "before_the_start", "device_error", "skip", "slow", "kill", "gate", "signal"),
 ]
 FAULTY = "tests/cli/faulty"
-NO_TARGET = re.compile("no such output$|^a hypercube's ranks")
+NO_TARGET = re.compile("no such output$|^a hypercube's ranks|^it needs at least 4")
 
 
 def seed_of(fault, output=0):
@@ -43,7 +46,7 @@ def awkward_case(workload, backend, every_choice):
         elif workload["kind"] == "collective" and name in COLLECTIVE_CHOICES:
             continue
         elif workload["kind"] == "collective" and name == "dtype" and every_choice:
-            case[name] = ["fp64", "fp32", "fp16", "bf16"]
+            case[name] = [t for t in ("fp64", "fp32", "fp16", "bf16") if t in param["choices"]]
         elif name == "impl":
             case[name] = "all"
         elif param["choices"] and (every_choice or name == "mode"):
@@ -61,6 +64,10 @@ def awkward_suite(clustermark, backend, **settings):
 
 def can_run(row, kind):
     """Whether the row's back end and rank count should be able to run it."""
+    if row["workload"] == "congestion":
+        return row["ranks"] >= 4
+    if row["backend"] == "cuda" and row["params"].get("method") == "datatype":
+        return False
     if kind == "collective":
         return row["ranks"] > 1 and (row["workload"] != "hypercube" or row["ranks"] in (2, 4))
     dtype = row["params"]["dtype"]
@@ -87,11 +94,12 @@ def check_every_workload_ran(clustermark, outcome, backend, ranks):
     }
 
 
-def planted_suite(clustermark, backend, faults, **settings):
+def planted_suite(clustermark, backend, faults, ranks=2, **settings):
     seeds = [seed_of(fault, output) for fault in faults for output in (0, 1)]
     cases = [
         {**awkward_case(w, backend, every_choice=False), "seed": seeds}
         for w in workloads(clustermark)
+        if ranks == 2 or w["name"] not in IN_PAIRS
     ]
     return clustermark.suite(*cases, **settings)
 
@@ -102,7 +110,7 @@ def check_planted_faults(clustermark, outcome, ranks):
     rows = [row for row in outcome.rows if not NO_TARGET.search(row["reason"] or "")]
     planted = re.findall(r"^planted (\w+)\[(\d+)\]$", outcome.err, re.MULTILINE)
     assert len(planted) == len(rows)
-    spared = {"barrier"} | ({"hypercube"} if ranks == 3 else set())
+    spared = {"barrier"} | ({"hypercube", *IN_PAIRS} if ranks == 3 else {"congestion"})
     assert {row["workload"] for row in rows} == {w["name"] for w in workloads(clustermark)} - spared
     with outcome.file() as results:
         host = results["launches/0/ranks"][ranks - 1]["host"].decode()
@@ -117,7 +125,8 @@ def check_planted_faults(clustermark, outcome, ranks):
             assert (wrong["rank"], wrong["host"].decode()) == (ranks - 1, host)
             assert wrong["buffer"].decode() == buffer
             assert math.isfinite(wrong["expected"]) and wrong["actual"] != wrong["expected"]
-            assert math.isnan(wrong["actual"]) == ("nan" in fault or "unwritten" in fault)
+            poisoned = "unwritten" in fault and row["workload"] != "halo"  # whose field is given
+            assert math.isnan(wrong["actual"]) == ("nan" in fault or poisoned)
             when = "after" if fault.startswith("late") else "before"
             assert f"rank {ranks - 1} on {host}, {when} timing: {buffer}[" in row["reason"]
             if fault in ("past_the_end", "before_the_start"):

@@ -17,6 +17,7 @@ from ._files import PARTS_SUFFIX, Files, find_files
 from ._hdf5 import Row, attribute, opened, rows
 
 READINGS_AT_ONCE = 1 << 20
+PAIRS_OF_THE_FIRST_RANKS = 1 << 16  # which span all the rounds
 
 Array = NDArray[Any]
 Record = TypeVar("Record", "Case", "Launch", "Rank", "Meter", "Setting", "Caution", "Wrong")
@@ -105,6 +106,7 @@ class Case:
     file: Path
     launch: int
     case: int
+    part: int  # the summary's `group`: which of a divided case's rows this is, or -1
     workload: str
     impl: str
     params: Row
@@ -145,6 +147,10 @@ class Case:
         return not math.isnan(self.busbw_bytes_per_s)
 
     @property
+    def in_groups(self) -> bool:
+        return self.part >= 0 and "groups" in self.metrics
+
+    @property
     def settings(self) -> Row:
         """All that tells one case of a workload from another."""
         settings = {"impl": self.impl or "none", **self.params, "timing": self.timing}
@@ -165,6 +171,24 @@ class Case:
         with opened(self.file) as file:
             return np.asarray(file[self.group][name])
 
+    def samples_s(self) -> Array:
+        """[rank, sample], of this row's own ranks. A scan of several rounds keeps none."""
+        with opened(self.file) as file:
+            group = file[self.group]
+            if "time_s" not in group:
+                return np.empty((0, 0))
+            if "rank_iterations" not in group:
+                return np.asarray(group["time_s"])
+            time_s = group["time_s"][np.flatnonzero(group["group"][()] == max(self.part, 0))]
+            return np.asarray(time_s[:, ~np.isnan(time_s).any(axis=0)])
+
+    def pairs(self, *columns: str) -> Iterator[Array]:
+        """The whole case's, in pieces."""
+        with opened(self.file) as file:
+            table = file[self.group]["pairs"]
+            for first in range(0, len(table), READINGS_AT_ONCE):
+                yield table.fields(list(columns))[first : first + READINGS_AT_ONCE]
+
     def compute_s(self) -> tuple[Array, Array]:
         """The ranks, and each one's median time without communication. Not for a collective."""
         with opened(self.file) as file:
@@ -177,9 +201,17 @@ class Case:
         """When the first rank's samples began and ended, on the common clock."""
         with opened(self.file) as file:
             group = file[self.group]
-            start_s = group["start_s"][0]
-            last_s = group["time_s"][0, -1] * attribute(group, "iterations_per_sample")
-            return float(start_s[0]), float(start_s[-1] + last_s)
+            if "time_s" not in group:
+                pairs = group["pairs"][:PAIRS_OF_THE_FIRST_RANKS]
+                end_s = pairs["start_s"] + pairs["samples"] * pairs["time_s"]
+                return float(np.nanmin(pairs["start_s"])), float(np.nanmax(end_s))
+            rank, batch = 0, attribute(group, "iterations_per_sample")
+            if "rank_iterations" in group:
+                rank = int(np.argmax(group["rank_iterations"][()] > 0))
+                batch = group["rank_iterations"][rank]
+            start_s = group["start_s"][rank]
+            last = int(np.nanargmax(start_s))
+            return float(start_s[0]), float(start_s[last] + group["time_s"][rank, last] * batch)
 
     def wrong(self) -> list[Wrong]:
         with opened(self.file) as file:
@@ -268,7 +300,7 @@ def read_cases(path: Path, launches: int) -> list[Case]:
         summary = [with_json(row, "params", "metrics") for row in rows(file, "summary")]
         for row in summary:
             launch = attribute(file[f"cases/{row['case']:06d}"], "launch") if launches > 1 else 0
-            row.update(file=path, launch=range(launches)[launch])
+            row.update(file=path, part=row["group"], launch=range(launches)[launch])
         return records(Case, summary)
 
 

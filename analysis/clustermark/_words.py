@@ -71,7 +71,7 @@ def printable(text: str) -> str:
 def setting(name: str, value: Any) -> str:
     if value is None:
         return NOTHING
-    if name == "size" and isinstance(value, int):
+    if name.endswith("size") and isinstance(value, int):
         return size(value)
     return value if isinstance(value, str) else json.dumps(value)
 

@@ -16,6 +16,15 @@ cases:
   - {workload: hypercube, impl: all, size: 64M}
   - {workload: barrier, impl: all}
 
+  - {workload: latency, impl: all}
+  - {workload: bandwidth, impl: all, window: 8}
+  - {workload: bidirectional, impl: all, window: 8}
+  - {workload: pair_scan, impl: all, rounds: 1, window: 1}
+  - {workload: bisection, impl: all, pairing: worst, window: 1}
+  - {workload: incast, impl: all}
+  - {workload: congestion, impl: all, load: incast}
+  - {workload: halo, impl: all, dtype: [fp64, fp32]}
+
   - {workload: ring_attention, impl: all, dtype: fp16, causal: false}
   - {workload: ring_attention, impl: all, dtype: bf16, causal: true}
 

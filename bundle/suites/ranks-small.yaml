@@ -26,6 +26,15 @@ cases:
   - {workload: all_reduce, nccl_algo: tree, nccl_proto: ll, size: 4136, cache: hot}
   - {workload: reduce_scatter, comm: [nccl, mpi], in_place: true, size: 4136, cache: hot}
 
+  - {workload: latency, impl: all, size: 7, cache: hot}
+  - {workload: bandwidth, impl: all, size: 1032, window: 3, cache: hot}
+  - {workload: bidirectional, impl: all, size: 1032, window: 3, cache: hot}
+  - {workload: pair_scan, impl: all, rounds: 2, size: 1032, cache: hot}
+  - {workload: bisection, impl: all, pairing: random, rounds: 1, size: 1032, cache: hot}
+  - {workload: incast, impl: all, size: 1032, cache: hot}
+  - {workload: congestion, impl: all, load: all_to_all, load_size: 1032, cache: hot}
+  - {workload: halo, impl: all, dtype: [fp64, fp32], nx: 19, ny: 7, nz: 3, width: 2, cache: hot}
+
   - workload: pipelined_gemm
     impl: all
     mode: [all_gather, reduce_scatter]

@@ -43,6 +43,15 @@ cases:
   - {workload: hypercube, seconds: 0.1}
   - {workload: barrier, seconds: 0.1}
 
+  - {workload: latency, seconds: 0.1}
+  - {workload: bandwidth, seconds: 0.1}
+  - {workload: bidirectional, seconds: 0.1}
+  - {workload: pair_scan, rounds: 3}
+  - {workload: bisection, pairing: worst, seconds: 0.1}
+  - {workload: incast, seconds: 0.1}
+  - {workload: congestion, load: all_to_all}
+  - {workload: halo, seconds: 0.1}
+
   - workload: pipelined_gemm
     mode: [all_gather, reduce_scatter]
     overlap: [on, off]

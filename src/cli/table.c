@@ -44,7 +44,7 @@ static char *setting_text(const char *name, const json_t *value)
 {
     if (json_is_string(value))
         return cm_format("%s", json_string_value(value));
-    if (json_is_integer(value) && strcmp(name, "size") == 0)
+    if (json_is_integer(value) && strstr(name, "size"))
         return cm_format("%s", cm_size_word(json_integer_value(value)).text);
     if (json_is_null(value))
         return cm_format("unknown");

@@ -135,6 +135,13 @@ void cm_add_pair_cells(struct cm_grid *grid, const struct cm_summary_row *row)
     json_decref(metrics);
 }
 
+/* Not where its interval, if it has one, reaches the usual time. */
+static bool is_slow(const struct cm_case_rows *all, const struct cm_summary_row *row)
+{
+    return all->usual_s / row->time_s < CM_SLOW_SHARE &&
+           !(row->time_s * (1 - row->time_ci) <= all->usual_s);
+}
+
 char *cm_group_note(const struct cm_case_rows *all, const struct cm_summary_row *row)
 {
     json_t *metrics = metrics_of(row);
@@ -143,7 +150,7 @@ char *cm_group_note(const struct cm_case_rows *all, const struct cm_summary_row 
         hosts = "";
     double share = all->usual_s / row->time_s;
     char *note;
-    if (share < CM_SLOW_SHARE)
+    if (is_slow(all, row))
         note = cm_format("%s%sSLOW (%.0f%%)", hosts, *hosts ? " " : "", 100 * share);
     else if (strlen(hosts) > LONGEST_HOSTS)
         note = cm_format("%.*s...", LONGEST_HOSTS - 3, hosts);
@@ -235,9 +242,9 @@ static void print_hidden(const struct cm_case_rows *all, const char *name)
     size_t hidden = 0, bad = 0;
     for (size_t i = 0; i < all->count; i++) {
         hidden += !all->shown[i];
-        bad += !all->shown[i] && !(all->usual_s / all->rows[i].time_s >= CM_SLOW_SHARE);
+        bad += !all->shown[i] && (isnan(all->rows[i].time_s) || is_slow(all, &all->rows[i]));
     }
-    char *warning = cm_format(" (%zu more are slow, not ok or of another size)", bad);
+    char *warning = cm_format(" (%zu more are slow or not ok)", bad);
     if (hidden)
         print_note(name,
                    "the %d worst of %zu groups%s, the median and the best; --format csv has all",

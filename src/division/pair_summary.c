@@ -14,7 +14,7 @@ struct tally {
     struct cm_verdict verdict;
     double pairs, samples, mean_s, longest_s, widest;
     struct cm_quantiles time_s;
-    double p99_s, quiet_s, quiet_p99_s;
+    double usual_s, p99_s, quiet_s, quiet_p99_s;
 };
 
 bool cm_pair_counts(const struct cm_pairs *pairs, const struct cm_pair_row *row)
@@ -92,13 +92,14 @@ static struct tally count_class(const struct cm_pairs *pairs, int tier)
  * A healthy pair's time: the first quartile, since one slow node of four is in half the pairs.
  * A longer path is never the faster, so a class of few pairs is also held against those further.
  */
-static void find_usual(const struct tally *tallies, double *usual_s)
+static void find_usual(struct tally *tallies, double *usual_s)
 {
     double further_s = NAN;
     for (int tier = CM_HOP_CLASSES - 1; tier >= 0; tier--) {
         usual_s[tier] = tallies[tier].pairs ? tallies[tier].time_s.first_quartile : NAN;
         if (tier > 0 && tier < cm_hop_class(CM_UNKNOWN_HOPS))
             usual_s[tier] = further_s = fmin(further_s, usual_s[tier]);
+        tallies[tier].usual_s = usual_s[tier];
     }
 }
 
@@ -113,6 +114,7 @@ static void add_figures(struct cm_summary_row *row, json_t *metrics, const struc
     row->time_ci = tally->widest;
     row->bytes_per_s = row->time_s > 0 ? work->bytes / row->time_s : NAN;
     row->busbw_bytes_per_s = row->bytes_per_s * work->bus_factor;
+    cm_json_set_number(metrics, "usual_time_s", tally->usual_s);
     cm_json_set_number(metrics, "worst_time_s", tally->longest_s);
     cm_json_set_number(metrics, "worst_bytes_per_s", work->bytes / tally->longest_s);
     if (pairs->schedule.kind == CM_BISECTION || pairs->schedule.kind == CM_HALVES)

@@ -114,7 +114,6 @@ static double note_pair(struct cm_pairs *pairs, const struct cm_team *pair, int 
 static void keep(struct cm_measurement *kept, struct cm_measurement *m, bool samples)
 {
     kept->verification_s += m->verification_s;
-    kept->instance.host_clock = m->instance.host_clock;
     kept->instance.copies = m->instance.copies;
     if (!isnan(m->instance.error_limit))
         cm_error_norms(&kept->instance.c, m->instance.largest_error, m->instance.error_limit);
@@ -240,6 +239,7 @@ void cm_run_pairs(struct cm_runner *job, const struct cm_spec *spec, struct cm_o
         return;
     }
 
+    own->instance.host_clock = ((const struct cm_comm_impl *)own->instance.c.impl)->blocks;
     double began_s = cm_now();
     int round = 0;
     while (round < pairs.rounds && run_round(&pairs, round, own))

@@ -154,7 +154,6 @@ enum cm_status cm_run_case(struct cm_runner *runner, const struct cm_planned_cas
     return outcome.status;
 }
 
-/* The nodes are not known, so groups by node or rail are planned as if on all the ranks. */
 /* The one with the most memory: the root, where there is one. */
 static int busiest_rank(const struct cm_spec *spec, int ranks)
 {
@@ -162,6 +161,7 @@ static int busiest_rank(const struct cm_spec *spec, int ranks)
     return root >= 0 && root < ranks ? (int)root : ranks - 1;
 }
 
+/* The nodes are not known, so groups by node or rail are planned as if on all the ranks. */
 void cm_describe_case(const struct cm_planned_case *planned, const struct cm_device_info *info,
                       int ranks, struct cm_rows *rows)
 {

@@ -24,7 +24,7 @@ const char *cm_topology_switches(const struct cm_runner *);
 enum cm_status cm_run_case(struct cm_runner *, const struct cm_planned_case *, struct cm_store *,
                            struct cm_rows *rows, struct cm_error *);
 
-/* Adds the rows that a case would have on so many ranks, with its work and no measurements. */
+/* Adds one row for a case on so many ranks, with its work and no measurements. */
 void cm_describe_case(const struct cm_planned_case *, const struct cm_device_info *, int ranks,
                       struct cm_rows *rows);
 

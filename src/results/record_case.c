@@ -149,8 +149,9 @@ bool cm_record_divided_case(struct cm_store *store, const struct cm_runner *runn
 {
     const struct cm_samples *samples = &m->samples;
     const struct cm_rows *telemetry = &m->metered.telemetry;
+    int operations = m->instance.c.work.operations > 1 ? m->instance.c.work.operations : 1;
     struct member own = {runner->placement->world.rank, divided->group,
-                         samples->count ? samples->batch : -1,
+                         samples->count ? samples->batch * operations : -1,
                          cm_median(samples->time_s, samples->count)};
     double most[FACTS] = {(double)samples->count, (double)own.batch, m->wrong_here,
                           fmax(m->instance.largest_error, -1)};

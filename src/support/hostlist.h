@@ -4,7 +4,10 @@
 
 #include "src/support/support.h"
 
-enum { CM_MOST_HOSTS = 1 << 20 };
+/* The fuzzers lower it, or they would spend their time on the longest lists. */
+#ifndef CM_MOST_HOSTS
+#define CM_MOST_HOSTS (1 << 20)
+#endif
 
 /* Start it zeroed. */
 struct cm_hosts {

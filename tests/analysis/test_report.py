@@ -21,7 +21,7 @@ ANALYSIS = Path(__file__).resolve().parents[2] / "analysis"
 sys.path.insert(0, str(ANALYSIS))
 
 from clustermark._cli import main  # noqa: E402
-from clustermark._plots import curves, power, ranks  # noqa: E402
+from clustermark._plots import curves, pairs, power, ranks  # noqa: E402
 from clustermark._results import read_run  # noqa: E402
 
 HOSTILE = "<script>$\\no{$</script>&lt;"
@@ -399,3 +399,37 @@ def test_a_resumed_run_is_shown_launch_by_launch(clustermark, page_of, joined):
     assert HOSTILE in page.text["alarm"] and ("incomplete" in page.sections) != joined
     shown = clustermark("show", path).out
     assert shown.endswith(f"!!! WARNING: {HOSTILE}\n!!! Remedy: load the plug-in\n")
+
+
+def test_groups_and_pairs(clustermark, page_of):
+    """Ranks 0 and 1 are wrong in the last case. In the others, rank 2's teams are slow."""
+    small = {"cache": "hot", "seed": 4}
+    suite = clustermark.suite(
+        {"workload": "sendrecv", "group": 2, "size": [64, 128], **small},
+        {"workload": "pair_scan", "size": 64, **small},
+        {"workload": "sendrecv", "group": 2, "size": 256, **small, "seed": 2003},
+        timing="isolated",
+    )
+    path = clustermark.run(suite, ranks=4, program="tests/cli/lame").path
+    page, run = page_of(path), read_run(path)
+    host = run.launch.ranks[0].host
+    assert [list(row.values()) for row in page.rows["slow"]] == [
+        [f"group 1 on {host}", "sendrecv", "0, 1", "25%"],
+        [f"rank 2 on {host}", "pair_scan", "2", "25%"],
+    ]
+    assert [(row["case"], row["#"], row["time"]) for row in page.rows["results"][:6]] == [
+        *((case, *group) for case in "01" for group in (("0", "1.00 ms"), ("1", "4.00 ms"))),
+        ("3", "0", "-"),
+        ("3", "1", "1.00 ms"),
+    ]
+    assert "verified: 3 of 4 cases" in page.text[""] and "2 of 4" in page.text["wrong"]
+
+    fast, slow = curves.find_curves(run.cases[:4])
+    assert (fast.name, slow.name) == ("#0", "#1")
+    assert list(curves.spread_s(fast.cases[0])) == [1e-3, 1e-3]
+    share = pairs.find_map(run.cases[4:5], run.launch.ranks).share
+    np.testing.assert_array_equal(share[[0, 2]], [[np.nan, 1, 0.25, 1], [0.25, 0.25, np.nan, 0.25]])
+    assert len(page.pictures["pairs"]) == 1
+    marks = power.find_marks(run, by_case=True)
+    times_s = [time_s for mark in marks for time_s in (mark.start_s, mark.end_s)]
+    assert len(marks) == 4 and np.isfinite(times_s).all()

@@ -50,7 +50,7 @@ def test_includes_point_one_way(clustermark):
         "src/": ("src/",),
         "kernels/": ("kernels/", "collectives/"),
         "collectives/": ("collectives/",),
-        "mpi.h": ("src/cluster/", "collectives/comm/mpi"),
+        "mpi.h": ("src/cluster/", "collectives/comm/mpi", "collectives/fabric/halo_types.c"),
         "hdf5.h": ("src/results/hdf5_file.c",),
         "nccl.h": ("collectives/comm/nccl",),
         "cuda": ("src/device/cuda.c", "collectives/comm/nccl", "collectives/comm/mpi_cuda.c"),

@@ -12,7 +12,7 @@ def seeds(*faults):
 
 @pytest.mark.parametrize("ranks", [2, 3])
 def test_every_verifier_catches_every_fault(clustermark, ranks):
-    suite = planted_suite(clustermark, "cpu", FAULTS[: FAULTS.index("device_error")])
+    suite = planted_suite(clustermark, "cpu", FAULTS[: FAULTS.index("device_error")], ranks)
     outcome = clustermark.run(suite, ranks=ranks, program=FAULTY)
     check_planted_faults(clustermark, outcome, ranks)
 

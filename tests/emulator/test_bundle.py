@@ -273,13 +273,13 @@ def test_suites_cover_every_workload_implementation_and_type(emulate, emulator_b
     for ranks in (2, 3, 16):
         cases += plan(ranks, SUITES / f"ranks-{size}.yaml")
     skipped = {(case["workload"], case["ranks"]) for case in cases if case["status"] != "not_run"}
-    assert skipped == {("hypercube", 3)}
+    assert skipped == {("hypercube", 3), ("congestion", 2), ("congestion", 3)}
     for workload in (entry for entry in rows("list") if entry["type"] == "workload"):
         types = [
             f"dtype={','.join(p['choices'])}" for p in workload["params"] if p["name"] == "dtype"
         ]
         for impl in (impl["name"] for impl in workload["impls"] if impl["backend"] == "cuda"):
-            offered = kinds(plan(2, workload["name"], f"impl={impl}", *types))
+            offered = kinds(plan(4, workload["name"], f"impl={impl}", *types))
             # At full size, one type stands for a collective's many.
             few = size == "full" and workload["kind"] == "collective"
             assert offered and (offered & kinds(cases) if few else offered <= kinds(cases))

@@ -4,7 +4,7 @@ FUZZ_CC = clang
 FUZZ_SECONDS = 60
 FUZZ = $(basename $(notdir $(wildcard $(srcdir)/tests/fuzz/*.c)))
 FUZZ_FLAGS = -std=gnu11 -g -O1 -fsanitize=address,undefined,float-cast-overflow \
-	-fno-sanitize-recover=all -I. $(PRODUCT_CPPFLAGS) $(CPPFLAGS)
+	-fno-sanitize-recover=all -DCM_MOST_HOSTS=512 -I. $(PRODUCT_CPPFLAGS) $(CPPFLAGS)
 FUZZED = $(addprefix $(srcdir)/src/,import/*.c plan/*.c support/*.c division/conf_file.c \
 	division/route.c division/topology.c)
 FUZZED_OBJECTS = $(patsubst $(srcdir)/%.c,fuzzing/%.o,$(wildcard $(FUZZED)))
@@ -37,3 +37,4 @@ clean-local: clean-fuzzing
 
 EXTRA_DIST += tests/fuzz/logs.h tests/fuzz/nccl_json.c tests/fuzz/nccl_text.c tests/fuzz/osu_text.c \
 	tests/fuzz/sweep.c tests/fuzz/sweep.dict
+EXTRA_DIST += tests/fuzz/hostlist.c tests/fuzz/topology.c tests/fuzz/topology.dict

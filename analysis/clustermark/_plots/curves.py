@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,7 @@ from .._results import Array, Case
 from .style import COLOURS, MARKERS, literal, new_figure, styled
 
 MOST_CURVES = len(COLOURS)
+MOST_GROUPS = 4
 MOST_MARKERS = 32
 MOST_BAND_POINTS = 100
 BAND_PERCENTILES = (5, 95)
@@ -39,6 +41,18 @@ def bandwidth_of(case: Case) -> float:
     return case.busbw_bytes_per_s if case.collective else case.bytes_per_s
 
 
+def parts_to_draw(cases: Sequence[Case]) -> Iterator[tuple[str, Case]]:
+    """The rows of a divided case, each with its name. Of many groups, only the two extremes."""
+    for _, own in itertools.groupby(cases, lambda case: case.case):
+        rows = sorted(own, key=lambda row: row.time_s)
+        if rows[0].in_groups and rows[0].metric("groups") > MOST_GROUPS:
+            yield from (("slowest group", rows[-1]), ("fastest group", rows[0]))
+            continue
+        for row in sorted(rows, key=lambda row: row.part):
+            hops = words.setting("hops", row.metrics.get("hops"))
+            yield f"#{row.part}" if row.in_groups else f"hops={hops}" if row.part >= 0 else "", row
+
+
 def find_curves(cases: Sequence[Case]) -> list[Curve]:
     """Among the cases of one workload. A single size makes no curve."""
     sized = [case for case in cases if case.ok and case.time_s > 0 and "size" in case.params]
@@ -47,11 +61,11 @@ def find_curves(cases: Sequence[Case]) -> list[Curve]:
         return []
     _, varying = words.split_settings([case.settings for case in sized])
     named: dict[str, list[Case]] = {}
-    for case in sized:
+    for part, case in parts_to_draw(sized):
         own = {name: case.settings.get(name) for name in varying if name != "size"}
         if case.imported:
             own.pop("hosts", None)  # The table of tests has them, and a legend has no room.
-        named.setdefault(words.settings(own), []).append(case)
+        named.setdefault(f"{words.settings(own)} {part}".strip(), []).append(case)
     return [
         Curve(name, sorted(members, key=size_of))
         for name, members in named.items()
@@ -60,9 +74,9 @@ def find_curves(cases: Sequence[Case]) -> list[Curve]:
 
 
 def spread_s(case: Case) -> Array:
-    if case.imported:
+    # The slowest of many pairs is no band round their median.
+    if case.imported or case.metric("pairs") > 1 or not (time_s := case.samples_s()).size:
         return np.full(2, np.nan)
-    time_s = case.array("time_s")
     # A collective is over when its slowest rank is.
     return np.percentile(time_s.max(axis=0) if case.collective else time_s, BAND_PERCENTILES)
 

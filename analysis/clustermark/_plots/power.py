@@ -74,7 +74,7 @@ def find_power(run: Run) -> Power | None:
     if not meters:
         return None
     time_s = first_s + step_s * (np.arange(steps) + 0.5)
-    by_case = sum(case.ok for case in run.cases) <= MOST_MARKED_CASES
+    by_case = len({case.case for case in run.cases if case.ok}) <= MOST_MARKED_CASES
     return Power(meters, step_s, time_s, power_w, find_marks(run, by_case), by_case)
 
 

@@ -17,7 +17,7 @@ MOST_WRONG_RANKS = 4
 def reason_row(cases: Sequence[Case]) -> dict[str, str]:
     shared, _ = words.split_settings([case.settings for case in cases])
     return {
-        "case": words.listed([str(case.case) for case in cases], 4),
+        "case": words.listed(list(dict.fromkeys(str(case.case) for case in cases)), 4),
         "workload": f"{cases[0].workload} {words.settings(shared)}",
         "reason": cases[0].reason,
     }
@@ -38,7 +38,7 @@ def wrong_element_rows(case: Case) -> list[dict[str, str]]:
     return [
         {
             "case": str(case.case),
-            "wrong ranks": f"{len(wrong):,} of {case.ranks:,}",
+            "wrong ranks": f"{len(wrong):,} of {case.metrics.get('job_ranks', case.ranks):,}",
             "rank": str(element.rank),
             "host": element.host,
             "element": f"{element.buffer}[{element.index}]",
@@ -50,7 +50,7 @@ def wrong_element_rows(case: Case) -> list[dict[str, str]]:
 
 
 def wrong_elements(run: Run) -> Grid:
-    cases = [case for case in run.cases if case.status == "wrong"][:MOST_WRONG_CASES]
+    cases = list({c.case: c for c in run.cases if c.status == "wrong"}.values())[:MOST_WRONG_CASES]
     rows = [row for case in cases for row in wrong_element_rows(case)]
     return make_grid(rows, numeric=("expected", "actual"))
 

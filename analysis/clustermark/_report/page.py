@@ -11,7 +11,7 @@ import jinja2
 from .. import _words as words
 from .._plots.ranks import find_spreads
 from .._results import Run
-from . import figures, imports, notices, system, table
+from . import fabric, figures, imports, notices, system, table
 
 MOST_LAUNCHES_IN_DETAIL = 4
 
@@ -45,7 +45,9 @@ def launch_view(run: Run, several: bool) -> dict[str, Any]:
 
 
 def render(run: Run) -> str:
-    statuses = Counter(status for _, status in {(case.case, case.status) for case in run.cases})
+    found = {(case.case, case.status) for case in run.cases}
+    found -= {(case, "ok") for case, status in found if status != "ok"}  # a case is ok as a whole
+    statuses = Counter(status for _, status in found)
     every = run.by_launch()
     with_cases = [each for each in every if each.cases] or every[-1:]
     shown = words.thinned(with_cases, MOST_LAUNCHES_IN_DETAIL)
@@ -61,6 +63,8 @@ def render(run: Run) -> str:
         wrong_elements=notices.wrong_elements(run),
         launches=system.launches(run),
         blocks=table.blocks(run),
+        slow=fabric.slow(run),
+        maps=fabric.maps(run),
         bandwidth=figures.bandwidth_pictures(run),
         views=[launch_view(each, len(every) > 1) for each in shown],
         launches_left_out=len(with_cases) - len(shown),

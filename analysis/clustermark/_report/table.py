@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from .. import _words as words
 from .._results import Case, Run
+from . import fabric
 from .grid import Grid, make_grid
 
 MOST_ROWS = 60
@@ -19,6 +20,7 @@ class Block:
     shared: str
     grid: Grid
     cases: int
+    divided: bool  # so `cases` counts rows
 
 
 def overlap(case: Case) -> str:
@@ -51,25 +53,28 @@ def row_of(case: Case, varying: Sequence[str]) -> dict[str, str]:
     return {
         "case": str(case.case),
         **{name: words.setting(name, case.settings.get(name)) for name in varying},
+        **fabric.part_columns(case),
         **measurements(case),
+        **fabric.pair_columns(case),
         "note": "" if case.ok else f"{status}: {case.reason}",
     }
 
 
 def choose(cases: Sequence[Case]) -> list[Case]:
     """Of a long sweep, the cases that went wrong come first for up to half of the room."""
-    faulty = {
-        case.case: case for case in words.thinned([c for c in cases if c.faulty], MOST_ROWS // 2)
-    }
-    rest = words.thinned([c for c in cases if c.case not in faulty], MOST_ROWS - len(faulty))
-    return sorted([*faulty.values(), *rest], key=lambda case: case.case)
+    cases = fabric.worst_groups(cases)
+    faulty = {id(c): c for c in words.thinned([c for c in cases if c.faulty], MOST_ROWS // 2)}
+    rest = words.thinned([c for c in cases if id(c) not in faulty], MOST_ROWS - len(faulty))
+    return sorted([*faulty.values(), *rest], key=lambda case: (case.case, case.part))
 
 
 def block_of(workload: str, cases: Sequence[Case]) -> Block:
     shared, varying = words.split_settings([case.settings for case in cases])
     rows = [row_of(case, varying) for case in choose(cases)]
-    grid = make_grid(rows, numeric=measurements(cases[0]))
-    return Block(workload, words.settings(shared), grid, len(cases))
+    grid = make_grid(
+        rows, numeric=["hops", "pairs", *measurements(cases[0]), *fabric.pair_columns(cases[0])]
+    )
+    return Block(workload, words.settings(shared), grid, len(cases), any(c.part > 0 for c in cases))
 
 
 def blocks(run: Run) -> list[Block]:
