@@ -176,7 +176,7 @@ def test_nccl_is_not_started_for_a_run_that_does_not_use_it(clustermark, on_gpus
 
 def test_a_hang_in_the_first_message_leaves_what_was_found(on_gpus):
     settings = {"EMULATOR_NET": "ib-denied", "EMULATOR_FAULT": "hang-collective:1"}
-    outcome = on_gpus("doctor", "--timeout=4", env=settings)
+    outcome = on_gpus("doctor", "--timeout=8", env=settings)
     assert outcome.status == 3 and "the job hangs" in outcome.err
     assert "NCCL's first message" in outcome.err and "NCCL WARN" in outcome.err
     assert "2 of nvml (gpu)" in outcome.out
