@@ -92,6 +92,7 @@ class Launch:
     planned_cases: int
     libraries: Row
     peaks: Row
+    network: Row
     ranks: list[Rank]
     meters: list[Meter]
     environment: list[Setting]
@@ -248,7 +249,7 @@ class Run:
         return [replace(self, launches=[each], cases=cases[each.number]) for each in self.launches]
 
     def telemetry(self, *columns: str) -> Iterator[Array]:
-        """The latest launch's. In pieces, none empty, since a large run's readings need not fit in memory."""
+        """The latest launch's, in pieces, none empty: a large run's need not fit in memory."""
         for path in self.files:
             with opened(path) as file:
                 table = file.get(f"launches/{self.launch.number}/telemetry", ())
@@ -276,13 +277,13 @@ def with_json(row: Row, *names: str) -> Row:
 
 def read_launch(group: h5py.Group, number: int, files: Files) -> Launch:
     row = {f.name: attribute(group, f.name) for f in fields(Launch) if f.name in group.attrs}
-    row["number"] = number
+    row.update(number=number, network=row.get("network"))
     row["ranks"] = records(Rank, rows(group, "ranks"))
     row["meters"] = records(Meter, rows(group, "meters"))
     row["environment"] = records(Setting, rows(group, "environment"))
     row["warnings"] = records(Caution, rows(group, "warnings"))
     row["ending"] = row.get("ending") or files.ending(number)
-    return records(Launch, [with_json(row, "libraries", "peaks", "ending")])[0]
+    return records(Launch, [with_json(row, "libraries", "peaks", "network", "ending")])[0]
 
 
 def read_launches(files: Files) -> list[Launch]:

@@ -372,7 +372,7 @@ def test_every_file_of_the_package_is_installed():
 
 @pytest.mark.parametrize("joined", [False, True])
 def test_a_resumed_run_is_shown_launch_by_launch(clustermark, page_of, joined):
-    """The second launch is on another host, and has a loud warning. Unless joined, it was killed."""
+    """The second launch has another host and a loud warning. Unless joined, it was killed."""
     seeds = [(8, 0), (8, seed_of("signal")), (16, 0), (24, 0 if joined else seed_of("kill"))]
     suite = clustermark.suite({**GEMM, "seed": 0}, *({**GEMM, "k": k, "seed": s} for k, s in seeds))
     run = ("run", suite, "--backend", "cpu", "--resume", "-o", "run.h5")

@@ -11,6 +11,7 @@ from contextlib import suppress
 
 import h5py
 import pytest
+
 from jobs import ALL_REDUCE, ENDLESS, GATED, GEMM, Job
 
 BACKENDS = ("cpu", "cuda")
@@ -127,7 +128,7 @@ class Killer:
         self.span_s = 0.2
 
     def strike(self, job):
-        """The span follows the machine's speed, so that about a third of the runs get to the end."""
+        """The span follows the machine's speed, so that a third of the runs get to the end."""
         rooms = set(job.parts.glob("writer/*"))
         pids = job.wait_until(lambda: len(found := job.pids()) == 2 and found)
         while job.reader.is_alive() and set(job.parts.glob("writer/*")) <= rooms:

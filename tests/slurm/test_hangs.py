@@ -5,6 +5,7 @@ import signal
 import time
 
 import pytest
+
 from jobs import ALL_REDUCE, ENDLESS, GATED, GEMM, Job
 
 TIMEOUT_S = 8

@@ -62,11 +62,26 @@ def peaks(launch: Launch) -> str:
     return ", ".join(rates) + (f" ({source})" if source else "")
 
 
+def network(launch: Launch) -> str:
+    """What NCCL chose."""
+    chosen = launch.network
+    direct = {True: "GPUDirect RDMA", False: "no GPUDirect RDMA", None: ""}
+    plugin = f"plug-in {chosen['plugin']}" if chosen.get("plugin") else ""
+    known = (
+        chosen.get("transport"),
+        chosen.get("devices"),
+        plugin,
+        direct[chosen.get("gpu_direct")],
+    )
+    return "; ".join(str(fact) for fact in known if fact)
+
+
 def details(launch: Launch) -> dict[str, str]:
     scopes = Counter(meter.scope for meter in launch.meters)
     return {
         "clustermark": f"{launch.version} ({launch.build})",
         **{name: str(version) for name, version in launch.libraries.items()},
+        "NCCL's network": network(launch),
         "Peak rates": peaks(launch),
         "Meters": ", ".join(words.counted(n, f"{scope} meter") for scope, n in scopes.items()),
     }
