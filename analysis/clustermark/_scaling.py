@@ -26,7 +26,11 @@ class Measured:
 
     @property
     def rate(self) -> float:
-        return median(self.rates)
+        """At the median time, which of an even number of repeats is not their median rate."""
+        return 1 / median(1 / rate for rate in self.rates)
+
+    def repeats(self) -> list[Measured]:
+        return [Measured(self.point, (t,), (r,)) for t, r in zip(self.times_s, self.rates)]
 
 
 @dataclass(frozen=True)
@@ -44,15 +48,15 @@ class Series:
     def unit(self) -> str:
         return rate_of(self.case)[1]
 
-    def efficiency(self, rate: float) -> float:
+    def efficiency(self, measured: Measured) -> float:
         """By the rate for a device, since the work need not grow in step with the ranks."""
-        return rate / self.base.rate
+        return measured.rate / self.base.rate
 
-    def speed_up(self, point: Point, rate: float) -> float:
+    def speed_up(self, measured: Measured) -> float:
         """Of all devices together. A collective has none: more ranks do not share its work."""
         if self.case.collective or self.unit == "/s":
             return math.nan
-        return self.efficiency(rate) * point.ranks / self.base.point.ranks
+        return self.efficiency(measured) * measured.point.ranks / self.base.point.ranks
 
 
 def rate_of(case: Case) -> tuple[float, str]:

@@ -23,7 +23,7 @@ static const struct rates {
 #define TEAM_S 1.0   /* a round's new communicators */
 #define ENERGY_S 4.5 /* NVML's lag and window */
 #define START_S 30.0
-#define START_RANKS_PER_S 32.0
+#define START_RANKS_PER_S 128.0
 #define CONTAINER_S 300.0 /* the image may have to be fetched */
 #define MARGIN 2.0
 /* Slurm may send its signal up to a minute early. */

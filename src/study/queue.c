@@ -3,12 +3,12 @@
 
 #include "src/study/study.h"
 
-#include "src/results/parts.h"
 #include "src/study/command.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 static void note_job(struct cm_study *study, const char *job, const char *state, const char *name)
 {
@@ -74,11 +74,22 @@ static int count_trials(const struct cm_study *study, enum cm_trial_state state)
     return count;
 }
 
+/* 0 for a file that is not there. */
+static time_t written_at(const struct cm_study *study, const char *name, const char *suffix)
+{
+    char *path = cm_study_path(study, name, suffix);
+    struct stat file;
+    time_t when = stat(path, &file) == 0 ? file.st_mtime : 0;
+    free(path);
+    return when;
+}
+
 bool cm_study_needs_report(const struct cm_study *study)
 {
-    char *page = cm_study_path(study, CM_REPORT_NAME, "html");
-    bool stale = count_trials(study, CM_IN_QUEUE) || !cm_path_exists(page);
-    free(page);
+    time_t page = written_at(study, CM_REPORT_NAME, "html");
+    bool stale = count_trials(study, CM_IN_QUEUE) || !page;
+    for (int i = 0; i < study->trial_count && !stale; i++)
+        stale = written_at(study, study->trials[i].name, "h5") > page;
     return count_trials(study, CM_TO_RUN) || (stale && !*study->report_job);
 }
 

@@ -111,13 +111,14 @@ def test_strong_scaling_takes_the_median_of_repeats_and_each_cases_own_base(stud
     assert column(page, "efficiency") == ["100%", "80%", "50%", "100%", "75%"]
     for base in ("1 node, 2 ranks", "2 nodes, 4 ranks"):
         assert f"Against a base of {base}." in page.text["scaling"]
-    assert {"speed-up", "efficiency", "nodes, of 2 ranks"} <= set(page.picture_text("scaling"))
-    assert page.sections == {"points", "scaling"} | page.sections & {"warnings"}
+    assert {"speed-up", "efficiency", "nodes (2 ranks each)"} <= set(page.picture_text("scaling"))
+    assert page.sections - {"warnings"} == {"points", "scaling"}
 
 
 def test_weak_scaling_goes_by_the_rate_and_a_case_in_groups_by_its_slowest(study):
     """As in ring attention, where a rank's work grows with the ranks."""
-    study.add(1, time_s=1, flops=1e9)
+    study.add(1, 1, time_s=0.5, flops=1e9)
+    study.add(1, 2, time_s=1.5, flops=1e9)
     path = study.add(4, time_s=5, flops=4e9)
     with h5py.File(path, "r+") as file:
         rewrite(file, "summary", file["summary"][()][[GEMM, *[ALL_REDUCE] * 3]])

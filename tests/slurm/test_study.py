@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -58,6 +59,20 @@ def launch_of_each_case(path):
         return [int(case.attrs["launch"]) for case in file["cases"].values()]
 
 
+def shorten(cluster, job, log):
+    """Brings the limit so near that the signal is due, and puts it back for the next turn."""
+    cluster.wait_until(lambda: log.exists() and "at the gate" in log.read_text())
+    assert cluster("scontrol", "update", f"JobId={job}", "EndTime=now+88").returncode == 0
+    cluster.wait_until(lambda: "stopped by SIGUSR1" in log.read_text())
+    if log.suffix == ".out":
+        # The minimal script leaves requeueing to others.
+        cluster.wait_until(lambda: cluster.job_state(job) == "FAILED")
+        assert cluster("scontrol", "requeue", job).returncode == 0
+    cluster.wait_until(lambda: "Restarts=1" in cluster("scontrol", "show", "job", job).stdout)
+    longer = ("scontrol", "update", f"JobId={job}", "TimeLimit=15")
+    cluster.wait_until(lambda: cluster(*longer).returncode == 0)
+
+
 def run_out_of_time(cluster, suite, backend):
     """Three jobs wait in their second case until Slurm itself tells them that time is nearly up."""
     gate, patient = cluster.folder / "gate", ("--timeout", 900)
@@ -72,16 +87,8 @@ def run_out_of_time(cluster, suite, backend):
         jobs["run-suite.sbatch"]: cluster.folder / f"clustermark-{jobs['run-suite.sbatch']}.log",
         jobs["minimal.sbatch"]: cluster.folder / f"slurm-{jobs['minimal.sbatch']}.out",
     }
-    for job, log in waiting.items():
-        cluster.wait_until(lambda log=log: log.exists() and "at the gate" in log.read_text())
-        assert cluster("scontrol", "update", f"JobId={job}", "EndTime=now+88").returncode == 0
-
-    # The minimal script leaves requeueing to Slurm.
-    cluster.wait_until(lambda: cluster.job_state(jobs["minimal.sbatch"]) == "FAILED")
-    assert cluster("scontrol", "requeue", jobs["minimal.sbatch"]).returncode == 0
-    for job in waiting:
-        cluster.wait_until(lambda job=job: cluster.job_state(job) not in ("RUNNING", "COMPLETING"))
-        cluster("scontrol", "update", f"JobId={job}", "TimeLimit=15")
+    with ThreadPoolExecutor(len(waiting)) as pool:
+        list(pool.map(lambda job: shorten(cluster, job, waiting[job]), waiting))
     gate.unlink()
     cluster.wait_for_jobs()
     return jobs
@@ -162,6 +169,8 @@ def test_a_failed_point_leaves_a_report_and_only_what_is_missing_runs_again(clus
     assert set(states(folder).values()) == {"complete"}
     assert (folder / "n3x1-r1.h5").stat().st_mtime_ns == before
     assert "nothing is missing" in submit(cluster, *arguments).stdout
+    os.utime(folder / "report.html", (1, 1))
+    assert list(submitted(submit(cluster, *arguments))) == ["report"]
 
 
 def test_a_point_that_slurm_could_never_run_stops_the_whole_study(cluster):

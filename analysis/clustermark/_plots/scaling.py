@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
-from statistics import median
+from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullLocator, PercentFormatter
 
 from .. import _words as words
-from .._scaling import Series
+from .._scaling import Measured, Series
 from .._study import Point
 from .curves import label_times
 from .style import COLOURS, MARKERS, literal, new_figure, styled
@@ -22,14 +23,13 @@ MOST_TICKS = 8
 IDEAL: Any = {"color": "#888888", "linestyle": "--", "linewidth": 1, "zorder": 1}
 
 
-def draw(axes: Axes, values: Mapping[int, Sequence[float]], number: int, name: str) -> None:
+def draw(axes: Axes, series: Series, number: int, value: Callable[[Measured], float]) -> Line2D:
     """A line through the medians, and a dot for each repeat."""
-    colour = COLOURS[number]
-    medians = [median(repeats) for repeats in values.values()]
-    axes.plot(list(values), medians, c=colour, marker=MARKERS[number], label=literal(name))
-    for ranks, repeats in values.items():
-        if len(repeats) > 1:
-            axes.plot([ranks] * len(repeats), repeats, ".", c=colour, alpha=0.45, markersize=6)
+    colour, ranks = COLOURS[number], [each.point.ranks for each in series.measured]
+    for each in series.measured:
+        if len(dots := [value(repeat) for repeat in each.repeats()]) > 1:
+            axes.plot([each.point.ranks] * len(dots), dots, ".", c=colour, alpha=0.45, markersize=6)
+    return axes.plot(ranks, list(map(value, series.measured)), c=colour, marker=MARKERS[number])[0]
 
 
 def label_points(axes: Axes, points: Sequence[Point]) -> None:
@@ -43,7 +43,7 @@ def label_points(axes: Axes, points: Sequence[Point]) -> None:
     axes.set_xlim(points[0].ranks / 1.2, points[-1].ranks * 1.2)
     each = points[-1].ranks_per_node
     axes.set_xlabel(
-        f"nodes, of {words.counted(each, 'rank')}" if alike else f"ranks ({each} to a node)"
+        f"nodes ({words.counted(each, 'rank')} each)" if alike else f"ranks ({each} to a node)"
     )
 
 
@@ -64,7 +64,7 @@ def label_speed_up(axes: Axes, every: Sequence[Series]) -> None:
 def plot(named: Sequence[tuple[str, Series]], points: Sequence[Point]) -> Figure:
     """Of at most MOST_SERIES, all of one workload."""
     every = [series for _, series in named]
-    speeds_up = all(math.isfinite(s.speed_up(s.base.point, s.base.rate)) for s in every)
+    speeds_up = all(math.isfinite(s.speed_up(s.base)) for s in every)
     has_legend = any(name for name, _ in named)
     columns = 4 if max(len(name) for name, _ in named) < 24 else 2
     legend_inches = 0.1 + 0.2 * math.ceil(len(named) / columns) if has_legend else 0
@@ -72,14 +72,12 @@ def plot(named: Sequence[tuple[str, Series]], points: Sequence[Point]) -> Figure
     heights = [2.3, legend_inches][: 1 + has_legend]
     grid = figure.add_gridspec(len(heights), 2 + speeds_up, height_ratios=heights)
     panels = [figure.add_subplot(grid[0, i]) for i in range(2 + speeds_up)]
-    for number, (name, series) in enumerate(named):
-        measured = {each.point.ranks: each for each in series.measured}
-        draw(panels[0], {n: m.times_s for n, m in measured.items()}, number, name)
-        shares = {n: [series.efficiency(rate) for rate in m.rates] for n, m in measured.items()}
-        draw(panels[-1], shares, number, name)
+    lines = []
+    for number, series in enumerate(every):
+        lines.append(draw(panels[0], series, number, attrgetter("time_s")))
+        draw(panels[-1], series, number, series.efficiency)
         if speeds_up:
-            gains = {n: [series.speed_up(m.point, r) for r in m.rates] for n, m in measured.items()}
-            draw(panels[1], gains, number, name)
+            draw(panels[1], series, number, series.speed_up)
     for axes in panels:
         label_points(axes, points)
     low, high = panels[0].get_ylim()
@@ -98,6 +96,5 @@ def plot(named: Sequence[tuple[str, Series]], points: Sequence[Point]) -> Figure
     if has_legend:
         below = figure.add_subplot(grid[1, :])
         below.set_axis_off()
-        lines = [line for line in panels[0].get_lines() if line.get_linestyle() == "-"]
-        below.legend(handles=lines, loc="center", ncol=columns)
+        below.legend(lines, [literal(name) for name, _ in named], loc="center", ncol=columns)
     return figure

@@ -79,7 +79,7 @@ def spread(values: Sequence[float]) -> str:
 
 
 def figures(series: Series, measured: Measured) -> dict[str, str]:
-    speed_up = series.speed_up(measured.point, measured.rate)
+    speed_up, efficiency = series.speed_up(measured), series.efficiency(measured)
     return {
         "nodes": f"{measured.point.nodes:,}",
         "ranks": f"{measured.point.ranks:,}",
@@ -88,14 +88,15 @@ def figures(series: Series, measured: Measured) -> dict[str, str]:
         "range": spread(measured.times_s),
         "rate per device": words.si(measured.rate, series.unit),
         "speed-up": f"{speed_up:.2f}" if math.isfinite(speed_up) else words.NOTHING,
-        "efficiency": words.percent(series.efficiency(measured.rate)),
+        "efficiency": words.percent(efficiency, decimals=int(efficiency < 0.0995)),
     }
 
 
 def grid_of(named: Sequence[tuple[str, Series]], warned: set[Point]) -> Grid:
     rows = [
         {
-            "case": f"{series.case.case} {name}".strip() if measured is series.base else "",
+            "case": str(series.case.case) if measured is series.base else "",
+            "settings": name if measured is series.base else "",
             **figures(series, measured),
             "note": "; ".join(
                 ["base"] * (measured is series.base)
