@@ -203,7 +203,8 @@ static bool plan(struct submission *s, struct cm_error *error)
     study->label = s->run.label;
     study->command = cm_quote_words(s->run.argc, s->run.argv);
     if (!cm_study_settle_nodes(study, s->run.backend, s->nodes.count ? 0 : largest(&s->gpus),
-                               s->dry_run, error))
+                               s->dry_run, error) ||
+        !cm_study_settle_time(study, s->dry_run, error))
         return false;
     pass_on_arguments(s);
     return list_trials(s, error) && plan_trials(s, error);

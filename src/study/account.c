@@ -18,7 +18,7 @@ static char *clock_text(double seconds)
 /* Rounded up, so that the figure printed is one that --max-node-hours accepts. */
 static double rounded_up(double hours)
 {
-    return ceil(100 * hours - 1e-9) / 100;
+    return hours > 0 ? ceil(100 * hours - 1e-9) / 100 : 0;
 }
 
 static double most_hours(const struct cm_study *study, const struct cm_trial *trial)
@@ -71,7 +71,7 @@ bool cm_study_account(const struct cm_study *study, struct cm_error *error)
         most += most_hours(study, trial);
     }
     if (!study->as_steps && cm_study_needs_report(study))
-        most += CM_REPORT_MINUTES / 60.0;
+        most += cm_report_minutes(study) / 60.0;
 
     char *subject = cm_printable(cm_format("%s", study->subject));
     printf("%s: %d case%s on the %s back end, as %s\n", subject, study->cases,

@@ -27,7 +27,8 @@ static const struct rates {
 #define CONTAINER_S 300.0 /* the image may have to be fetched */
 #define MARGIN 2.0
 /* Slurm may send its signal up to a minute early. */
-enum { NOTICE_S = 60, EARLY_S = 60, MOST_MINUTES = 365 * 24 * 60 };
+enum { NOTICE_S = 60, EARLY_S = 60 };
+enum { REPORT_MINUTES = 10 };
 
 /* fmax turns what a workload does not count, NaN, into 0. */
 static double iteration_s(const struct cm_case *c, const struct rates *rates)
@@ -82,11 +83,21 @@ void cm_estimate_trial(struct cm_trial *trial, const struct cm_study *study,
                         (study->site.container ? CONTAINER_S : 0);
     double minutes = ceil((MARGIN * trial->estimate_s + NOTICE_S + EARLY_S) / 60);
     trial->minutes =
-        study->site.minutes > 0 ? study->site.minutes : (int)fmin(minutes, MOST_MINUTES);
+        study->site.minutes > 0 ? study->site.minutes : (int)fmin(minutes, study->most_minutes);
     if (cases_s == 0) {
         trial->state = CM_LEFT_OUT;
         trial->detail = reason;
     }
+}
+
+int cm_report_minutes(const struct cm_study *study)
+{
+    const struct cm_site *site = &study->site;
+    const char *given = json_string_value(json_object_get(site->report_options, "time"));
+    int minutes = study->most_minutes < REPORT_MINUTES ? study->most_minutes : REPORT_MINUTES;
+    if (given)
+        cm_parse_minutes(given, &minutes, &(struct cm_error){0});
+    return minutes;
 }
 
 int cm_notice_s(int minutes)

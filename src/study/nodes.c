@@ -42,14 +42,29 @@ static void note(struct gpus *gpus, int count)
     gpus->most = count > gpus->most ? count : gpus->most;
 }
 
-static bool ask_partition(const struct cm_site *site, struct gpus *gpus, struct cm_error *error)
+/* NULL for the default. */
+static const char *partition_of(const struct cm_site *site)
 {
     const char *named = cm_site_option(site, "partition");
-    named = named ? named : getenv("SBATCH_PARTITION");
+    return named ? named : getenv("SBATCH_PARTITION");
+}
+
+/* Lines of a partition, with a * if it is the default, a blank, and the field. To free; or NULL. */
+static char *sinfo(const char *named, char field, struct cm_error *error)
+{
+    char *format = cm_format("--format=%%P %%%c", field);
     char *choice = named ? cm_format("--partition=%s", named) : NULL;
     cm_unset_all("SINFO_");
-    char *answer =
-        cm_ask((const char *[]){"sinfo", "--noheader", "--format=%P %G", choice, NULL}, error);
+    char *answer = cm_ask((const char *[]){"sinfo", "--noheader", format, choice, NULL}, error);
+    free(format);
+    free(choice);
+    return answer;
+}
+
+static bool ask_partition(const struct cm_site *site, struct gpus *gpus, struct cm_error *error)
+{
+    const char *named = partition_of(site);
+    char *answer = sinfo(named, 'G', error);
     for (char *rest = answer, *line; (line = strsep(&rest, "\n"));) {
         const char *partition = strsep(&line, " ");
         if (line && (named || strchr(partition, '*')))
@@ -62,7 +77,6 @@ static bool ask_partition(const struct cm_site *site, struct gpus *gpus, struct 
     else if (gpus->most < 0)
         cm_error_set(error, "sinfo shows no default partition");
     free(answer);
-    free(choice);
     return !cm_error_is_set(error);
 }
 
@@ -157,4 +171,29 @@ bool cm_study_settle_nodes(struct cm_study *study, int asked_backend, int inside
                                    "without CUDA. To measure the CPUs, say --backend cpu");
     settle_ranks(study, inside_node);
     return true;
+}
+
+bool cm_study_settle_time(struct cm_study *study, bool dry_run, struct cm_error *error)
+{
+    const struct cm_site *site = &study->site;
+    const char *named = partition_of(site);
+    struct cm_error ignored = {0};
+    char *answer = dry_run || study->as_steps ? NULL : sinfo(named, 'l', &ignored);
+    int longest = 0;
+    for (char *rest = answer, *line; (line = strsep(&rest, "\n"));) {
+        const char *partition = strsep(&line, " ");
+        int minutes = CM_MOST_MINUTES; /* for "infinite" */
+        if (!line || !(named || strchr(partition, '*')))
+            continue;
+        cm_parse_minutes(line, &minutes, &ignored);
+        longest = minutes > longest ? minutes : longest;
+    }
+    free(answer);
+    study->most_minutes = longest ? longest : CM_MOST_MINUTES;
+    return site->minutes <= study->most_minutes || cm_site_option(site, "qos") ||
+           cm_site_option(site, "reservation") ||
+           cm_error_set(error,
+                        "the time is %d minutes, and the partition allows %d; give a shorter time "
+                        "and more requeues, or a qos that lifts the limit",
+                        site->minutes, study->most_minutes);
 }

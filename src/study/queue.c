@@ -105,7 +105,7 @@ static char *sbatch(const struct cm_study *study, const char *name, const char *
     return answer;
 }
 
-/* A job over a partition's limits would otherwise wait for ever, and the report with it. */
+/* A job too large for its partition would otherwise wait for ever, and the report with it. */
 static bool would_run(const struct cm_study *study, const char *name, struct cm_error *error)
 {
     free(sbatch(study, name, "--test-only", NULL, error));

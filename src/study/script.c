@@ -338,7 +338,7 @@ char *cm_report_script(const struct cm_study *study)
     struct script script;
     json_t *own = cm_site_report_options(&study->site);
     json_t *options = json_pack("{s:s, s:s, s:o, s:b}", "nodes", "1", "ntasks", "1", "time",
-                                json_sprintf("00:%02d:00", CM_REPORT_MINUTES), "no-requeue", true);
+                                json_sprintf("%d", cm_report_minutes(study)), "no-requeue", true);
     json_object_update(options, own);
     begin(&script, study, CM_REPORT_NAME, "A scaling study's report, of whatever results it has.");
     put_directives(&script, options);

@@ -15,8 +15,6 @@
 #define ALONE "each point must have its nodes to itself"
 #define ANSWER "submit needs sbatch to queue one job from the script, and to answer with its number"
 
-enum { MOST_MINUTES = 365 * 24 * 60 };
-
 enum reach {
     POINTS,    /* only the points' jobs */
     PARTITION, /* the report's too, unless it has a partition of its own */
@@ -114,8 +112,7 @@ void cm_site_free(struct cm_site *site)
     free(site->program);
 }
 
-/* Slurm's forms: M, M:S, H:M:S, D-H, D-H:M and D-H:M:S. */
-static bool parse_minutes(const char *text, int *minutes, struct cm_error *error)
+bool cm_parse_minutes(const char *text, int *minutes, struct cm_error *error)
 {
     double parts[4] = {0};
     int count = 0;
@@ -130,7 +127,7 @@ static bool parse_minutes(const char *text, int *minutes, struct cm_error *error
     double total = days         ? 1440 * parts[0] + 60 * parts[1] + parts[2] + parts[3] / 60
                    : count == 3 ? 60 * parts[0] + parts[1] + parts[2] / 60
                                 : parts[0] + parts[1] / 60;
-    if (!ended || total <= 0 || total > MOST_MINUTES)
+    if (!ended || total <= 0 || total > CM_MOST_MINUTES)
         return cm_error_set(error,
                             "must be minutes, H:MM:SS or D-H:MM:SS, above 0 and within a year, not "
                             "'%.60s'",
@@ -200,7 +197,7 @@ bool cm_site_set(struct cm_site *site, const char *name, const char *value, stru
     if (strcmp(name, "cpus-per-task") == 0)
         return cm_parse_count(text, 1, CM_MOST_RANKS_PER_NODE, &site->cpus_per_rank, error);
     if (strcmp(name, "time") == 0)
-        return parse_minutes(text, &site->minutes, error);
+        return cm_parse_minutes(text, &site->minutes, error);
     if (strcmp(name, "exclusive") == 0)
         return !value || cm_error_set(error, ALONE);
     if (strcmp(name, "requeue") == 0 || strcmp(name, "no-requeue") == 0)

@@ -6,7 +6,7 @@
 
 #include <jansson.h>
 
-enum { CM_NOT_GIVEN = -1, CM_MOST_RANKS_PER_NODE = 4096 };
+enum { CM_NOT_GIVEN = -1, CM_MOST_RANKS_PER_NODE = 4096, CM_MOST_MINUTES = 365 * 24 * 60 };
 
 struct cm_site {
     /* Options of sbatch that are passed on, by long name: a text, or true for a flag. */
@@ -40,6 +40,9 @@ json_t *cm_site_report_options(const struct cm_site *);
 bool cm_site_uses_srun(const struct cm_site *);
 /* Unsets the variables through which sbatch would override the scripts. */
 void cm_site_clear_environment(const struct cm_site *);
+
+/* Slurm's forms: M, M:S, H:M:S, D-H, D-H:M and D-H:M:S. */
+bool cm_parse_minutes(const char *text, int *minutes, struct cm_error *);
 
 bool cm_read_profile(struct cm_site *, const char *path, struct cm_error *);
 

@@ -43,6 +43,7 @@ struct cm_study {
     int cases;
     char *digest;           /* of the plan, at any size */
     double most_node_hours; /* 0: no limit */
+    int most_minutes;       /* that the partition gives a job */
     bool as_steps;
 
     struct cm_trial *trials; /* from the smallest up */
@@ -67,13 +68,15 @@ static inline int cm_trial_ranks(const struct cm_trial *trial)
  */
 bool cm_study_settle_nodes(struct cm_study *, int asked_backend, int inside_node, bool dry_run,
                            struct cm_error *);
+/* Sets `most_minutes`, and refuses a longer time: Slurm would leave the job waiting for ever. */
+bool cm_study_settle_time(struct cm_study *, bool dry_run, struct cm_error *);
 
 /* ---- estimate.c ---- */
 
-enum { CM_REPORT_MINUTES = 10 };
 /* Sets the estimate and the time limit, or leaves the trial out. */
 void cm_estimate_trial(struct cm_trial *, const struct cm_study *, const struct cm_plan *,
                        const struct cm_device_info *, bool energy);
+int cm_report_minutes(const struct cm_study *);
 /* How long before a time limit the job is told to stop. */
 int cm_notice_s(int minutes);
 /* The most times that a trial's job can start. */

@@ -179,6 +179,17 @@ def test_a_point_that_slurm_could_never_run_stops_the_whole_study(cluster):
     assert not cluster("squeue", "-h").stdout
 
 
+def test_the_partitions_time_limit_is_kept_to(cluster):
+    """Slurm would accept a longer job, and never start it."""
+    cluster("scontrol", "create", "PartitionName=brief", "Nodes=ALL", "MaxTime=5")
+    arguments = ("gemm", "--seconds=900", "--nodes", 1, "-o", "study", "--", "-pbrief", "--hold")
+    done = submit(cluster, *arguments, "--time=6", status=2)
+    assert "6 minutes, and the partition allows 5" in done.stderr
+    done = submit(cluster, *arguments)
+    assert "may not finish in its time" in done.stderr
+    assert cluster("squeue", "-h", "--format=%l").stdout.split() == ["5:00", "5:00"]
+
+
 @pytest.mark.parametrize(
     ("backend", "within"),
     [
