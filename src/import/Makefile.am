@@ -6,3 +6,7 @@ libclustermark_a_SOURCES += \
 	src/import/nccl_rows.c src/import/nccl_setting.c src/import/nccl_setting.h \
 	src/import/osu_cases.c src/import/osu_text.c src/import/reader.h src/import/terms.c \
 	src/import/terms.h src/import/text.c src/import/write.c
+
+TESTS += tests/cli/test_import.py tests/cli/test_properties.py
+EXTRA_DIST += tests/cli/test_import.py tests/cli/test_properties.py tests/logs.py
+nobase_dist_doc_DATA += docs/nccl-tests.md

@@ -4,10 +4,11 @@
 
 #include "src/import/lines.h"
 
-/* What a launcher puts before each line: so many words, and then perhaps text that ends so. */
+/* What a launcher puts before each line: so many words, and perhaps one more with no blank after. */
 struct cm_prefix {
     int words;
-    char glue;
+    bool glued;
+    char last; /* its last character, which tells a line that has it from one that has not */
 };
 
 /* A test's lines, in the order that they come. */

@@ -30,12 +30,21 @@ static const char *find_any(const char *text, const char *const *phrases)
 
 const char *cm_after_prefix(struct cm_prefix prefix, const char *text)
 {
-    for (int i = 0; i < prefix.words && *text; i++) {
-        text += strcspn(text, " ");
-        text += *text == ' ';
+    const char *at = text;
+    char last = '\0';
+    for (int i = 0; i < prefix.words && *at; i++) {
+        at += 1 + strcspn(at + 1, " ");
+        last = at[-1];
+        at += *at == ' ';
     }
-    const char *glue = prefix.glue ? memrchr(text, prefix.glue, strcspn(text, " ")) : NULL;
-    return glue ? glue + 1 + (glue[1] == ' ') : text;
+    if (!prefix.glued) {
+        bool alike = isalnum((unsigned char)last) && isalnum((unsigned char)prefix.last) &&
+                     !isdigit((unsigned char)last) == !isdigit((unsigned char)prefix.last) &&
+                     !isupper((unsigned char)last) == !isupper((unsigned char)prefix.last);
+        return alike || last == prefix.last ? at : text;
+    }
+    const char *end = memrchr(at, prefix.last, strcspn(at, " "));
+    return end ? end + 1 + (end[1] == ' ') : text;
 }
 
 /* All before the # that opens the comment. */
@@ -45,7 +54,9 @@ static struct cm_prefix prefix_before(const char *text, const char *marker)
     struct cm_prefix prefix = {0};
     for (const char *at = text; start && at < start; at++) {
         prefix.words += *at == ' ';
-        prefix.glue = (char)(*at == ' ' ? '\0' : *at);
+        prefix.glued = *at != ' ';
+        if (prefix.glued)
+            prefix.last = *at;
     }
     return prefix;
 }
@@ -197,7 +208,7 @@ static bool looks_like_data(const struct cm_reading *reading, const char *text)
         numbers += cm_is_numeric(words.at[i]);
         fractions += cm_is_numeric(words.at[i]) && strpbrk(words.at[i], ".,");
     }
-    bool leads = words.count && isdigit((unsigned char)*words.at[0]);
+    bool leads = words.count && strpbrk(words.at[0], DIGITS "-");
     bool mostly = 2 * numbers >= words.count;
     free(words.copy);
     if (in_table)

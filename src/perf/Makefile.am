@@ -23,3 +23,6 @@ uninstall-local: uninstall-perf-links
 uninstall-perf-links:
 	for name in $(PERF_LINKS); do rm -f '$(DESTDIR)$(perflinksdir)'/$$name; done
 .PHONY: install-perf-links uninstall-perf-links
+
+TESTS += tests/cli/test_perf.py tests/emulator/test_perf_on_gpus.py
+EXTRA_DIST += tests/cli/test_perf.py tests/emulator/test_perf_on_gpus.py tests/perf_output.py

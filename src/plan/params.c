@@ -171,7 +171,7 @@ static bool parse_step(char *text, bool *multiplies, int64_t *step, struct cm_er
     *multiplies = *text == 'x' || *text == 'X';
     if (!*multiplies && *text != '+')
         return cm_error_set(error, "a range's step is written like :x4 or :+128");
-    if (!cm_parse_integer(text + 1, step, error))
+    if (!cm_parse_integer(cm_trim(text + 1), step, error))
         return false;
     return *step > *multiplies || cm_error_set(error, "the step %.60s does not go up", text);
 }
