@@ -6,10 +6,10 @@ import re
 from logs import NEVER_IN_PLACE, rates, size_and_count
 
 HEADINGS = (
-    "#                                                              out-of-place                    "
-    "   in-place          \n"
-    "#       size         count      type   redop    root     time   algbw   busbw  #wrong     time "
-    "  algbw   busbw  #wrong \n"
+    "#                                                    "
+    "          out-of-place                       in-place          \n"
+    "#       size         count      type   redop    root "
+    "    time   algbw   busbw  #wrong     time   algbw   busbw  #wrong \n"
 )
 HALF = r"  [ \d.e+]{7}  [ \d.e+]{6}  [ \d.e+]{6}(  [ \d]{6}|    N/A)"
 ROW = re.compile(rf"[ \d]{{12}}  [ \d]{{12}}  [ \w]{{8}}  [ a-z]{{6}}  [ \d-]{{6}}{HALF}{HALF}")

@@ -26,7 +26,8 @@ struct cm_log_test *cm_log_add_test(struct cm_log *log, enum cm_log_source sourc
                                  .ranks = {&cm_rank_table},
                                  .environment = {&cm_setting_table},
                                  .job_ranks = -1,
-                                 .settings = json_object()};
+                                 .settings = json_object(),
+                                 .rows = cm_allocate(1, sizeof *test->rows)};
     log->tests = with_room(log->tests, log->test_count, sizeof(struct cm_log_test *));
     return log->tests[log->test_count++] = test;
 }

@@ -235,7 +235,7 @@ static void read_rest(struct cm_reader *reader, const char *text)
     }
 }
 
-static void read_line(struct cm_reader *reader, const char *raw)
+static void read_piece(struct cm_reader *reader, const char *raw)
 {
     char *text = cm_squeeze(raw);
     reader->raw = raw;
@@ -249,6 +249,23 @@ static void read_line(struct cm_reader *reader, const char *raw)
         read_rest(reader, text);
     }
     free(text);
+}
+
+/* A comment follows a row at once where alltoallv prints its summary, or the next test starts. */
+static void read_line(struct cm_reader *reader, char *raw)
+{
+    char *comment = strstr(raw, "# ");
+    if (comment && comment > raw) {
+        *comment = '\0';
+        char *before = cm_squeeze(raw);
+        bool apart = cm_find_nccl_row(before);
+        free(before);
+        if (apart)
+            read_piece(reader, raw);
+        *comment = '#';
+        raw = apart ? comment : raw;
+    }
+    read_piece(reader, raw);
 }
 
 /* The first of Open MPI's tags, "[1,0]<stdout>:", and its length. */

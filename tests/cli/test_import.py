@@ -134,7 +134,7 @@ def test_a_run_that_died_is_failed_where_it_died(imported):
         "\n".join(run.header()[:3]): (0, 1 << 20, False, "the log ends before"),
         "n1: Test CUDA failure common.cu:9 'no device'\n": (0, None, False, "no device"),
     }
-    outcome = imported(*texts, head + first + run.text())
+    outcome = imported(*texts, head + first + rows[1][0] + rows[1][1] + run.text())
     assert outcome.status == 0 and outcome.err.count("this run failed") == 6
     for number, (done, size, in_place, why) in enumerate(texts.values()):
         *kept, last = (row for row in outcome.rows if row["metrics"]["log"] == f"{number}.log")
@@ -142,7 +142,7 @@ def test_a_run_that_died_is_failed_where_it_died(imported):
         assert (len(kept), last["status"], last["time_s"]) == (done, "failed", None)
         assert (last["params"]["size"], last["params"].get("in_place", False)) == (size, in_place)
         assert why in last["reason"]
-    assert [row["status"] for row in outcome.rows[-9:]] == ["ok", "ok", "failed", *["ok"] * 6]
+    assert [row["status"] for row in outcome.rows[-10:]] == [*["ok"] * 3, "failed", *["ok"] * 6]
     assert not set(keys(outcome)[-6:]) & {key for key in keys(outcome) if "unknown" in key}
 
 

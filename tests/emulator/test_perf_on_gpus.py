@@ -10,13 +10,9 @@ ONE_SIZE = ("-b", "256K", "-e", "256K", "-n", 2)
 
 
 @pytest.fixture
-def perf(clustermark, emulator_build):
-    clustermark.env["CLUSTERMARK_BUILD_DIR"] = str(emulator_build)
-    clustermark.env.pop("CUDA_VISIBLE_DEVICES", None)
-
+def perf(clustermark, emulator):
     def run(*words, ranks=2, env=None, **options):
-        flags = [f"--{name}={value}" for name, value in {"gpus": ranks, **options}.items()]
-        prefix = (clustermark.source / "tests/emulator/run", *flags)
+        prefix = emulator(gpus=ranks, **options)
         return clustermark("perf", *words, ranks=ranks, prefix=prefix, env=env)
 
     return run
@@ -72,3 +68,8 @@ def test_a_run_that_cannot_go_on_has_no_footer(clustermark, perf):
     outcome = perf("reduce", *ONE_SIZE, fault="alloc:1:100000")
     assert outcome.status == 5 and "Test failure " in outcome.out and "# Avg" not in outcome.out
     assert [row["status"] for row in import_back(clustermark, outcome)] == ["failed"]
+
+
+def test_a_hang_has_their_status(perf):
+    outcome = perf("all_reduce", "-b", "1K", "-e", "1K", "-T", 2, fault="hang-collective:1")
+    assert outcome.status == 4 and "# Avg" not in outcome.out
