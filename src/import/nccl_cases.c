@@ -39,7 +39,7 @@ static bool identify(struct cm_import *import, const struct cm_log *log,
                                            workload ? cm_find_nccl_test(workload) : NULL};
     struct cm_fit fits[CM_MOST_FITS];
     int count = named ? 0 : cm_best_fits(test, ranks, fits);
-    for (int i = 0; !named && i < CM_LENGTH(others); i++)
+    for (int i = 0; !named && i < 2; i++)
         if (others[i] && (!count || cm_fit_test(test, others[i], ranks).misfits <= fits[0].misfits))
             named = others[i];
     if (!named && count != 1 && test->row_count > (size_t)(test->row_count && test->rows[0].died))

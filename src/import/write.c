@@ -108,7 +108,7 @@ static void put_problems(struct cm_file *file, const struct cm_import *import,
     while (log->problems.count && launch < import->test_count && import->tests[launch].log != log)
         launch++;
     char group[32];
-    snprintf(group, sizeof group, CM_LAUNCH_GROUP, (int)(launch % import->test_count));
+    snprintf(group, sizeof group, CM_LAUNCH_GROUP, launch < import->test_count ? (int)launch : 0);
     put_table(file, group, "warnings", &log->problems);
 }
 

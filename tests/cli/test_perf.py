@@ -81,7 +81,10 @@ def test_sweeps_go_in_their_order(clustermark):
     ]
     assert {row[column] for row in rows for column in (8, 12)} == {"N/A"}
     assert rows[0][5:8] == ["0.00"] * 3
-    rows, _, _ = table(clustermark("perf", "all_reduce", *ONE_SIZE, "-o", "all", ranks=2))
+    flags = ("-b", "1M", "-e", "99999G", "-f", 9999999, "-o", "all", "-a", 3)
+    capped = clustermark("perf", "all_reduce", *flags, *BRIEF, ranks=2)
+    rows, _, _ = table(capped)
+    assert "\n# Reducing maxBytes to " in capped.out
     assert [row[3] for row in rows] == ["sum", "prod", "max", "min", "avg", "mulsum"]
 
 
