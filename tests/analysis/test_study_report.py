@@ -162,6 +162,7 @@ def test_each_point_has_its_state_and_cause(study):
     # The wrong case has no figure, but the verified one beside it has.
     assert column(page, "nodes") == ["3", "2"] and "incomplete" in page.sections
     assert HOSTILE in page.text["logs"] and "an old error" not in page.text["logs"]
+    assert "A wrong result in n2x2-r1" in page.text["wrong"]
     assert "script" not in dict(page.tags)
 
 

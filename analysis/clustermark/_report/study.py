@@ -6,6 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import PurePath
 
 from .. import _words as words
 from .._plots import scaling
@@ -153,10 +154,12 @@ def blocks(study: Study) -> list[Block]:
 def render_study(study: Study) -> str:
     states = Counter(trial.state for trial in study.trials)
     unfinished = [trial for trial in study.trials if trial.state in UNFINISHED]
+    wrong = [t.name for t in unfinished if t.run and any(c.status == "wrong" for c in t.run.cases)]
+    logs = [(t.name, t.log.lines[-LOG_LINES:]) for t in unfinished if t.log and t.log.lines]
     kinds = devices(study)
     scales = {c.params.get("scale") for t in study.trials if t.run for c in t.run.cases} - {None}
     return load_template("study.html").render(
-        title=study.label or f"scaling of {study.subject}",
+        title=study.label or f"scaling of {PurePath(study.subject).name}",
         facts={
             "Command": study.command,
             "Plan": f"{words.counted(study.planned_cases, 'case')} on the {study.backend} back end",
@@ -165,10 +168,11 @@ def render_study(study: Study) -> str:
         },
         tally=", ".join(f"{count:,} {state}" for state, count in states.items()),
         unfinished=unfinished,
+        wrong=words.listed(wrong, 6),
         loud_warnings=warnings(study, loud=True),
         warnings=warnings(study, loud=False),
         devices={kind: words.listed(names, 6) for kind, names in kinds.items()},
         trials=make_grid([trial_row(trial) for trial in study.trials], numeric=("nodes", "ranks")),
         blocks=blocks(study),
-        logs={t.name: t.log.lines[-LOG_LINES:] for t in unfinished[:MOST_LOGS] if t.log},
+        logs=dict(logs[:MOST_LOGS]),
     )
