@@ -14,5 +14,10 @@ nobase_dist_pkgdata_DATA += analysis/launch.py \
 	analysis/clustermark/_report/page.py analysis/clustermark/_report/system.py \
 	analysis/clustermark/_report/table.py analysis/clustermark/_report/imports.py
 
+# A scaling study's report.
+nobase_dist_pkgdata_DATA += analysis/clustermark/_scaling.py analysis/clustermark/_study.py \
+	analysis/clustermark/_plots/scaling.py analysis/clustermark/_report/parts.html \
+	analysis/clustermark/_report/study.html analysis/clustermark/_report/study.py
+
 TESTS += tests/analysis/test_report.py
 EXTRA_DIST += analysis/pyproject.toml tests/analysis/test_report.py

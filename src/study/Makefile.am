@@ -4,9 +4,6 @@ libclustermark_a_SOURCES += \
 	src/study/queue.c src/study/script.c src/study/site.c src/study/site.h src/study/steps.c \
 	src/study/study.h src/study/words.c src/study/words.h
 
-nobase_dist_pkgdata_DATA += analysis/clustermark/_scaling.py analysis/clustermark/_study.py \
-	analysis/clustermark/_plots/scaling.py analysis/clustermark/_report/parts.html \
-	analysis/clustermark/_report/study.html analysis/clustermark/_report/study.py
 nobase_dist_doc_DATA += docs/scaling.md
 
 STUDY_TESTS = tests/analysis/test_study_report.py tests/cli/test_submit.py tests/slurm/test_study.py
