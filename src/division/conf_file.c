@@ -10,6 +10,7 @@
 
 #define BLANKS " \t\r\v\f"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0" /* in lines pasted from a page */
 #define INCLUDE "include"
 enum { MOST_INCLUDES = 256, DEEPEST_INCLUDE = 8 };
 
@@ -105,6 +106,8 @@ static bool parse_file(struct parser *parser, const char *name, const char *text
     for (int number = 0; ok && *text;) {
         int first = number + 1;
         text = read_line(text, buffer, &number);
+        for (char *space = buffer; (space = strstr(space, NO_BREAK_SPACE));)
+            memset(space, ' ', strlen(NO_BREAK_SPACE));
         char *line = cm_trim(buffer);
         size_t word = strcspn(line, BLANKS);
         if (word == strlen(INCLUDE) && strncasecmp(line, INCLUDE, word) == 0 && line[word])

@@ -145,7 +145,7 @@ static char *arrange(struct survey *survey, const int *first_ranks, struct cm_no
 
 static void free_survey(struct survey *survey)
 {
-    for (int i = 0; i < survey->count; i++) {
+    for (int i = 0; survey->nodes && i < survey->count; i++) {
         free(survey->nodes[i].host);
         free(survey->nodes[i].listed);
         free(survey->nodes[i].address);

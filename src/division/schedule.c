@@ -68,7 +68,7 @@ static int opposite_seat(int players, int round, int seat)
 static int opponent(int players, int round, int player, uint64_t seed)
 {
     int length = tournament_length(players), couples = players / 2;
-    if (round >= length)
+    if (length == 0 || round >= length)
         return CM_NO_PARTNER;
     int *order = shuffled(couples, cm_hash(seed, players));
     int *seated = cm_allocate(players, sizeof *seated);

@@ -4,6 +4,7 @@ import itertools
 import re
 import socket
 
+import h5py
 import numpy as np
 import pytest
 
@@ -75,6 +76,17 @@ def test_each_group_has_a_row_of_its_own(clustermark):
     assert table.startswith("6 ranks on 1 node") and table.count("\nall_reduce") == 1
     (marked,) = (line for line in table.splitlines() if "SLOW" in line)
     assert re.search(r" 1 +4.00 ms .* SLOW \(25%\)$", marked)
+
+    with h5py.File(outcome.path, "r+") as results:
+        many = np.repeat(results["summary"][:1], 40)
+        many["group"], many["time_s"] = range(40), 1e-3 * (1 + np.arange(40) / 400)
+        many["time_s"][[7, 8]], many["time_ci"][8] = 5e-3, 0.9
+        del results["summary"]
+        results["summary"] = many
+    lines = clustermark("show", outcome.path).out.splitlines()
+    assert [int(line.split()[0]) for line in lines[4:-1]] == [0, 7, 8, 21, *range(32, 40)]
+    assert [line.split()[0] for line in lines if "SLOW" in line] == ["7"]
+    assert lines[-1].startswith("  the 10 worst of 40 groups, the median and the best")
 
 
 def test_groups_start_together_and_load_the_fabric_until_the_last_is_done(clustermark):
@@ -224,17 +236,22 @@ def test_odd_sizes_cold_buffers_and_grids_in_three_dimensions(clustermark):
     halo = {"workload": "halo", "dtype": ["fp32", "fp64"], "cache": "hot"}
     suite = clustermark.suite(
         {"workload": "latency", "size": [1, 4099], "cache": "hot"},
-        {"workload": "bidirectional", "size": 7, "cache": "hot"},
+        {"workload": "bidirectional", "size": 7, "window": 9, "cache": "hot"},
         {"workload": "incast", "size": 3, "root": 1, "group": 4, "cache": "hot"},
         {"workload": "congestion", "size": 5, "load_size": 9, "cache": "hot"},
         {**halo, "nx": 11, "ny": 2, "nz": 5, "width": 2},
         {**halo, "nx": 1, "group": 4},
-        {**halo, "nx": 110, "dtype": "fp32", "method": "pack", "cache": "cold"},
+        {**halo, "nx": 48, "width": 5, "dtype": "fp32", "method": "pack", "cache": "cold"},
         samples=1,
     )
     outcome = clustermark.run(suite, ranks=8, env={"OMP_NUM_THREADS": "2"})
     assert {row["status"] for row in outcome.rows} == {"ok"}, outcome.err
     assert [outcome.rows[-1]["metrics"][f"ranks_{axis}"] for axis in "xyz"] == [2, 2, 2]
+    row, time_s = outcome.rows[0], stored(outcome, 0, "pairs")["time_s"]
+    assert (row["time_s"], row["metrics"]["usual_time_s"]) == (np.median(time_s), time_s.min())
+    samples_s = stored(outcome, 0, "time_s")[:, 0]
+    assert list(time_s) == list(np.maximum(samples_s[:4], samples_s[4:]))
+    assert row["time_mean_s"] == pytest.approx(samples_s[:4].mean())
 
 
 def test_a_dry_run_plans_one_team(clustermark):

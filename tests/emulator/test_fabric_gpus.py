@@ -46,3 +46,11 @@ def test_a_gpu_that_flips_bits_spoils_only_its_own_teams(clustermark, on_gpus):
     with outcome.file() as results:
         pairs = results["cases/000001/pairs"][:]
     assert list(pairs["status"] == b"wrong") == list(pairs["destination"] == 3)
+
+
+def test_derived_datatypes_on_device_memory(clustermark, on_gpus):
+    """This program's MPI says that it is CUDA-aware, and reaches the emulated GPU's memory."""
+    halo = {"workload": "halo", "method": "datatype", "comm": "mpi", "nx": 5, "ny": 3, "width": 2}
+    aware = {"program": "tests/cli/tampered", "env": {"AWARE_MPI": "1"}}
+    outcome = run(clustermark, on_gpus, halo, ranks=2, **aware)
+    assert [(row["impl"], row["status"]) for row in outcome.rows] == [("mpi_cuda", "ok")]

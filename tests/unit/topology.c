@@ -130,7 +130,8 @@ static void write_switch(FILE *out, uint64_t *random, const int *parents, int co
     const char *equals = ONE_OF(random, "=", "=", " = "), *quote = ONE_OF(random, "", "", "\"");
     fputs(ONE_OF(random, "", "", "\n", "# SwitchName=x\n", "\t"), out);
     fprintf(out, "%s%ss.%d", ONE_OF(random, "SwitchName", "switchname", "SWITCHNAME"), equals, i);
-    fputs(ONE_OF(random, " ", "\t", " \\\n  ", " \\ # more\r\n", " LinkSpeed=100 "), out);
+    fputs(ONE_OF(random, " ", "\t", "\xc2\xa0", " \\\n  ", " \\ # more\r\n", " LinkSpeed=100 "),
+          out);
     fprintf(out, below(random, 2) ? "Nodes%s%sn%02d%s" : "nodes%s%sn[%02d]%s", equals, quote, i,
             quote);
     int children = 0;

@@ -48,7 +48,9 @@ def plot(found: PairMap) -> Figure:
     cells = len(found.names)
     figure = new_figure(min(7.0, 2.4 + 0.2 * cells))
     axes = figure.add_subplot(facecolor="#dedede")
-    image = axes.imshow(found.share, cmap="Reds_r", vmin=0, vmax=1, interpolation="nearest")
+    image = axes.imshow(
+        found.share, cmap="Reds_r", vmin=0, vmax=1, aspect="auto", interpolation="nearest"
+    )
     axes.grid(False)
     ticks = range(0, cells, math.ceil(cells / MOST_TICKS))
     labels = [literal(found.names[tick], 24) for tick in ticks]
