@@ -167,8 +167,8 @@ static bool configure(struct cm_comm *base, struct cm_stream *stream, const stru
 {
     (void)stream;
     (void)options;
-    return reserve((struct comm *)base, padded(send_bytes(base, call)) + receive_bytes(base, call),
-                   why);
+    return reserve((struct comm *)base,
+                   padded(send_bytes(base, call)) + padded(receive_bytes(base, call)), why);
 }
 
 static void collective_staged(struct cm_comm *base, struct cm_stream *stream,

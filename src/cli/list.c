@@ -121,8 +121,8 @@ static void print_choices(const json_t *choices)
     json_array_foreach (choices, i, choice) {
         if (column > LAST_START)
             column = printf("\n%*s", INDENT, "") - 1;
-        column += printf("%s%s", json_string_value(choice),
-                         i + 1 < json_array_size(choices) ? " | " : "; ");
+        column += printf("%s", json_string_value(choice)) + 3;
+        printf("%s", i + 1 == json_array_size(choices) ? "; " : column > LAST_START ? " |" : " | ");
     }
 }
 
