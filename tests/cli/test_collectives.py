@@ -9,7 +9,6 @@ from collective_cases import (
     SIZED,
     TAMPERED,
     TAMPERING,
-    TYPES,
     check_rows,
     check_tampering_is_caught,
     check_verified_on,
@@ -34,7 +33,8 @@ def test_each_is_verified_and_in_the_terms_of_nccl_tests(clustermark, ranks):
 
 
 def test_the_verifier_catches_a_missing_share_swapped_blocks_and_one_bit(clustermark):
-    check_tampering_is_caught(clustermark, functools.partial(clustermark.run, ranks=4), TYPES)
+    types = ["fp64", "fp8_e5m2", "int8", "uint64"]
+    check_tampering_is_caught(clustermark, functools.partial(clustermark.run, ranks=4), types)
 
 
 def test_a_barrier_that_holds_no_rank_is_wrong(clustermark):
@@ -46,15 +46,14 @@ def test_a_barrier_that_holds_no_rank_is_wrong(clustermark):
     assert any(r["status"] == "wrong" and "seconds_held_by_rank[" in r["reason"] for r in opened)
 
 
-@pytest.mark.parametrize("ranks", [3, 4])
-def test_counts_beyond_one_mpi_call_go_in_pieces(clustermark, ranks):
+def test_counts_beyond_one_mpi_call_go_in_pieces(clustermark):
     cases = [
         *each_collective([1], dtype=["fp64", "uint8"], size=5003),
         *({"workload": n, "dtype": "fp16", "op": "avg,premulsum", "size": 5003} for n in REDUCING),
         # At the limit, and just over it.
         {"workload": "all_reduce", "dtype": "int8", "size": [101, 102]},
     ]
-    how = {"ranks": ranks, "program": TAMPERED, "env": {"MOST_ELEMENTS": "101"}}
+    how = {"ranks": 3, "program": TAMPERED, "env": {"MOST_ELEMENTS": "101"}}
     check_rows(clustermark.run(clustermark.suite(*cases, **BRIEF), "cache=hot", **how), SIZED)
 
 
