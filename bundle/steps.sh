@@ -30,6 +30,7 @@ judge_cases() {
     local fields='"workload": "([^"]*)".*"status": "([a-z_]*)", "reason": "?(.*[^"])"?, "source"'
     # Cases that this number or model of GPUs rules out.
     local impossible="a hypercube's ranks are a power of two|NCCL reduces fp8 only on"
+    impossible+="|it needs at least 4 ranks"
     while IFS= read -r row; do
         [[ ! $row =~ $impossible && $row =~ $fields ]] || continue
         cases=$((cases + 1))

@@ -5,7 +5,8 @@ warmup: 1
 cases:
   - workload: all_reduce
     impl: all
-    dtype: &types [fp64, fp32, fp16, bf16, fp8_e4m3, fp8_e5m2, int8, uint8, int32, uint32, int64, uint64]
+    dtype: &types
+      [fp64, fp32, fp16, bf16, fp8_e4m3, fp8_e5m2, int8, uint8, int32, uint32, int64, uint64]
     size: 4136
     cache: hot
 
@@ -21,8 +22,10 @@ cases:
   - {workload: hypercube, impl: all, dtype: *types, size: 4136, cache: hot}
   - {workload: barrier, impl: all}
 
-  - {workload: all_reduce, dtype: *types, op: [prod, max, min, avg, premulsum], size: 1032, cache: hot}
-  - {workload: all_reduce, graph: [false, true], register: [local, symmetric], size: 4136, cache: hot}
+  - {workload: all_reduce, dtype: *types, op: [prod, max, min, avg, premulsum],
+     size: 1032, cache: hot}
+  - {workload: all_reduce, graph: [false, true], register: [local, symmetric],
+     size: 4136, cache: hot}
   - {workload: all_reduce, nccl_algo: tree, nccl_proto: ll, size: 4136, cache: hot}
   - {workload: reduce_scatter, comm: [nccl, mpi], in_place: true, size: 4136, cache: hot}
 
