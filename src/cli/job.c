@@ -129,6 +129,9 @@ static int launch(struct cm_run *run, struct cm_runner *runner, struct cm_error 
     free(digest);
     cm_saved_free(&course.done);
     cm_store_free(&store);
+    /* Closing a communicator waits for the leader, and would be taken for a hang while it writes.
+     */
+    cm_team_barrier(world);
     return status;
 }
 

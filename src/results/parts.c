@@ -2,6 +2,7 @@
 
 #include "src/results/parts.h"
 
+#include "src/cluster/watch.h"
 #include "src/results/format.h"
 #include "src/support/files.h"
 
@@ -59,10 +60,12 @@ void cm_parts_remove(const char *folder)
     unlink(first);
     free(first);
     DIR *listing = opendir(folder);
-    for (struct dirent *entry; listing && (entry = readdir(listing));)
+    for (struct dirent *entry; listing && (entry = readdir(listing));) {
         for (int i = 0; i < CM_LENGTH(ours); i++)
             if (fnmatch(ours[i], entry->d_name, 0) == 0)
                 unlinkat(dirfd(listing), entry->d_name, 0);
+        cm_watch_progress();
+    }
     if (listing)
         closedir(listing);
 }
@@ -102,6 +105,7 @@ struct walk {
 static bool step(struct walk *walk, const char *path, bool launches, bool cases,
                  struct cm_error *error)
 {
+    cm_watch_progress();
     struct cm_file *file = cm_file_open(path, error);
     if (!file)
         return false;
