@@ -2,11 +2,14 @@
 #include "config.h"
 
 #include "src/cli/cases.h"
+#include "src/cli/table_groups.h"
 #include "src/cluster/ending.h"
 #include "src/division/run_case.h"
+#include "src/launch/warnings.h"
 #include "src/results/resume.h"
 #include "src/support/files.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -86,6 +89,30 @@ static bool open_output(struct cm_course *course, const char *digest, struct cm_
     return true;
 }
 
+/* Only the leader has the earlier rows. The first of them is of its own group and device. */
+static void warn_of_other_nodes(const struct cm_course *course, struct cm_rows *warnings)
+{
+    const struct cm_summary_row *first = course->done.rows.data;
+    if (course->done.rows.count == 0)
+        return;
+    int nodes = course->runner->nodes;
+    int64_t before = cm_job_size(first, "job_nodes", first->nodes);
+    const char *device = course->runner->placement->device.info.name;
+    const char *earlier = first->device ? first->device : device;
+    if (before == nodes && strcmp(earlier, device) == 0)
+        return;
+    char *text = cm_format("the run began on %" PRId64 " node%s with %s, but after %d case%s was "
+                           "resumed on %d node%s with %s, so its figures do not compare",
+                           before, before == 1 ? "" : "s", earlier, course->next,
+                           course->next == 1 ? "" : "s", nodes, nodes == 1 ? "" : "s", device);
+    cm_add_warning(warnings, "",
+                   (struct cm_warning){"resumed", true, text,
+                                       "Resume on as many nodes of the same kind (--nodes, "
+                                       "--constraint), or start afresh with --force"});
+    cm_say_warnings(warnings, warnings->count - 1);
+    free(text);
+}
+
 static bool start(struct cm_course *course, const char *digest, struct cm_error *error)
 {
     struct cm_run *run = course->run;
@@ -95,6 +122,7 @@ static bool start(struct cm_course *course, const char *digest, struct cm_error 
     struct cm_launch launch = {command,         run->label, run->request.suite_text,
                                run->plan.count, digest,     &inspection};
     cm_inspect(runner, &run->plan, &inspection);
+    warn_of_other_nodes(course, &inspection.warnings);
     cm_watch_safe_phase("the recording of the launch");
     bool ok = !course->store || cm_record_launch(course->store, runner, &launch, error);
     cm_rows_take(&course->done.warnings, &inspection.warnings);

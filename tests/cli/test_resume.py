@@ -31,6 +31,7 @@ def test_only_what_is_missing_runs(run):
     done = run("--resume")
     assert (done.status, statuses(done)) == (0, ["ok", "ok", "skipped"])
     assert done.rows[0] == stopped.rows[0] and "[1/3]" not in done.err
+    assert "WARNING" not in done.err
     with done.file() as file:
         tries = [(case.attrs["launch"], case.attrs["attempt"]) for case in file["cases"].values()]
         assert tries == [(0, 1), (2, 3), (2, 1)]
@@ -57,6 +58,18 @@ def test_another_plan_or_rank_count_is_refused(run):
     with h5py.File(path, "r+") as file:
         del file["launches/0"].attrs["plan_digest"]
     assert "it does not record its plan" in run("--resume").err
+
+
+@pytest.mark.parametrize(("field", "value"), [("nodes", 2), ("device", "another CPU")])
+def test_resuming_on_other_kinds_of_nodes_cannot_be_missed(clustermark, run, field, value):
+    with h5py.File(run(env=SIGNAL).path, "r+") as file:
+        rows = file["summary"][:]
+        rows[field] = value
+        file["summary"][:] = rows
+    done = run("--resume")
+    began = "2 nodes with" if field == "nodes" else f"1 node with {value},"
+    assert done.status == 0 and f"WARNING: the run began on {began}" in done.err
+    assert "!!! WARNING: the run began on" in clustermark("show", done.path).out
 
 
 def test_a_wrong_case_of_an_earlier_launch_still_decides_the_status(run):
