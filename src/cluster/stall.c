@@ -75,7 +75,8 @@ static void explain(int kind, int count, double idle_s, struct cm_stall *stall)
                          "be told; suspect the links between them"},
         [SILENT] = {"does not answer: it is stopped, dead or cut off",
                     "do not answer: they are stopped, dead or cut off"},
-        [CUT_OFF] = {"can reach no other node", "can reach no other node"},
+        [CUT_OFF] = {"can reach no other node: it is cut off, or all the others have stopped",
+                     "can reach no other node: they are cut off, or all the others have stopped"},
     };
     bool one = count == 1, known = one || (kind != CM_COMMUNICATING && kind != CM_AGREEING);
     stall->text = cm_format("the job hangs, with no progress for %.0f s in %s: rank%s %.600s on "
