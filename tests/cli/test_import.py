@@ -5,7 +5,7 @@ import json
 import re
 
 import pytest
-from logs import Run, osu
+from logs import WITHOUT_MPI, Run, osu
 
 DEBUG = "n1:77:78 [0] NCCL INFO Channel 00/02 :    0   1   2   3"
 FAILURE = "n2: Test NCCL failure common.cu:484 'remote process exited'"
@@ -22,9 +22,9 @@ def imported(clustermark):
             (clustermark.folder / name).write_bytes(text if type(text) is bytes else text.encode())
         path = clustermark.folder / "out.h5"
         path.unlink(missing_ok=True)
-        outcome = clustermark("import", *names, *options, "-o", path, path=path)
+        outcome = clustermark("import", *names, *options, "-o", path, path=path, env=WITHOUT_MPI)
         if path.exists():
-            outcome.out = clustermark("show", path, "--format=json").out
+            outcome.out = clustermark("show", path, "--format=json", env=WITHOUT_MPI).out
         return outcome
 
     return run
@@ -112,7 +112,7 @@ def test_a_collective_is_inferred_only_where_one_fits(imported):
     unchecked = Run("sendrecv", 2022, hosts=("a", "b"), checked=False)
     for run, choices in ((scatter, "gather or scatter"), (unchecked, "all_reduce or sendrecv")):
         refused = imported(run.text())
-        assert refused.status == 2 and not refused.path.exists()
+        assert refused.status == 2 and not refused.path.exists(), refused.err
         assert "0.log:1: " in refused.err and f"{choices}; " in refused.err
     mixed = imported(runs[0].text() + scatter.text(), options=("--workload", "scatter_perf"))
     runs[0].check(mixed.rows[:6])

@@ -6,7 +6,7 @@ import shlex
 import subprocess
 
 import pytest
-from logs import COLLECTIVES, OURS, REDUCING, ROOTED
+from logs import COLLECTIVES, OURS, REDUCING, ROOTED, WITHOUT_MPI
 from perf_output import check_results, table
 
 BRIEF = ("-n", 2, "--backend", "cpu")
@@ -20,9 +20,9 @@ def keys(outcome):
 
 def import_back(clustermark, *logs):
     path = clustermark.folder / "back.h5"
-    outcome = clustermark("import", *logs, "-o", path, "--force", path=path)
+    outcome = clustermark("import", *logs, "-o", path, "--force", path=path, env=WITHOUT_MPI)
     assert outcome.status == 0 and "warning" not in outcome.err, outcome.err
-    outcome.out = clustermark("show", path, "--format=json").out
+    outcome.out = clustermark("show", path, "--format=json", env=WITHOUT_MPI).out
     return outcome
 
 
