@@ -4,7 +4,7 @@
 
 #include "src/import/lines.h"
 
-/* What a launcher puts before each line: so many words, and perhaps one more with no blank after. */
+/* What a launcher puts before each line: so many words, and perhaps one more that is glued on. */
 struct cm_prefix {
     int words;
     bool glued;
