@@ -21,7 +21,17 @@ COLLECTIVE_CHOICES = {"comm", "op", "in_place", "graph", "register", "nccl_algo"
 # In the order of `enum fault` in cli/faulty.c.
 FAULTS = [
     *("none", "wrong_element", "nan_element", "unwritten", "late_unwritten", "late_small_error"),
-    *("past_the_end", "before_the_start", "device_error", "skip", "slow", "kill", "gate", "signal"),
+    *(
+        "past_the_end",
+        "before_the_start",
+        "device_error",
+        "skip",
+        "slow",
+        "kill",
+        "gate",
+        "signal",
+        "suspended",
+    ),
 ]
 FAULTY = "tests/cli/faulty"
 NO_TARGET = re.compile("no such output$|^a hypercube's ranks|^it needs at least 4")

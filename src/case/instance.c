@@ -2,6 +2,8 @@
 
 #include "src/case/instance.h"
 
+#include "src/device/backend.h"
+
 #include "src/plan/named_files.h"
 
 #include <inttypes.h>
@@ -229,6 +231,8 @@ void cm_instance_plan(struct cm_instance *instance, const struct cm_spec *spec,
         cm_skip(c, "%s needs the %s back end", c->impl->name, cm_backend_names[c->impl->backend]);
     if (workload->kind == CM_COLLECTIVE && ranks == 1)
         cm_skip(c, "a collective needs at least 2 ranks");
+    if (workload->kind == CM_COLLECTIVE && info->backend == CM_CPU)
+        c->allocator = &cm_plain_pages;
     workload->plan(c);
     cm_buffers_plan(instance);
 }

@@ -61,8 +61,9 @@ static void enforce_signal(const struct cm_answer *answer)
         answer->idle_s < grace_s + answer->activity.expected_s)
         return;
     char *rank = cm_format("%d", own.rank);
-    char *text = cm_format("stopped by %s to rank %s on %s, in %s", cm_stop_signal_name(), rank,
-                           cm_host_name(), cm_whereabouts(&answer->activity).text);
+    char *text = cm_format("stopped by %s to rank %s on %s, with no progress for %.0f s in %s",
+                           cm_stop_signal_name(), rank, cm_host_name(), answer->idle_s,
+                           cm_whereabouts(&answer->activity).text);
     cm_end_job(&(struct cm_ending){"signal", text, &answer->activity, rank, cm_host_name()});
 }
 

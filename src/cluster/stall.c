@@ -115,7 +115,9 @@ bool cm_find_stall(const struct cm_answer *answers, const char (*hosts)[CM_HOST_
                : counts[CM_WORKING]       ? CM_WORKING
                : counts[CM_COMMUNICATING] ? CM_COMMUNICATING
                                           : CM_AGREEING;
-    const struct cm_answer *witness = kind == SILENT ? idlest : longest[kind];
+    /* For a silent rank, one that communicates is the likeliest to be in the same phase. */
+    const struct cm_answer *witness = longest[kind == SILENT ? CM_COMMUNICATING : kind];
+    witness = witness ? witness : idlest;
     stall->where = witness->activity;
     if (kind == SILENT && is_cut_off(answers, hosts, ranks))
         kind = CUT_OFF;

@@ -4,7 +4,6 @@
 
 #include "src/support/text.h"
 
-#include <math.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -15,7 +14,8 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct cm_activity now = {.index = -1};
 static double case_allowance_s;
-static atomic_int stop_signal;
+static atomic_int stop_signal, suspensions;
+static int last_case = -1, tries;
 
 static void begin_step(void)
 {
@@ -39,6 +39,10 @@ void cm_watch_case(int index, const char *name)
 {
     begin_step();
     now.index = index;
+    if (index >= 0) {
+        tries = index == last_case ? tries + 1 : 1;
+        last_case = index;
+    }
     cm_copy_text(now.name, sizeof now.name, name ? name : "");
     now.allowance_s = case_allowance_s = 0;
     end_step();
@@ -80,7 +84,7 @@ void cm_watch_expect(double seconds)
 {
     begin_step();
     now.expected_s = seconds;
-    now.allowance_s = fmax(case_allowance_s, SLOWDOWN * seconds);
+    now.allowance_s = SLOWDOWN * seconds;
     end_step();
 }
 
@@ -125,14 +129,32 @@ static void note_signal(int number)
     atomic_compare_exchange_strong(&stop_signal, &(int){0}, number);
 }
 
+static void note_continuation(int unused)
+{
+    (void)unused;
+    suspensions++;
+}
+
 void cm_catch_signals(void)
 {
     struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESTART};
     sigaction(SIGUSR1, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
     sigaction(SIGINT, &action, NULL);
+    action.sa_handler = note_continuation;
+    sigaction(SIGCONT, &action, NULL);
     /* A write past a limit on file size then fails as on a full disk. */
     sigaction(SIGXFSZ, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
+}
+
+int cm_suspensions(void)
+{
+    return suspensions;
+}
+
+int cm_watch_tries(void)
+{
+    return tries;
 }
 
 int cm_stop_signal(void)

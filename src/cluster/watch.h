@@ -25,7 +25,7 @@ void cm_watch_case(int index, const char *name);
 void cm_watch_allow(double seconds);
 /* A phase reads like "warm-up". */
 void cm_watch_phase(const char *name);
-/* Until the next phase, steps should take this long. The allowance grows to suit. */
+/* Until the next phase, steps should take this long. That replaces the allowance. */
 void cm_watch_expect(double seconds);
 /* A phase that a signal does not cut short, since results are being written. */
 void cm_watch_safe_phase(const char *name);
@@ -40,6 +40,10 @@ void cm_catch_signals(void);
 /* The signal that has asked this rank to stop, or 0; and its name. */
 int cm_stop_signal(void);
 const char *cm_stop_signal_name(void);
+/* How often this process has been stopped and continued, as by `scontrol suspend`. */
+int cm_suspensions(void);
+/* How often the present case has been begun. */
+int cm_watch_tries(void);
 
 /* ---- For the watchdog ---- */
 

@@ -2,7 +2,7 @@
 #ifndef CM_BACKEND_H
 #define CM_BACKEND_H
 
-#include <clustermark/device.h>
+#include <clustermark/workload.h>
 
 /* What a rank gets of its node. */
 struct cm_share {
@@ -23,6 +23,12 @@ struct cm_backend_ops {
 };
 
 extern const struct cm_backend_ops cm_cpu_backend, cm_cuda_backend;
+
+/*
+ * Host memory as an application or OSU gets it. MPI's copies between processes pin page by page, so
+ * on the CPU back end's huge pages a large message would seem up to twice as fast.
+ */
+extern const struct cm_allocator cm_plain_pages;
 
 /* NULL where this build lacks the back end. */
 const struct cm_backend_ops *cm_backend_ops(enum cm_backend);

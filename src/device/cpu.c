@@ -12,7 +12,7 @@
 
 /* Below this many bytes, waking the other threads costs more than they save. */
 enum { PARALLEL_BYTES = 1 << 20 };
-enum { SMALL_BYTES = 16 << 10, HUGE_PAGE = 2 << 20 };
+enum { SMALL_BYTES = 16 << 10, PAGE = 4 << 10, HUGE_PAGE = 2 << 20 };
 
 struct memory_call {
     char *to;
@@ -37,10 +37,7 @@ static int64_t available_bytes(struct cm_device *device)
     return cm_host_available_bytes() / 10 * 9 / share->node_ranks;
 }
 
-/*
- * Huge pages, even for a buffer that fills a small part of one: MPI's copies between processes pin
- * page by page, and an all-reduce of 1 MiB takes a fifth longer on small ones.
- */
+/* Huge pages, even for a buffer that fills a small part of one. */
 static void *allocate(struct cm_device *device, size_t bytes)
 {
     (void)device;
@@ -57,6 +54,25 @@ static void release_memory(struct cm_device *device, void *memory)
     (void)device;
     free(memory);
 }
+
+/* Mapped, since the heap remembers which of its parts once asked for huge pages. */
+static void *allocate_plainly(size_t bytes)
+{
+    size_t *start =
+        mmap(NULL, PAGE + bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED)
+        return NULL;
+    *start = PAGE + bytes;
+    return (char *)start + PAGE;
+}
+
+static void release_plainly(void *memory)
+{
+    size_t *start = (size_t *)((char *)memory - PAGE);
+    munmap(start, *start);
+}
+
+const struct cm_allocator cm_plain_pages = {allocate_plainly, release_plainly};
 
 /* Threads take the same shares as in the kernels, so pages land on the NUMA node that uses them. */
 static void write_memory(const void *arguments)

@@ -11,9 +11,11 @@
 
 /* Where the devices are busy for less of the loop, the meters saw too much waiting. */
 #define LEAST_DUTY 0.8
+enum { MOST_TRIES = 3 };
 /* Rates so low that no working machine is slower, from which a case's deadline follows. */
 #define SLOWEST_MEMORY_BYTES_PER_S 1e8
-#define SLOWEST_LINK_BYTES_PER_S 1e7
+#define SLOWEST_CPU_LINK_BYTES_PER_S 1e7
+#define SLOWEST_GPU_LINK_BYTES_PER_S 1e8
 #define SLOWEST_CPU_FLOPS_PER_S 1e8
 #define SLOWEST_GPU_FLOPS_PER_S 1e11
 
@@ -182,6 +184,17 @@ static bool verify(struct cm_runner *runner, struct cm_measurement *measurement,
     return ok;
 }
 
+/* A pause inside a sample spoils the figures. A case that stops with no signal is begun again. */
+static void mind_suspensions(struct cm_instance *instance, int before)
+{
+    if (cm_suspensions() == before || instance->status != CM_OK)
+        return;
+    if (cm_watch_tries() < MOST_TRIES)
+        instance->status = CM_STOPPED;
+    else
+        cm_fail(&instance->c, "the process was suspended in each of %d tries", MOST_TRIES);
+}
+
 static void time_and_verify(struct cm_runner *runner, struct cm_measurement *measurement)
 {
     struct cm_instance *instance = &measurement->instance;
@@ -203,9 +216,11 @@ static void time_and_verify(struct cm_runner *runner, struct cm_measurement *mea
     cm_watch_phase("sampling");
     ops->range("sample");
     measurement->samples.batch = runner->batch;
+    int suspensions = cm_suspensions();
     cm_sample(&runner->timer, instance, iteration_s,
               runner->resolve_energy ? runner->metering->energy_seconds : 0, &measurement->samples);
     ops->range(NULL);
+    mind_suspensions(instance, suspensions);
     if (!all_well(runner, measurement, ", while timing"))
         return;
     if (instance->c.workload->reset || instance->c.changes_inputs)
@@ -218,6 +233,7 @@ static void time_and_verify(struct cm_runner *runner, struct cm_measurement *mea
         ops->range("parts alone");
         cm_sample_parts(&runner->timer, instance, &measurement->samples, &measurement->parts);
         ops->range(NULL);
+        mind_suspensions(instance, suspensions);
         all_well(runner, measurement, ", while timing the parts");
     }
 }
@@ -238,12 +254,13 @@ static void account_energy(struct cm_runner *runner, struct cm_measurement *meas
 static double longest_step_s(const struct cm_instance *instance)
 {
     const struct cm_case *c = &instance->c;
-    bool alone = c->workload->kind == CM_SINGLE_DEVICE;
-    double flops_per_s =
-        c->info->backend == CM_CUDA ? SLOWEST_GPU_FLOPS_PER_S : SLOWEST_CPU_FLOPS_PER_S;
+    bool gpu = c->info->backend == CM_CUDA;
+    double bytes_per_s = gpu ? SLOWEST_GPU_LINK_BYTES_PER_S : SLOWEST_CPU_LINK_BYTES_PER_S;
+    if (c->workload->kind == CM_SINGLE_DEVICE)
+        bytes_per_s = SLOWEST_MEMORY_BYTES_PER_S;
     double iteration_s =
-        fmax(c->work.flops, 0) / flops_per_s +
-        fmax(c->work.bytes, 0) / (alone ? SLOWEST_MEMORY_BYTES_PER_S : SLOWEST_LINK_BYTES_PER_S);
+        fmax(c->work.flops, 0) / (gpu ? SLOWEST_GPU_FLOPS_PER_S : SLOWEST_CPU_FLOPS_PER_S) +
+        fmax(c->work.bytes, 0) / bytes_per_s;
     return fmax(instance->memory_bytes, 0) / SLOWEST_MEMORY_BYTES_PER_S +
            iteration_s * fmax(c->work.operations, 1);
 }

@@ -14,14 +14,15 @@
 
 enum { MOST_SAMPLES = 512, HUGE_PAGE = 2 << 20 };
 
-/* On huge pages, as the runner's buffers are, so that the baseline is not handicapped. */
-static void *filled(size_t count, enum cm_dtype dtype)
+/* On the kind of pages that the runner's buffers get, so that neither side is handicapped. */
+static void *filled(size_t count, enum cm_dtype dtype, bool huge)
 {
     size_t bytes = (count * cm_dtype_size(dtype) + HUGE_PAGE - 1) / HUGE_PAGE * HUGE_PAGE;
     void *data = aligned_alloc(HUGE_PAGE, bytes);
     if (!data)
         cm_abort("out of memory");
-    madvise(data, bytes, MADV_HUGEPAGE);
+    if (huge)
+        madvise(data, bytes, MADV_HUGEPAGE);
 #pragma omp parallel for
     for (size_t i = 0; i < count; i++)
         cm_store(dtype, data, (int64_t)i, cm_uniform_value(cm_hash(bytes, i), 24));
@@ -48,7 +49,8 @@ static double bare_gemm(struct cm_runner *runner, const struct bench *bench)
     (void)runner;
     int n = (int)bench->size;
     size_t count = (size_t)n * n;
-    float *a = filled(count, CM_FP32), *b = filled(count, CM_FP32), *c = filled(count, CM_FP32);
+    float *a = filled(count, CM_FP32, true), *b = filled(count, CM_FP32, true),
+          *c = filled(count, CM_FP32, true);
     double time_s[MOST_SAMPLES];
     for (int i = -1; i < bench->samples; i++) {
         double began_s = cm_now();
@@ -83,7 +85,8 @@ static double bare_triad(struct cm_runner *runner, const struct bench *bench)
 {
     int threads = runner->placement->share.threads;
     int64_t count = bench->size / 8;
-    double *a = filled(count, CM_FP64), *b = filled(count, CM_FP64), *c = filled(count, CM_FP64);
+    double *a = filled(count, CM_FP64, true), *b = filled(count, CM_FP64, true),
+           *c = filled(count, CM_FP64, true);
     double time_s[MOST_SAMPLES];
     for (int i = -1; i < bench->samples; i++) {
         double began_s = cm_now();
@@ -162,8 +165,8 @@ static double bare_all_reduce(struct cm_runner *runner, const struct bench *benc
     enum { BATCH = 20 };
     int count = (int)(bench->size / 4), batch = bench->size > 1 << 20 ? 2 : BATCH;
     int64_t stride = count < 16 ? 32 : count, next = 0;
-    float *send = filled(bench->copies * stride, CM_FP32),
-          *receive = filled(bench->copies * stride, CM_FP32);
+    float *send = filled(bench->copies * stride, CM_FP32, false),
+          *receive = filled(bench->copies * stride, CM_FP32, false);
     double time_s[MOST_SAMPLES];
     for (int i = -3; i < bench->samples; i++) {
         MPI_Barrier(MPI_COMM_WORLD);

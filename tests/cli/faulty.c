@@ -28,13 +28,14 @@ enum fault {
     SKIP,
     SLOW,
     KILL,
-    GATE,   /* waits while the current folder has a file of that name */
-    SIGNAL, /* SIGUSR1, if FAULTY_SIGNAL is set */
+    GATE,      /* waits while the current folder has a file of that name */
+    SIGNAL,    /* SIGUSR1, if FAULTY_SIGNAL is set */
+    SUSPENDED, /* SIGCONT, in as many set-ups as FAULTY_SUSPENSIONS says */
 };
 
 enum { MOST_WORKLOADS = 64 };
 static struct cm_workload wrapped[MOST_WORKLOADS];
-static int verifications;
+static int set_ups, verifications;
 
 static const struct cm_workload *real(const struct cm_case *c)
 {
@@ -149,6 +150,9 @@ static void enqueue(struct cm_case *c)
         raise(SIGKILL);
     if (fault == SIGNAL && getenv("FAULTY_SIGNAL"))
         raise(SIGUSR1);
+    const char *suspensions = getenv("FAULTY_SUSPENSIONS");
+    if (fault == SUSPENDED && suspensions && set_ups <= strtol(suspensions, NULL, 10))
+        raise(SIGCONT);
     if (fault == GATE)
         pass_gate();
     real(c)->enqueue(c);
@@ -171,6 +175,7 @@ static void enqueue(struct cm_case *c)
 
 static void setup(struct cm_case *c)
 {
+    set_ups++;
     if (c->rank == c->ranks - 1)
         fprintf(stderr, "planted %s[%lld]\n", target_of(c)->name,
                 (long long)index_in(c, target_of(c)));

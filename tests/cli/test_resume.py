@@ -89,3 +89,10 @@ def test_only_the_same_job_resumes_by_itself(clustermark, run, output):
     done = run(output=output, env={**job, "SLURM_RESTART_COUNT": "1"})
     assert done.status == 0 and done.rows[0] == stopped.rows[0]
     assert len(list(clustermark.folder.iterdir())) == 1
+
+
+@pytest.mark.parametrize(("suspensions", "status"), [(2, "ok"), (3, "failed")])
+def test_a_case_that_was_suspended_is_measured_again(run, suspensions, status):
+    env = {"FAULTY_SUSPENSIONS": str(suspensions)}
+    outcome = run(plan=f"seed={seed_of('suspended')}", ranks=2, env=env)
+    assert statuses(outcome) == [status] and outcome.err.count("planted ") == 3
