@@ -50,7 +50,7 @@ PROGRAM_TESTS = \
 PROGRAM_TESTS += tests/cli/test_resume.py
 PROGRAM_TESTS += tests/cli/test_collectives.py tests/emulator/test_gpu_collectives.py
 TESTS += $(PROGRAM_TESTS)
-EXTRA_DIST += $(PROGRAM_TESTS)
+EXTRA_DIST += $(PROGRAM_TESTS) tests/cli/field_data.py
 
 EXTRA_PROGRAMS += tests/bench/bench
 CLEANFILES += tests/bench/bench
