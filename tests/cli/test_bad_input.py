@@ -139,7 +139,7 @@ def test_what_does_not_fit_or_cannot_run_is_skipped_and_the_run_goes_on(clusterm
         {"workload": "attention", "head_dim": 96},
         {"workload": "pipelined_gemm", "m": 3},
         {"workload": "ring_attention", "seq": 3},
-        {"workload": "all_reduce", "size": "16G"},
+        {"workload": "all_reduce", "size": "16T"},
         {"workload": "stream", "op": "copy", "size": "1K", "cache": "hot"},
     )
     outcome = clustermark.run(suite, ranks=2)
@@ -148,7 +148,7 @@ def test_what_does_not_fit_or_cannot_run_is_skipped_and_the_run_goes_on(clusterm
         "CBLAS has no bf16",
         "head_dim is 96",
     ]
-    reasons += ["too few rows", "each of 2 ranks needs 2 positions", "fewer than 2^31"]
+    reasons += ["too few rows", "each of 2 ranks needs 2 positions", "needs 32.0 TiB"]
     for row, reason in zip(outcome.rows, reasons):
         assert row["status"] == "skipped" and reason in row["reason"], row
     assert (outcome.rows[-1]["status"], outcome.status) == ("ok", 0)
