@@ -9,6 +9,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <strings.h>
 
 static int loaded_version(void)
 {
@@ -42,12 +43,34 @@ void cm_nccl_complete(ncclComm_t nccl, ncclResult_t result, const char *call)
         cm_abort("%s: %s. %s", call, ncclGetErrorString(result), ncclGetLastError(nccl));
 }
 
-static struct cm_comm *adopt(ncclComm_t nccl)
+/* The barrier is an all-reduce, which a job's NCCL_ALGO=PAT, say, leaves without an algorithm. */
+static bool may_forbid_barrier(const char *algorithms)
+{
+    return algorithms && *algorithms && strcasecmp(algorithms, "ring") != 0 &&
+           strcasecmp(algorithms, "tree") != 0;
+}
+
+static ncclComm_t with_any_algorithm(ncclComm_t nccl, int rank)
+{
+    const char *value = getenv("NCCL_ALGO");
+    char *saved = value ? strdup(value) : NULL;
+    if (value && !saved)
+        cm_abort("out of host memory");
+    unsetenv("NCCL_ALGO");
+    ncclComm_t plain = cm_nccl_split(nccl, 0, rank);
+    if (saved && setenv("NCCL_ALGO", saved, 1) != 0)
+        cm_abort("out of host memory");
+    free(saved);
+    return plain;
+}
+
+static struct cm_comm *adopt(ncclComm_t nccl, bool barrier_apart)
 {
     struct cm_nccl *comm = cm_resized(NULL, sizeof *comm);
     *comm = (struct cm_nccl){.base = {&cm_comm_nccl}, .nccl = nccl, .active = nccl};
     COMPLETE(nccl, ncclCommUserRank, nccl, &comm->base.rank);
     COMPLETE(nccl, ncclCommCount, nccl, &comm->base.ranks);
+    comm->plain = barrier_apart ? with_any_algorithm(nccl, comm->base.rank) : nccl;
     comm->transfers = cm_resized(NULL, 2 * sizeof *comm->transfers * comm->base.ranks);
     cudaError_t status = cudaMalloc(&comm->token, sizeof(int));
     if (status == cudaSuccess)
@@ -66,11 +89,14 @@ static struct cm_comm *create(const struct cm_bootstrap *bootstrap, struct cm_de
     if (bootstrap->rank == 0)
         COMPLETE(NULL, ncclGetUniqueId, &id);
     bootstrap->broadcast(bootstrap, &id, sizeof id);
+    /* Rank 0 decides, since a launcher may not pass the variable on. NCCL has read nccl.conf. */
+    bool barrier_apart = may_forbid_barrier(getenv("NCCL_ALGO"));
+    bootstrap->broadcast(bootstrap, &barrier_apart, sizeof barrier_apart);
 
     ncclComm_t nccl = NULL;
     ncclResult_t result = ncclCommInitRank(&nccl, bootstrap->ranks, id, bootstrap->rank);
     cm_nccl_complete(nccl, result == ncclSuccess ? ncclInProgress : result, "ncclCommInitRank");
-    return adopt(nccl);
+    return adopt(nccl, barrier_apart);
 }
 
 ncclComm_t cm_nccl_split(ncclComm_t parent, int colour, int key)
@@ -90,8 +116,9 @@ ncclComm_t cm_nccl_split(ncclComm_t parent, int colour, int key)
 
 static struct cm_comm *split(struct cm_comm *base, int colour, int key)
 {
-    ncclComm_t child = cm_nccl_split(((struct cm_nccl *)base)->nccl, colour, key);
-    return child ? adopt(child) : NULL;
+    const struct cm_nccl *comm = (struct cm_nccl *)base;
+    ncclComm_t child = cm_nccl_split(comm->nccl, colour, key);
+    return child ? adopt(child, comm->plain != comm->nccl) : NULL;
 }
 
 void cm_nccl_destroy(ncclComm_t nccl)
@@ -105,6 +132,8 @@ static void destroy(struct cm_comm *base)
     struct cm_nccl *comm = (struct cm_nccl *)base;
     if (comm->chosen)
         cm_nccl_destroy(comm->chosen);
+    if (comm->plain != comm->nccl)
+        cm_nccl_destroy(comm->plain);
     cm_nccl_destroy(comm->nccl);
     cudaFree(comm->token);
     free(comm->transfers);
@@ -114,8 +143,8 @@ static void destroy(struct cm_comm *base)
 static void barrier(struct cm_comm *base, struct cm_stream *stream)
 {
     struct cm_nccl *comm = (struct cm_nccl *)base;
-    COMPLETE(comm->nccl, ncclAllReduce, comm->token, comm->token, 1, ncclInt32, ncclSum, comm->nccl,
-             stream->native);
+    COMPLETE(comm->plain, ncclAllReduce, comm->token, comm->token, 1, ncclInt32, ncclSum,
+             comm->plain, stream->native);
 }
 
 /* A network error leaves the kernel waiting for ever, and shows only here. */
@@ -123,6 +152,8 @@ static void poll(struct cm_comm *base)
 {
     struct cm_nccl *comm = (struct cm_nccl *)base;
     cm_nccl_complete(comm->nccl, ncclInProgress, "a collective in flight");
+    if (comm->plain != comm->nccl)
+        cm_nccl_complete(comm->plain, ncclInProgress, "a collective in flight");
     if (comm->active != comm->nccl)
         cm_nccl_complete(comm->active, ncclInProgress, "a collective in flight");
 }

@@ -15,6 +15,7 @@ struct cm_nccl {
     struct cm_comm base;
     ncclComm_t nccl;
     ncclComm_t active;             /* for all but the barrier: `nccl`, or `chosen` */
+    ncclComm_t plain;              /* for the barrier: `nccl`, or one made without NCCL_ALGO */
     void *token;                   /* a word of device memory, for the barrier */
     struct cm_transfer *transfers; /* two for each rank */
 

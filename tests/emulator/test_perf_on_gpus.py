@@ -40,7 +40,8 @@ def test_graphs_and_registered_buffers(clustermark, perf):
 
 
 def test_what_nccl_cannot_do_in_place_is_not_passed_off_as_that(clustermark, perf):
-    outcome = perf("alltoall", *ONE_SIZE)
+    # No all-reduce has this algorithm, which must not keep our barriers from running.
+    outcome = perf("alltoall", *ONE_SIZE, env={"NCCL_ALGO": "PAT"})
     (row,), _, _ = table(outcome)
     assert (row[8], row[12]) == ("0", "N/A") and "those columns repeat out of place" in outcome.out
     assert [row["params"]["in_place"] for row in import_back(clustermark, outcome)] == [False] * 2
