@@ -45,6 +45,7 @@ struct cm_log_test {
     /* nccl-tests' settings, by the names that its JSON has for them. */
     json_t *settings;
     bool announced, finished; /* it has the line of settings; it has the footer */
+    bool second_footer;       /* so another test wrote into its table */
     bool cpu_time;            /* the time column is of the enqueueing alone */
     bool repeats_columns;     /* see CM_REPEATED_COLUMNS */
     bool too_slow;            /* for NCCL_TESTS_MIN_BW */

@@ -217,10 +217,50 @@ static void add_ending(struct cm_draft *draft, const struct cm_nccl_test *collec
     }
 }
 
+/* Whether a size comes again, or a smaller one, before the sweep has ended. */
+static bool goes_back(const struct cm_log_test *test)
+{
+    int64_t last = cm_log_setting(test, "maximum_bytes", -1);
+    bool multiplies = cm_log_setting(test, "step_factor", 1) > 1;
+    for (size_t i = 1; i < test->row_count; i++) {
+        const struct cm_log_row *row = &test->rows[i], *before = row - 1;
+        /* Rounding can make sizes alike where they are small, or grow by little. */
+        bool back = row->size < before->size || (row->size == before->size && multiplies);
+        int64_t next = cm_next_size(test, before->size);
+        if (row->line != before->line && row->size && back && next >= 0 && next < last)
+            return true;
+    }
+    return false;
+}
+
+/*
+ * Tests that write to one file at once leave all their rows under the latest header, with its
+ * hosts. The test before then seems to have died without a word, and this one has too much.
+ */
+static bool is_mixed(const struct cm_log *log, const struct cm_log_test *test)
+{
+    size_t index = 0;
+    while (log->tests[index] != test)
+        index++;
+    const struct cm_log_test *before = index ? log->tests[index - 1] : NULL;
+    const struct cm_log_test *after = index + 1 < log->test_count ? log->tests[index + 1] : NULL;
+    if (!before || before->source != CM_NCCL_TESTS || before->finished || before->failure)
+        return false;
+    bool headless_next = after && after->finished && cm_log_setting(after, "minimum_bytes", -1) < 0;
+    return test->second_footer || goes_back(test) || headless_next;
+}
+
 bool cm_import_nccl_test(struct cm_import *import, struct cm_log *log,
                          const struct cm_log_test *test, struct cm_error *error)
 {
     struct cm_fit fit = {0};
+    if (is_mixed(log, test)) {
+        cm_log_problem(log, test->line,
+                       "this test ran at once with the one before it, which may not have failed; "
+                       "no prefix tells their rows apart, so they are left out",
+                       NULL);
+        return true;
+    }
     if (!identify(import, log, test, &fit, error))
         return false;
     struct cm_draft draft = cm_draft_begin(import, log, test);

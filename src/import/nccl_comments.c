@@ -205,8 +205,11 @@ bool cm_read_nccl_comment(struct cm_reader *reader)
             return false;
         const struct cm_reading *open = reader->reading;
         bool has_test = open && open->test->source == CM_NCCL_TESTS;
-        if (comments[i].stage == CM_FOOTER_LINES && (!has_test || open->stage == CM_FOOTER_LINES))
+        if (comments[i].stage == CM_FOOTER_LINES && (!has_test || open->stage == CM_FOOTER_LINES)) {
+            if (has_test)
+                open->test->second_footer = true;
             return true;
+        }
         if (comments[i].stage != CM_UNSTARTED)
             cm_reader_enter(reader, CM_NCCL_TESTS, comments[i].stage, at, comments[i].repeats);
         if (comments[i].read && (has_test || comments[i].stage != CM_UNSTARTED))

@@ -64,6 +64,8 @@ static json_t *params_of(const struct osu_test *kind, int type, int64_t size)
                             json_string(type >= 0        ? cm_nccl_types_ours[type]
                                         : collective->op ? "int8"
                                                          : "fp32"));
+    if (strcmp(kind->workload, "broadcast") == 0) /* MPI's has one buffer. */
+        json_object_set_new(params, "in_place", json_true());
     if (collective && collective->uneven)
         json_object_set_new(params, "traffic", json_string("uniform"));
     return params;

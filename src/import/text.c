@@ -68,7 +68,8 @@ static char *label_of(struct cm_prefix prefix, const char *text)
     char *label = cm_allocate(end - text + 1, 1), *to = label;
     for (const char *at = text; at < end; at++) {
         size_t digits = strspn(at, DIGITS);
-        if (digits == 2 && at[2] == ':' && isdigit((unsigned char)at[3]))
+        bool since_1970 = digits == 10;
+        if (since_1970 || (digits == 2 && at[2] == ':' && isdigit((unsigned char)at[3])))
             at += strspn(at, DIGITS ":.,") - 1;
         else if (*at != ' ')
             *to++ = *at;
@@ -247,6 +248,8 @@ static void read_piece(struct cm_reader *reader, const char *raw)
             reading->test->last_words = cm_format("%.300s", text);
         note_echo(reader, text);
         read_rest(reader, text);
+    } else if (cm_find_nccl_row(text)) {
+        cm_log_problem(reader->log, reader->line, "this comment has a row within it", text);
     }
     free(text);
 }

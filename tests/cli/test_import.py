@@ -46,7 +46,10 @@ def test_keys_and_parameters_are_those_of_our_own_runs(clustermark, imported):
             lines("Allgather Latency Test", "# Datatype: MPI_INT."),
             {"workload": "all_gather", **isolated, "dtype": "int32", "size": 128},
         ),
-        (lines("Broadcast Latency Test"), {"workload": "broadcast", **isolated, "dtype": "int8"}),
+        (
+            lines("Broadcast Latency Test"),
+            {"workload": "broadcast", **isolated, "dtype": "int8", "in_place": True},
+        ),
         (lines("Latency Test"), {"workload": "latency", "size": 64}),
         (
             lines("Bandwidth Test", heading="Bandwidth (MB/s)"),
@@ -144,6 +147,30 @@ def test_a_run_that_died_is_failed_where_it_died(imported):
         assert why in last["reason"]
     assert [row["status"] for row in outcome.rows[-10:]] == [*["ok"] * 3, "failed", *["ok"] * 6]
     assert not set(keys(outcome)[-6:]) & {key for key in keys(outcome) if "unknown" in key}
+
+
+def test_runs_at_once_never_give_their_rows_to_another_host(imported):
+    runs = [Run(hosts=(host,) * 4, seed=seed) for seed, host in enumerate(("n1", "n2"))]
+    heads = runs[0].header() + runs[1].header()
+    a, b = (["".join(row) for row in run.rows()] + run.footer() for run in runs)
+    in_turn = [line for both in zip(a, b) for line in both]
+    for lines in (in_turn, in_turn[:4], a + b):
+        outcome = imported("\n".join(heads + lines))
+        assert outcome.status == 3 and "ran at once" in outcome.err
+        assert "n2" not in [row["metrics"].get("hosts") for row in outcome.rows]
+
+    both = zip(*(run.text().splitlines() for run in runs))
+    stamped = (
+        f"{1700000000 + i} n{n}: {line}" for i, two in enumerate(both) for n, line in enumerate(two)
+    )
+    outcome = imported("\n".join(stamped))
+    for run in runs:
+        run.check([row for row in outcome.rows if row["metrics"]["hosts"] == run.hosts[0]])
+
+
+def test_rows_within_a_comment_are_reported(imported):
+    outcome = imported(Run().text().replace("\n", "\\n"))
+    assert outcome.status == 3 and "has a row within it" in outcome.err
 
 
 def test_old_errors_count_only_above_their_limit(imported):
