@@ -26,9 +26,15 @@ LAUNCH_SETTINGS = {
     "OMPI_MCA_orte_execute_quiet": "1",
     "OMPI_MCA_odls_base_sigkill_timeout": "0",
     "OMPI_MCA_ess_singleton_isolated": "1",
-    "ASAN_OPTIONS": "fast_unwind_on_malloc=0",
+    "ASAN_OPTIONS": "detect_leaks=0",
     "LSAN_OPTIONS": f"suppressions={SOURCE}/tests/leaks.supp:print_suppressions=0",
 }
+WITHOUT_MPI = ("list", "show", "import", "submit")
+
+
+def pytest_configure(config):
+    """Telling MPI's leaks from ours needs whole stacks, which make a launch eight times as long."""
+    config.addinivalue_line("markers", "leaks: under ASan, look for leaks even where MPI starts")
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -73,10 +79,11 @@ class Program:
         return [str(word) for word in (*prefix, *launcher, BUILD / program, *arguments)]
 
     def __call__(self, *arguments, env=None, path=None, **how):
+        leaks = {"ASAN_OPTIONS": ""} if arguments and arguments[0] in WITHOUT_MPI else {}
         done = subprocess.run(
             self.command(*arguments, **how),
             cwd=self.folder,
-            env={**self.env, **(env or {})},
+            env={**self.env, **leaks, **(env or {})},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
@@ -100,8 +107,11 @@ class Program:
 
 
 @pytest.fixture
-def clustermark(tmp_path):
-    return Program(tmp_path)
+def clustermark(tmp_path, request):
+    program = Program(tmp_path)
+    if request.node.get_closest_marker("leaks"):
+        program.env["ASAN_OPTIONS"] = "fast_unwind_on_malloc=0"
+    return program
 
 
 @pytest.fixture(scope="module")

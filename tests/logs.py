@@ -5,9 +5,6 @@ import math
 import random
 from dataclasses import dataclass, field
 
-# ASan's slow unwinding is for MPI's leaks, and makes an import take seven times as long.
-WITHOUT_MPI = {"ASAN_OPTIONS": ""}
-
 # Theirs, ours, and the bytes of an element.
 TYPES = {"int8": ("int8", 1), "half": ("fp16", 2), "float": ("fp32", 4), "double": ("fp64", 8)}
 OURS = {"alltoall": "all_to_all", "alltoallv": "all_to_allv", "mulsum": "premulsum"}

@@ -12,7 +12,7 @@
 static const struct cm_verb *const verbs[] = {&cm_list_verb,   &cm_run_verb,   &cm_doctor_verb,
                                               &cm_submit_verb, &cm_show_verb,  &cm_report_verb,
                                               &cm_perf_verb,   &cm_import_verb};
-enum { VERBS = CM_LENGTH(verbs) };
+enum { VERBS = sizeof verbs / sizeof(const struct cm_verb *) };
 
 static void print_overview(FILE *out)
 {

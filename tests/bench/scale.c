@@ -112,11 +112,15 @@ static int run(struct cm_runner *runner, int crowd)
     struct cm_error error = {0};
     struct cm_plan plan = {0};
     struct cm_store store = {0};
-    struct cm_inspection inspection = {{&cm_warning_table}};
-    if (!cm_request_plan(&request, &plan, &error) ||
-        (runner->team->rank == 0 && !cm_store_open(&store, NULL, false, &error)) ||
+    struct cm_inspection inspection;
+    if (!cm_request_plan(&request, &plan, &error))
+        cm_abort("%s", error.text);
+    cm_inspect(runner, &plan, &inspection);
+    if ((runner->team->rank == 0 && !cm_store_open(&store, NULL, false, &error)) ||
         !cm_record_launch(&store, runner, &(struct cm_launch){.inspection = &inspection}, &error))
         cm_abort("%s", error.text);
+
+    cm_inspection_free(&inspection);
 
     struct cost cost = {0};
     runner->batch = 1;

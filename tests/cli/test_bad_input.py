@@ -132,6 +132,7 @@ def test_no_silent_fallback_to_the_cpu(clustermark, option, settings, message):
     check_refused(clustermark, outcome, message)
 
 
+@pytest.mark.leaks
 def test_what_does_not_fit_or_cannot_run_is_skipped_and_the_run_goes_on(clustermark):
     suite = clustermark.suite(
         {"workload": "stream", "op": "copy", "size": "100T"},

@@ -57,6 +57,7 @@ def test_counts_beyond_one_mpi_call_go_in_pieces(clustermark):
     check_rows(clustermark.run(clustermark.suite(*cases, **BRIEF), "cache=hot", **how), SIZED)
 
 
+@pytest.mark.leaks
 def test_in_place_on_rotating_buffers_over_many_iterations(clustermark):
     names = ["all_reduce", "reduce_scatter", "all_gather", "all_to_all"]
     suite = clustermark.suite(*({"workload": n} for n in names), samples=3, warmup=30)
@@ -84,6 +85,7 @@ def test_keys_leave_out_what_earlier_results_could_not_say(clustermark):
     assert keys[5] != keys[6]
 
 
+@pytest.mark.leaks
 def test_a_traffic_matrix(clustermark):
     """Of the corner for three ranks, the second sends most, and the third sends nothing."""
     (clustermark.folder / "my matrix").write_text(MATRIX)

@@ -31,6 +31,7 @@ def ends(pairs):
     return sorted(zip(pairs["source"], pairs["destination"]))
 
 
+@pytest.mark.leaks
 def test_each_group_has_a_row_of_its_own(clustermark):
     case = {"workload": "all_reduce", **SMALL}
     suite = clustermark.suite(
@@ -170,6 +171,7 @@ def test_a_scan_meets_every_pair_once_and_names_what_is_slow(clustermark):
     assert table.count("SLOW") == 2 and "a sample of 4 pairs in 2 rounds" in table
 
 
+@pytest.mark.leaks
 def test_figures_follow_their_definitions(clustermark):
     """An iteration takes 1 ms by the faked clock. Rank 4 has no partner."""
     common = {"size": 1000, "cache": "hot", "seed": 0}
@@ -232,6 +234,7 @@ def test_figures_follow_their_definitions(clustermark):
     assert clustermark("report", outcome.path).status == 0
 
 
+@pytest.mark.leaks
 def test_odd_sizes_cold_buffers_and_grids_in_three_dimensions(clustermark):
     halo = {"workload": "halo", "dtype": ["fp32", "fp64"], "cache": "hot"}
     suite = clustermark.suite(

@@ -24,6 +24,7 @@ def test_rotated_outputs_are_poisoned_anew(clustermark):
     assert row["status"] == "wrong" and "is nan" in row["reason"]
 
 
+@pytest.mark.leaks
 def test_ranks_agree_on_a_skip_or_failure_and_go_on(clustermark):
     plan = seeds("skip", "device_error", "none")
     outcome = clustermark.run(*SMALL_GEMM, plan, ranks=3, program=FAULTY)

@@ -5,7 +5,7 @@ import json
 import re
 
 import pytest
-from logs import WITHOUT_MPI, Run, osu
+from logs import Run, osu
 
 DEBUG = "n1:77:78 [0] NCCL INFO Channel 00/02 :    0   1   2   3"
 FAILURE = "n2: Test NCCL failure common.cu:484 'remote process exited'"
@@ -22,9 +22,9 @@ def imported(clustermark):
             (clustermark.folder / name).write_bytes(text if type(text) is bytes else text.encode())
         path = clustermark.folder / "out.h5"
         path.unlink(missing_ok=True)
-        outcome = clustermark("import", *names, *options, "-o", path, path=path, env=WITHOUT_MPI)
+        outcome = clustermark("import", *names, *options, "-o", path, path=path)
         if path.exists():
-            outcome.out = clustermark("show", path, "--format=json", env=WITHOUT_MPI).out
+            outcome.out = clustermark("show", path, "--format=json").out
         return outcome
 
     return run

@@ -61,6 +61,7 @@ def test_doctor_refuses_bad_input(clustermark, word, message):
     assert (outcome.status, outcome.out) == (2, "") and message in outcome.err
 
 
+@pytest.mark.leaks
 def test_ranks_on_one_core_are_warned_of(clustermark):
     prefix = ("taskset", "-c", CPUS[0])
     crowded = clustermark(*DOCTOR, "--backend=cpu", ranks=2, prefix=prefix)

@@ -6,7 +6,7 @@ import shlex
 import subprocess
 
 import pytest
-from logs import COLLECTIVES, OURS, REDUCING, ROOTED, WITHOUT_MPI
+from logs import COLLECTIVES, OURS, REDUCING, ROOTED
 from perf_output import check_results, table
 
 BRIEF = ("-n", 2, "--backend", "cpu")
@@ -20,9 +20,9 @@ def keys(outcome):
 
 def import_back(clustermark, *logs):
     path = clustermark.folder / "back.h5"
-    outcome = clustermark("import", *logs, "-o", path, "--force", path=path, env=WITHOUT_MPI)
+    outcome = clustermark("import", *logs, "-o", path, "--force", path=path)
     assert outcome.status == 0 and "warning" not in outcome.err, outcome.err
-    outcome.out = clustermark("show", path, "--format=json", env=WITHOUT_MPI).out
+    outcome.out = clustermark("show", path, "--format=json").out
     return outcome
 
 
@@ -88,6 +88,7 @@ def test_sweeps_go_in_their_order(clustermark):
     assert [row[3] for row in rows] == ["sum", "prod", "max", "min", "avg", "mulsum"]
 
 
+@pytest.mark.leaks
 def test_the_floor_the_timestamps_and_an_existing_json(clustermark):
     (clustermark.folder / "t.json").write_text("mine")
     line = ("perf", "broadcast", *ONE_SIZE, "-J", "t.json")

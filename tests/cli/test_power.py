@@ -43,6 +43,7 @@ def zones(clustermark):
 
 
 @pytest.mark.usefixtures("zones")
+@pytest.mark.leaks
 def test_shared_and_nested_meters_count_once(clustermark):
     outcome = clustermark.run(*CASE, "--seconds", 2, ranks=2)
     (row,) = outcome.rows

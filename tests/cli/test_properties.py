@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 
 import pytest
-from logs import OURS, WITHOUT_MPI, osu, random_run
+from logs import OURS, osu, random_run
 
 SEEDS = (1, 2)
 # What launchers and log collectors put before a line, from its number.
@@ -32,12 +32,6 @@ NOISE = (
     "Warning: added 'n2' to 2 known hosts.",
     "job 12 of 40",
 )
-
-
-@pytest.fixture
-def clustermark(clustermark):
-    clustermark.env.update(WITHOUT_MPI)
-    return clustermark
 
 
 def with_debug(dice, run):

@@ -13,6 +13,7 @@ import pytest
 TINY = ("gemm", "m=8", "n=8", "k=8", "cache=hot")
 
 
+@pytest.mark.leaks
 def test_the_summary_follows_from_the_samples(clustermark):
     suite = clustermark.suite(
         {"workload": "gemm", "m": 40, "n": 30, "k": 20},

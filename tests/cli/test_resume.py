@@ -72,6 +72,7 @@ def test_resuming_on_other_kinds_of_nodes_cannot_be_missed(clustermark, run, fie
     assert "!!! WARNING: the run began on" in clustermark("show", done.path).out
 
 
+@pytest.mark.leaks
 def test_a_wrong_case_of_an_earlier_launch_still_decides_the_status(run):
     plan = f"seed={seed_of('wrong_element')},{seed_of('signal')}"
     assert run(plan=plan, env=SIGNAL).status == 1

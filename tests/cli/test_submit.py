@@ -81,7 +81,7 @@ def test_a_dry_run_writes_a_script_for_each_point_and_repeat(site):
     assert (asked["nodes"], asked["ntasks-per-node"], asked["gpus-per-node"]) == ("64", "4", "4")
     assert "exclusive" in asked and site.directives("n1x2-r1")["ntasks-per-node"] == "2"
     assert not {"gpus-per-node", "gres", "exclusive"} & set(site.directives("report"))
-    assert max(map(len, done.out.splitlines())) <= 100
+    assert max(map(len, done.out.replace(str(site.study), "study").splitlines())) <= 100
 
 
 def test_the_larger_points_wait_for_the_smallest_and_the_report_for_all(site):

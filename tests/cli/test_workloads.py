@@ -7,7 +7,7 @@ import pytest
 from cases import awkward_suite, check_every_workload_ran
 
 
-@pytest.mark.parametrize("ranks", [1, 2, 3, 4])
+@pytest.mark.parametrize("ranks", [pytest.param(1, marks=pytest.mark.leaks), 2, 3, 4])
 def test_every_workload_at_awkward_sizes(clustermark, ranks):
     outcome = clustermark.run(awkward_suite(clustermark, "cpu"), ranks=ranks)
     check_every_workload_ran(clustermark, outcome, "cpu", ranks)
@@ -66,6 +66,7 @@ def test_rings_at_their_smallest_and_with_empty_chunks(clustermark, ranks):
     assert {row["status"] for row in outcome.rows} == {"ok"}, outcome.err
 
 
+@pytest.mark.leaks
 def test_transfers_of_many_pieces_and_cold_buffers(clustermark):
     """A chunk here is more than one wave of the pieces that background transfers use."""
     sizes = ("m=4100", "n=16", "k=1024", "chunks=1")
@@ -102,6 +103,7 @@ def test_a_collective_on_one_rank_has_no_rate(clustermark):
     assert outcome.status == 3
 
 
+@pytest.mark.leaks
 def test_overlap_is_the_hidden_share_of_the_shorter_part(clustermark):
     sizes = ("m=256", "n=64", "k=64", "cache=hot", "overlap=on,off", "--samples", 7)
     outcome = clustermark.run("pipelined_gemm", *sizes, ranks=2)
@@ -116,6 +118,7 @@ def test_overlap_is_the_hidden_share_of_the_shorter_part(clustermark):
     assert clustermark.run("pipelined_gemm", *sizes).rows[0]["metrics"]["overlap"] is None
 
 
+@pytest.mark.leaks
 def test_weak_scaling_stores_both_shapes(clustermark):
     sizes = ("m=32", "n=48", "k=16", "scale=weak", "cache=hot", "--samples", 1)
     outcome = clustermark.run("pipelined_gemm", *sizes, ranks=3)
