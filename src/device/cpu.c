@@ -12,7 +12,7 @@
 
 /* Below this many bytes, waking the other threads costs more than they save. */
 enum { PARALLEL_BYTES = 1 << 20 };
-enum { SMALL_BYTES = 16 << 10, PAGE = 4 << 10, HUGE_PAGE = 2 << 20 };
+enum { SMALL_BYTES = 16 << 10, PAGE = 4 << 10, LEAD = PAGE - 256, HUGE_PAGE = 2 << 20 };
 
 struct memory_call {
     char *to;
@@ -55,7 +55,10 @@ static void release_memory(struct cm_device *device, void *memory)
     free(memory);
 }
 
-/* Mapped, since the heap remembers which of its parts once asked for huge pages. */
+/*
+ * Mapped, since the heap remembers which of its parts once asked for huge pages. What follows a
+ * buffer's guard band starts a page, as OSU's buffers do.
+ */
 static void *allocate_plainly(size_t bytes)
 {
     size_t *start =
@@ -63,12 +66,12 @@ static void *allocate_plainly(size_t bytes)
     if (start == MAP_FAILED)
         return NULL;
     *start = PAGE + bytes;
-    return (char *)start + PAGE;
+    return (char *)start + LEAD;
 }
 
 static void release_plainly(void *memory)
 {
-    size_t *start = (size_t *)((char *)memory - PAGE);
+    size_t *start = (size_t *)((char *)memory - LEAD);
     munmap(start, *start);
 }
 

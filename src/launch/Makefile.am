@@ -23,6 +23,7 @@ tests_unit_launch_SOURCES = tests/unit/launch.c
 tests_unit_launch_CPPFLAGS = $(UNIT_CPPFLAGS) $(JANSSON_CFLAGS)
 tests_unit_launch_LDADD = $(UNIT_LIBS)
 
-LAUNCH_TESTS = tests/cli/test_launch.py tests/slurm/test_launches.py
+LAUNCH_TESTS = \
+	tests/cli/test_launch.py tests/emulator/test_launch_gpus.py tests/slurm/test_launches.py
 TESTS += $(LAUNCH_TESTS)
 EXTRA_DIST += $(LAUNCH_TESTS) tests/machines.py
