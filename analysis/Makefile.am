@@ -14,6 +14,9 @@ nobase_dist_pkgdata_DATA += analysis/launch.py \
 	analysis/clustermark/_report/page.py analysis/clustermark/_report/system.py \
 	analysis/clustermark/_report/table.py analysis/clustermark/_report/imports.py
 
+# Figures, and their export.
+nobase_dist_pkgdata_DATA += analysis/clustermark/_export.py analysis/clustermark/_plots/chart.py
+
 # A scaling study's report.
 nobase_dist_pkgdata_DATA += analysis/clustermark/_scaling.py analysis/clustermark/_study.py \
 	analysis/clustermark/_plots/scaling.py analysis/clustermark/_report/parts.html \

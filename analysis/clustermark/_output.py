@@ -50,12 +50,12 @@ def check_output(path: Path, results: Path) -> None:
         raise InputError(f"cannot write {path}: {reason}")
 
 
-def write_output(path: Path, text: str) -> None:
+def write_output(path: Path, content: str | bytes) -> None:
     target = real(path)
     unfinished = target.with_name(f".clustermark-{uuid.uuid4().hex}.tmp")
     try:
-        with unfinished.open("x", encoding="utf-8", errors="replace") as file:
-            file.write(text)
+        with unfinished.open("xb") as file:
+            file.write(content.encode(errors="replace") if isinstance(content, str) else content)
         unfinished.replace(target)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from error

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import io
+import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import matplotlib.style
+import numpy as np
 from matplotlib.figure import Figure
 
 from .._words import printable
@@ -18,6 +20,8 @@ WIDTH_INCHES = 9.6
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 MARKERS = ("o", "s", "^", "D", "v", "P", "X")
 DASHES = ("-", "--", "-.", ":")
+LONGEST_LABEL = 110
+UNWANTED_METADATA = {"svg": ("Creator", "Date", "Format", "Type"), "pdf": ("CreationDate",)}
 
 SETTINGS: Any = {
     "font.size": 9,
@@ -31,6 +35,7 @@ SETTINGS: Any = {
     "legend.frameon": False,
     "lines.linewidth": 1.4,
     "lines.markersize": 4,
+    "pdf.fonttype": 42,  # publishers refuse the default, Type 3
     "svg.fonttype": "none",
     "svg.hashsalt": "clustermark",
 }
@@ -55,9 +60,27 @@ def literal(text: str, most: int = 100) -> str:
     return printable(short).replace("$", r"\$")
 
 
+def legend_below(figure: Figure, handles: Sequence[Any], names: Sequence[str]) -> None:
+    """Makes the figure taller by the legend's height. The names are taken literally."""
+    labels = [literal(name, LONGEST_LABEL) for name in names]
+    width, height = figure.get_size_inches()
+    columns = int(np.clip(width / (0.6 + 0.07 * max(map(len, labels))), 1, len(labels)))
+    inches = 0.1 + 0.19 * math.ceil(len(labels) / columns)
+    figure.set_size_inches(width, height + inches)
+    share = inches / (height + inches)
+    layout: Any = figure.get_layout_engine()
+    layout.set(rect=(0, share, 1, 1 - share))
+    figure.legend(handles, labels, loc="lower center", ncol=columns, borderaxespad=0.1)
+
+
 @styled()
+def saved(figure: Figure, kind: str) -> bytes:
+    """As "svg" or "pdf", with no date, so that the same results give the same bytes."""
+    out = io.BytesIO()
+    figure.savefig(out, format=kind, metadata=dict.fromkeys(UNWANTED_METADATA[kind]))
+    return out.getvalue()
+
+
 def svg(figure: Figure) -> str:
-    out = io.StringIO()
-    figure.savefig(out, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-    text = out.getvalue()
+    text = saved(figure, "svg").decode()
     return text[text.index("<svg") :]

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from .. import _words as words
 from .._plots import curves, power, ranks
+from .._plots.chart import Chart
 from .._plots.style import svg
 from .._results import Case, Run
 from .grid import Grid, make_grid
@@ -29,6 +30,10 @@ class Picture:
 def uri_of(figure: Figure) -> str:
     """Inline, the figures would share their ids and style sheets with the page."""
     return "data:image/svg+xml;base64," + base64.b64encode(svg(figure).encode()).decode()
+
+
+def picture_of(chart: Chart) -> Picture:
+    return Picture(chart.title, chart.detail, chart.caption, uri_of(chart.draw()))
 
 
 def curve_picture(some: Sequence[curves.Curve], note: str) -> Picture:
