@@ -17,7 +17,7 @@ libclustermark_a_SOURCES += \
 libclustermark_a_SOURCES += \
 	src/device/backend.c src/device/backend.h src/device/cpu.c src/device/cpu_stream.c \
 	src/device/cpu_stream.h src/device/host.c src/device/host.h src/device/names.c \
-	src/device/peaks.c src/device/peaks.h
+	src/device/peaks.c src/device/peaks.h src/device/nvml_library.c src/device/nvml_library.h
 
 libclustermark_a_SOURCES += \
 	src/measure/measurement.c src/measure/measurement.h src/measure/sampling.c \

@@ -1,33 +1,17 @@
-/*
- * A GPU's meter. NVML comes with the driver and some toolkits lack its header, so it is loaded at
- * run time and the little that is used of its interface, which is stable, is declared here.
- */
+/* A GPU's meter. */
 #include "config.h"
 
 #include "src/meter/sources.h"
 
+#include "src/device/nvml_library.h"
 #include "src/support/text.h"
 
 #include <dlfcn.h>
 #include <math.h>
 #include <stdlib.h>
 
-enum { SUCCESS = 0, SM_CLOCK = 1, MEMORY_CLOCK = 2, GPU_SENSOR = 0 };
+enum { SUCCESS = CM_NVML_SUCCESS, SM_CLOCK = 1, MEMORY_CLOCK = 2, GPU_SENSOR = 0 };
 enum { MEMORY_TEMPERATURE_FIELD = 82, INSTANT_POWER_FIELD = 186 };
-
-struct field {
-    unsigned id, scope;
-    long long timestamp, latency;
-    int type, status;
-    union {
-        double real;
-        unsigned narrow;
-        unsigned long long wide;
-        long long signed_wide;
-        int signed_narrow;
-        unsigned short half;
-    } value;
-};
 
 struct temperature {
     unsigned version;
@@ -40,45 +24,22 @@ struct nvml {
     bool instant; /* the instantaneous power field answers */
     int (*power)(void *, unsigned *milliwatts);
     int (*energy)(void *, unsigned long long *millijoules);
-    int (*fields)(void *, int count, struct field *);
+    int (*fields)(void *, int count, struct cm_nvml_field *);
     int (*clock)(void *, int type, unsigned *megahertz);
     int (*temperature)(void *, struct temperature *);
     int (*old_temperature)(void *, int sensor, unsigned *celsius);
     int (*reasons)(void *, unsigned long long *bits);
 };
 
-static double field_value(const struct field *field)
-{
-    if (field->status != SUCCESS)
-        return NAN;
-    switch (field->type) {
-    case 0:
-        return field->value.real;
-    case 1:
-        return field->value.narrow;
-    case 2:
-    case 3:
-        return (double)field->value.wide;
-    case 4:
-        return (double)field->value.signed_wide;
-    case 5:
-        return field->value.signed_narrow;
-    case 6:
-        return field->value.half;
-    default:
-        return NAN;
-    }
-}
-
 static void read_fields(const struct nvml *nvml, struct cm_reading *reading)
 {
-    struct field fields[] = {{INSTANT_POWER_FIELD}, {MEMORY_TEMPERATURE_FIELD}};
+    struct cm_nvml_field fields[] = {{INSTANT_POWER_FIELD}, {MEMORY_TEMPERATURE_FIELD}};
     if (!nvml->fields || nvml->fields(nvml->device, CM_LENGTH(fields), fields) != SUCCESS)
         return;
-    reading->power_w = 1e-3 * field_value(&fields[0]);
+    reading->power_w = 1e-3 * cm_nvml_field_value(&fields[0]);
     /* A card without the sensor may answer 0. */
-    if (field_value(&fields[1]) > 0)
-        reading->memory_temperature_c = field_value(&fields[1]);
+    if (cm_nvml_field_value(&fields[1]) > 0)
+        reading->memory_temperature_c = cm_nvml_field_value(&fields[1]);
 }
 
 static double read_temperature(const struct nvml *nvml)
@@ -113,13 +74,10 @@ static void read_meter(struct cm_meter *meter, struct cm_reading *reading)
     reading->temperature_c = read_temperature(nvml);
 }
 
-/* The library stays loaded, since NCCL may be using it too. */
 static void close_meter(struct cm_meter *meter)
 {
     struct nvml *nvml = (struct nvml *)meter;
-    int (*shut_down)(void) = dlsym(nvml->library, "nvmlShutdown");
-    if (shut_down)
-        shut_down();
+    cm_nvml_stop(nvml->library);
     free(nvml);
 }
 
@@ -164,29 +122,15 @@ static void describe(struct nvml *nvml)
 struct cm_meter *cm_nvml_open(const char *pci, char *driver, size_t driver_size,
                               struct cm_error *why_not)
 {
-    void *library = dlopen("libnvidia-ml.so.1", RTLD_NOW);
-    if (!library) {
-        cm_error_set(why_not, "%s", dlerror());
+    void *library = cm_nvml_start(why_not);
+    if (!library)
         return NULL;
-    }
-    int (*start)(void) = dlsym(library, "nvmlInit_v2");
-    /* By address, since NVML numbers the GPUs in an order of its own. */
-    int (*find)(const char *, void **) = dlsym(library, "nvmlDeviceGetHandleByPciBusId_v2");
-    int (*version)(char *, unsigned) = dlsym(library, "nvmlSystemGetDriverVersion");
-    int status = start && find ? start() : -1;
-    if (status != SUCCESS) {
-        cm_error_set(why_not, "NVML does not start (error %d)", status);
-        return NULL;
-    }
-    char text[80]; /* as much as NVML asks for */
-    if (version && version(text, sizeof text) == SUCCESS)
-        cm_copy_text(driver, driver_size, text);
+    cm_nvml_driver(library, driver, driver_size);
 
     struct nvml *nvml = cm_allocate(1, sizeof *nvml);
     nvml->library = library;
-    status = find(pci, &nvml->device);
-    if (status != SUCCESS) {
-        cm_error_set(why_not, "NVML does not find the GPU at %s (error %d)", pci, status);
+    nvml->device = cm_nvml_find_gpu(library, pci, why_not);
+    if (!nvml->device) {
         close_meter(&nvml->meter);
         return NULL;
     }

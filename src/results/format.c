@@ -125,6 +125,84 @@ static const struct cm_column pairs[] = {
 const struct cm_table cm_pair_table = {sizeof(ROW), pairs};
 #undef ROW
 
+#define ROW struct cm_health_row
+static const struct cm_column health[] = {
+    INTEGER(rank),
+    FIXED(host),
+    FIXED(uuid),
+    FIXED(pci),
+    INTEGER(loaded),
+    REAL(power_limit_w),
+    REAL(default_power_limit_w),
+    REAL(max_clock_mhz),
+    REAL(max_memory_clock_mhz),
+    REAL(application_clock_mhz),
+    REAL(default_application_clock_mhz),
+    REAL(application_memory_clock_mhz),
+    REAL(default_application_memory_clock_mhz),
+    INTEGER(pcie_width),
+    INTEGER(pcie_max_width),
+    INTEGER(pcie_generation),
+    INTEGER(pcie_max_generation),
+    INTEGER(pcie_replays),
+    INTEGER(nvlinks_up),
+    INTEGER(nvlinks),
+    INTEGER(nvlink_errors),
+    INTEGER(ecc_enabled),
+    INTEGER(ecc_corrected),
+    INTEGER(ecc_uncorrected),
+    INTEGER(remapped_rows),
+    INTEGER(remap_pending),
+    INTEGER(remap_failed),
+    INTEGER(mig),
+    INTEGER(nvml_gpus),
+    INTEGER(pci_gpus),
+    {0},
+};
+const struct cm_table cm_health_table = {sizeof(ROW), health};
+#undef ROW
+
+#define ROW struct cm_port_row
+static const struct cm_column ports[] = {
+    FIXED(host),
+    FIXED(nic),
+    INTEGER(port),
+    FIXED(state),
+    FIXED(physical_state),
+    FIXED(link_layer),
+    REAL(bits_per_s),
+    INTEGER(pcie_width),
+    INTEGER(pcie_max_width),
+    INTEGER(symbol_errors),
+    INTEGER(link_downed),
+    INTEGER(link_recoveries),
+    INTEGER(receive_errors),
+    INTEGER(transmit_discards),
+    {0},
+};
+const struct cm_table cm_port_table = {sizeof(ROW), ports};
+#undef ROW
+
+#define ROW struct cm_checksum_row
+static const struct cm_column checksums[] = {
+    INTEGER(rank),
+    FIXED(host),
+    FIXED(checksum),
+    FIXED(peers),
+    INTEGER(repeatable),
+    INTEGER(iterations),
+    INTEGER(mismatches),
+    INTEGER(first_mismatch),
+    FIXED(first_checksum),
+    FIXED(device),
+    FIXED(algorithm),
+    INTEGER(threads),
+    FIXED(isa),
+    {0},
+};
+const struct cm_table cm_checksum_table = {sizeof(ROW), checksums};
+#undef ROW
+
 #define ROW struct cm_warning_row
 static const struct cm_column warnings[] = {
     TEXT(kind), INTEGER(loud), TEXT(hosts), TEXT(text), TEXT(remedy), {0},

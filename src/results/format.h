@@ -78,6 +78,41 @@ struct cm_pair_row {
     double start_s, time_s, time_mean_s, time_min_s, time_p99_s, time_ci, bytes_per_s;
 };
 
+struct cm_health_row {
+    int64_t rank;
+    char host[128], uuid[48], pci[24];
+    int64_t loaded; /* 1: read just after work, before an idle link shifts down */
+    double power_limit_w, default_power_limit_w;
+    double max_clock_mhz, max_memory_clock_mhz;
+    double application_clock_mhz, default_application_clock_mhz;
+    double application_memory_clock_mhz, default_application_memory_clock_mhz;
+    int64_t pcie_width, pcie_max_width, pcie_generation, pcie_max_generation, pcie_replays;
+    int64_t nvlinks_up, nvlinks, nvlink_errors;
+    int64_t ecc_enabled, ecc_corrected, ecc_uncorrected;
+    int64_t remapped_rows, remap_pending, remap_failed;
+    int64_t mig, nvml_gpus, pci_gpus;
+};
+
+struct cm_port_row {
+    char host[128], nic[32];
+    int64_t port;
+    char state[16], physical_state[32], link_layer[16];
+    double bits_per_s;
+    int64_t pcie_width, pcie_max_width;
+    int64_t symbol_errors, link_downed, link_recoveries, receive_errors, transmit_discards;
+};
+
+struct cm_checksum_row {
+    int64_t rank;
+    char host[128], checksum[20];
+    char peers[20]; /* ranks with the same text must have the same checksum; empty: none must */
+    int64_t repeatable, iterations, mismatches, first_mismatch;
+    char first_checksum[20];
+    char device[128], algorithm[128];
+    int64_t threads;
+    char isa[16];
+};
+
 struct cm_warning_row {
     char *kind;
     int64_t loud; /* 1: the figures are likely far off, so it is printed with them */
@@ -86,5 +121,6 @@ struct cm_warning_row {
 
 extern const struct cm_table cm_summary_table, cm_rank_table, cm_setting_table, cm_meter_table,
     cm_telemetry_table, cm_energy_table, cm_wrong_table, cm_pair_table, cm_warning_table;
+extern const struct cm_table cm_health_table, cm_port_table, cm_checksum_table;
 
 #endif
