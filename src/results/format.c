@@ -203,6 +203,13 @@ static const struct cm_column checksums[] = {
 const struct cm_table cm_checksum_table = {sizeof(ROW), checksums};
 #undef ROW
 
+#define ROW struct cm_absent_row
+static const struct cm_column absent[] = {
+    FIXED(host), INTEGER(local_rank), INTEGER(task), FIXED(uuid), FIXED(pci), FIXED(reason), {0},
+};
+const struct cm_table cm_absent_table = {sizeof(ROW), absent};
+#undef ROW
+
 #define ROW struct cm_warning_row
 static const struct cm_column warnings[] = {
     TEXT(kind), INTEGER(loud), TEXT(hosts), TEXT(text), TEXT(remedy), {0},

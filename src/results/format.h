@@ -113,6 +113,14 @@ struct cm_checksum_row {
     char isa[16];
 };
 
+/* A rank of `check` that had no working GPU, and so took no part. */
+struct cm_absent_row {
+    char host[128];
+    int64_t local_rank, task; /* the launcher's number: those in `ranks` close the gap */
+    char uuid[48], pci[24], reason[512];
+};
+extern const struct cm_table cm_absent_table;
+
 struct cm_warning_row {
     char *kind;
     int64_t loud; /* 1: the figures are likely far off, so it is printed with them */
