@@ -210,6 +210,26 @@ static const struct cm_column absent[] = {
 const struct cm_table cm_absent_table = {sizeof(ROW), absent};
 #undef ROW
 
+#define ROW struct cm_finding_row
+static const struct cm_column findings[] = {
+    TEXT(kind),       TEXT(hosts),  TEXT(ranks),
+    TEXT(uuid),       TEXT(pci),    NAMED("switch", switches, CM_TEXT_COLUMN),
+    TEXT(test),       REAL(figure), REAL(reference),
+    TEXT(unit),       REAL(margin), TEXT(basis),
+    TEXT(evidence),   TEXT(text),   INTEGER(retests),
+    INTEGER(certain), {0},
+};
+const struct cm_table cm_finding_table = {sizeof(ROW), findings};
+#undef ROW
+
+#define ROW struct cm_judged_row
+static const struct cm_column judged[] = {
+    TEXT(test), TEXT(outcome), INTEGER(subjects), REAL(median), REAL(worst),
+    TEXT(unit), TEXT(bases),   TEXT(note),        {0},
+};
+const struct cm_table cm_judged_table = {sizeof(ROW), judged};
+#undef ROW
+
 #define ROW struct cm_warning_row
 static const struct cm_column warnings[] = {
     TEXT(kind), INTEGER(loud), TEXT(hosts), TEXT(text), TEXT(remedy), {0},

@@ -121,6 +121,24 @@ struct cm_absent_row {
 };
 extern const struct cm_table cm_absent_table;
 
+struct cm_finding_row {
+    char *kind, *hosts, *ranks, *uuid, *pci, *switches, *test;
+    double figure, reference;
+    char *unit;
+    double margin;
+    char *basis, *evidence, *text;
+    int64_t retests, certain;
+};
+
+/* A test that a verdict rests on, or that was left out. */
+struct cm_judged_row {
+    char *test, *outcome;
+    int64_t subjects;
+    double median, worst;
+    char *unit, *bases, *note;
+};
+extern const struct cm_table cm_finding_table, cm_judged_table;
+
 struct cm_warning_row {
     char *kind;
     int64_t loud; /* 1: the figures are likely far off, so it is printed with them */
