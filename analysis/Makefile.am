@@ -17,6 +17,11 @@ nobase_dist_pkgdata_DATA += analysis/launch.py \
 # Figures, and their export.
 nobase_dist_pkgdata_DATA += analysis/clustermark/_export.py analysis/clustermark/_plots/chart.py
 
+# The library, and the verbs.
+nobase_dist_pkgdata_DATA += analysis/clustermark/_records.py analysis/clustermark/_library.py \
+	analysis/clustermark/_frames.py analysis/clustermark/plots.py \
+	analysis/clustermark/_verbs/__init__.py analysis/clustermark/_verbs/report.py
+
 # A scaling study's report.
 nobase_dist_pkgdata_DATA += analysis/clustermark/_scaling.py analysis/clustermark/_study.py \
 	analysis/clustermark/_plots/scaling.py analysis/clustermark/_report/parts.html \

@@ -1,5 +1,27 @@
-"""Reports from clustermark's results files: `python -m clustermark report FILE`.
+"""Reads the results files of the clustermark benchmark suite.
 
-The command line is the whole public interface. Modules whose names begin with an underscore are
-internal, and change without notice.
+`load`, `Results`, `InputError` and the functions in `clustermark.plots` are the public interface.
+Names that begin with an underscore are internal, and change without notice.
 """
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from ._errors import InputError
+
+__all__ = ["InputError", "Results", "load", "plots"]
+
+if TYPE_CHECKING:
+    from . import plots
+    from ._library import Results, load
+else:
+    # pandas and Matplotlib take a second to load, which not every verb needs.
+    def __getattr__(name):
+        if name == "plots":
+            return import_module(".plots", __name__)
+        if name in __all__:
+            return getattr(import_module("._library", __name__), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

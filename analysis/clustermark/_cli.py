@@ -1,21 +1,23 @@
-"""The command line."""
+"""The command line. A verb's module, and the libraries that it needs, load only when it is used."""
 
 from __future__ import annotations
 
 import argparse
+import os
 import sys
-from pathlib import Path
+from collections.abc import Sequence
+from importlib import import_module
 from typing import NoReturn
 
 from ._errors import InputError
-from ._output import check_output, default_output, write_output
-from ._report.page import render
-from ._report.study import render_study
-from ._results import read_run
-from ._study import MANIFEST, UNFINISHED, is_study, read_study
-from ._words import printable
+from ._verbs import EXIT_INCOMPLETE, EXIT_USAGE, say
 
-EXIT_USAGE = 2
+VERBS = {
+    "report": "Makes one self-contained HTML page from a results file or a study's folder.",
+    "scaling": "Gives the speed-up, efficiency and fits of scaling studies.",
+    "compare": "Says what became slower or faster between two sets of runs, and what else changed.",
+    "trace": "Writes a run's timeline for Perfetto, with a track for each rank.",
+}
 
 
 class Parser(argparse.ArgumentParser):
@@ -23,64 +25,29 @@ class Parser(argparse.ArgumentParser):
         raise InputError(f"{message}; see '{self.prog} --help'")
 
 
-def say(message: str) -> None:
-    print(f"clustermark: {printable(message)}", file=sys.stderr)
-
-
-def report_study(folder: Path, output: Path | None) -> int:
-    study = read_study(folder)
-    page = output or folder / "report.html"
-    check_output(page, folder / MANIFEST)
-    write_output(page, render_study(study))
-    for trial in study.trials:
-        if trial.state in UNFINISHED:
-            say(f"{trial.name}, {trial.state}: {trial.cause}")
-    say(f"the report is in {page}")
-    return 0
-
-
-def report(arguments: argparse.Namespace) -> int:
-    if is_study(arguments.file):
-        return report_study(arguments.file, arguments.output)
-    run = read_run(arguments.file)
-    page = arguments.output or default_output(run.path, ".html")
-    check_output(page, run.path)
-    write_output(page, render(run))
-    if not run.complete:
-        say(
-            f"{run.path}: the run is incomplete; "
-            f"it has {run.case_count} of its {run.launch.planned_cases} cases"
-        )
-    say(f"the report is in {page}")
-    return 0
-
-
-def make_parser() -> Parser:
+def make_parser(chosen: str) -> Parser:
     parser = Parser(prog="clustermark", allow_abbrev=False)
     verbs = parser.add_subparsers(metavar="VERB", required=True)
-    summary = "Makes one self-contained HTML page from a results file or a study's folder."
-    verb = verbs.add_parser("report", help=summary, description=summary, allow_abbrev=False)
-    verb.add_argument(
-        "file",
-        metavar="FILE",
-        type=Path,
-        help="a results file, finished or not, or the folder of a study",
-    )
-    verb.add_argument(
-        "-o",
-        "--output",
-        metavar="PAGE",
-        type=Path,
-        help="the page to write (default: the results file's name, with .html; or DIR/report.html)",
-    )
-    verb.set_defaults(verb=report)
+    for name, summary in VERBS.items():
+        verb = verbs.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if name == chosen:
+            module = import_module(f"._verbs.{name}", __package__)
+            module.add_arguments(verb)
+            verb.set_defaults(verb=module.run)
     return parser
 
 
-def main() -> int:
+def main(line: Sequence[str] | None = None) -> int:
+    line = sys.argv[1:] if line is None else line
     try:
-        arguments = make_parser().parse_args()
-        return int(arguments.verb(arguments))
+        arguments = make_parser(line[0] if line else "").parse_args(line)
+        status = int(arguments.verb(arguments))
+        sys.stdout.flush()
     except InputError as error:
         say(str(error))
         return EXIT_USAGE
+    except BrokenPipeError:
+        # Or Python would complain again, as it flushes at its exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return EXIT_INCOMPLETE
+    return status

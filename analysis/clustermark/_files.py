@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import h5py
 
+from ._errors import InputError
 from ._hdf5 import opened
 
+SUFFIXES = (".h5", ".hdf5")
 PARTS_SUFFIX = ".parts"
 LAUNCH_PART = "launch-{}.h5"
 CASE_PART = "case-{:06d}.h5"
@@ -58,3 +60,32 @@ def find_files(path: Path) -> Files:
             later = numbered(folder, LAUNCH_PART, launches)
             return Files([first, *later], list(numbered(folder, CASE_PART, cases)), folder)
     return Files([path], [], None)
+
+
+def is_parts(folder: Path) -> bool:
+    return os.path.lexists(folder / LAUNCH_PART.format(0))
+
+
+def whole_name(path: Path) -> Path:
+    """The finished file's, for its folder of parts."""
+    return path.with_suffix("") if path.suffix == PARTS_SUFFIX and is_parts(path) else path
+
+
+def runs_in(folder: Path) -> list[Path]:
+    try:
+        entries = [entry for entry in folder.iterdir() if not entry.name.startswith(".")]
+    except OSError as error:
+        raise InputError(f"cannot read {folder}: {error.strerror}") from error
+    found = {whole_name(it) for it in entries if it.suffix in SUFFIXES or whole_name(it) != it}
+    if not found:
+        raise InputError(f"{folder} is a folder with no results files (*.h5) in it")
+    return sorted(found)
+
+
+def find_runs(paths: Iterable[Path]) -> list[Path]:
+    """A folder stands for the runs directly in it, in the order of their names."""
+    found: dict[str, Path] = {}
+    for path in paths:
+        for run in runs_in(path) if os.path.isdir(path) and not is_parts(path) else [path]:
+            found.setdefault(os.path.realpath(whole_name(run)), run)
+    return list(found.values())

@@ -33,6 +33,10 @@ def attribute(group: h5py.Group, name: str) -> Any:
     return plain(group.attrs.get(name))
 
 
+def attributes(group: h5py.Group) -> Row:
+    return {name: plain(value) for name, value in group.attrs.items()}
+
+
 def rows(group: h5py.Group, name: str) -> list[Row]:
     """No rows for a table that is not there."""
     if name not in group:

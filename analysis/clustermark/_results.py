@@ -5,77 +5,25 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from ._files import PARTS_SUFFIX, Files, find_files
-from ._hdf5 import Row, attribute, opened, rows
+from ._files import PARTS_SUFFIX, Files, find_files, find_runs
+from ._hdf5 import Row, attribute, attributes, opened, rows
+from ._records import Caution, Finding, Meter, Rank, Setting, Wrong, records
+
+__all__ = ["Array", "Case", "Caution", "Finding", "Launch", "Meter", "Rank", "Run", "Setting"]
+__all__ += ["Wrong", "read_run", "read_runs"]
 
 READINGS_AT_ONCE = 1 << 20
 PAIRS_OF_THE_FIRST_RANKS = 1 << 16  # which span all the rounds
 
 Array = NDArray[Any]
-Record = TypeVar("Record", "Case", "Launch", "Rank", "Meter", "Setting", "Caution", "Wrong")
-
-
-@dataclass(frozen=True)
-class Rank:
-    rank: int
-    host: str
-    device: str
-    uuid: str
-    pci: str
-    cpus: str
-    threads: int
-    isa: str
-    numa_node: int
-    nic: str
-    switch: str
-    driver: str
-    kernel: str
-
-
-@dataclass(frozen=True)
-class Meter:
-    meter: int
-    source: str
-    scope: str
-    host: str
-    power_limit_w: float
-
-
-@dataclass(frozen=True)
-class Setting:
-    name: str
-    value: str
-    set: int
-    ranks: str
-
-
-@dataclass(frozen=True)
-class Caution:
-    """A row of a launch's warnings."""
-
-    kind: str
-    loud: int
-    hosts: str
-    text: str
-    remedy: str
-
-
-@dataclass(frozen=True)
-class Wrong:
-    rank: int
-    host: str
-    buffer: str
-    index: int
-    expected: float
-    actual: float
 
 
 @dataclass(frozen=True)
@@ -98,6 +46,13 @@ class Launch:
     environment: list[Setting]
     warnings: list[Caution]
     ending: Row  # empty unless it ended early and could say why
+    file: Path
+    attributes: Row = field(repr=False)  # all, as stored, with those that have no field here
+
+    def rows(self, table: str) -> list[Row]:
+        """Any of its small tables, such as `absent`, with every column; none if it is not there."""
+        with opened(self.file) as file:
+            return rows(file[f"launches/{self.number}"], table)
 
 
 @dataclass(frozen=True)
@@ -129,6 +84,15 @@ class Case:
     metrics: Row
     flops: float
     bytes: float
+    nodes: int
+    label: str
+    backend: str
+    device: str
+    samples: int
+    time_mean_s: float
+    node_energy_j: float
+    retest_of: int  # the case that this one measured again, or -1
+    row: Row = field(repr=False, compare=False)  # every column of the summary
 
     @property
     def ok(self) -> bool:
@@ -167,6 +131,35 @@ class Case:
     def metric(self, name: str) -> float:
         value = self.metrics.get(name)
         return float(value) if isinstance(value, (int, float)) else math.nan
+
+    def attributes(self) -> Row:
+        """Those of the case's group, such as `key` and `iterations_per_sample`."""
+        with opened(self.file) as file:
+            return attributes(file[self.group])
+
+    def rows(self, table: str) -> list[Row]:
+        """One of the whole case's small tables, such as `energy`; none if it is not there."""
+        with opened(self.file) as file:
+            return rows(file[self.group], table)
+
+    def has(self, name: str) -> bool:
+        with opened(self.file) as file:
+            return name in file[self.group]
+
+    def members(self) -> Array:
+        """The ranks of this row of the summary. None for an import whose log lists none."""
+        with opened(self.file) as file:
+            group = file[self.group]
+            if "rank" not in group:
+                return np.empty(0, np.int64)
+            ranks = np.asarray(group["rank"])
+            return ranks[group["group"][()] == self.part] if self.in_groups else ranks
+
+    def phases_s(self) -> dict[str, Array]:
+        """By name, [rank, repeat] of the whole case. Empty for most workloads."""
+        with opened(self.file) as file:
+            phases = file[self.group].get("phases", {})
+            return {name: np.asarray(times) for name, times in phases.items()}
 
     def array(self, name: str) -> Array:
         with opened(self.file) as file:
@@ -226,6 +219,13 @@ class Run:
     complete: bool
     launches: list[Launch]
     cases: list[Case]
+    verdict: str = ""  # PASS, FAIL or INCOMPLETE; empty unless `check` wrote the file
+    exclude: str = ""  # the Slurm host list that the verdict would leave out
+    findings: tuple[Finding, ...] = ()
+
+    @property
+    def resumed(self) -> bool:
+        return len(self.launches) > 1 and not self.imported
 
     @property
     def launch(self) -> Launch:
@@ -241,6 +241,11 @@ class Run:
         """A case in groups has a row for each."""
         return len({case.case for case in self.cases})
 
+    def rows(self, table: str) -> list[Row]:
+        """A small table at the file's root, with every column; none if it is not there."""
+        with opened(self.files[0]) as file:
+            return rows(file, table)
+
     def by_launch(self) -> list[Run]:
         """Each launch has its own hosts, meters and clock."""
         cases: dict[int, list[Case]] = {launch.number: [] for launch in self.launches}
@@ -249,12 +254,14 @@ class Run:
         return [replace(self, launches=[each], cases=cases[each.number]) for each in self.launches]
 
     def telemetry(self, *columns: str) -> Iterator[Array]:
-        """The latest launch's, in pieces, none empty: a large run's need not fit in memory."""
+        """The latest launch's, in pieces, none empty: a large run's need not fit in memory.
+        With no `columns`, all of them."""
         for path in self.files:
             with opened(path) as file:
                 table = file.get(f"launches/{self.launch.number}/telemetry", ())
                 for first in range(0, len(table), READINGS_AT_ONCE):
-                    yield table.fields(list(columns))[first : first + READINGS_AT_ONCE]
+                    view = table.fields(list(columns)) if columns else table
+                    yield view[first : first + READINGS_AT_ONCE]
 
     def workloads(self) -> dict[str, list[Case]]:
         cases: dict[str, list[Case]] = {}
@@ -265,19 +272,13 @@ class Run:
         return cases
 
 
-def records(kind: type[Record], table: Iterable[Row]) -> list[Record]:
-    """Leaves out the columns that `kind` lacks: a later release may add some."""
-    names = [field.name for field in fields(kind)]
-    return [kind(*(row[name] for name in names)) for row in table]
-
-
 def with_json(row: Row, *names: str) -> Row:
     return {**row, **{name: dict(json.loads(row[name] or "{}")) for name in names}}
 
 
-def read_launch(group: h5py.Group, number: int, files: Files) -> Launch:
-    row = {f.name: attribute(group, f.name) for f in fields(Launch) if f.name in group.attrs}
-    row.update(number=number, network=row.get("network"))
+def read_launch(group: h5py.Group, number: int, path: Path, files: Files) -> Launch:
+    stored = attributes(group)
+    row = {"network": None, **stored, "number": number, "file": path, "attributes": stored}
     row["ranks"] = records(Rank, rows(group, "ranks"))
     row["meters"] = records(Meter, rows(group, "meters"))
     row["environment"] = records(Setting, rows(group, "environment"))
@@ -292,27 +293,40 @@ def read_launches(files: Files) -> list[Launch]:
         with opened(path) as file:
             for _ in range(max(len(file["launches"]), 1)):
                 number = len(launches)
-                launches.append(read_launch(file[f"launches/{number}"], number, files))
+                launches.append(read_launch(file[f"launches/{number}"], number, path, files))
     return launches
 
 
 def read_cases(path: Path, launches: int) -> list[Case]:
     with opened(path) as file:
         summary = [with_json(row, "params", "metrics") for row in rows(file, "summary")]
-        for row in summary:
-            launch = attribute(file[f"cases/{row['case']:06d}"], "launch") if launches > 1 else 0
-            row.update(file=path, part=row["group"], launch=range(launches)[launch])
-        return records(Case, summary)
+        places: dict[int, Row] = {}
+        for number in {row["case"] for row in summary}:
+            stored = getattr(file.get(f"cases/{number:06d}"), "attrs", {})
+            launch = range(launches)[stored["launch"] if launches > 1 else 0]
+            places[number] = {"launch": launch, "retest_of": int(stored.get("retest_of", -1))}
+        whole = ({**r, **places[r["case"]], "file": path, "part": r["group"], "row": r} for r in summary)
+        return records(Case, whole)
 
 
 def read_run(path: Path) -> Run:
     """`path` names the results file, or its folder of parts."""
     files = find_files(path)
     with opened(files.launches[0]) as file:
-        complete = attribute(file, "status") == "complete"
+        root = attributes(file)
+        findings = tuple(records(Finding, rows(file, "findings")))
     launches = read_launches(files)
     if files.folder == path and path.suffix == PARTS_SUFFIX:
         path = path.with_suffix("")
     with_cases = [files.launches[0], *files.cases]
     cases = [case for each in with_cases for case in read_cases(each, len(launches))]
-    return Run(path, with_cases, complete, launches, cases)
+    run = Run(path, with_cases, root.get("status") == "complete", launches, cases)
+    if files.cases or len(files.launches) > 1:
+        return run  # Any verdict is of the run before it was resumed.
+    verdict, exclude = (str(root.get(name, "")) for name in ("verdict", "exclude"))
+    return replace(run, verdict=verdict, exclude=exclude, findings=findings)
+
+
+def read_runs(paths: Iterable[Path]) -> list[Run]:
+    """Each path is a results file, its parts, or a folder of either. No run is read twice."""
+    return [read_run(path) for path in find_runs(paths)]

@@ -1,4 +1,4 @@
-/* Hands the command line on to the analysis package. */
+/* Hands the command line on to the analysis package, which has the options and their help. */
 #include "config.h"
 
 #include "src/cli/options.h"
@@ -8,11 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static const struct cm_option options[] = {
-    {"output", "FILE", "the page to write (default: FILE's name with .html, or DIR/report.html)",
-     'o'},
-    {0},
-};
+static const struct cm_option no_options[] = {{0}};
 
 static int hand_on(const struct cm_registry *registry, int argc, char **argv)
 {
@@ -33,7 +29,19 @@ static int hand_on(const struct cm_registry *registry, int argc, char **argv)
     return CM_EXIT_USAGE;
 }
 
-const struct cm_verb cm_report_verb = {
-    "report", "FILE|DIR [options]",
-    "Makes one self-contained HTML page from a results file or a study's folder.", options,
-    hand_on};
+#define ANALYSIS_VERB(name, arguments, summary)                                                    \
+    {                                                                                              \
+        name, arguments, summary "\n'clustermark " name " --help' lists its options.", no_options, \
+            hand_on, true                                                                          \
+    }
+
+const struct cm_verb cm_report_verb =
+    ANALYSIS_VERB("report", "FILE|DIR [options]",
+                  "Makes one self-contained HTML page from a results file or a study's folder.");
+const struct cm_verb cm_scaling_verb = ANALYSIS_VERB(
+    "scaling", "DIR... [options]", "Gives the speed-up, efficiency and fits of scaling studies.");
+const struct cm_verb cm_compare_verb = ANALYSIS_VERB(
+    "compare", "OLD NEW [options]",
+    "Says what became slower or faster between two sets of runs, and what else changed.");
+const struct cm_verb cm_trace_verb = ANALYSIS_VERB(
+    "trace", "FILE [options]", "Writes a run's timeline for Perfetto, with a track for each rank.");

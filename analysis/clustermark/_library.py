@@ -1,0 +1,143 @@
+"""`load`, and the frames that it gives."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from . import _frames as frames
+from ._errors import InputError
+from ._results import Case, Run, read_runs
+
+
+class Results:
+    """One or more runs, as `load` gives them. Its attributes are frames that are made on first use;
+    its methods read the large tables, of the selected cases only, each time they are called.
+
+    `run` numbers the rows of `runs`, and is in every frame. Frames join on `run` and `case`, or on
+    `run`, `launch` and `rank`.
+    """
+
+    def __init__(self, runs: Sequence[Run], *, _selected: bool = False) -> None:
+        self._runs = list(runs)
+        self._selected = _selected
+
+    def __repr__(self) -> str:
+        cases = sum(run.case_count for run in self._runs)
+        unfinished = sum(not run.complete for run in self._runs)
+        note = f", {unfinished} unfinished" if unfinished else ""
+        return f"<clustermark.Results: runs: {len(self._runs)}{note}; cases: {cases}>"
+
+    @cached_property
+    def runs(self) -> pd.DataFrame:
+        """A row for each file: `path`, `complete`, `resumed`, `imported`, `verdict` and so on."""
+        return frames.runs(self._runs)
+
+    @cached_property
+    def launches(self) -> pd.DataFrame:
+        """A row for each start of the program, or imported log, with its attributes."""
+        return frames.launches(self._runs)
+
+    @cached_property
+    def cases(self) -> pd.DataFrame:
+        """The stored summary: a row for each case, or for each of its groups. Each parameter and
+        metric has a column too."""
+        return frames.cases(self._runs)
+
+    @cached_property
+    def ranks(self) -> pd.DataFrame:
+        """A row for each rank of each launch: its host, device, driver and so on."""
+        return frames.launch_table(self._runs, "ranks")
+
+    @cached_property
+    def findings(self) -> pd.DataFrame:
+        """What `check` found, as it stored it."""
+        return frames.findings(self._runs)
+
+    def select(self, rows: pd.DataFrame | pd.Series[bool] | None = None, /, **values: Any) -> Results:
+        """The same runs with only some of their cases: `rows` of `cases`, or a mask over it, whose
+        columns have these `values`. A list stands for any of its items.
+
+        >>> results.select(workload="gemm", m=[4096, 8192])
+        >>> results.select(results.cases.time_ci > 0.05)
+        """
+        chosen = self.cases if rows is None else rows
+        if isinstance(chosen, pd.Series):
+            chosen = self.cases[chosen.fillna(False).astype(bool)]
+        for name, value in values.items():
+            if name not in chosen:
+                raise InputError(f"the cases have no column '{name}': {', '.join(chosen.columns)}")
+            wanted = list(value) if pd.api.types.is_list_like(value) else [value]
+            chosen = chosen[chosen[name].isin(wanted)]
+        kept = set(zip(chosen["run"], chosen["case"], chosen["group"].fillna(-1)))
+        runs = [
+            replace(run, cases=[it for it in run.cases if (number, it.case, it.part) in kept])
+            for number, run in enumerate(self._runs)
+        ]
+        return Results(runs, _selected=True)
+
+    def samples(self) -> pd.DataFrame:
+        """A row for each sample of each rank: `start_s`, and `time_s` for one iteration."""
+        return self._by_case(frames.samples, frames.SAMPLES)
+
+    def medians(self) -> pd.DataFrame:
+        """A row for each rank of each case: its `host`, `uuid` and stored median, `time_s`."""
+        return self._by_case(frames.medians, frames.MEDIANS)
+
+    def phases(self) -> pd.DataFrame:
+        """A row for each timing of a `phase` on each rank, where a workload has phases."""
+        return self._by_case(frames.phases, frames.PHASES)
+
+    def pairs(self) -> pd.DataFrame:
+        """A row for each pair of ranks in each round of a scan."""
+        return self._by_case(frames.pairs, frames.PAIRS)
+
+    def energy(self) -> pd.DataFrame:
+        """A row for each meter in each case. Meters nest: add up one `scope` only."""
+        return self._by_case(frames.energy, frames.ENERGY)
+
+    def telemetry(self) -> pd.DataFrame:
+        """A row for each reading of each meter. After `select`, only those taken while the selected
+        cases were being timed."""
+        return frames.telemetry(self._runs, only_in_cases=self._selected)
+
+    def table(self, name: str) -> pd.DataFrame:
+        """Any other table of the launches or of the cases, by its name in the file: `environment`,
+        `warnings`, `meters` or `wrong`, say. It is empty if no run has it."""
+        of_launches = frames.launch_table(self._runs, name)
+        if len(of_launches.columns) > len(frames.LAUNCH_KEYS):
+            return of_launches
+        return self._by_case(lambda _, rows: frames.case_table(rows[0], name), {})
+
+    def _by_case(
+        self, read: Callable[[Run, list[Case]], pd.DataFrame | None], columns: dict[str, str]
+    ) -> pd.DataFrame:
+        def pieces() -> Iterator[pd.DataFrame]:
+            for number, run in enumerate(self._runs):
+                for rows in frames.rows_by_case(run):
+                    if (piece := read(run, rows)) is not None:
+                        yield frames.keyed(piece, run=number, launch=rows[0].launch, case=rows[0].case)
+
+        return frames.joined(pieces(), {**frames.CASE_KEYS, **columns})
+
+
+def load(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> Results:
+    """Reads a results file, a folder of them, or a list of either. Unfinished runs load too.
+
+    Raises `InputError` if a file is missing, not clustermark's, cut short, or of a newer format.
+    """
+    every = [Path(paths)] if isinstance(paths, (str, os.PathLike)) else [Path(it) for it in paths]
+    if not every:
+        raise InputError("no results files were given")
+    return Results(read_runs(path.expanduser() for path in every))
+
+
+def runs_of(results: Results) -> list[Run]:
+    """For the plots: the reader's own view, with the selected cases only."""
+    return results._runs
