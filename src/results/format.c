@@ -36,6 +36,12 @@ static const struct cm_column summary[] = {
     REAL(flops),
     REAL(bytes),
     REAL(memory_bytes),
+    REAL(flops_per_j),
+    REAL(idle_power_w),
+    REAL(peak_power_w),
+    REAL(power_limit_w),
+    REAL(clock_mhz),
+    REAL(throttled_fraction),
     {0},
 };
 const struct cm_table cm_summary_table = {sizeof(ROW), summary};
@@ -65,8 +71,8 @@ const struct cm_table cm_setting_table = {sizeof(ROW), settings};
 
 #define ROW struct cm_meter_row
 static const struct cm_column meters[] = {
-    INTEGER(meter), FIXED(source),       FIXED(scope), FIXED(host),
-    FIXED(ranks),   REAL(power_limit_w), {0},
+    INTEGER(meter),      FIXED(source),      FIXED(scope),       FIXED(host), FIXED(ranks),
+    REAL(power_limit_w), REAL(idle_power_w), REAL(resolution_s), {0},
 };
 const struct cm_table cm_meter_table = {sizeof(ROW), meters};
 #undef ROW
@@ -93,6 +99,39 @@ static const struct cm_column energy[] = {
     REAL(start_s),  REAL(window_s),  REAL(iterations), {0},
 };
 const struct cm_table cm_energy_table = {sizeof(ROW), energy};
+#undef ROW
+
+#define ROW struct cm_account_row
+static const struct cm_column account[] = {
+    FIXED(level),
+    FIXED(scope),
+    FIXED(host),
+    INTEGER(rank),
+    INTEGER(ranks),
+    INTEGER(meters),
+    REAL(power_w),
+    REAL(idle_power_w),
+    REAL(peak_power_w),
+    REAL(power_limit_w),
+    REAL(energy_j),
+    REAL(counter_j),
+    REAL(integral_j),
+    REAL(flops_per_j),
+    REAL(clock_mhz),
+    REAL(memory_clock_mhz),
+    REAL(temperature_c),
+    REAL(observed_s),
+    REAL(throttled_s),
+    REAL(power_cap_s),
+    REAL(sw_thermal_s),
+    REAL(hw_thermal_s),
+    REAL(hw_slowdown_s),
+    REAL(power_brake_s),
+    REAL(application_clocks_s),
+    REAL(sync_boost_s),
+    {0},
+};
+const struct cm_table cm_account_table = {sizeof(ROW), account};
 #undef ROW
 
 #define ROW struct cm_wrong_row

@@ -21,6 +21,7 @@ struct cm_summary_row {
     int64_t slowest_rank;
     char *metrics;
     double flops, bytes, memory_bytes;
+    double flops_per_j, idle_power_w, peak_power_w, power_limit_w, clock_mhz, throttled_fraction;
 };
 
 struct cm_rank_row {
@@ -47,7 +48,7 @@ struct cm_setting_row {
 struct cm_meter_row {
     int64_t meter;
     char source[64], scope[8], host[128], ranks[256];
-    double power_limit_w;
+    double power_limit_w, idle_power_w, resolution_s;
 };
 
 struct cm_telemetry_row {
@@ -61,6 +62,19 @@ struct cm_energy_row {
     int64_t meter;
     double counter_j, integral_j, power_w, start_s, window_s, iterations;
 };
+
+/* What a rank, a node or the job used in a case, by the meters of one scope. */
+struct cm_account_row {
+    char level[8], scope[8], host[128];
+    int64_t rank, ranks, meters;
+    double power_w, idle_power_w, peak_power_w, power_limit_w;
+    double energy_j, counter_j, integral_j, flops_per_j; /* the joules are one iteration's */
+    double clock_mhz, memory_clock_mhz, temperature_c;
+    double observed_s, throttled_s;
+    double power_cap_s, sw_thermal_s, hw_thermal_s, hw_slowdown_s, power_brake_s;
+    double application_clocks_s, sync_boost_s;
+};
+extern const struct cm_table cm_account_table;
 
 struct cm_wrong_row {
     int64_t rank;
