@@ -28,4 +28,5 @@ nobase_dist_pkgdata_DATA += analysis/clustermark/_scaling.py analysis/clustermar
 	analysis/clustermark/_report/study.html analysis/clustermark/_report/study.py
 
 TESTS += tests/analysis/test_report.py
+EXTRA_DIST += tests/synthetic.py
 EXTRA_DIST += analysis/pyproject.toml tests/analysis/test_report.py

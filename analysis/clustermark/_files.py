@@ -17,6 +17,7 @@ SUFFIXES = (".h5", ".hdf5")
 PARTS_SUFFIX = ".parts"
 LAUNCH_PART = "launch-{}.h5"
 CASE_PART = "case-{:06d}.h5"
+FINDINGS_PART = "findings.h5"
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,11 @@ class Files:
     launches: list[Path]
     cases: list[Path]
     folder: Path | None  # of parts
+
+    def findings(self) -> Path:
+        """Where the verdict is, if there is one."""
+        part = self.folder and self.folder / FINDINGS_PART
+        return part if part and os.path.lexists(part) else self.launches[0]
 
     def ending(self, launch: int) -> str:
         """The JSON that a launch left as it ended. One that was cut short counts as none."""

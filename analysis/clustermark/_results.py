@@ -222,6 +222,7 @@ class Run:
     verdict: str = ""  # PASS, FAIL or INCOMPLETE; empty unless `check` wrote the file
     exclude: str = ""  # the Slurm host list that the verdict would leave out
     findings: tuple[Finding, ...] = ()
+    judged_in: Path | None = None  # the file that has them
 
     @property
     def resumed(self) -> bool:
@@ -242,8 +243,10 @@ class Run:
         return len({case.case for case in self.cases})
 
     def rows(self, table: str) -> list[Row]:
-        """A small table at the file's root, with every column; none if it is not there."""
-        with opened(self.files[0]) as file:
+        """One of the verdict's tables, such as `judged`, with every column; none without one."""
+        if not self.judged_in:
+            return []
+        with opened(self.judged_in) as file:
             return rows(file, table)
 
     def by_launch(self) -> list[Run]:
@@ -309,22 +312,30 @@ def read_cases(path: Path, launches: int) -> list[Case]:
         return records(Case, whole)
 
 
+def with_verdict(run: Run, path: Path) -> Run:
+    """A verdict that was reached before the run was resumed no longer counts."""
+    with opened(path) as file:
+        root = attributes(file)
+        findings = tuple(records(Finding, rows(file, "findings")))
+        own = len(file.get("cases", ())), len(file.get("launches", ()))
+    judged = root.get("judged_cases", own[0]), root.get("judged_launches", own[1])
+    if "verdict" not in root or run.case_count > judged[0] or len(run.launches) > judged[1]:
+        return run
+    said = {name: str(root.get(name, "")) for name in ("verdict", "exclude")}
+    return replace(run, verdict=said["verdict"], exclude=said["exclude"], findings=findings, judged_in=path)
+
+
 def read_run(path: Path) -> Run:
     """`path` names the results file, or its folder of parts."""
     files = find_files(path)
     with opened(files.launches[0]) as file:
-        root = attributes(file)
-        findings = tuple(records(Finding, rows(file, "findings")))
+        complete = attribute(file, "status") == "complete"
     launches = read_launches(files)
     if files.folder == path and path.suffix == PARTS_SUFFIX:
         path = path.with_suffix("")
     with_cases = [files.launches[0], *files.cases]
     cases = [case for each in with_cases for case in read_cases(each, len(launches))]
-    run = Run(path, with_cases, root.get("status") == "complete", launches, cases)
-    if files.cases or len(files.launches) > 1:
-        return run  # Any verdict is of the run before it was resumed.
-    verdict, exclude = (str(root.get(name, "")) for name in ("verdict", "exclude"))
-    return replace(run, verdict=verdict, exclude=exclude, findings=findings)
+    return with_verdict(Run(path, with_cases, complete, launches, cases), files.findings())
 
 
 def read_runs(paths: Iterable[Path]) -> list[Run]:
