@@ -67,6 +67,8 @@ static bool all_well(const struct cm_runner *runner, struct cm_measurement *meas
     sharers = own == worst;
     cm_team_sum(team, &sharers, 1);
     measurement->wrong_here = own == CM_WRONG;
+    measurement->at_fault = own == worst;
+    measurement->own_reason = instance->reason;
     struct cm_error reason = {0};
     if (own == worst) {
         reason = instance->reason;

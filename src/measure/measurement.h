@@ -39,6 +39,8 @@ void cm_runner_close(struct cm_runner *);
 struct cm_measurement {
     struct cm_instance instance;
     bool wrong_here;
+    bool at_fault; /* the case's status is this rank's own */
+    struct cm_error own_reason;
     double verification_s;
     struct cm_samples samples;
     struct cm_part_samples parts;

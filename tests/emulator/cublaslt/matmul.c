@@ -128,6 +128,14 @@ static struct gemm reach_gemm(const struct matmul *matmul)
     return gemm;
 }
 
+static void apply_low_bit_fault(int gpu, char *element)
+{
+    static unsigned products[NODE_MAX_GPUS];
+    unsigned period = node_get()->gpus[gpu].low_bit_period;
+    if (period && ++products[gpu] % period == 0)
+        *element ^= 1;
+}
+
 static bool step(void *state)
 {
     const struct matmul *matmul = state;
@@ -143,7 +151,9 @@ static bool step(void *state)
         char *middle =
             element_address(&gemm.d, gemm.batches / 2, gemm.d.rows / 2, gemm.d.columns / 2);
         emulator_apply_bitflip(matmul->gpu, middle, 1, element_size(gemm.d.type));
+        apply_low_bit_fault(matmul->gpu, middle);
     }
+    emulator_count_launch(matmul->gpu);
     return true;
 }
 

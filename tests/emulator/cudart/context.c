@@ -44,6 +44,13 @@ void set_sticky_error(int gpu, cudaError_t error)
     sticky_errors[gpu] = error;
 }
 
+void emulator_count_launch(int gpu)
+{
+    static unsigned launches[NODE_MAX_GPUS];
+    if (++launches[gpu] >= node_get()->gpus[gpu].launches_before_loss)
+        sticky_errors[gpu] = cudaErrorLaunchFailure;
+}
+
 int emulator_current_gpu(void)
 {
     const struct node *node = node_get();
@@ -60,19 +67,20 @@ cudaError_t enter_driver(void)
     return node_get()->device_count ? cudaSuccess : cudaErrorNoDevice;
 }
 
-static void create_context(void)
+static cudaError_t create_context(void)
 {
-    while (node_get()->gpus[emulator_current_gpu()].hangs_in_init)
+    const struct node_gpu *gpu = &node_get()->gpus[emulator_current_gpu()];
+    while (gpu->hangs_in_init)
         sleep_unlocked(1);
+    return gpu->launches_before_loss ? cudaSuccess : cudaErrorDevicesUnavailable;
 }
 
 cudaError_t enter_context(void)
 {
     cudaError_t error = enter_driver();
-    if (error)
-        return error;
-    create_context();
-    return sticky_errors[emulator_current_gpu()];
+    if (!error)
+        error = create_context();
+    return error ? error : sticky_errors[emulator_current_gpu()];
 }
 
 cudaError_t leave(cudaError_t error)
@@ -112,8 +120,7 @@ cudaError_t cudaSetDevice(int device)
     if (error || device < 0 || device >= node_get()->device_count)
         return leave(error ? error : cudaErrorInvalidDevice);
     current_device = device;
-    create_context();
-    return leave(cudaSuccess);
+    return leave(create_context());
 }
 
 cudaError_t cudaGetDevice(int *device)

@@ -33,6 +33,16 @@ static bool step_transfer(void *state)
     return true;
 }
 
+/* A link that is narrow or of an older generation slows what crosses it. */
+static double bytes_per_second(const struct transfer *transfer, const struct node_gpu *gpu)
+{
+    if (!transfer->from || (memory_kind_of(transfer->from) == MEMORY_DEVICE) ==
+                               (memory_kind_of(transfer->to) == MEMORY_DEVICE))
+        return BYTES_PER_SECOND;
+    return BYTES_PER_SECOND * gpu->pcie_width / NODE_PCIE_WIDTH /
+           (1 << (node_get()->pcie_generation - gpu->pcie_generation));
+}
+
 static void queue_transfer(cudaStream_t stream, struct transfer description, bool stage)
 {
     struct transfer *transfer =
@@ -40,8 +50,9 @@ static void queue_transfer(cudaStream_t stream, struct transfer description, boo
     *transfer = description;
     if (stage)
         transfer->from = memcpy(transfer + 1, description.from, description.bytes);
+    double rate = bytes_per_second(&description, &node_get()->gpus[stream->gpu]);
     struct emulator_work work = {"copy", step_transfer, free, transfer,
-                                 SETUP_SECONDS + description.bytes / BYTES_PER_SECOND};
+                                 SETUP_SECONDS + description.bytes / rate};
     stream_append(stream, &work, NULL);
 }
 

@@ -13,6 +13,7 @@ static const struct description {
     {NAMED(cudaErrorInvalidConfiguration), "invalid launch configuration"},
     {NAMED(cudaErrorInvalidMemcpyDirection), "invalid direction for a copy"},
     {NAMED(cudaErrorInsufficientDriver), "the CUDA driver is missing or older than the runtime"},
+    {NAMED(cudaErrorDevicesUnavailable), "the device is busy or unavailable"},
     {NAMED(cudaErrorInvalidDeviceFunction), "invalid device function"},
     {NAMED(cudaErrorNoDevice), "no CUDA device was found"},
     {NAMED(cudaErrorInvalidDevice), "invalid device ordinal"},

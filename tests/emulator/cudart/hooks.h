@@ -61,6 +61,9 @@ int emulator_stream_gpu(cudaStream_t stream);
  * emulator_memory. */
 void emulator_apply_bitflip(int gpu, void *output, size_t count, size_t element_bytes);
 
+/* For the step of a kernel, as it ends: a GPU with the `lost` fault fails after so many. */
+void emulator_count_launch(int gpu);
+
 /* The wall time so far during which this process had unfinished work on `gpu`. It does not wait
  * for the runtime's lock, so a sampling thread can call it while a kernel runs. */
 double emulator_busy_seconds(int gpu);

@@ -36,6 +36,7 @@ static bool step_kernel(void *state)
     set_running_seconds(LAUNCH_SECONDS + SECONDS_PER_COST * result.cost);
     if (result.last_store)
         emulator_apply_bitflip(launch->gpu, result.last_store, 1, 1);
+    emulator_count_launch(launch->gpu);
     return true;
 }
 

@@ -1,6 +1,7 @@
 #include "tests/emulator/node/node.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -114,11 +115,15 @@ static void choose_architecture(const char *name)
         node.gpu_name = "NVIDIA A100 (emulated)";
         node.sm_clock_khz = 1410000;
         node.memory_clock_khz = 1593000;
+        node.pcie_generation = 4;
+        node.nvlinks = 12;
     } else if (!strcmp(name, "sm_90")) {
         node.architecture = 90;
         node.gpu_name = "NVIDIA H100 (emulated)";
         node.sm_clock_khz = 1980000;
         node.memory_clock_khz = 2619000;
+        node.pcie_generation = 5;
+        node.nvlinks = 18;
     } else {
         refuse("EMULATOR_ARCH: '%s' is neither sm_80 nor sm_90", name);
     }
@@ -143,6 +148,11 @@ static void describe_gpu(struct node_gpu *gpu, int index)
     }
     gpu->slowdown = 1;
     gpu->largest_allocation = SIZE_MAX;
+    gpu->launches_before_loss = UINT_MAX;
+    gpu->power_limit_w = node.power_limit_w;
+    gpu->application_clock_mhz = node.sm_clock_khz / 1000;
+    gpu->pcie_width = NODE_PCIE_WIDTH;
+    gpu->pcie_generation = node.pcie_generation;
 }
 
 static double parse_factor(const char *text)
@@ -154,8 +164,59 @@ static double parse_factor(const char *text)
     return factor;
 }
 
+static bool set_counted_fault(struct node_gpu *gpu, const char *kind, const char *amount)
+{
+    const struct {
+        const char *kind;
+        unsigned *value, usual, least, most;
+    } faults[] = {
+        {"lowbit", &gpu->low_bit_period, 1, 1, INT_MAX},
+        {"lost", &gpu->launches_before_loss, 0, 0, INT_MAX},
+        {"power-limit", &gpu->power_limit_w, node.power_limit_w / 2, 1, 10000},
+        {"app-clock", &gpu->application_clock_mhz, node.sm_clock_khz / 2000, 1, 10000},
+        {"pcie-width", &gpu->pcie_width, NODE_PCIE_WIDTH / 2, 1, NODE_PCIE_WIDTH},
+        {"pcie-gen", &gpu->pcie_generation, node.pcie_generation - 1, 1, node.pcie_generation},
+        {"nvlink-down", &gpu->nvlinks_down, 1, 1, node.nvlinks},
+        {"ecc", &gpu->uncorrected_errors, 2, 1, INT_MAX},
+    };
+    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) {
+        if (strcmp(kind, faults[i].kind))
+            continue;
+        *faults[i].value = amount ? (unsigned)parse_count("EMULATOR_FAULT", amount, faults[i].most)
+                                  : faults[i].usual;
+        if (*faults[i].value < faults[i].least)
+            refuse("EMULATOR_FAULT: '%s' takes at least %u", kind, faults[i].least);
+        return true;
+    }
+    return false;
+}
+
+static bool *flag_of_fault(struct node_gpu *gpu, const char *kind)
+{
+    const struct {
+        const char *kind;
+        bool *flag;
+    } faults[] = {
+        {"bitflip", &gpu->flips_bits},
+        {"hang-init", &gpu->hangs_in_init},
+        {"missing", &gpu->missing},
+        {"pcie-replays", &gpu->replays_on_pcie},
+        {"nvlink-errors", &gpu->errs_on_nvlink},
+        {"ecc-corrected", &gpu->corrects_errors},
+        {"remap-pending", &gpu->remap_pending},
+        {"remap-failed", &gpu->remap_failed},
+        {"mig", &gpu->partitioned},
+    };
+    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++)
+        if (!strcmp(kind, faults[i].kind))
+            return faults[i].flag;
+    refuse("EMULATOR_FAULT: unknown fault '%s'", kind);
+}
+
 static void set_fault(struct node_gpu *gpu, const char *kind, const char *amount)
 {
+    if (set_counted_fault(gpu, kind, amount))
+        return;
     if (!strcmp(kind, "slow")) {
         gpu->slowdown *= amount ? parse_factor(amount) : DEFAULT_SLOWDOWN;
     } else if (!strcmp(kind, "alloc")) {
@@ -168,12 +229,10 @@ static void set_fault(struct node_gpu *gpu, const char *kind, const char *amount
     } else if (!strcmp(kind, "throttle")) {
         gpu->throttled = true;
         gpu->slowdown /= NODE_THROTTLED_CLOCK;
-    } else if (!strcmp(kind, "bitflip")) {
-        gpu->flips_bits = true;
-    } else if (!strcmp(kind, "hang-init")) {
-        gpu->hangs_in_init = true;
+    } else if (!strcmp(kind, "dead")) {
+        gpu->launches_before_loss = 0;
     } else {
-        refuse("EMULATOR_FAULT: unknown fault '%s'", kind);
+        *flag_of_fault(gpu, kind) = true;
     }
 }
 
@@ -201,11 +260,12 @@ static int find_gpu(const char *name)
     if (strncmp(name, "GPU-", 4)) {
         char *end;
         long index = strtol(name, &end, 10);
-        return end != name && !*end && index >= 0 && index < node.gpu_count ? (int)index : -1;
+        bool valid = end != name && !*end && index >= 0 && index < node.present_count;
+        return valid ? node.present[index] : -1;
     }
     int found = -1, matches = 0;
     for (int gpu = 0; gpu < node.gpu_count; gpu++) {
-        if (!strncmp(node.gpus[gpu].uuid_text, name, strlen(name))) {
+        if (!node.gpus[gpu].missing && !strncmp(node.gpus[gpu].uuid_text, name, strlen(name))) {
             found = gpu;
             matches++;
         }
@@ -216,9 +276,12 @@ static int find_gpu(const char *name)
 /* The list ends at its first invalid entry. One that names a GPU twice is invalid as a whole. */
 static void choose_devices(const char *visible)
 {
+    for (int gpu = 0; gpu < node.gpu_count; gpu++)
+        if (!node.gpus[gpu].missing)
+            node.present[node.present_count++] = gpu;
     if (!visible) {
-        for (; node.device_count < node.gpu_count; node.device_count++)
-            node.gpu_of_device[node.device_count] = node.device_count;
+        for (; node.device_count < node.present_count; node.device_count++)
+            node.gpu_of_device[node.device_count] = node.present[node.device_count];
         return;
     }
     char *copy = strdup(visible), *rest = copy;
@@ -242,8 +305,9 @@ static void confine(const char *gpu)
 {
     if (!gpu)
         return;
-    node.device_count = node.device_count > 0 && node.gpu_of_device[0] == 0;
+    node.device_count = node.device_count > 0 && node.gpu_of_device[0] == node.present[0];
     node.gpu_of_device[0] = (int)parse_count("EMULATOR_CGROUP", gpu, node.gpu_count - 1);
+    node.device_count &= !node.gpus[node.gpu_of_device[0]].missing;
 }
 
 static void read_environment(void)
@@ -261,8 +325,6 @@ static void read_environment(void)
         setting("EMULATOR_POWER_LIMIT", node.architecture == 80 ? "400" : "700"), 10000);
     for (int gpu = 0; gpu < node.gpu_count; gpu++)
         describe_gpu(&node.gpus[gpu], gpu);
-    choose_devices(getenv("CUDA_VISIBLE_DEVICES"));
-    confine(setting("EMULATOR_CGROUP", NULL));
 
     const char *order = setting("EMULATOR_ORDER", "late");
     node.random_order = !strcmp(order, "random");
@@ -276,6 +338,8 @@ static void read_environment(void)
         if (*fault)
             parse_fault(fault);
     free(faults);
+    choose_devices(getenv("CUDA_VISIBLE_DEVICES"));
+    confine(setting("EMULATOR_CGROUP", NULL));
 }
 
 const struct node *node_get(void)

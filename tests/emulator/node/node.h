@@ -15,6 +15,7 @@ enum {
     /* Small, because programs size their buffers and grids from these. */
     NODE_L2_BYTES = 256 * 1024,
     NODE_SM_COUNT = 4,
+    NODE_PCIE_WIDTH = 16,
 };
 
 struct node_gpu {
@@ -29,7 +30,15 @@ struct node_gpu {
     bool hangs_in_init;
     bool hangs_in_collective;
     uint64_t launches_before_hang;
-    size_t largest_allocation; /* SIZE_MAX when healthy */
+    size_t largest_allocation;     /* SIZE_MAX when healthy */
+    unsigned low_bit_period;       /* one product in so many is off by a bit; 0 when healthy */
+    unsigned launches_before_loss; /* UINT_MAX when healthy, and 0 when dead from the start */
+    bool missing;
+
+    /* What NVML shows. Only the PCIe link changes how long work takes. */
+    unsigned power_limit_w, application_clock_mhz, pcie_width, pcie_generation;
+    unsigned nvlinks_down, uncorrected_errors;
+    bool replays_on_pcie, errs_on_nvlink, corrects_errors, remap_pending, remap_failed, partitioned;
 };
 
 #define NODE_THROTTLED_CLOCK 0.5
@@ -41,11 +50,12 @@ struct node {
     int sm_clock_khz, memory_clock_khz;
     size_t memory_bytes; /* of each GPU */
     bool has_driver;
-    const char *driver; /* its version */
-    unsigned power_limit_w;
+    const char *driver;                               /* its version */
+    unsigned power_limit_w, pcie_generation, nvlinks; /* of a healthy GPU */
 
     int gpu_count;
     struct node_gpu gpus[NODE_MAX_GPUS];
+    int present_count, present[NODE_MAX_GPUS]; /* the GPUs that are not missing */
     int device_count;
     int gpu_of_device[NODE_MAX_GPUS];
 

@@ -42,6 +42,7 @@ const char *nvmlErrorString(enum nvml_status status)
         [NVML_ERROR_NOT_FOUND] = "Not Found",
         [NVML_ERROR_INSUFFICIENT_SIZE] = "Insufficient Size",
         [NVML_ERROR_DRIVER_NOT_LOADED] = "Driver Not Loaded",
+        [NVML_ERROR_GPU_IS_LOST] = "GPU is lost",
         [NVML_ERROR_ARGUMENT_VERSION_MISMATCH] = "Argument Version Mismatch",
     };
     bool known = (unsigned)status < sizeof texts / sizeof *texts && texts[status];
@@ -81,26 +82,37 @@ enum nvml_status nvmlDeviceGetCount_v2(unsigned *count)
 {
     enum nvml_status status = begin_call(count);
     if (!status)
-        *count = node_get()->gpu_count;
+        *count = node_get()->present_count;
     return status;
+}
+
+static enum nvml_status give_handle(int gpu, struct nvml_device **device)
+{
+    if (node_get()->gpus[gpu].missing)
+        return NVML_ERROR_NOT_FOUND;
+    if (node_get()->gpus[gpu].launches_before_loss == 0)
+        return NVML_ERROR_GPU_IS_LOST;
+    *device = &devices[gpu];
+    return NVML_SUCCESS;
 }
 
 /* Rotated by one, so that with several GPUs no index names the GPU that it does in CUDA. */
 enum nvml_status nvmlDeviceGetHandleByIndex_v2(unsigned index, struct nvml_device **device)
 {
-    unsigned count = node_get()->gpu_count;
+    unsigned count = node_get()->present_count;
     enum nvml_status status = begin_call(device && index < count);
-    if (!status)
-        *device = &devices[index + 1 < count ? index + 1 : 0];
-    return status;
+    return status ? status
+                  : give_handle(node_get()->present[index + 1 < count ? index + 1 : 0], device);
 }
 
 enum nvml_status nvmlDeviceGetIndex(struct nvml_device *device, unsigned *index)
 {
     int gpu;
     enum nvml_status status = begin_query(device, index, &gpu);
-    if (!status)
-        *index = (gpu > 0 ? gpu : node_get()->gpu_count) - 1;
+    const struct node *node = node_get();
+    for (int i = 0; !status && i < node->present_count; i++)
+        if (node->present[i] == gpu)
+            *index = (i > 0 ? i : node->present_count) - 1;
     return status;
 }
 
@@ -139,10 +151,8 @@ enum nvml_status nvmlDeviceGetHandleByPciBusId_v2(const char *bus_id, struct nvm
     for (int i = 0; i < node_get()->gpu_count; i++) {
         const struct node_gpu *gpu = &node_get()->gpus[i];
         struct pci_address own = {gpu->pci_domain, gpu->pci_bus, gpu->pci_device, 0};
-        if (!memcmp(&own, &address, sizeof own)) {
-            *device = &devices[i];
-            return NVML_SUCCESS;
-        }
+        if (!memcmp(&own, &address, sizeof own))
+            return give_handle(i, device);
     }
     return NVML_ERROR_NOT_FOUND;
 }
@@ -153,10 +163,8 @@ enum nvml_status nvmlDeviceGetHandleByUUID(const char *uuid, struct nvml_device 
     if (status)
         return status;
     for (int i = 0; i < node_get()->gpu_count; i++)
-        if (!strcmp(uuid, node_get()->gpus[i].uuid_text)) {
-            *device = &devices[i];
-            return NVML_SUCCESS;
-        }
+        if (!strcmp(uuid, node_get()->gpus[i].uuid_text))
+            return give_handle(i, device);
     return NVML_ERROR_NOT_FOUND;
 }
 

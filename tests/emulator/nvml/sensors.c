@@ -1,6 +1,7 @@
 /* Power, energy, clocks and temperatures. Each GPU has its own constant figures, so that a test can
  * tell which one a program has read. */
 #include "api.h"
+#include "health.h"
 
 #include "tests/emulator/node/node.h"
 
@@ -92,7 +93,7 @@ enum nvml_status nvmlDeviceGetEnforcedPowerLimit(struct nvml_device *device, uns
     int gpu;
     enum nvml_status status = begin_reading(device, milliwatts, POWER_LIMIT, &gpu);
     if (!status)
-        *milliwatts = 1000 * node_get()->power_limit_w;
+        *milliwatts = 1000 * node_get()->gpus[gpu].power_limit_w;
     return status;
 }
 
@@ -138,6 +139,8 @@ static void read_field(struct nvml_field *field, int gpu)
         answer(field, ENERGY, millijoules_of(gpu));
     else if (field->id == NVML_FI_DEV_MEMORY_TEMP)
         answer(field, MEMORY_TEMPERATURE, degrees_of(gpu) + 5);
+    else
+        read_link_field(field, gpu);
 }
 
 enum nvml_status nvmlDeviceGetFieldValues(struct nvml_device *device, int count,
