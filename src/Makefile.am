@@ -12,7 +12,8 @@ libclustermark_a_SOURCES += \
 	src/cluster/placement.c src/cluster/placement.h src/cluster/settings.c src/cluster/start.c \
 	src/cluster/team.c src/cluster/team.h src/cluster/watch.c src/cluster/watch.h \
 	src/cluster/deadline.c src/cluster/ending.c src/cluster/ending.h src/cluster/roll_call.c \
-	src/cluster/stall.c src/cluster/stall.h src/cluster/watchdog.h
+	src/cluster/stall.c src/cluster/stall.h src/cluster/watchdog.h \
+	src/cluster/survivors.c src/cluster/survivors.h
 
 libclustermark_a_SOURCES += \
 	src/device/backend.c src/device/backend.h src/device/cpu.c src/device/cpu_stream.c \

@@ -51,6 +51,15 @@ struct cm_answer cm_deadline_consult(struct cm_timing *timing)
     return answer;
 }
 
+double cm_cluster_timeout_s(void)
+{
+    struct cm_timing timing;
+    pthread_mutex_lock(&lock);
+    stand(&timing);
+    pthread_mutex_unlock(&lock);
+    return timing.timeout_s;
+}
+
 /* The main thread looks for a signal between steps; this is for a step that is too long. */
 static void enforce_signal(const struct cm_answer *answer)
 {

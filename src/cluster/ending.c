@@ -9,6 +9,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <jansson.h>
+#include <libgen.h>
 #include <limits.h>
 #include <mpi.h>
 #include <signal.h>
@@ -19,12 +20,18 @@
 #include <unistd.h>
 
 /* What writing the cause, and then MPI_Abort, may each take: either can hang. */
-enum { LAST_STEP_S = 10 };
+enum { LAST_STEP_S = 10, EPILOGUE_S = 20 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static char ending_file[PATH_MAX];
 static atomic_int world_rank = -1, status = CM_EXIT_INCOMPLETE;
 static int hang_status = CM_EXIT_INCOMPLETE, wrong_status = CM_EXIT_WRONG;
+static cm_epilogue *_Atomic epilogue;
+
+void cm_ending_set_epilogue(cm_epilogue *function)
+{
+    epilogue = function;
+}
 
 void cm_ending_set_file(const char *path)
 {
@@ -61,13 +68,13 @@ static json_t *describe(const struct cm_ending *ending)
                      ending->where->phase, "ranks", ending->ranks, "hosts", ending->hosts);
 }
 
-void cm_ending_record(const struct cm_ending *ending)
+bool cm_ending_record(const struct cm_ending *ending)
 {
     pthread_mutex_lock(&lock);
     int file = *ending_file ? open(ending_file, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666) : -1;
     pthread_mutex_unlock(&lock);
     if (file < 0)
-        return;
+        return false;
     json_t *description = describe(ending);
     char *text = json_dumps(description, 0);
     dprintf(file, "%s\n", text ? text : "");
@@ -75,6 +82,7 @@ void cm_ending_record(const struct cm_ending *ending)
     close(file);
     free(text);
     json_decref(description);
+    return true;
 }
 
 static void leave(int unused)
@@ -83,9 +91,22 @@ static void leave(int unused)
     _exit(status);
 }
 
+/* Of several ranks that end the job, the first has the epilogue, and the others wait for its end.
+ */
 static void *record_aside(void *ending)
 {
-    cm_ending_record(ending);
+    bool first = cm_ending_record(ending);
+    char path[PATH_MAX];
+    pthread_mutex_lock(&lock);
+    cm_copy_text(path, sizeof path, ending_file);
+    pthread_mutex_unlock(&lock);
+    cm_epilogue *function = epilogue;
+    if (!function || !*path)
+        return NULL;
+    if (!first && access(path, F_OK) == 0)
+        sleep(EPILOGUE_S);
+    else if (function(dirname(path)) == CM_EXIT_WRONG)
+        status = wrong_status;
     return NULL;
 }
 
@@ -109,14 +130,15 @@ void cm_end_job(const struct cm_ending *ending)
     if (status != wrong_status && strcmp(ending->cause, "hang") == 0)
         status = hang_status;
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = leave}, NULL);
-    alarm(2 * LAST_STEP_S);
+    int aside_s = LAST_STEP_S + (epilogue ? EPILOGUE_S : 0);
+    alarm(aside_s + LAST_STEP_S);
     cm_nccl_log_flush();
     cm_say("%s", ending->text);
 
     /* The file system may be what has hung. */
     pthread_t writer;
     if (pthread_create(&writer, NULL, record_aside, (void *)ending) == 0)
-        pthread_timedjoin_np(writer, NULL, &(struct timespec){time(NULL) + LAST_STEP_S});
+        pthread_timedjoin_np(writer, NULL, &(struct timespec){time(NULL) + aside_s});
     if (world_rank >= 0)
         MPI_Abort(MPI_COMM_WORLD, status);
     else if (strcmp(ending->cause, "hang") == 0)

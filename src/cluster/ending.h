@@ -17,8 +17,11 @@ void cm_ending_set_file(const char *path);
 void cm_ending_note_wrong(void);
 /* For a front end with exit statuses of its own. Call it before MPI starts. */
 void cm_ending_use_statuses(int error, int hang, int wrong);
-/* The first ending stands. Failure is ignored: the text has been said. */
-void cm_ending_record(const struct cm_ending *);
+/* Whether it was recorded: the first ending stands. The text has been said anyway. */
+bool cm_ending_record(const struct cm_ending *);
+/* Runs, on a thread of its own, between recording and ending; NULL for none. Gives a status. */
+typedef int cm_epilogue(const char *parts_folder);
+void cm_ending_set_epilogue(cm_epilogue *);
 
 /* Says it, records it, and ends every rank. */
 __attribute__((noreturn)) void cm_end_job(const struct cm_ending *);

@@ -86,6 +86,8 @@ static char *remedy(int ranks, int gpus)
 static void explain(const struct matching *matching, int rank, struct cm_error *shared)
 {
     const struct view *view = &matching->views[rank];
+    if (view->count == 0)
+        return;
     const char *uuid = view->uuids[rank % view->count];
     int gpus = count_distinct(matching->views, matching->ranks);
     char *advice = remedy(matching->ranks, gpus);
@@ -100,15 +102,21 @@ static void match(struct matching *matching, struct cm_error *shared)
     matching->moved = cm_allocate(matching->ranks, sizeof *matching->moved);
     for (int rank = 0; rank < matching->ranks; rank++)
         matching->choices[rank] = -1;
+    /* Own numbers first, so that a dead GPU does not move the later ranks up by one. */
+    for (int rank = 0; rank < matching->ranks; rank++) {
+        const struct view *view = &matching->views[rank];
+        if (rank < view->count && view->uuids[rank][0] && holder(matching, view->uuids[rank]) < 0)
+            matching->choices[rank] = rank;
+    }
     for (int rank = 0; rank < matching->ranks; rank++) {
         memset(matching->moved, 0, matching->ranks * sizeof *matching->moved);
-        if (!seat(matching, rank))
+        if (matching->choices[rank] < 0 && !seat(matching, rank))
             explain(matching, rank, shared);
     }
     free(matching->moved);
 }
 
-int cm_choose_gpu(const struct cm_team *node, int visible, struct cm_error *shared)
+int cm_seat_gpu(const struct cm_team *node, int visible, int *distinct, struct cm_error *shared)
 {
     struct view view = {visible < MOST_VISIBLE ? visible : MOST_VISIBLE};
     for (int gpu = 0; gpu < view.count; gpu++) {
@@ -120,11 +128,13 @@ int cm_choose_gpu(const struct cm_team *node, int visible, struct cm_error *shar
     }
     struct view *views = cm_team_gather(node, &view, sizeof view);
     int *choices = cm_allocate(node->ranks, sizeof *choices);
+    *distinct = views ? count_distinct(views, node->ranks) : 0;
     if (views)
         match(&(struct matching){node->ranks, views, choices}, shared);
+    cm_team_broadcast(node, distinct, sizeof *distinct, 0);
     cm_team_broadcast(node, choices, node->ranks * sizeof *choices, 0);
     cm_team_broadcast(node, shared, sizeof *shared, 0);
-    int choice = choices[node->rank] >= 0 ? choices[node->rank] : node->rank % visible;
+    int choice = choices[node->rank];
     free(choices);
     free(views);
     return choice;

@@ -6,8 +6,9 @@
 
 /*
  * Collective over a node's ranks, each of which sees `visible` GPUs. Gives the number of this
- * rank's. If they cannot have one each, all get the reason and its remedy in `shared`.
+ * rank's, or -1, and how many they see between them. If they cannot have one each, all get the
+ * reason and its remedy in `shared`.
  */
-int cm_choose_gpu(const struct cm_team *node, int visible, struct cm_error *shared);
+int cm_seat_gpu(const struct cm_team *node, int visible, int *distinct, struct cm_error *shared);
 
 #endif

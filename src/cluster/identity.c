@@ -29,7 +29,7 @@ struct cm_rank_row cm_describe_rank(const struct cm_placement *placement, const 
     const struct cm_device_info *info = &placement->device.info;
     struct cm_rank_row row = {
         .rank = placement->world.rank,
-        .local_rank = placement->node.rank,
+        .local_rank = placement->local_rank,
         .threads = placement->share.threads,
         .numa_node = cm_host_numa_node(),
         .gpu_numa_node = placement->binding.gpu_numa_node,

@@ -73,19 +73,36 @@ static bool find_device(struct cm_placement *placement, int asked, struct cm_err
 
     struct cm_share *share = &placement->share;
     *share = (struct cm_share){0, count_threads(cm_core_share(node)), node->ranks};
-    if (backend == CM_CUDA)
-        share->device = cm_choose_gpu(node, placement->visible_gpus, &placement->sharing);
+    if (backend == CM_CUDA) {
+        int gpu =
+            cm_seat_gpu(node, placement->visible_gpus, &placement->node_gpus, &placement->sharing);
+        share->device = gpu >= 0 ? gpu : node->rank % placement->visible_gpus;
+    }
     cm_backend_ops(backend)->describe(share, &placement->device.info, error);
     return agree(placement, error);
+}
+
+void cm_placement_begin(struct cm_placement *placement, const struct cm_team *world)
+{
+    *placement = (struct cm_placement){.world = *world, .node = cm_team_split_by_node(world)};
+    placement->local_rank = placement->node.rank;
+    placement->tasks = world->ranks;
+    cm_watch_phase("the setting of the clock");
+    placement->clock_offset_s = cm_clock_offset(world, &placement->node);
+    cm_watch_phase("the choice of the device");
+}
+
+void cm_placement_bind(struct cm_placement *placement, const struct cm_team *node)
+{
+    cm_bind(node, placement->device.info.pci, &placement->binding);
+    placement->share.threads = count_threads(placement->binding.cores);
+    omp_set_num_threads(placement->share.threads);
 }
 
 bool cm_place(struct cm_placement *placement, const struct cm_team *world, int asked,
               bool share_device, struct cm_error *error)
 {
-    *placement = (struct cm_placement){.world = *world, .node = cm_team_split_by_node(world)};
-    cm_watch_phase("the setting of the clock");
-    placement->clock_offset_s = cm_clock_offset(world, &placement->node);
-    cm_watch_phase("the choice of the device");
+    cm_placement_begin(placement, world);
     if (!find_device(placement, asked, error))
         return false;
     struct cm_error sharing = placement->sharing;
@@ -95,10 +112,7 @@ bool cm_place(struct cm_placement *placement, const struct cm_team *world, int a
     if (placement->gpus_shared)
         allow_shared_gpus(placement);
 
-    /* Before the device is opened, so that the host memory that goes with it is near too. */
-    cm_bind(&placement->node, placement->device.info.pci, &placement->binding);
-    placement->share.threads = count_threads(placement->binding.cores);
-    omp_set_num_threads(placement->share.threads);
+    cm_placement_bind(placement, &placement->node);
     cm_watch_phase("the opening of the device");
     cm_backend_ops(placement->device.info.backend)->open(&placement->share, &placement->device);
     *error = placement->device.error;
@@ -110,6 +124,8 @@ void cm_placement_close(struct cm_placement *placement)
     if (placement->device.ops)
         placement->device.ops->close(&placement->device);
     cm_team_free(&placement->node);
+    if (placement->own_world)
+        cm_team_free(&placement->world);
 }
 
 bool cm_describe_device(int asked, struct cm_device_info *info, struct cm_error *error)

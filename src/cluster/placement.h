@@ -11,9 +11,12 @@ struct cm_placement {
     struct cm_team world, node;
     struct cm_share share;
     double clock_offset_s;
-    int visible_gpus;
-    bool gpus_shared;        /* on any node */
-    struct cm_error sharing; /* why, if they are on this one */
+    int local_rank; /* its rail: `node.rank`, unless the node has lost a GPU */
+    int tasks;      /* that were started; the world may lack some */
+    bool own_world;
+    int visible_gpus, node_gpus; /* that this rank sees, and that the node's see between them */
+    bool gpus_shared;            /* on any node */
+    struct cm_error sharing;     /* why, if they are on this one */
     struct cm_binding binding;
     struct cm_device device;
 };
@@ -25,6 +28,11 @@ struct cm_placement {
 bool cm_place(struct cm_placement *, const struct cm_team *world, int backend, bool share_device,
               struct cm_error *);
 void cm_placement_close(struct cm_placement *);
+
+/* Two of cm_place's steps. The first is collective: the teams and the clock. */
+void cm_placement_begin(struct cm_placement *, const struct cm_team *world);
+/* Collective over `node`. Before the device is opened, so that its host memory is near it too. */
+void cm_placement_bind(struct cm_placement *, const struct cm_team *node);
 
 /* For a dry run: the device that a lone rank would get, or a typical GPU where none is present. */
 bool cm_describe_device(int backend, struct cm_device_info *, struct cm_error *);

@@ -196,9 +196,11 @@ static void *attend(void *unused)
     return unused;
 }
 
-void cm_roll_call_start(void)
+void cm_roll_call_start(const struct cm_team *team)
 {
-    MPI_Comm_dup(MPI_COMM_WORLD, &roll.comm);
+    roll.stopped = false;
+    roll.sendings = NULL;
+    MPI_Comm_dup(MPI_Comm_f2c(team->mpi_handle), &roll.comm);
     MPI_Comm_rank(roll.comm, &roll.rank);
     MPI_Comm_size(roll.comm, &roll.ranks);
     roll.hosts = cm_allocate(roll.ranks, CM_HOST_BYTES);
@@ -215,6 +217,8 @@ void cm_roll_call_start(void)
 
 void cm_roll_call_stop(void)
 {
+    if (roll.stopped)
+        return;
     pthread_mutex_lock(&roll.lock);
     roll.stopped = true;
     pthread_cond_signal(&roll.wake);

@@ -57,10 +57,41 @@ struct cm_team cm_cluster_start(void)
 
     struct cm_team world = {.rank = world_rank, .mpi_handle = MPI_Comm_c2f(comm)};
     MPI_Comm_size(comm, &world.ranks);
-    cm_roll_call_start();
+    cm_roll_call_start(&world);
     cm_watch_phase("the start");
     return world;
 }
+
+void cm_cluster_narrow(const struct cm_team *team)
+{
+    cm_roll_call_stop();
+    if (team) {
+        cm_ending_set_rank(team->rank);
+        cm_roll_call_start(team);
+    }
+}
+
+/* NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it does not know MPI_Test. */
+int cm_cluster_rejoin(const struct cm_team *world, bool left_out, int status)
+{
+    enum { NAP_US = 20000 };
+    MPI_Request request;
+    int done;
+    cm_watch_safe_phase("the end");
+    fflush(NULL);
+    enum cm_watch_state before = cm_watch_state(CM_AGREEING);
+    MPI_Iallreduce(MPI_IN_PLACE, &status, 1, MPI_INT, MPI_MAX, MPI_Comm_f2c(world->mpi_handle),
+                   &request);
+    while (MPI_Test(&request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && !done) {
+        usleep(NAP_US);
+        /* The others' watchdogs end the job if they hang. */
+        if (left_out)
+            cm_watch_progress();
+    }
+    cm_watch_state(before);
+    return status;
+}
+/* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
 
 void cm_cluster_stop(struct cm_team *world)
 {

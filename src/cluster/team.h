@@ -15,6 +15,13 @@ struct cm_team {
 
 /* Starts MPI, and gives the team of all ranks. */
 struct cm_team cm_cluster_start(void);
+/* Collective over all ranks: the watchdog is now this team's. Those that are left out give NULL. */
+void cm_cluster_narrow(const struct cm_team *);
+/* Collective over all ranks, after that. Sleeps until all have come, and gives the highest status.
+ */
+int cm_cluster_rejoin(const struct cm_team *world, bool left_out, int status);
+/* --timeout, or its default. */
+double cm_cluster_timeout_s(void);
 /* Ends MPI once the leader has come this far, so that its output is complete. */
 void cm_cluster_stop(struct cm_team *world);
 /* The first line of the loaded library's description of itself. */

@@ -3,6 +3,7 @@
 #define CM_WATCHDOG_H
 
 #include "src/cluster/stall.h"
+#include "src/cluster/team.h"
 
 /* ---- The deadline, which uses no MPI and lasts as long as the process ---- */
 
@@ -20,9 +21,9 @@ struct cm_timing {
 /* How this rank stands. The roll call's thread asks often, and so shows that it is alive. */
 struct cm_answer cm_deadline_consult(struct cm_timing *);
 
-/* ---- The roll call, while MPI is up. Both are collective over all ranks. ---- */
+/* ---- The roll call, while MPI is up. Both are collective over the team. ---- */
 
-void cm_roll_call_start(void);
+void cm_roll_call_start(const struct cm_team *);
 void cm_roll_call_stop(void);
 
 #endif

@@ -2,6 +2,7 @@ libclustermark_a_SOURCES += \
 	include/clustermark/division.h src/cluster/company.c src/cluster/company.h \
 	src/cli/table_groups.c src/cli/table_groups.h \
 	src/division/conf_file.c src/division/conf_file.h src/division/divider.h \
+	src/division/fitness.c src/division/outcome.c \
 	src/division/groups.c src/division/layout.c src/division/layout.h \
 	src/division/pair_summary.c src/division/pairs.c src/division/pairs.h \
 	src/division/quantiles.c src/division/quantiles.h src/division/route.c \

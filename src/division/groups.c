@@ -7,8 +7,8 @@
 #include "src/support/hostlist.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 struct cm_group {
@@ -16,6 +16,7 @@ struct cm_group {
     int number, count;
     struct cm_team team;
     struct cm_runner runner;
+    bool idle;        /* the ranks that are not fit, which have no runner */
     bool whole_nodes; /* no group shares a node with another */
     json_t *metrics;  /* its leader's */
 };
@@ -70,48 +71,70 @@ static void describe(struct cm_group *group, const struct cm_runner *job)
 static void warn_if_uneven(const struct cm_group *group, const struct cm_team *world)
 {
     double size[] = {group->team.ranks, -group->team.ranks};
+    if (group->idle)
+        size[0] = size[1] = -INFINITY;
     cm_team_max(world, size, CM_LENGTH(size));
-    if (world->rank == 0 && size[0] != -size[1])
+    if (world->rank == 0 && size[0] > -size[1] && group->value < 0)
         cm_say("warning: the nodes have unlike numbers of ranks, so group=%s gives groups of %.0f "
                "to %.0f ranks, whose figures do not compare",
                cm_group_names[-1 - group->value], -size[1], size[0]);
+}
+
+static int colour_of(const struct cm_runner *job, int64_t value)
+{
+    const struct cm_end *own = &job->divider->end;
+    return job->divider->fitness != CM_FIT ? INT_MAX
+           : value == CM_WORLD_GROUP       ? 0
+           : value == CM_NODE_GROUP        ? own->node
+           : value == CM_RAIL_GROUP        ? own->local_rank
+           : job->colour                   ? *job->colour
+                                           : (int)(job->team->rank / value);
 }
 
 /* Groups are numbered in the order of their first ranks, so a rail's is its local rank. */
 static struct cm_group *make_group(const struct cm_runner *job, int64_t value)
 {
     const struct cm_team *world = job->team;
-    const struct cm_end *own = &job->divider->end;
     struct cm_group *group = cm_allocate(1, sizeof *group);
     group->value = value;
-    group->team = cm_team_split(world, value == CM_NODE_GROUP   ? own->node
-                                       : value == CM_RAIL_GROUP ? own->local_rank
-                                       : job->colour            ? *job->colour
-                                                                : (int)(world->rank / value));
+    group->idle = job->divider->fitness != CM_FIT;
+    group->team = cm_team_split(world, colour_of(job, value));
     group->runner = *job;
     group->runner.team = &group->team;
-    cm_runner_open(&group->runner);
+    if (!group->idle)
+        cm_runner_open(&group->runner);
 
-    bool leads = group->team.rank == 0;
+    bool leads = group->team.rank == 0 && !group->idle;
     group->number = cm_team_count_before(world, leads);
     cm_team_broadcast(&group->team, &group->number, sizeof group->number, 0);
     double sums[] = {leads, leads ? group->runner.nodes : 0};
     cm_team_sum(world, sums, CM_LENGTH(sums));
     group->count = (int)sums[0];
-    group->whole_nodes = sums[1] == job->nodes;
+    group->whole_nodes = sums[1] == job->nodes && !job->divider->unfit;
     describe(group, job);
     warn_if_uneven(group, world);
     return group;
 }
 
-void cm_group_free(struct cm_group *group)
+static void free_group(struct cm_group *group)
 {
     if (!group)
         return;
-    cm_runner_close(&group->runner);
+    if (!group->idle)
+        cm_runner_close(&group->runner);
     cm_team_free(&group->team);
     json_decref(group->metrics);
     free(group);
+}
+
+void cm_forget_groups(struct cm_divider *divider, bool abandon)
+{
+    for (int i = 0; i < CM_KEPT_GROUPS; i++) {
+        if (abandon && divider->groups[i])
+            divider->groups[i]->runner.comm = NULL;
+        free_group(divider->groups[i]);
+        divider->groups[i] = NULL;
+    }
 }
 
 static struct cm_group *find_group(const struct cm_runner *job, int64_t value)
@@ -122,45 +145,12 @@ static struct cm_group *find_group(const struct cm_runner *job, int64_t value)
         at++;
     struct cm_group *group = kept[at];
     if (!group || group->value != value) {
-        cm_group_free(group);
+        free_group(group);
         cm_watch_phase("the forming of the groups");
         group = make_group(job, value);
     }
     memmove(kept + 1, kept, at * sizeof(struct cm_group *));
     return kept[0] = group;
-}
-
-/* A row is sent as its struct, followed by its texts. */
-static char *pack_row(const struct cm_summary_row *row, size_t *bytes)
-{
-    char *packed;
-    FILE *out = open_memstream(&packed, bytes);
-    if (!out)
-        cm_abort("out of host memory");
-    fwrite(row, sizeof *row, 1, out);
-    for (const struct cm_column *column = cm_summary_table.columns; column->name; column++) {
-        const char *text = cm_column_owns_text(column) ? *(char **)cm_cell(row, column) : NULL;
-        if (text)
-            fwrite(text, strlen(text) + 1, 1, out);
-    }
-    fclose(out);
-    return packed;
-}
-
-static void unpack_row(void *rows, int rank, const void *packed, size_t bytes)
-{
-    (void)rank;
-    if (bytes == 0)
-        return;
-    struct cm_summary_row *row = memcpy(cm_rows_add(rows), packed, sizeof *row);
-    const char *next = (const char *)packed + sizeof *row;
-    for (const struct cm_column *column = cm_summary_table.columns; column->name; column++) {
-        char **text = cm_cell(row, column);
-        if (cm_column_owns_text(column) && *text) {
-            *text = cm_format("%s", next);
-            next += strlen(next) + 1;
-        }
-    }
 }
 
 static void finish_row(const struct cm_group *group, struct cm_measurement *own)
@@ -176,31 +166,35 @@ static void finish_row(const struct cm_group *group, struct cm_measurement *own)
     }
 }
 
-void cm_run_groups(struct cm_runner *job, const struct cm_spec *spec, struct cm_outcome *outcome)
+static void measure(struct cm_runner *job, struct cm_group *group, struct cm_company *company,
+                    const struct cm_spec *spec, struct cm_outcome *outcome)
 {
-    struct cm_group *group = find_group(job, cm_spec_value(spec, "group"));
     struct cm_runner *runner = &group->runner;
-    struct cm_company company = {job->team};
     runner->batch = job->batch;
     runner->unchecked = job->unchecked;
     runner->observe = job->observe;
     runner->observer = job->observer;
-    runner->timer.company = &company;
+    runner->timer.company = company;
     cm_measure(runner, spec, &outcome->own);
     runner->timer.company = NULL;
-
-    enum cm_status own = outcome->own.instance.status;
-    double worst[] = {own, own == CM_STOPPED};
-    cm_team_max(job->team, worst, CM_LENGTH(worst));
-    outcome->status = worst[1] ? CM_STOPPED : (enum cm_status)worst[0];
+    cm_fitness_note(job, &outcome->own);
     outcome->group = group->number;
+}
 
-    size_t bytes = 0;
-    char *packed = NULL;
-    if (group->team.rank == 0) {
-        finish_row(group, &outcome->own);
-        packed = pack_row(&outcome->own.row, &bytes);
+void cm_run_groups(struct cm_runner *job, const struct cm_spec *spec, int64_t value,
+                   struct cm_outcome *outcome)
+{
+    struct cm_group *group = find_group(job, value);
+    struct cm_company company = {job->team};
+    if (group->idle) {
+        cm_sit_out(job, spec, &group->team, outcome);
+        cm_company_finish(&company);
+    } else {
+        measure(job, group, &company, spec, outcome);
     }
-    cm_team_collect(job->team, packed, bytes, unpack_row, &outcome->rows);
-    free(packed);
+    cm_outcome_agree(outcome, job->team, group->idle ? CM_OK : outcome->own.instance.status);
+    bool leads = group->team.rank == 0 && !group->idle;
+    if (leads)
+        finish_row(group, &outcome->own);
+    cm_outcome_collect(outcome, job->team, leads ? &outcome->own.row : NULL);
 }

@@ -171,6 +171,20 @@ static void share(struct cm_layout *layout, const struct cm_team *world, int fir
     free(paths);
 }
 
+/* Only where some node has lost a GPU, and so has a gap in its local ranks. */
+static void find_rails(struct cm_nodes *nodes, const struct cm_placement *placement)
+{
+    const struct cm_team *world = &placement->world;
+    if (cm_team_first(world, placement->local_rank != placement->node.rank) < 0)
+        return;
+    int *by_rank = cm_team_gather(world, &placement->local_rank, sizeof(int));
+    nodes->rails = cm_allocate(nodes->ranks, sizeof(int));
+    for (int i = 0; by_rank && i < nodes->ranks; i++)
+        nodes->rails[i] = by_rank[nodes->members[i]];
+    cm_team_broadcast(world, nodes->rails, nodes->ranks * sizeof(int), 0);
+    free(by_rank);
+}
+
 bool cm_layout_find(struct cm_layout *layout, const struct cm_placement *placement,
                     const char *path, struct cm_error *error)
 {
@@ -196,6 +210,7 @@ bool cm_layout_find(struct cm_layout *layout, const struct cm_placement *placeme
         paths = arrange(&survey, first_ranks, &layout->nodes);
     }
     share(layout, world, first_rank, paths);
+    find_rails(&layout->nodes, placement);
     free(first_ranks);
     free(own);
     free_survey(&survey);
@@ -206,12 +221,13 @@ void cm_layout_free(struct cm_layout *layout)
 {
     free(layout->nodes.first);
     free(layout->nodes.members);
+    free(layout->nodes.rails);
     free(layout->switches);
 }
 
 struct cm_end cm_layout_end(const struct cm_layout *layout, const struct cm_placement *placement)
 {
-    struct cm_end end = {placement->world.rank, layout->node, placement->node.rank,
+    struct cm_end end = {placement->world.rank, layout->node, placement->local_rank,
                          .route = layout->route};
     cm_copy_text(end.host, sizeof end.host, cm_host_name());
     return end;

@@ -143,8 +143,9 @@ static void add_row(struct cm_outcome *outcome, const struct cm_pairs *pairs,
                   cm_hops_json(tier == cm_hop_class(CM_UNKNOWN_HOPS) ? CM_UNKNOWN_HOPS : tier),
                   "pairs", (json_int_t)tally->pairs, "rounds", pairs->rounds);
     if (pairs->schedule.kind == CM_SCAN)
-        json_object_set_new(metrics, "sampled",
-                            json_boolean(cm_schedule_is_sampled(&pairs->schedule)));
+        json_object_set_new(
+            metrics, "sampled",
+            json_boolean(pairs->partners || cm_schedule_is_sampled(&pairs->schedule)));
     if (instance->status == CM_OK)
         add_figures(row, metrics, pairs, tally, &instance->c.work);
     json_object_update(metrics, suspects);

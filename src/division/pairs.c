@@ -138,19 +138,25 @@ static struct part find_part(const struct cm_pairs *pairs, int round)
 {
     const struct cm_team *world = pairs->job->team;
     const struct cm_end *own = &pairs->job->divider->end;
-    int partner = cm_schedule_partner(&pairs->schedule, round, own->node, own->local_rank);
+    int partner = pairs->job->divider->fitness != CM_FIT ? CM_NO_PARTNER
+                  : pairs->partners                      ? pairs->partners[round]
+                                    : cm_schedule_partner(&pairs->schedule, round, own->node,
+                                                          pairs->job->placement->node.rank);
     struct part part = {partner == CM_NO_PARTNER ? IDLE : PAIRED};
     int colour = part.role == IDLE ? world->ranks : partner < own->rank ? partner : own->rank;
     if (pairs->schedule.kind == CM_PROBES && round >= pairs->first_counted) {
-        double spare = part.role == IDLE;
+        double spare = part.role == IDLE && pairs->job->divider->fitness == CM_FIT;
+        bool loads = spare;
         int before = cm_team_count_before(world, (int)spare);
         cm_team_sum(world, &spare, 1);
-        if (part.role == IDLE) {
+        if (loads) {
             part.role = LOADING;
-            colour += before % (int)ceil(spare / CM_LOAD_TEAM);
+            colour += 1 + before % (int)ceil(spare / CM_LOAD_TEAM);
         }
     }
     part.team = cm_team_split(world, colour);
+    if (part.role == PAIRED && part.team.ranks == 1) /* Its partner is not fit. */
+        part.role = IDLE;
     return part;
 }
 
@@ -189,6 +195,11 @@ static void take_part(struct cm_pairs *pairs, const struct part *part, struct cm
     sums[STOPPED] = m.instance.status == CM_STOPPED;
     keep(kept, &m,
          part->role == PAIRED && round == pairs->first_counted && round == pairs->rounds - 1);
+    cm_fitness_note(pairs->job, &m);
+    /* Closing a communicator waits for both ends' GPUs. */
+    if (m.instance.status == CM_FAILED &&
+        cm_team_first(&part->team, job->divider->fitness == CM_LOST) >= 0)
+        runner.comm = NULL;
     cm_measurement_free(&m);
     cm_runner_close(&runner);
 }
@@ -224,12 +235,15 @@ static void skip_whole(struct cm_runner *job, struct cm_outcome *outcome)
         cm_outcome_add_row(outcome, job);
 }
 
-void cm_run_pairs(struct cm_runner *job, const struct cm_spec *spec, struct cm_outcome *outcome)
+void cm_run_pairs(struct cm_runner *job, const struct cm_planned_case *planned,
+                  struct cm_outcome *outcome)
 {
+    const struct cm_spec *spec = planned->spec;
     struct cm_pairs pairs = {job, schedule_of(&job->divider->layout.nodes, spec),
                              .met = {&cm_pair_table}, .least_total_bytes_per_s = INFINITY};
     struct cm_measurement *own = &outcome->own;
-    pairs.rounds = cm_schedule_rounds(&pairs.schedule);
+    pairs.partners = planned->partners;
+    pairs.rounds = planned->partners ? planned->rounds : cm_schedule_rounds(&pairs.schedule);
     pairs.first_counted = pairs.schedule.kind == CM_PROBES;
     cm_outcome_plan(outcome, job, spec, 2);
     if (pairs.rounds == 0)
@@ -248,10 +262,14 @@ void cm_run_pairs(struct cm_runner *job, const struct cm_spec *spec, struct cm_o
     /* The meters saw set-up and waiting too, so they give readings but no energy for an iteration.
      */
     cm_metering_account(job->metering, job->team, began_s, cm_now(), NAN, &own->metered);
-    if (round < pairs.rounds)
+    if (round < pairs.rounds) {
         outcome->status = CM_STOPPED;
-    else
+    } else if (cm_team_first(job->team, pairs.met.count > 0) < 0) {
+        cm_skip(&own->instance.c, "no pair is left of which both ranks work");
+        skip_whole(job, outcome);
+    } else {
         cm_summarise_pairs(&pairs, outcome);
+    }
 
     const struct cm_pair_row *met = pairs.met.data;
     for (size_t i = 0; i < pairs.met.count; i++)

@@ -22,6 +22,7 @@ struct cm_verdict {
 struct cm_pairs {
     struct cm_runner *job;
     struct cm_schedule schedule;
+    const int *partners; /* in place of the schedule, or NULL */
     int rounds;
     int first_counted;  /* the rounds before it are a baseline, and do not give the rows' figures */
     struct cm_rows met; /* of cm_pair_table: every pair that this rank was an end of */

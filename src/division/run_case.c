@@ -20,8 +20,7 @@ bool cm_divider_open(struct cm_runner *runner, struct cm_error *error)
 
 void cm_divider_close(struct cm_runner *runner)
 {
-    for (int i = 0; i < CM_KEPT_GROUPS; i++)
-        cm_group_free(runner->divider->groups[i]);
+    cm_forget_groups(runner->divider, false);
     cm_layout_free(&runner->divider->layout);
     free(runner->divider);
 }
@@ -35,40 +34,6 @@ const char *cm_topology_switches(const struct cm_runner *runner)
 int64_t cm_spec_value(const struct cm_spec *spec, const char *name)
 {
     return spec->values[cm_param_index(spec->workload, name)];
-}
-
-void cm_outcome_plan(struct cm_outcome *outcome, const struct cm_runner *runner,
-                     const struct cm_spec *spec, int ranks)
-{
-    struct cm_measurement *own = &outcome->own;
-    *own = (struct cm_measurement){.metered.telemetry = {&cm_telemetry_table}};
-    cm_instance_plan(&own->instance, spec, &runner->placement->device.info, 0, ranks);
-}
-
-struct cm_summary_row *cm_outcome_add_row(struct cm_outcome *outcome,
-                                          const struct cm_runner *runner)
-{
-    struct cm_summary_row *row = cm_rows_add(&outcome->rows);
-    cm_instance_describe(&outcome->own.instance, row);
-    row->ranks = runner->team->ranks;
-    row->nodes = runner->nodes;
-    row->source = cm_format("measured");
-    return row;
-}
-
-void cm_add_metrics(struct cm_summary_row *row, json_t *more)
-{
-    json_t *metrics = json_loads(row->metrics, 0, NULL);
-    json_object_update(metrics, more);
-    free(row->metrics);
-    row->metrics = json_dumps(metrics, 0);
-    json_decref(metrics);
-    json_decref(more);
-}
-
-json_t *cm_hops_json(int hops)
-{
-    return hops == CM_UNKNOWN_HOPS ? json_null() : json_integer(hops);
 }
 
 static bool in_groups(const struct cm_spec *spec)
@@ -100,6 +65,7 @@ static void run_whole(struct cm_runner *runner, const struct cm_spec *spec,
                       struct cm_outcome *outcome)
 {
     cm_measure(runner, spec, &outcome->own);
+    cm_fitness_note(runner, &outcome->own);
     outcome->status = outcome->own.instance.status;
     if (runner->team->rank == 0) {
         *(struct cm_summary_row *)cm_rows_add(&outcome->rows) = outcome->own.row;
@@ -107,19 +73,39 @@ static void run_whole(struct cm_runner *runner, const struct cm_spec *spec,
     }
 }
 
-static void run(struct cm_runner *runner, const struct cm_spec *spec, struct cm_outcome *outcome)
+static bool is_single(const struct cm_spec *spec)
 {
+    return spec->workload->kind == CM_SINGLE_DEVICE;
+}
+
+static bool has_ranks(const struct cm_runner *runner, const struct cm_spec *spec,
+                      struct cm_error *why)
+{
+    const struct cm_divider *divider = runner->divider;
+    return (is_single(spec) ? divider->lost : divider->unfit) < runner->team->ranks ||
+           cm_error_set(why, "no rank is left that has not been wrong or lost its GPU");
+}
+
+static void run(struct cm_runner *runner, const struct cm_planned_case *planned,
+                struct cm_outcome *outcome)
+{
+    const struct cm_spec *spec = planned->spec;
     struct cm_error why = {0};
-    if (!can_divide(spec, runner->team->ranks, runner->nodes, &why)) {
+    if (!can_divide(spec, runner->team->ranks, runner->nodes, &why) ||
+        !has_ranks(runner, spec, &why)) {
         cm_outcome_plan(outcome, runner, spec, runner->team->ranks);
         skip(&outcome->own.instance, &why);
         outcome->status = CM_SKIPPED;
         if (runner->team->rank == 0)
             cm_outcome_add_row(outcome, runner);
     } else if (in_groups(spec)) {
-        cm_run_groups(runner, spec, outcome);
+        cm_run_groups(runner, spec, cm_spec_value(spec, "group"), outcome);
     } else if (in_pairs(spec)) {
-        cm_run_pairs(runner, spec, outcome);
+        cm_run_pairs(runner, planned, outcome);
+    } else if (runner->isolates_faults && is_single(spec)) {
+        cm_run_singly(runner, spec, outcome);
+    } else if (runner->divider->unfit) {
+        cm_run_groups(runner, spec, CM_WORLD_GROUP, outcome);
     } else {
         run_whole(runner, spec, outcome);
     }
@@ -129,7 +115,7 @@ enum cm_status cm_run_case(struct cm_runner *runner, const struct cm_planned_cas
                            struct cm_store *store, struct cm_rows *rows, struct cm_error *error)
 {
     struct cm_outcome outcome = {.rows = {&cm_summary_table}, .pairs = {&cm_pair_table}};
-    run(runner, planned->spec, &outcome);
+    run(runner, planned, &outcome);
     struct cm_summary_row *made = outcome.rows.data;
     for (size_t i = 0; i < outcome.rows.count; i++) {
         made[i].index = planned->index;
@@ -141,7 +127,8 @@ enum cm_status cm_run_case(struct cm_runner *runner, const struct cm_planned_cas
         cm_record_divided_case(store, runner, &outcome.own,
                                &(struct cm_divided){made, outcome.rows.count, outcome.group,
                                                     paired || in_groups(planned->spec),
-                                                    paired ? &outcome.pairs : NULL},
+                                                    paired ? &outcome.pairs : NULL,
+                                                    planned->retest_of},
                                error);
     }
     for (size_t i = 0; i < outcome.rows.count && outcome.status != CM_STOPPED; i++) {
@@ -151,6 +138,7 @@ enum cm_status cm_run_case(struct cm_runner *runner, const struct cm_planned_cas
     cm_rows_free(&outcome.rows);
     cm_rows_free(&outcome.pairs);
     cm_measurement_free(&outcome.own);
+    cm_fitness_agree(runner);
     return outcome.status;
 }
 

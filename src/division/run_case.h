@@ -8,6 +8,10 @@ struct cm_planned_case {
     const struct cm_spec *spec;
     int index;
     const char *label;
+    /* Of a retest; otherwise NULL and 0. */
+    const int *retest_of;
+    const int *partners; /* in place of the schedule: whom this rank meets in each round, or -1 */
+    int rounds;
 };
 
 /* Collective, after cm_runner_open and before the launch is recorded. False for bad input. */

@@ -25,6 +25,17 @@ static int rank_at(const struct cm_nodes *nodes, int node, int local_rank)
     return there ? nodes->members[nodes->first[node] + local_rank] : CM_NO_PARTNER;
 }
 
+/* The rank of `other` that is on the same rail as this one of `node`. */
+static int rail_mate(const struct cm_nodes *nodes, int node, int local_rank, int other)
+{
+    if (!nodes->rails || other == CM_NO_PARTNER)
+        return rank_at(nodes, other, local_rank);
+    for (int i = nodes->first[other]; i < nodes->first[other + 1]; i++)
+        if (nodes->rails[i] == nodes->rails[nodes->first[node] + local_rank])
+            return nodes->members[i];
+    return CM_NO_PARTNER;
+}
+
 /* The numbers below `count` in a random order, to free. */
 static int *shuffled(int count, uint64_t key)
 {
@@ -111,7 +122,8 @@ static int scan_partner(const struct cm_schedule *schedule, int round, int node,
     if (round < within)
         return rank_at(nodes, node,
                        opponent(ranks_of(nodes, node), round, local_rank, schedule->seed));
-    return rank_at(nodes, opponent(nodes->count, round - within, node, schedule->seed), local_rank);
+    return rail_mate(nodes, node, local_rank,
+                     opponent(nodes->count, round - within, node, schedule->seed));
 }
 
 /* A bisection pairs nodes; or ranks, where there is one node. */
@@ -162,7 +174,7 @@ int cm_schedule_partner(const struct cm_schedule *schedule, int round, int node,
     if (schedule->kind == CM_SCAN)
         return scan_partner(schedule, round, node, local_rank);
     if (schedule->kind == CM_BISECTION)
-        return nodes->count > 1 ? rank_at(nodes, across(schedule, round, node), local_rank)
+        return nodes->count > 1 ? rail_mate(nodes, node, local_rank, across(schedule, round, node))
                                 : rank_at(nodes, node, across(schedule, round, local_rank));
     int rank = rank_at(nodes, node, local_rank), half = nodes->ranks / 2;
     if (rank >= 2 * half || (schedule->kind == CM_PROBES && rank % half % PROBE_STRIDE))

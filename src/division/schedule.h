@@ -13,6 +13,7 @@ enum { CM_NO_PARTNER = -1 };
 struct cm_nodes {
     int ranks, count;
     int *first, *members;
+    int *rails; /* each member's; NULL where that is its place in its node */
 };
 
 struct cm_schedule {
@@ -28,7 +29,7 @@ struct cm_schedule {
 int cm_schedule_rounds(const struct cm_schedule *);
 /* Whether a scan leaves pairs out. */
 bool cm_schedule_is_sampled(const struct cm_schedule *);
-/* The rank that a node's rank meets in a round, or CM_NO_PARTNER. */
+/* The rank that a node's rank, given by its place there, meets in a round; or CM_NO_PARTNER. */
 int cm_schedule_partner(const struct cm_schedule *, int round, int node, int local_rank);
 
 #endif

@@ -18,6 +18,7 @@ struct cm_runner {
     bool resolve_energy;        /* lengthen each case until the meters give an energy */
     const char *topology_path;  /* --topology, or NULL */
     struct cm_divider *divider; /* what src/division/ keeps from case to case */
+    bool isolates_faults;       /* a bad GPU drops out, and the others go on without it */
     /* For a front end with a method of its own; each is optional. */
     int64_t batch;     /* iterations in a sample */
     bool unchecked;    /* verify nothing, and say so in the rows */

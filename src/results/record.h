@@ -7,13 +7,16 @@
 
 #include "src/launch/launch.h"
 #include "src/measure/measurement.h"
-#include "src/results/store.h"
+#include "src/results/part_writer.h"
 
 struct cm_launch {
     const char *command, *label, *suite_text;
     int planned_cases;
     const char *plan_digest;
     const struct cm_inspection *inspection;
+    /* Optional: the leader writes more to the launch's group. */
+    void (*add)(const void *context, struct cm_part_writer *);
+    const void *context;
 };
 
 bool cm_record_launch(struct cm_store *, const struct cm_runner *, const struct cm_launch *,
@@ -29,7 +32,8 @@ struct cm_divided {
     int group;  /* this rank's, or -1 */
     bool apart; /* false if it was all one team after all */
     const struct cm_rows
-        *pairs; /* this rank's share of them; NULL on all ranks if there are none */
+        *pairs;           /* this rank's share of them; NULL on all ranks if there are none */
+    const int *retest_of; /* the case that it measures again, or NULL */
 };
 /* The same, where the measurement is of this rank's own team, which may have taken no samples. */
 bool cm_record_divided_case(struct cm_store *, const struct cm_runner *,

@@ -26,7 +26,7 @@ enum { SAMPLES, BATCH, WRONG, LARGEST_ERROR, FACTS };
 
 static void put_case_attributes(const struct cm_part_writer *part, const struct cm_store *store,
                                 const struct cm_measurement *m, const struct cm_summary_row *row,
-                                const double *most)
+                                const int *retest_of, const double *most)
 {
     char *key = cm_spec_key(m->instance.spec, part->team->ranks);
     const char *const texts[][2] = {
@@ -57,7 +57,7 @@ static void put_case_attributes(const struct cm_part_writer *part, const struct 
         cm_file_put_real(part->file, part->group, reals[i].name, reals[i].value);
     cm_file_put_integer(part->file, part->group, "launch", store->launches - 1);
     cm_file_put_integer(part->file, part->group, "attempt", store->attempts + 1);
-    cm_file_put_integer(part->file, part->group, "retest_of", -1);
+    cm_file_put_integer(part->file, part->group, "retest_of", retest_of ? *retest_of : -1);
     cm_file_put_integer(part->file, part->group, "iterations_per_sample", (int64_t)most[BATCH]);
     cm_file_put_integer(part->file, part->group, "buffer_copies", m->instance.copies);
     cm_part_put_json(part, "problem", whole_problem(&m->instance));
@@ -166,7 +166,8 @@ bool cm_record_divided_case(struct cm_store *store, const struct cm_runner *runn
     if (part.file) {
         snprintf(part.group, sizeof part.group, CM_CASE_GROUP, store->cases);
         cm_file_append(part.file, "/summary", &cm_summary_table, divided->rows, divided->row_count);
-        put_case_attributes(&part, store, m, cm_worst_row(divided->rows, divided->row_count), most);
+        put_case_attributes(&part, store, m, cm_worst_row(divided->rows, divided->row_count),
+                            divided->retest_of, most);
     }
     collect_members(&part, &own, most[SAMPLES], divided->apart);
     if (most[SAMPLES])

@@ -50,7 +50,7 @@ static void put_launch_attributes(const struct cm_part_writer *part, const struc
         cm_file_put_text(part->file, part->group, texts[i][0], texts[i][1]);
     cm_file_put_real(part->file, part->group, "clock_origin_unix_s", origin_s);
     cm_file_put_integer(part->file, part->group, "planned_cases", launch->planned_cases);
-    cm_file_put_integer(part->file, part->group, "planned_ranks", runner->team->ranks);
+    cm_file_put_integer(part->file, part->group, "planned_ranks", runner->placement->tasks);
     cm_file_put_text(part->file, part->group, "plan_digest", launch->plan_digest);
     cm_file_put_integer(part->file, part->group, "slurm_restart", cm_slurm_restarts());
     cm_part_put_json(part, "libraries", json_incref(launch->inspection->libraries));
@@ -72,6 +72,8 @@ bool cm_record_launch(struct cm_store *store, const struct cm_runner *runner,
         cm_file_append(part.file, cm_part_path(&part, "warnings"), &cm_warning_table,
                        inspection->warnings.data, inspection->warnings.count);
         cm_part_put_json(&part, "network", json_incref(inspection->network));
+        if (launch->add)
+            launch->add(launch->context, &part);
     }
     cm_part_collect_table(&part, "ranks", &cm_rank_table, &inspection->rank, 1);
     cm_part_collect_table(&part, "meters", &cm_meter_table, metering->rows, metering->count);
