@@ -25,13 +25,13 @@ static void count_cases(const struct cm_rows *rows, int *counts)
     }
 }
 
-/* Whether any rank has had a signal. If so, the leader says whose, and leaves that for the file. */
-static bool is_stopped(const struct cm_course *course)
+bool cm_course_is_stopped(struct cm_course *course)
 {
     const struct cm_team *team = course->runner->team;
     int first = cm_team_first(team, cm_stop_signal());
     if (first < 0)
         return false;
+    course->stopped = true;
     cm_watch_safe_phase("the stop");
     struct {
         char signal[16], host[128];
@@ -41,9 +41,12 @@ static bool is_stopped(const struct cm_course *course)
     cm_team_broadcast(team, &source, sizeof source, first);
     if (team->rank == 0) {
         char *rank = cm_format("%d", first);
-        char *text =
-            cm_format("stopped by %s to rank %s on %s, with %d of %d cases done", source.signal,
-                      rank, source.host, course->next, course->run->plan.count);
+        int planned = course->run->plan.count;
+        char *text = course->next < planned
+                         ? cm_format("stopped by %s to rank %s on %s, with %d of %d cases done",
+                                     source.signal, rank, source.host, course->next, planned)
+                         : cm_format("stopped by %s to rank %s on %s, in the retests",
+                                     source.signal, rank, source.host);
         struct cm_activity where = {.index = course->next, .phase = "the stop"};
         cm_progress_clear();
         cm_say("%s", text);
@@ -59,6 +62,21 @@ static struct cm_planned_case planned_case(const struct cm_run *run, int index)
     return (struct cm_planned_case){&run->plan.specs[index], index, run->label};
 }
 
+void cm_course_run(struct cm_course *course, const struct cm_planned_case *planned,
+                   struct cm_error *error)
+{
+    char *name = cm_spec_text(planned->spec, false);
+    cm_watch_case(planned->index, name);
+    free(name);
+    enum cm_status status =
+        cm_run_case(course->runner, planned, course->store, &course->done.rows, error);
+    cm_watch_case(-1, NULL);
+    cm_watch_phase("the pause between cases");
+    if (status == CM_WRONG)
+        cm_ending_note_wrong();
+    course->next += status != CM_STOPPED;
+}
+
 /* False if the listener wants no more. */
 static bool run_next(struct cm_course *course, struct cm_error *error)
 {
@@ -68,18 +86,10 @@ static bool run_next(struct cm_course *course, struct cm_error *error)
     size_t first = rows->count;
     if (course->runner->team->rank == 0 && !run->listener)
         cm_progress_begin(&run->plan, planned.index);
-    char *name = cm_spec_text(planned.spec, false);
-    cm_watch_case(planned.index, name);
-    free(name);
-    enum cm_status status = cm_run_case(course->runner, &planned, course->store, rows, error);
-    cm_watch_case(-1, NULL);
-    cm_watch_phase("the pause between cases");
-    if (status == CM_WRONG)
-        cm_ending_note_wrong();
-    if (status == CM_STOPPED)
+    cm_course_run(course, &planned, error);
+    if (course->next == planned.index)
         return true;
 
-    course->next++;
     const struct cm_summary_row *added = rows->count > first ? cm_rows_at(rows, first) : NULL;
     if (run->listener)
         return run->listener->case_done(run, planned.index, added, rows->count - first);
@@ -88,15 +98,22 @@ static bool run_next(struct cm_course *course, struct cm_error *error)
     return true;
 }
 
+bool cm_course_follow(struct cm_course *course, struct cm_error *error)
+{
+    bool wanted = true;
+    while (course->next < course->run->plan.count && wanted && !cm_error_is_set(error) &&
+           !cm_course_is_stopped(course))
+        wanted = run_next(course, error);
+    return !course->stopped && !cm_error_is_set(error);
+}
+
 /* A listener may have left cases undone by choice. */
-static void conclude(const struct cm_course *course, const int *counts, struct cm_error *error)
+void cm_course_close(const struct cm_course *course, bool all, struct cm_error *error)
 {
     struct cm_store *store = course->store;
-    bool all = course->next == course->run->plan.count, joined = course->complete;
+    bool joined = course->complete;
     if (!joined && !cm_error_is_set(error))
         joined = all ? cm_store_finish(store, error) : cm_store_finish_early(store);
-    cm_say("%d ok, %d wrong, %d failed, %d skipped", counts[CM_OK], counts[CM_WRONG],
-           counts[CM_FAILED], counts[CM_SKIPPED]);
     if (cm_error_is_set(error)) {
         struct cm_activity where = {.index = all ? -1 : store->cases, .phase = "recording"};
         cm_ending_record(&(struct cm_ending){"error", error->text, &where});
@@ -126,23 +143,23 @@ int cm_run_cases(struct cm_course *course)
 {
     const struct cm_run *run = course->run;
     struct cm_error error = {0};
-    bool wanted = true, stopped = false;
-    while (course->next < run->plan.count && wanted && !cm_error_is_set(&error) &&
-           !(stopped = is_stopped(course)))
-        wanted = run_next(course, &error);
+    cm_course_follow(course, &error);
     cm_watch_safe_phase("the writing of the results");
     if (course->runner->team->rank != 0)
         return CM_EXIT_OK;
 
     int counts[CM_WRONG + 1] = {0};
     count_cases(&course->done.rows, counts);
-    if (course->store)
-        conclude(course, counts, &error);
+    if (course->store) {
+        cm_say("%d ok, %d wrong, %d failed, %d skipped", counts[CM_OK], counts[CM_WRONG],
+               counts[CM_FAILED], counts[CM_SKIPPED]);
+        cm_course_close(course, course->next >= run->plan.count, &error);
+    }
     if (!run->listener)
         print(course);
     if (counts[CM_WRONG])
         return CM_EXIT_WRONG;
-    return stopped || cm_error_is_set(&error) || counts[CM_FAILED] ||
+    return course->stopped || cm_error_is_set(&error) || counts[CM_FAILED] ||
                    counts[CM_SKIPPED] == run->plan.count
                ? CM_EXIT_INCOMPLETE
                : CM_EXIT_OK;

@@ -12,6 +12,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 /* Only the leader reads files, so that ranks cannot differ and the file system is not stormed. */
 static bool load_request(struct cm_request *request, const struct cm_team *world,
@@ -61,7 +62,8 @@ static bool open_output(struct cm_course *course, const char *digest, struct cm_
     if (world->rank == 0)
         cm_open_output(course->store,
                        &(struct cm_output){run->output, run->force, run->resume, digest,
-                                           run->plan.count, world->ranks, run->label},
+                                           run->plan.count, course->runner->placement->tasks,
+                                           run->label},
                        &course->done, error);
     if (!cm_team_agree(world, error))
         return false;
@@ -84,8 +86,8 @@ static bool open_output(struct cm_course *course, const char *digest, struct cm_
     free(ending);
     free(folder);
     if (world->rank == 0 && course->done.launches)
-        cm_say("resuming %s, which has %d of the %d cases", course->store->path, course->next,
-               run->plan.count);
+        cm_say("resuming %s, which has %d of the %d cases", course->store->path,
+               course->next < run->plan.count ? course->next : run->plan.count, run->plan.count);
     return true;
 }
 
@@ -121,6 +123,8 @@ static bool start(struct cm_course *course, const char *digest, struct cm_error 
     char *command = cm_quote_words(run->argc, run->argv);
     struct cm_launch launch = {command,         run->label, run->request.suite_text,
                                run->plan.count, digest,     &inspection};
+    launch.add = run->examiner ? run->examiner->record : NULL;
+    launch.context = run;
     cm_inspect(runner, &run->plan, &inspection);
     warn_of_other_nodes(course, &inspection.warnings);
     cm_watch_safe_phase("the recording of the launch");
@@ -130,7 +134,7 @@ static bool start(struct cm_course *course, const char *digest, struct cm_error 
     free(command);
     if (ok && run->listener)
         run->listener->launched(run, runner);
-    else if (ok && runner->team->rank == 0)
+    else if (ok && runner->team->rank == 0 && run->plan.count)
         announce(run, runner);
     return ok;
 }
@@ -141,6 +145,8 @@ static int launch(struct cm_run *run, struct cm_runner *runner, struct cm_error 
     cm_watch_phase("planning");
     if (run->listener)
         run->listener->plan(run, runner, error);
+    else if (run->examiner)
+        run->examiner->plan(run, runner, error);
     else
         cm_run_plan(run, &runner->placement->device.info, world->ranks, error);
     if (!cm_team_agree(world, error) || !load_peaks(run, runner, error))
@@ -149,11 +155,11 @@ static int launch(struct cm_run *run, struct cm_runner *runner, struct cm_error 
     struct cm_store store = {0};
     struct cm_course course = {run, runner, run->output || !run->listener ? &store : NULL,
                                .done = {{&cm_summary_table}, {&cm_warning_table}}};
-    char *digest = cm_plan_digest(&run->plan, world->ranks, run->energy);
+    char *digest = cm_plan_digest(&run->plan, runner->placement->tasks, run->energy);
     int status = CM_EXIT_USAGE;
     if ((!course.store || open_output(&course, digest, error)) &&
         (course.complete || start(&course, digest, error)))
-        status = cm_run_cases(&course);
+        status = run->examiner ? run->examiner->conduct(&course) : cm_run_cases(&course);
     free(digest);
     cm_saved_free(&course.done);
     cm_store_free(&store);
@@ -181,22 +187,40 @@ static int run_placed(struct cm_run *run, struct cm_placement *placement, struct
     return status;
 }
 
+static int place_and_run(struct cm_run *run, const struct cm_team *world, struct cm_error *error)
+{
+    struct cm_placement placement;
+    struct cm_absence *absence = &run->absence;
+    int status = CM_EXIT_USAGE;
+    if (run->examiner ? cm_place_survivors(&placement, world, run->backend, absence, error)
+                      : cm_place(&placement, world, run->backend, run->share_device, error))
+        status = absence->here ? CM_EXIT_OK : run_placed(run, &placement, error);
+    /* The launcher's first rank carries the status, and may be one that was left out. */
+    if (placement.own_world) {
+        bool leads = placement.world.rank == 0 && !absence->here;
+        status = cm_cluster_rejoin(world, absence->here, leads ? status : CM_EXIT_OK);
+        cm_team_agree(world, error);
+    }
+    cm_placement_close(&placement);
+    return status;
+}
+
 int cm_run_job(struct cm_run *run, struct cm_error *error)
 {
     cm_watch_timeout(run->timeout_s);
     struct cm_team world = cm_cluster_start();
     int status = CM_EXIT_USAGE;
     if (cm_check_launcher(&world, run->argc, run->argv, error) &&
-        (run->listener || load_request(&run->request, &world, error))) {
-        struct cm_placement placement;
-        if (cm_place(&placement, &world, run->backend, run->share_device, error))
-            status = run_placed(run, &placement, error);
-        cm_placement_close(&placement);
-    }
+        (run->listener || load_request(&run->request, &world, error)))
+        status = place_and_run(run, &world, error);
     if (world.rank == 0 && cm_error_is_set(error))
         cm_say("%s", error->text);
     if (world.rank == 0 && run->listener)
         status = run->listener->concluded(run, status);
     cm_cluster_stop(&world);
-    return world.rank == 0 ? status : CM_EXIT_OK;
+    status = world.rank == 0 ? status : CM_EXIT_OK;
+    /* CUDA's exit handlers would wait for the thread that is stuck in it. */
+    if (run->absence.stuck)
+        _exit(status);
+    return status;
 }

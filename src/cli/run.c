@@ -7,6 +7,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { MOST_RANKS = 1 << 24 };
 
@@ -36,6 +37,7 @@ void cm_run_free(struct cm_run *run)
     free(run->request.suite_text);
     free(run->plan.specs);
     free(run->label);
+    cm_absence_free(&run->absence);
 }
 
 double cm_read_timeout(const struct cm_arguments *arguments, struct cm_error *error)
@@ -48,27 +50,41 @@ double cm_read_timeout(const struct cm_arguments *arguments, struct cm_error *er
     return cm_error_is_set(&problem) ? 0 : seconds;
 }
 
-void cm_run_read_options(const struct cm_arguments *arguments, struct cm_run *run,
-                         struct cm_error *error)
+static const char *if_offered(const struct cm_arguments *arguments, const char *name)
+{
+    for (const struct cm_option *option = arguments->verb->options; option->name; option++)
+        if (strcmp(option->name, name) == 0)
+            return cm_option(arguments, name);
+    return NULL;
+}
+
+void cm_run_read_method(const struct cm_arguments *arguments, struct cm_run *run,
+                        struct cm_error *error)
 {
     static const char *const backends[] = {"auto", "cpu", "cuda", NULL};
     for (const char *const *name = cm_sampling_names; *name; name++) {
-        const char *text = cm_option(arguments, *name);
+        const char *text = if_offered(arguments, *name);
         struct cm_error problem = {0};
         if (text && !cm_sampling_set(&run->request.sampling, *name, text, &problem))
             cm_error_set(error, "--%s: %s", *name, problem.text);
     }
     run->backend = CM_AUTO_BACKEND + cm_option_choice(arguments, "backend", backends, error);
     run->timeout_s = cm_read_timeout(arguments, error);
-    run->peaks = cm_option(arguments, "peaks");
+    run->peaks = if_offered(arguments, "peaks");
     run->topology = cm_option(arguments, "topology");
     run->energy = cm_option(arguments, "energy");
-    run->share_device = cm_option(arguments, "share-device");
+    run->share_device = if_offered(arguments, "share-device");
     if (cm_option(arguments, "label")) {
         free(run->label);
         run->label = cm_format("%s", cm_option(arguments, "label"));
         cm_repair_utf8(run->label);
     }
+}
+
+void cm_run_read_options(const struct cm_arguments *arguments, struct cm_run *run,
+                         struct cm_error *error)
+{
+    cm_run_read_method(arguments, run, error);
     if (arguments->word_count == 0) {
         cm_error_set(error, "%s needs a workload or a suite; 'clustermark list' names them",
                      arguments->verb->name);
@@ -79,21 +95,22 @@ void cm_run_read_options(const struct cm_arguments *arguments, struct cm_run *ru
     run->request.setting_count = arguments->word_count - 1;
 }
 
-static int read_ranks(const struct cm_arguments *arguments, struct cm_error *error)
+int cm_read_dry_count(const struct cm_arguments *arguments, const char *name,
+                      struct cm_error *error)
 {
-    const char *text = cm_option(arguments, "ranks");
-    int64_t ranks = 1;
+    const char *text = cm_option(arguments, name);
+    int64_t count = 1;
     struct cm_error problem = {0};
     if (text && !cm_option(arguments, "dry-run"))
-        cm_error_set(error, "--ranks is for --dry-run; a real run has the launcher's ranks");
-    else if (text && !cm_parse_integer(text, &ranks, &problem))
-        cm_error_set(error, "--ranks: %s", problem.text);
-    else if (ranks < 1 || ranks > MOST_RANKS)
-        cm_error_set(error, "--ranks: must be from 1 to %d, not %s", MOST_RANKS, text);
-    return (int)ranks;
+        cm_error_set(error, "--%s is for --dry-run; a real run has the launcher's %s", name, name);
+    else if (text && !cm_parse_integer(text, &count, &problem))
+        cm_error_set(error, "--%s: %s", name, problem.text);
+    else if (count < 1 || count > MOST_RANKS)
+        cm_error_set(error, "--%s: must be from 1 to %d, not %s", name, MOST_RANKS, text);
+    return (int)count;
 }
 
-static void read_output(const struct cm_arguments *arguments, struct cm_run *run,
+void cm_run_read_output(const struct cm_arguments *arguments, struct cm_run *run,
                         struct cm_error *error)
 {
     run->format = cm_option_choice(arguments, "format", cm_format_names, error);
@@ -128,6 +145,16 @@ bool cm_run_plan(struct cm_run *run, const struct cm_device_info *info, int rank
     return !cm_error_is_set(error);
 }
 
+void cm_run_print_plan(const struct cm_run *run, const struct cm_device_info *info, int ranks)
+{
+    struct cm_rows rows = {&cm_summary_table};
+    for (int i = 0; i < run->plan.count; i++)
+        cm_describe_case(&(struct cm_planned_case){&run->plan.specs[i], i, run->label}, info, ranks,
+                         &rows);
+    cm_print_rows(&rows, run->format, true);
+    cm_rows_free(&rows);
+}
+
 static int dry_run(struct cm_run *run, int ranks, struct cm_error *error)
 {
     struct cm_device_info info;
@@ -136,12 +163,7 @@ static int dry_run(struct cm_run *run, int ranks, struct cm_error *error)
         cm_say("%s", error->text);
         return CM_EXIT_USAGE;
     }
-    struct cm_rows rows = {&cm_summary_table};
-    for (int i = 0; i < run->plan.count; i++)
-        cm_describe_case(&(struct cm_planned_case){&run->plan.specs[i], i, run->label}, &info,
-                         ranks, &rows);
-    cm_print_rows(&rows, run->format, true);
-    cm_rows_free(&rows);
+    cm_run_print_plan(run, &info, ranks);
     return CM_EXIT_OK;
 }
 
@@ -151,8 +173,8 @@ static int run_verb(const struct cm_registry *registry, int argc, char **argv)
     struct cm_arguments arguments;
     struct cm_run run = cm_run_new(registry, argc, argv);
     cm_parse_arguments(&cm_run_verb, argc, argv, &arguments, &error);
-    int ranks = read_ranks(&arguments, &error);
-    read_output(&arguments, &run, &error);
+    int ranks = cm_read_dry_count(&arguments, "ranks", &error);
+    cm_run_read_output(&arguments, &run, &error);
     cm_run_read_options(&arguments, &run, &error);
 
     int status = CM_EXIT_OK;

@@ -4,6 +4,7 @@
 
 #include "src/cli/options.h"
 #include "src/cli/print.h"
+#include "src/cluster/survivors.h"
 #include "src/measure/measurement.h"
 #include "src/plan/request.h"
 
@@ -27,6 +28,8 @@
 /* clang-format on */
 
 struct cm_run;
+struct cm_course;
+struct cm_part_writer;
 
 /* A front end, in place of `run`'s own plan and printing. Every rank makes these calls. */
 struct cm_listener {
@@ -38,6 +41,16 @@ struct cm_listener {
     bool (*case_done)(struct cm_run *, int index, const struct cm_summary_row *, size_t count);
     /* The leader's only, before MPI ends. Gives the exit status, in place of ours. */
     int (*concluded)(struct cm_run *, int status);
+};
+
+/* A front end that judges the hardware, so that ranks without a working GPU do not stop it. */
+struct cm_examiner {
+    /* Collective. Fills `run->plan` from the loaded request. */
+    bool (*plan)(struct cm_run *, struct cm_runner *, struct cm_error *);
+    /* The leader's: adds to the launch's record. */
+    void (*record)(const void *run, struct cm_part_writer *);
+    /* In place of cm_run_cases. */
+    int (*conduct)(struct cm_course *);
 };
 
 struct cm_run {
@@ -53,6 +66,8 @@ struct cm_run {
     bool force, resume, energy, share_device;
     /* Optional. With one, a file is written only if `output` names it, and no request is loaded. */
     const struct cm_listener *listener;
+    const struct cm_examiner *examiner; /* optional, and never beside a listener */
+    struct cm_absence absence;          /* with an examiner */
     void *context;
 };
 
@@ -61,11 +76,19 @@ struct cm_run cm_run_new(const struct cm_registry *, int argc, char **argv);
 void cm_run_free(struct cm_run *);
 /* Reads CM_RUN_OPTIONS, and the words: a workload or suite, and its settings. */
 void cm_run_read_options(const struct cm_arguments *, struct cm_run *, struct cm_error *);
+/* Reads those of CM_RUN_OPTIONS that the verb has. */
+void cm_run_read_method(const struct cm_arguments *, struct cm_run *, struct cm_error *);
+/* Reads --format, -o, --force and --resume. */
+void cm_run_read_output(const struct cm_arguments *, struct cm_run *, struct cm_error *);
+/* The value of an option, such as --ranks, that sizes a dry run; 1 if it is not given. */
+int cm_read_dry_count(const struct cm_arguments *, const char *name, struct cm_error *);
 /* CM_TIMEOUT_OPTION's value, or 0. */
 double cm_read_timeout(const struct cm_arguments *, struct cm_error *);
 
 /* Makes the plan from a loaded request, and refuses it if any case is bad input. */
 bool cm_run_plan(struct cm_run *, const struct cm_device_info *, int ranks, struct cm_error *);
+/* A dry run's rows. */
+void cm_run_print_plan(const struct cm_run *, const struct cm_device_info *, int ranks);
 
 /*
  * Starts MPI and runs the cases, unless `error`, from the command line, is set on some rank.
