@@ -22,6 +22,16 @@ nobase_dist_pkgdata_DATA += analysis/clustermark/_records.py analysis/clustermar
 	analysis/clustermark/_frames.py analysis/clustermark/plots.py \
 	analysis/clustermark/_verbs/__init__.py analysis/clustermark/_verbs/report.py
 
+# `compare` and `trace`.
+nobase_dist_pkgdata_DATA += analysis/clustermark/_lists.py analysis/clustermark/_verbs/compare.py \
+	analysis/clustermark/_compare/__init__.py analysis/clustermark/_compare/changes.py \
+	analysis/clustermark/_compare/comparison.py analysis/clustermark/_compare/devices.py \
+	analysis/clustermark/_compare/intervals.py analysis/clustermark/_compare/matching.py \
+	analysis/clustermark/_compare/printing.py analysis/clustermark/_verbs/trace.py \
+	analysis/clustermark/_trace/__init__.py analysis/clustermark/_trace/cases.py \
+	analysis/clustermark/_trace/events.py analysis/clustermark/_trace/selection.py \
+	analysis/clustermark/_trace/timeline.py
+
 # A scaling study's report.
 nobase_dist_pkgdata_DATA += analysis/clustermark/_scaling.py analysis/clustermark/_study.py \
 	analysis/clustermark/_plots/scaling.py analysis/clustermark/_report/parts.html \

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import errno
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -39,6 +41,8 @@ def make_parser(chosen: str) -> Parser:
 
 def main(line: Sequence[str] | None = None) -> int:
     line = sys.argv[1:] if line is None else line
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A batch job's locale may be ASCII.
     try:
         arguments = make_parser(line[0] if line else "").parse_args(line)
         status = int(arguments.verb(arguments))
@@ -46,7 +50,11 @@ def main(line: Sequence[str] | None = None) -> int:
     except InputError as error:
         say(str(error))
         return EXIT_USAGE
-    except BrokenPipeError:
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.ENOSPC):
+            raise
+        if error.errno == errno.ENOSPC:
+            say(f"cannot write the output: {error.strerror}")
         # Or Python would complain again, as it flushes at its exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return EXIT_INCOMPLETE

@@ -127,7 +127,7 @@ def cases(every: Sequence[Run]) -> pd.DataFrame:
         {**it.row, "run": n, "launch": it.launch, "retest_of": it.retest_of, "complete": run.complete}
         for n, run, it in found
     ]
-    internal = ("file", "part", "row")
+    internal = ("file", "part", "row", "key")
     usual = ["group", *(field.name for field in fields(Case) if field.name not in internal)]
     frame = from_rows(rows, [*CASE_KEYS, *(found[0][2].row if found else usual)])
     frame = spread_out(frame, [case.params for *_, case in found], "param_")
@@ -156,13 +156,6 @@ def launch_table(every: Sequence[Run], name: str) -> pd.DataFrame:
                 if table is not None:
                     pieces.append(keyed(from_table(table), run=number, launch=launch))
     return joined(pieces, LAUNCH_KEYS)
-
-
-def rows_by_case(run: Run) -> Iterable[list[Case]]:
-    rows: dict[int, list[Case]] = {}
-    for row in run.cases:
-        rows.setdefault(row.case, []).append(row)
-    return rows.values()
 
 
 def case_table(case: Case, name: str) -> pd.DataFrame | None:
@@ -233,7 +226,7 @@ def energy(run: Run, rows: list[Case]) -> pd.DataFrame | None:
 
 
 def windows_s(run: Run) -> Iterator[tuple[int, float, float]]:
-    for rows in rows_by_case(run):
+    for rows in run.by_case():
         timed = next((row for row in rows if row.ok and not row.imported), None)
         if timed and math.isfinite(sum(window := timed.window_s())):
             yield timed.case, *window

@@ -71,11 +71,17 @@ def check_format(file: h5py.File, path: Path) -> None:
 
 
 @contextmanager
+def blamed_on(path: Path) -> Iterator[None]:
+    """For work that only a file's contents can make fail, as a rank that its launch lacks would."""
+    try:
+        yield
+    except (OSError, LookupError, RuntimeError, TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{path} is damaged: {error}") from error
+
+
+@contextmanager
 def opened(path: Path) -> Iterator[h5py.File]:
     """A failure within the block is blamed on the file, so do nothing there but read."""
-    with open_hdf5(path) as file:
-        try:
-            check_format(file, path)
-            yield file
-        except (OSError, LookupError, RuntimeError, TypeError, ValueError) as error:
-            raise InputError(f"{path} is damaged: {error}") from error
+    with open_hdf5(path) as file, blamed_on(path):
+        check_format(file, path)
+        yield file

@@ -120,7 +120,7 @@ class Results:
     ) -> pd.DataFrame:
         def pieces() -> Iterator[pd.DataFrame]:
             for number, run in enumerate(self._runs):
-                for rows in frames.rows_by_case(run):
+                for rows in run.by_case():
                     if (piece := read(run, rows)) is not None:
                         yield frames.keyed(piece, run=number, launch=rows[0].launch, case=rows[0].case)
 

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._files import PARTS_SUFFIX, Files, find_files, find_runs
-from ._hdf5 import Row, attribute, attributes, opened, rows
+from ._hdf5 import Row, attribute, attributes, opened, plain, rows
 from ._records import Caution, Finding, Meter, Rank, Setting, Wrong, records
 
 __all__ = ["Array", "Case", "Caution", "Finding", "Launch", "Meter", "Rank", "Run", "Setting"]
@@ -91,6 +91,7 @@ class Case:
     samples: int
     time_mean_s: float
     node_energy_j: float
+    key: str  # equal keys are the same case
     retest_of: int  # the case that this one measured again, or -1
     row: Row = field(repr=False, compare=False)  # every column of the summary
 
@@ -110,6 +111,16 @@ class Case:
     @property
     def collective(self) -> bool:
         return not math.isnan(self.busbw_bytes_per_s)
+
+    @property
+    def alone(self) -> bool:
+        """Whether it was timed with no communication, so that each rank's time is its own."""
+        return self.ok and self.slowest_rank >= 0 and "compute_s" not in self.metrics
+
+    @property
+    def in_pairs(self) -> bool:
+        """Then the row is of all the pairs with one hop count."""
+        return "pairs" in self.metrics
 
     @property
     def in_groups(self) -> bool:
@@ -249,6 +260,13 @@ class Run:
         with opened(self.judged_in) as file:
             return rows(file, table)
 
+    def by_case(self) -> list[list[Case]]:
+        """The summary's rows of each case: one, or one for each group."""
+        cases: dict[int, list[Case]] = {}
+        for row in self.cases:
+            cases.setdefault(row.case, []).append(row)
+        return list(cases.values())
+
     def by_launch(self) -> list[Run]:
         """Each launch has its own hosts, meters and clock."""
         cases: dict[int, list[Case]] = {launch.number: [] for launch in self.launches}
@@ -308,6 +326,7 @@ def read_cases(path: Path, launches: int) -> list[Case]:
             stored = getattr(file.get(f"cases/{number:06d}"), "attrs", {})
             launch = range(launches)[stored["launch"] if launches > 1 else 0]
             places[number] = {"launch": launch, "retest_of": int(stored.get("retest_of", -1))}
+            places[number]["key"] = plain(stored.get("key", ""))
         whole = ({**r, **places[r["case"]], "file": path, "part": r["group"], "row": r} for r in summary)
         return records(Case, whole)
 

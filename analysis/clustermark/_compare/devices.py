@@ -1,0 +1,103 @@
+"""The times of single GPUs and of pairs, which a case's median hides. Ranks' numbers are not used."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._hdf5 import blamed_on
+from .._results import Array, Case, Rank, Run
+from .intervals import Side
+from .matching import Entry, Match
+
+Z_95 = 1.96
+PAIR_COLUMNS = ("source", "destination", "hops", "time_s", "time_ci")
+
+
+@dataclass(frozen=True)
+class Device:
+    host: str
+    uuid: str
+    pci: str
+
+    def __str__(self) -> str:
+        which = ", ".join(filter(None, (self.pci, self.uuid)))
+        return f"{self.host} ({which})" if which else self.host
+
+
+def every_rank(runs: Sequence[Run]) -> Iterator[Rank]:
+    return (rank for run in runs for launch in run.launches for rank in launch.ranks)
+
+
+class Devices:
+    """Numbers them: by UUID if both sides have it, or else by host and PCI address. CPU ranks have
+    neither, so those of a host count as one."""
+
+    def __init__(self, old: Sequence[Run], new: Sequence[Run]) -> None:
+        self.shared = {it.uuid for it in every_rank(old)} & {it.uuid for it in every_rank(new)}
+        self.shared.discard("")
+        numbers: dict[str | tuple[str, str], int] = {}
+        latest: dict[int, Device] = {}
+        self.by_launch: dict[int, Array] = {}
+        for launch in (launch for run in (*old, *new) for launch in run.launches):
+            found = [numbers.setdefault(self.identity(it), len(numbers)) for it in launch.ranks]
+            latest.update((n, Device(it.host, it.uuid, it.pci)) for n, it in zip(found, launch.ranks))
+            self.by_launch[id(launch)] = np.array(found, np.int64)
+        self.known = [latest[number] for number in range(len(latest))]
+
+    def identity(self, rank: Rank) -> str | tuple[str, str]:
+        return rank.uuid if rank.uuid in self.shared else (rank.host, rank.pci)
+
+    def named(self, code: int, pair: bool) -> tuple[Device, ...]:
+        return tuple(self.known[it] for it in (divmod(code, len(self.known)) if pair else [code]))
+
+    def times(self, entry: Entry) -> tuple[Array, Array, Array]:
+        with blamed_on(entry.case.file):
+            return self.read_times(entry)
+
+    def read_times(self, entry: Entry) -> tuple[Array, Array, Array]:
+        """The devices or pairs of a row; the log of each one's time; and its standard error."""
+        case, numbers = entry.case, self.by_launch[id(entry.job.launch)]
+        if case.in_pairs:
+            pairs = np.concatenate(list(case.pairs(*PAIR_COLUMNS)))
+            hops = case.metrics.get("hops")
+            pairs = pairs[pairs["hops"] == (-1 if hops is None else hops)]
+            ends = np.sort([numbers[pairs["source"]], numbers[pairs["destination"]]], axis=0)
+            code, time_s = ends[0] * len(self.known) + ends[1], pairs["time_s"]
+            error = np.where(np.isnan(pairs["time_ci"]), np.inf, pairs["time_ci"] / Z_95)
+        else:
+            code, time_s = numbers[case.array("rank")], case.array("rank_median_s")
+            error = np.full(len(code), sampling_error(case))
+        timed = time_s > 0
+        different, where = np.unique(code[timed], return_inverse=True)
+        merged = Side.of(where, np.log(time_s[timed]), error[timed], len(different))
+        return different, merged.mean, np.sqrt(merged.sampling)
+
+    def sides(self, match: Match) -> tuple[Array, Side, Side] | None:
+        """The devices or pairs that both sides timed. None where they are no more than the case."""
+        timed = [
+            [e for e in side if e.case.ok and not e.case.imported and (e.case.alone or e.case.in_pairs)]
+            for side in (match.old, match.new)
+        ]
+        if not all(timed):
+            return None
+        old, new = ([np.concatenate(it) for it in zip(*map(self.times, side))] for side in timed)
+        codes = np.union1d(old[0], new[0])
+        before, after = (Side.of(np.searchsorted(codes, it[0]), it[1], it[2], len(codes)) for it in (old, new))
+        both = (before.runs > 0) & (after.runs > 0)
+        return (codes[both], before.only(both), after.only(both)) if len(codes) > 1 else None
+
+
+def sampling_error(case: Case) -> float:
+    """Relative, for one run. Samples too few or too restless for an interval count as one sample."""
+    if math.isfinite(case.time_ci):
+        return case.time_ci / Z_95
+    if case.imported or case.samples < 2:
+        return 0.0
+    time_s = case.samples_s()
+    if time_s.shape[1] < 2 or not (time_s > 0).all():
+        return math.inf
+    return float(np.median(np.log(time_s).std(axis=1, ddof=1)))

@@ -1,0 +1,1 @@
+"""`trace`: a run as a timeline, in the JSON trace format that Perfetto reads."""
