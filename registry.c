@@ -7,8 +7,10 @@
     X(cm_gemm_workload)                                                                            \
     X(cm_attention_workload)                                                                       \
     X(cm_stream_workload)                                                                          \
+    X(cm_host_copy_workload)                                                                       \
     CM_BASIC_WORKLOADS(X)                                                                          \
     CM_FABRIC_WORKLOADS(X)                                                                         \
+    X(cm_soak_workload)                                                                            \
     X(cm_pipelined_gemm_workload)                                                                  \
     X(cm_ring_attention_workload)
 

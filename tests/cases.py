@@ -53,6 +53,8 @@ def awkward_case(workload, backend, every_choice):
         name = param["name"]
         if name in sizes:
             case[name] = sizes[name]
+        elif name == "group" and workload["kind"] != "collective":
+            continue
         elif workload["kind"] == "collective" and name in COLLECTIVE_CHOICES:
             continue
         elif workload["kind"] == "collective" and name == "dtype" and every_choice:
@@ -80,7 +82,7 @@ def can_run(row, kind):
         return False
     if kind == "collective":
         return row["ranks"] > 1 and (row["workload"] != "hypercube" or row["ranks"] in (2, 4))
-    dtype = row["params"]["dtype"]
+    dtype = row["params"].get("dtype", "fp32")
     if row["backend"] == "cuda":
         return dtype != "fp32" or "attention" not in row["workload"]
     return dtype in ("fp64", "fp32")

@@ -28,6 +28,7 @@ struct cm_device_info {
     enum cm_isa isa;                    /* CPU */
     int64_t cache_bytes;                /* the last level */
     double memory_bytes_per_s;          /* from the clock and bus width, or NaN */
+    double link_bytes_per_s; /* the most each way between it and its host; 0 if not known */
 };
 
 struct cm_device {
@@ -56,6 +57,9 @@ struct cm_device_ops {
     /* 256-byte aligned. NULL without an error means that the memory is full. */
     void *(*allocate)(struct cm_device *, size_t bytes);
     void (*release_memory)(struct cm_device *, void *memory);
+    /* The same for host memory that the device can reach, at the same address. */
+    void *(*allocate_pinned)(struct cm_device *, size_t bytes);
+    void (*release_pinned)(struct cm_device *, void *memory);
 
     /* An urgent stream's work is scheduled ahead of others' where the device can do that. */
     void (*create_stream)(struct cm_stream *, bool urgent);
@@ -75,6 +79,7 @@ struct cm_device_ops {
     void (*launch_graph)(struct cm_stream *, void *graph);
     void (*destroy_graph)(struct cm_device *, void *graph);
 
+    /* Either end may be on the host. CUDA may block for one that is not pinned. */
     void (*copy)(struct cm_stream *, void *to, const void *from, size_t bytes);
     void (*set)(struct cm_stream *, void *to, int byte, size_t bytes);
     void (*fill)(struct cm_stream *, void *to, enum cm_dtype, int64_t count,
@@ -84,6 +89,10 @@ struct cm_device_ops {
     /* Blocks. The first index that differs from the expectation, or `count`. */
     int64_t (*compare)(struct cm_stream *, const void *data, enum cm_dtype, int64_t count,
                        const struct cm_expectation *);
+    /* Adds to the device's word `*sum`. The data are 16-byte aligned; their words count from
+     * `place`. */
+    void (*checksum)(struct cm_stream *, const void *data, size_t bytes, uint64_t place,
+                     uint64_t *sum);
 
     void (*create_event)(struct cm_event *, bool timed);
     void (*destroy_event)(struct cm_event *);

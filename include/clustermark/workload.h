@@ -15,6 +15,8 @@ struct cm_impl {
     /* Optional: the loaded library behind it, for the results file. */
     const char *library;
     void (*version)(char *text, size_t size);
+    /* It gives the same bits every time, and on every device of a model, for one tuned choice. */
+    bool repeatable;
 };
 
 /* One iteration on one device, as a mean over ranks where their shares differ. */
@@ -24,9 +26,17 @@ struct cm_work {
     enum cm_dtype dtype; /* selects the peak rate */
     double bus_factor;   /* collectives only: bus bandwidth over algorithm bandwidth */
     int operations; /* if above 1, an `enqueue` does so many iterations, and its time is divided */
+    double link_bytes_per_s; /* unless 0, the limit on `bytes` in place of memory's; may be NaN */
 };
 
 enum cm_part { CM_WHOLE, CM_COMPUTE_ONLY, CM_TRANSFERS_ONLY };
+
+/* Only for a workload whose outputs, but for those received, are the same on every rank. */
+enum cm_checksum_rule {
+    CM_NO_CHECKSUMS,
+    CM_SOME_CHECKSUMS, /* outside the samples */
+    CM_ALL_CHECKSUMS,  /* after every iteration, within its time */
+};
 
 /* Device memory from elsewhere than the device's own allocator. NULL means that it is full. */
 struct cm_allocator {
@@ -46,6 +56,7 @@ struct cm_case {
     const struct cm_allocator *allocator; /* of the buffers */
     bool changes_inputs; /* in place, so it is checked on an iteration of its own after timing */
     bool graph;          /* CUDA only: each sample's iterations are launched as one graph */
+    enum cm_checksum_rule checksums;
 
     /* From `setup` on. */
     struct cm_stream *stream; /* an iteration starts and ends on this stream */
@@ -118,6 +129,9 @@ int64_t cm_product(int64_t a, int64_t b);
 struct cm_pattern cm_pattern(const struct cm_case *, enum cm_pattern_kind, enum cm_dtype,
                              int tensor);
 
+/* A device's kernels can reach the host's pinned memory; only copies can reach pageable. */
+enum cm_location { CM_ON_DEVICE, CM_PINNED, CM_PAGEABLE };
+
 struct cm_buffer {
     const char *name;
     enum { CM_INPUT, CM_OUTPUT, CM_SCRATCH } role;
@@ -127,6 +141,10 @@ struct cm_buffer {
     int alignment;             /* bytes: 256, or 64 for a small buffer */
 
     int64_t given_first, given_count; /* of an output: elements that start as `pattern` */
+
+    /* `plan` may set these. */
+    enum cm_location place;
+    bool received; /* an output that other ranks have a hand in */
 
     /* The runner's: copies that it rotates through, with guard bands between them. */
     char *memory;

@@ -10,3 +10,5 @@ cases:
     causal: [false, true]
 
   - workload: stream
+
+  - workload: host_copy

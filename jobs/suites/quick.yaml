@@ -14,6 +14,8 @@ cases:
   - workload: stream
     cpu: {size: 64M}
 
+  - {workload: host_copy, seconds: 0.1}
+
   - workload: all_reduce
     seconds: 0.1
     cpu: {size: "8..32M:x4"}
@@ -51,6 +53,10 @@ cases:
   - {workload: incast, seconds: 0.1}
   - {workload: congestion, load: all_to_all}
   - {workload: halo, seconds: 0.1}
+
+  - workload: soak
+    cpu: {m: 512, n: 512, k: 512, size: 1M}
+    cuda: {m: 4096, n: 4096, k: 4096, size: 64M, seconds: 1}
 
   - workload: pipelined_gemm
     mode: [all_gather, reduce_scatter]

@@ -20,7 +20,7 @@ static void launch(struct cm_stream *stream, const struct cm_attention *problem,
 }
 
 const struct cm_attention_impl cm_attention_simd = {
-    .impl = {"simd", CM_CPU},
+    .impl = {"simd", CM_CPU, .repeatable = true},
     .supports = supports,
     .workspace_bytes = workspace_bytes,
     .launch = launch,

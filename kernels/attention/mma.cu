@@ -326,4 +326,4 @@ static void launch(cm_stream *stream, const cm_attention *p, const cm_attention_
 }
 
 const cm_attention_impl cm_attention_mma = {
-    {"mma", CM_CUDA, NULL, NULL}, supports, NULL, plan, launch};
+    {"mma", CM_CUDA, NULL, NULL, true}, supports, NULL, plan, launch};

@@ -6,6 +6,7 @@ static void plan(struct cm_case *c)
 {
     int64_t seq = cm_param(c, "seq");
     cm_attention_plan(c, c->state, (struct cm_positions){.count = seq, .early = seq}, 1);
+    c->checksums = CM_SOME_CHECKSUMS;
 }
 
 static void setup(struct cm_case *c)

@@ -7,6 +7,13 @@
 #include <limits.h>
 #include <stdio.h>
 
+/* OpenBLAS gives each thread fixed blocks of C. Others, such as MKL, make no promise by default. */
+#ifdef HAVE_OPENBLAS
+#define REPEATABLE true
+#else
+#define REPEATABLE false
+#endif
+
 struct call {
     struct cm_gemm problem;
     struct cm_gemm_operands operands;
@@ -67,7 +74,7 @@ static void version(char *text, size_t size)
 }
 
 const struct cm_gemm_impl cm_gemm_blas = {
-    .impl = {"blas", CM_CPU, "cblas", version},
+    .impl = {"blas", CM_CPU, "cblas", version, REPEATABLE},
     .supports = supports,
     .plan = plan,
     .launch = launch,

@@ -187,8 +187,12 @@ static void version(char *text, size_t size)
     snprintf(text, size, "%zu.%zu.%zu", number / 10000, number / 100 % 100, number % 100);
 }
 
+/*
+ * cuBLAS promises the same bits on GPUs of one architecture and SM count, and beside other streams
+ * too where the workspace is the caller's. The one reduction scheme that we allow has no atomics.
+ */
 const struct cm_gemm_impl cm_gemm_cublaslt = {
-    .impl = {"cublaslt", CM_CUDA, "cublaslt", version},
+    .impl = {"cublaslt", CM_CUDA, "cublaslt", version, .repeatable = true},
     .supports = supports,
     .workspace_bytes = WORKSPACE_BYTES,
     .plan = make_plan,

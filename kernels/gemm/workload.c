@@ -27,6 +27,7 @@ static void plan(struct cm_case *c)
     s->workspace = cm_gemm_prepare(c, &s->problem);
     s->check = (struct cm_gemm_check){s->problem, s->a->pattern, s->b->pattern, s->c, 1};
 
+    c->checksums = CM_SOME_CHECKSUMS;
     double elements = (double)s->a->count + (double)s->b->count + (double)s->c->count;
     c->work = (struct cm_work){2.0 * m * n * k, elements * cm_dtype_size(dtype), dtype};
 }

@@ -9,4 +9,5 @@ static void launch(struct cm_stream *stream, const struct cm_stream_loop *loop, 
                   sizeof call);
 }
 
-const struct cm_stream_impl cm_stream_simd = {{"simd", CM_CPU}, variants, launch};
+const struct cm_stream_impl cm_stream_simd = {
+    {"simd", CM_CPU, .repeatable = true}, variants, launch};

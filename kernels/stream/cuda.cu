@@ -86,4 +86,4 @@ static void launch(cm_stream *stream, const cm_stream_loop *loop, int variant)
 static const char *const variants[] = {"16 bytes a thread", "32 bytes a thread",
                                        "64 bytes a thread", NULL};
 
-const cm_stream_impl cm_stream_cuda = {{"cuda", CM_CUDA, NULL, NULL}, variants, launch};
+const cm_stream_impl cm_stream_cuda = {{"cuda", CM_CUDA, NULL, NULL, true}, variants, launch};

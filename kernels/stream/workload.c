@@ -54,6 +54,7 @@ static void plan(struct cm_case *c)
     s->b = cm_input(c, "b", dtype, count, b);
     s->c = op >= CM_ADD ? cm_input(c, "c", dtype, count, second) : NULL;
 
+    c->checksums = CM_SOME_CHECKSUMS;
     static const int flops[] = {[CM_COPY] = 0, [CM_SCALE] = 1, [CM_ADD] = 1, [CM_TRIAD] = 2};
     c->work = (struct cm_work){(double)flops[op] * count,
                                (s->c ? 3.0 : 2.0) * count * cm_dtype_size(dtype), dtype};

@@ -6,6 +6,8 @@
 
 #include "src/case/instance.h"
 
+#include "src/device/backend.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -61,6 +63,20 @@ size_t cm_buffer_extent(const struct cm_buffer *buffer)
     return buffer->alignment + buffer->copies * buffer->stride;
 }
 
+static bool beside_gpu(const struct cm_case *c, const struct cm_buffer *buffer)
+{
+    return buffer->place != CM_ON_DEVICE && c->info->backend != CM_CPU;
+}
+
+/* A GPU cannot fill or compare pageable memory, so the host does, once the GPU is done with it. */
+static struct cm_stream *stream_for(const struct cm_case *c, const struct cm_buffer *buffer)
+{
+    if (!beside_gpu(c, buffer) || buffer->place == CM_PINNED)
+        return c->stream;
+    c->stream->device->ops->drain(c->stream);
+    return &cm_host_stream;
+}
+
 static int guard_byte(const struct cm_buffer *buffer)
 {
     return buffer->role == CM_INPUT ? POISON : WRITTEN_GUARD;
@@ -90,7 +106,8 @@ void cm_buffers_plan(struct cm_instance *instance)
     for (int i = 0; i < instance->buffer_count; i++) {
         struct cm_buffer *buffer = instance->buffers[i];
         buffer->copies = buffer->role == CM_SCRATCH ? 1 : instance->copies;
-        instance->memory_bytes += (double)cm_buffer_extent(buffer);
+        double *bytes = beside_gpu(c, buffer) ? &instance->host_bytes : &instance->memory_bytes;
+        *bytes += (double)cm_buffer_extent(buffer);
     }
 }
 
@@ -144,23 +161,49 @@ static void initialise(struct cm_stream *stream, const struct cm_buffer *buffer)
     replicate(stream, buffer);
 }
 
-void cm_buffers_create(struct cm_instance *instance)
+/* NULL where the memory is the device's to give. */
+static const struct cm_allocator *allocator_of(const struct cm_instance *instance,
+                                               const struct cm_buffer *buffer)
+{
+    return buffer->place == CM_PAGEABLE ? &cm_plain_pages : instance->c.allocator;
+}
+
+static void *allocate(const struct cm_instance *instance, const struct cm_buffer *buffer)
 {
     struct cm_device *device = instance->device;
-    const struct cm_allocator *allocator = instance->c.allocator;
+    const struct cm_allocator *allocator = allocator_of(instance, buffer);
+    size_t bytes = cm_buffer_extent(buffer);
+    if (allocator)
+        return allocator->allocate(bytes);
+    return buffer->place == CM_PINNED ? device->ops->allocate_pinned(device, bytes)
+                                      : device->ops->allocate(device, bytes);
+}
+
+static void release(const struct cm_instance *instance, const struct cm_buffer *buffer)
+{
+    struct cm_device *device = instance->device;
+    const struct cm_allocator *allocator = allocator_of(instance, buffer);
+    if (allocator)
+        allocator->release(buffer->memory);
+    else if (buffer->place == CM_PINNED)
+        device->ops->release_pinned(device, buffer->memory);
+    else
+        device->ops->release_memory(device, buffer->memory);
+}
+
+void cm_buffers_create(struct cm_instance *instance)
+{
     for (int i = 0; i < instance->buffer_count; i++) {
         struct cm_buffer *buffer = instance->buffers[i];
-        size_t bytes = cm_buffer_extent(buffer);
-        buffer->memory =
-            allocator ? allocator->allocate(bytes) : device->ops->allocate(device, bytes);
+        buffer->memory = allocate(instance, buffer);
         if (!buffer->memory) {
             cm_skip(&instance->c, "does not fit in memory: allocating %s for %s failed",
-                    cm_memory_word((double)bytes).text, buffer->name);
+                    cm_memory_word((double)cm_buffer_extent(buffer)).text, buffer->name);
             return;
         }
     }
     for (int i = 0; i < instance->buffer_count; i++)
-        initialise(instance->c.stream, instance->buffers[i]);
+        initialise(stream_for(&instance->c, instance->buffers[i]), instance->buffers[i]);
 }
 
 void cm_buffers_poison(struct cm_instance *instance)
@@ -169,14 +212,13 @@ void cm_buffers_poison(struct cm_instance *instance)
         const struct cm_buffer *buffer = instance->buffers[i];
         if (buffer->role == CM_INPUT)
             continue;
-        instance->device->ops->set(instance->c.stream, first_copy(buffer), POISON,
-                                   data_bytes(buffer));
+        struct cm_stream *stream = stream_for(&instance->c, buffer);
+        stream->device->ops->set(stream, first_copy(buffer), POISON, data_bytes(buffer));
         if (buffer->given_count)
-            instance->device->ops->fill(instance->c.stream,
-                                        first_copy(buffer) +
-                                            buffer->given_first * cm_dtype_size(buffer->dtype),
-                                        buffer->dtype, buffer->given_count, &buffer->pattern);
-        replicate(instance->c.stream, buffer);
+            stream->device->ops->fill(
+                stream, first_copy(buffer) + buffer->given_first * cm_dtype_size(buffer->dtype),
+                buffer->dtype, buffer->given_count, &buffer->pattern);
+        replicate(stream, buffer);
     }
 }
 
@@ -186,7 +228,8 @@ static void check_guard(struct cm_case *c, const struct cm_buffer *buffer, int64
     double found[2 * WIDE_ALIGNMENT / sizeof(double)] = {0}, intact = 0;
     size_t size = cm_dtype_size(buffer->dtype);
     memset(&intact, guard_byte(buffer), sizeof intact);
-    c->stream->device->ops->download(c->stream, found, cm_at(c, buffer, first), bytes);
+    struct cm_stream *stream = stream_for(c, buffer);
+    stream->device->ops->download(stream, found, cm_at(c, buffer, first), bytes);
     for (size_t i = 0; i < bytes / size; i++) {
         if (memcmp((char *)found + i * size, (char *)&intact, size) != 0) {
             cm_wrong(c, buffer, first + (int64_t)i, cm_load(buffer->dtype, &intact, 0),
@@ -210,8 +253,9 @@ void cm_buffers_check_guards(struct cm_instance *instance)
 void cm_read(struct cm_case *c, const struct cm_buffer *buffer, int64_t first, int64_t count,
              double *values)
 {
-    c->stream->device->ops->download(c->stream, values, cm_at(c, buffer, first),
-                                     count * cm_dtype_size(buffer->dtype));
+    struct cm_stream *stream = stream_for(c, buffer);
+    stream->device->ops->download(stream, values, cm_at(c, buffer, first),
+                                  count * cm_dtype_size(buffer->dtype));
     for (int64_t i = count - 1; i >= 0; i--)
         values[i] = cm_load(buffer->dtype, values, i);
 }
@@ -219,8 +263,9 @@ void cm_read(struct cm_case *c, const struct cm_buffer *buffer, int64_t first, i
 void cm_expect_part(struct cm_case *c, const struct cm_buffer *buffer, int64_t first, int64_t count,
                     const struct cm_expectation *expectation)
 {
-    int64_t index = c->stream->device->ops->compare(c->stream, cm_at(c, buffer, first),
-                                                    buffer->dtype, count, expectation);
+    struct cm_stream *stream = stream_for(c, buffer);
+    int64_t index = stream->device->ops->compare(stream, cm_at(c, buffer, first), buffer->dtype,
+                                                 count, expectation);
     double expected = 0, actual = 0;
     if (index < count) {
         expected = cm_expected_value(expectation, index);
@@ -239,11 +284,8 @@ void cm_expect(struct cm_case *c, const struct cm_buffer *buffer,
 void cm_buffers_free(struct cm_instance *instance)
 {
     for (int i = 0; i < instance->buffer_count; i++) {
-        void *memory = instance->buffers[i]->memory;
-        if (memory && instance->c.allocator)
-            instance->c.allocator->release(memory);
-        else if (memory)
-            instance->device->ops->release_memory(instance->device, memory);
+        if (instance->buffers[i]->memory)
+            release(instance, instance->buffers[i]);
         free(instance->buffers[i]);
     }
     free(instance->buffers);

@@ -23,7 +23,8 @@ struct cm_instance {
     struct cm_buffer **buffers;
     int buffer_count;
     int64_t copies, current_copy;
-    double memory_bytes;
+    double memory_bytes, host_bytes; /* the second is what a GPU's case has on its host */
+    struct cm_checksums *checksums;
 
     struct cm_tunable **tunables;
     int tunable_count;

@@ -30,6 +30,9 @@ extern const struct cm_backend_ops cm_cpu_backend, cm_cuda_backend;
  */
 extern const struct cm_allocator cm_plain_pages;
 
+/* For host memory beside a GPU: what it is given is done at once, by the calling thread. */
+extern struct cm_stream cm_host_stream;
+
 /* NULL where this build lacks the back end. */
 const struct cm_backend_ops *cm_backend_ops(enum cm_backend);
 

@@ -2,6 +2,7 @@
 #include "config.h"
 
 #include "src/device/backend.h"
+#include "src/device/checksum.h"
 #include "src/device/cpu_stream.h"
 #include "src/device/host.h"
 #include "src/support/support.h"
@@ -29,12 +30,15 @@ struct pattern_call {
     int64_t *first_difference;
 };
 
+struct checksum_call {
+    const char *data;
+    uint64_t bytes, place, *sum;
+};
+
 static int64_t available_bytes(struct cm_device *device)
 {
     const struct cm_share *share = device->native;
-    /* A tenth is left to MPI and the verifiers: Linux kills a process where it could have refused.
-     */
-    return cm_host_available_bytes() / 10 * 9 / share->node_ranks;
+    return cm_host_share_bytes(share->node_ranks);
 }
 
 /* Huge pages, even for a buffer that fills a small part of one. */
@@ -150,6 +154,27 @@ static int64_t compare(struct cm_stream *stream, const void *data, enum cm_dtype
     return first;
 }
 
+static void add_checksum(const void *arguments)
+{
+    const struct checksum_call call = *(const struct checksum_call *)arguments;
+    uint64_t words = call.bytes / 8;
+    uint64_t sum = cm_checksum_tail(call.data, 8 * words, call.bytes, call.place);
+#pragma omp parallel for schedule(static) reduction(+ : sum) if (call.bytes > PARALLEL_BYTES)
+    for (uint64_t i = 0; i < words; i++) {
+        uint64_t word;
+        memcpy(&word, call.data + 8 * i, sizeof word);
+        sum += cm_checksum_word(word, call.place + i);
+    }
+    *call.sum += sum;
+}
+
+static void checksum(struct cm_stream *stream, const void *data, size_t bytes, uint64_t place,
+                     uint64_t *sum)
+{
+    struct checksum_call call = {data, bytes, place, sum};
+    cm_cpu_launch(stream, add_checksum, &call, sizeof call);
+}
+
 static void range(const char *name)
 {
     (void)name;
@@ -165,6 +190,8 @@ static const struct cm_device_ops cpu_ops = {
     .available_bytes = available_bytes,
     .allocate = allocate,
     .release_memory = release_memory,
+    .allocate_pinned = allocate,
+    .release_pinned = release_memory,
     .create_stream = cm_cpu_create_stream,
     .destroy_stream = cm_cpu_destroy_stream,
     .hold = cm_cpu_hold,
@@ -174,6 +201,7 @@ static const struct cm_device_ops cpu_ops = {
     .fill = fill,
     .download = download,
     .compare = compare,
+    .checksum = checksum,
     .create_event = cm_cpu_create_event,
     .destroy_event = cm_cpu_destroy_event,
     .record = cm_cpu_record,
@@ -182,6 +210,9 @@ static const struct cm_device_ops cpu_ops = {
     .elapsed = cm_cpu_elapsed,
     .range = range,
 };
+
+static struct cm_device host = {&cpu_ops};
+struct cm_stream cm_host_stream = {&host};
 
 static int count(struct cm_error *why_none)
 {

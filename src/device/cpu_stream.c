@@ -106,6 +106,10 @@ void cm_cpu_launch(struct cm_stream *stream, void (*function)(const void *), con
                    size_t bytes)
 {
     struct queue *queue = stream->native;
+    if (!queue) { /* cm_host_stream */
+        function(arguments);
+        return;
+    }
     if (bytes > QUEUE_BYTES / 4)
         cm_abort("a call's arguments (%zu bytes) do not fit in a CPU stream", bytes);
     size_t room =
@@ -139,6 +143,8 @@ void cm_cpu_hold(struct cm_stream *stream, bool held)
 void cm_cpu_drain(struct cm_stream *stream)
 {
     struct queue *queue = stream->native;
+    if (!queue)
+        return;
     pthread_mutex_lock(&queue->lock);
     release_all_calls(queue);
     while (queue->finished < queue->enqueued)

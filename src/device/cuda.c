@@ -39,15 +39,33 @@ static int64_t available_bytes(struct cm_device *device)
     return (int64_t)free_bytes - (reserved < RESERVED_BYTES ? reserved : RESERVED_BYTES);
 }
 
-static void *allocate(struct cm_device *device, size_t bytes)
+static void *unless_full(struct cm_device *device, cudaError_t status, const char *call,
+                         void *const *memory)
 {
-    void *memory = NULL;
-    cudaError_t status = cudaMalloc(&memory, bytes);
     if (status == cudaErrorMemoryAllocation) {
         cudaGetLastError();
         return NULL;
     }
-    return cm_cuda_check(device, status, "cudaMalloc") ? memory : NULL;
+    return cm_cuda_check(device, status, call) ? *memory : NULL;
+}
+
+static void *allocate(struct cm_device *device, size_t bytes)
+{
+    void *memory = NULL;
+    return unless_full(device, cudaMalloc(&memory, bytes), "cudaMalloc", &memory);
+}
+
+/* With unified addressing, it is mapped at the host's own address. */
+static void *allocate_pinned(struct cm_device *device, size_t bytes)
+{
+    void *memory = NULL;
+    return unless_full(device, cudaHostAlloc(&memory, bytes, cudaHostAllocDefault), "cudaHostAlloc",
+                       &memory);
+}
+
+static void release_pinned(struct cm_device *device, void *memory)
+{
+    CHECK(device, cudaFreeHost, memory);
 }
 
 static void release_memory(struct cm_device *device, void *memory)
@@ -114,8 +132,7 @@ static void destroy_graph(struct cm_device *device, void *graph)
 
 static void copy(struct cm_stream *stream, void *to, const void *from, size_t bytes)
 {
-    CHECK(stream->device, cudaMemcpyAsync, to, from, bytes, cudaMemcpyDeviceToDevice,
-          stream->native);
+    CHECK(stream->device, cudaMemcpyAsync, to, from, bytes, cudaMemcpyDefault, stream->native);
 }
 
 static void set(struct cm_stream *stream, void *to, int byte, size_t bytes)
@@ -148,6 +165,13 @@ static int64_t compare(struct cm_stream *stream, const void *data, enum cm_dtype
           expectation, device->native);
     download(stream, &first, device->native, sizeof first);
     return first < (unsigned long long)count ? (int64_t)first : count;
+}
+
+static void checksum(struct cm_stream *stream, const void *data, size_t bytes, uint64_t place,
+                     uint64_t *sum)
+{
+    struct cm_device *device = stream->device;
+    CHECK(device, cm_cuda_checksum, stream->native, device->info.units, data, bytes, place, sum);
 }
 
 static void create_event(struct cm_event *event, bool timed)
@@ -213,6 +237,8 @@ static const struct cm_device_ops cuda_ops = {
     .available_bytes = available_bytes,
     .allocate = allocate,
     .release_memory = release_memory,
+    .allocate_pinned = allocate_pinned,
+    .release_pinned = release_pinned,
     .create_stream = create_stream,
     .destroy_stream = destroy_stream,
     .hold = hold,
@@ -226,6 +252,7 @@ static const struct cm_device_ops cuda_ops = {
     .fill = fill,
     .download = download,
     .compare = compare,
+    .checksum = checksum,
     .create_event = create_event,
     .destroy_event = destroy_event,
     .record = record,

@@ -167,6 +167,12 @@ int64_t cm_host_available_bytes(void)
     return (int64_t)fmax(0, fmin(bytes, room_in_control_groups()));
 }
 
+/* A tenth is left to MPI and the verifiers: Linux kills a process where it could have refused. */
+int64_t cm_host_share_bytes(int ranks)
+{
+    return cm_host_available_bytes() / 10 * 9 / ranks;
+}
+
 void cm_host_model(char *name, size_t size)
 {
     read_field("/proc/cpuinfo", "model name", name, size);

@@ -18,6 +18,8 @@ int cm_host_numa_node(void);
 int64_t cm_host_cache_bytes(void);
 /* Memory that can be allocated without swapping or passing a control group's limit. */
 int64_t cm_host_available_bytes(void);
+/* What each of so many ranks may take of that. */
+int64_t cm_host_share_bytes(int ranks);
 void cm_host_model(char *name, size_t size);
 /* The widest that the CPU has, or CLUSTERMARK_ISA. */
 bool cm_host_isa(enum cm_isa *, struct cm_error *);

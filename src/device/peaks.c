@@ -116,6 +116,8 @@ bool cm_peaks_look_up(const char *path, const char *text, const struct cm_device
 
 double cm_peaks_limit_s(const struct cm_peaks *peaks, const struct cm_work *work)
 {
+    if (work->link_bytes_per_s != 0)
+        return work->bytes / work->link_bytes_per_s;
     double memory_s = work->bytes / peaks->bytes_per_s;
     double arithmetic_s = work->flops / peaks->flops_per_s[work->dtype];
     /* Under a FLOP for every four bytes, memory is the limit on any device. */

@@ -3,7 +3,10 @@
 
 #include "src/measure/measurement.h"
 
+#include "src/case/checksums.h"
 #include "src/cluster/watch.h"
+#include "src/device/host.h"
+#include "src/measure/repeats.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -110,6 +113,20 @@ static void find_comm(struct cm_runner *runner, struct cm_case *c)
     ((struct cm_instance *)c)->host_clock |= c->comm->impl->blocks;
 }
 
+static void check_memory(const struct cm_runner *runner, struct cm_instance *instance)
+{
+    double available = (double)instance->device->ops->available_bytes(instance->device);
+    if (instance->memory_bytes > available)
+        cm_skip(&instance->c, "does not fit in memory: a rank needs %s and has %s",
+                cm_memory_word(instance->memory_bytes).text, cm_memory_word(available).text);
+    if (instance->host_bytes == 0)
+        return;
+    available = (double)cm_host_share_bytes(runner->placement->share.node_ranks);
+    if (instance->host_bytes > available)
+        cm_skip(&instance->c, "does not fit in the host's memory: a rank needs %s and has %s",
+                cm_memory_word(instance->host_bytes).text, cm_memory_word(available).text);
+}
+
 static bool prepare(struct cm_runner *runner, struct cm_measurement *measurement)
 {
     struct cm_instance *instance = &measurement->instance;
@@ -124,10 +141,7 @@ static bool prepare(struct cm_runner *runner, struct cm_measurement *measurement
     cm_watch_phase("set-up");
 
     /* Between agreements, so that no rank of the node is still freeing or already allocating. */
-    double available = (double)instance->device->ops->available_bytes(instance->device);
-    if (instance->memory_bytes > available)
-        cm_skip(c, "does not fit in memory: a rank needs %s and has %s",
-                cm_memory_word(instance->memory_bytes).text, cm_memory_word(available).text);
+    check_memory(runner, instance);
     if (!all_well(runner, measurement, ""))
         return false;
 
@@ -151,6 +165,8 @@ static bool prepare(struct cm_runner *runner, struct cm_measurement *measurement
         cm_timer_run(&runner->timer, instance, (struct cm_round){1, 1}, &ignored_s, NULL);
     cm_tune_case(&runner->timer, instance);
     c->part = CM_WHOLE;
+    if (!runner->unchecked)
+        cm_checksums_open(instance);
     return all_well(runner, measurement, ", in tuning");
 }
 
@@ -177,8 +193,12 @@ static bool verify(struct cm_runner *runner, struct cm_measurement *measurement,
     cm_watch_phase("verification");
     instance->device->ops->range("verify");
     if (cm_instance_status(instance) == CM_OK && !runner->unchecked) {
+        if (instance->c.checksums == CM_SOME_CHECKSUMS)
+            cm_checksums_take(instance);
         instance->c.workload->verify(&instance->c);
         cm_buffers_check_guards(instance);
+        cm_repeat_iterations(runner, measurement);
+        cm_checksums_judge(instance);
     }
     instance->device->ops->range(NULL);
     bool ok = all_well(runner, measurement, when);
@@ -236,6 +256,7 @@ static void time_and_verify(struct cm_runner *runner, struct cm_measurement *mea
         cm_sample_parts(&runner->timer, instance, &measurement->samples, &measurement->parts);
         ops->range(NULL);
         mind_suspensions(instance, suspensions);
+        cm_checksums_judge(instance);
         all_well(runner, measurement, ", while timing the parts");
     }
 }
@@ -300,6 +321,7 @@ void cm_measure(struct cm_runner *runner, const struct cm_spec *spec,
         cm_company_finish(runner->timer.company);
     if (runner->metering)
         account_energy(runner, measurement);
+    cm_compare_checksums(runner, measurement);
     cm_summarise(runner, measurement);
     if (runner->observe)
         runner->observe(runner->observer, measurement);

@@ -239,13 +239,14 @@ void cm_sample_parts(struct cm_timer *timer, struct cm_instance *instance,
                      const struct cm_samples *samples, struct cm_part_samples *parts)
 {
     int64_t batch = samples->batch < COMMUNICATING_BATCH ? samples->batch : COMMUNICATING_BATCH;
+    parts->batch = batch;
     parts->count = samples->count < CM_PART_SAMPLES ? (int)samples->count : CM_PART_SAMPLES;
     for (int i = 0; i < parts->count && cm_team_first(timer->team, cm_stop_signal()) < 0; i++) {
         for (int part = 0; part < CM_PARTS; part++) {
             instance->c.part = part;
             cm_team_barrier(timer->team);
             cm_timer_run(timer, instance, (struct cm_round){1, batch}, &parts->time_s[part][i],
-                         NULL);
+                         &parts->start_s[part][i]);
         }
     }
     instance->c.part = CM_WHOLE;

@@ -29,6 +29,8 @@ enum { CM_PARTS = 3, CM_PART_SAMPLES = 20 };
 /* By enum cm_part. The parts take turns, so that drift falls on all alike. */
 struct cm_part_samples {
     int count;
+    int64_t batch; /* iterations in each */
+    double start_s[CM_PARTS][CM_PART_SAMPLES];
     double time_s[CM_PARTS][CM_PART_SAMPLES], slowest_s[CM_PARTS][CM_PART_SAMPLES];
 };
 

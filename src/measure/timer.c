@@ -1,5 +1,6 @@
 #include "src/measure/timer.h"
 
+#include "src/case/checksums.h"
 #include "src/cluster/watch.h"
 
 #include <math.h>
@@ -63,6 +64,8 @@ static void enqueue(struct cm_instance *instance, int64_t iterations)
     for (int64_t i = 0; i < iterations; i++) {
         instance->current_copy = (instance->current_copy + 1) % instance->copies;
         instance->c.workload->enqueue(&instance->c);
+        if (instance->c.checksums == CM_ALL_CHECKSUMS)
+            cm_checksums_take(instance);
     }
 }
 
@@ -148,6 +151,7 @@ void cm_timer_run(struct cm_timer *timer, struct cm_instance *instance, struct c
         capture(timer, instance, round);
     (instance->host_clock ? time_on_host : time_on_device)(timer, instance, round, time_s, start_s);
     cm_watch_state(before);
+    cm_checksums_collect(instance);
 
     double iterations = (double)round.batch * fmax(1, instance->c.work.operations);
     bool failed = cm_instance_status(instance) == CM_FAILED;

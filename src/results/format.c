@@ -233,6 +233,7 @@ static const struct cm_column checksums[] = {
     INTEGER(mismatches),
     INTEGER(first_mismatch),
     FIXED(first_checksum),
+    INTEGER(received_mismatches),
     FIXED(device),
     FIXED(algorithm),
     INTEGER(threads),

@@ -122,6 +122,7 @@ struct cm_checksum_row {
     char peers[20]; /* ranks with the same text must have the same checksum; empty: none must */
     int64_t repeatable, iterations, mismatches, first_mismatch;
     char first_checksum[20];
+    int64_t received_mismatches;
     char device[128], algorithm[128];
     int64_t threads;
     char isa[16];

@@ -49,6 +49,13 @@ void cm_part_collect_table(struct cm_part_writer *part, const char *name,
     cm_team_collect(part->team, rows, count * table->row_bytes, append_rows, part);
 }
 
+void cm_part_collect_any(struct cm_part_writer *part, const char *name,
+                         const struct cm_table *table, const void *rows, size_t count)
+{
+    if (cm_team_first(part->team, count > 0) >= 0)
+        cm_part_collect_table(part, name, table, rows, count);
+}
+
 static void put_matrix_row(void *file, int rank, const void *values, size_t bytes)
 {
     (void)bytes;

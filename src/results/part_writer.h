@@ -28,6 +28,9 @@ void cm_part_put_json(const struct cm_part_writer *, const char *name, json_t *)
 /* Collective. Each rank's rows, which own no text, in turn. */
 void cm_part_collect_table(struct cm_part_writer *, const char *name, const struct cm_table *,
                            const void *rows, size_t count);
+/* The same, but there is no table if no rank has a row. */
+void cm_part_collect_any(struct cm_part_writer *, const char *name, const struct cm_table *,
+                         const void *rows, size_t count);
 /* Collective. A row from each rank, all of one length. */
 void cm_part_collect_matrix(struct cm_part_writer *, const char *name, const double *values,
                             size_t count);

@@ -2,6 +2,7 @@
 
 #include "src/results/record.h"
 
+#include "src/case/checksums.h"
 #include "src/measure/statistics.h"
 #include "src/results/part_writer.h"
 
@@ -131,6 +132,16 @@ static void collect_samples(struct cm_part_writer *part, const struct cm_runner 
                           runner->metering->count);
 }
 
+static void collect_checksums(struct cm_part_writer *part, const struct cm_runner *runner,
+                              const struct cm_instance *instance)
+{
+    struct cm_checksum_row row;
+    bool has_row = cm_checksums_describe(instance, &row);
+    row.rank = runner->placement->world.rank;
+    cm_copy_text(row.host, sizeof row.host, cm_host_name());
+    cm_part_collect_any(part, "checksums", &cm_checksum_table, &row, has_row);
+}
+
 const struct cm_summary_row *cm_worst_row(const struct cm_summary_row *rows, size_t count)
 {
     const struct cm_summary_row *worst = rows;
@@ -175,6 +186,7 @@ bool cm_record_divided_case(struct cm_store *store, const struct cm_runner *runn
     if (divided->pairs)
         cm_part_collect_table(&part, "pairs", &cm_pair_table, divided->pairs->data,
                               divided->pairs->count);
+    collect_checksums(&part, runner, &m->instance);
     if (most[WRONG]) {
         struct cm_wrong_row wrong = m->instance.wrong;
         wrong.rank = runner->placement->world.rank;

@@ -1,0 +1,135 @@
+/*
+ * Arithmetic, memory and links under load at once: each rank's own GEMM beside an all-reduce. Every
+ * iteration starts from poisoned outputs and ends with their checksums, so none goes unverified.
+ */
+#include "kernels/gemm/gemm.h"
+
+#include <clustermark/comm.h>
+
+#include <inttypes.h>
+
+enum { POISON = 0xff };
+
+struct state {
+    struct cm_gemm problem;
+    struct cm_buffer *a, *b, *c, *workspace;
+    void *plan;
+    struct cm_gemm_check check;
+
+    /* None of these on one rank. */
+    struct cm_buffer *addend, *sum;
+    struct cm_stream *side;
+    struct cm_event *forked, *joined;
+};
+
+static const struct cm_param params[] = {
+    CM_GEMM_DTYPE_PARAM,
+    {"m", CM_NUMBER, "1024", "8192", "rows of each rank's A and C"},
+    {"n", CM_NUMBER, "1024", "8192", "rows of B, and columns of C"},
+    {"k", CM_NUMBER, "1024", "8192", "columns of A and B: the length of each sum"},
+    {"size", CM_BYTES, "4M", "256M", "bytes of fp32 in the all-reduce"},
+    CM_GROUP_PARAM,
+    {0},
+};
+
+static void declare_reduction(struct cm_case *c, struct state *s)
+{
+    int64_t count = cm_param(c, "size") / 4;
+    if (count == 0)
+        cm_skip(c, "size %" PRId64 " rounds down to nothing; the least is 4", cm_param(c, "size"));
+    struct cm_pattern pattern = cm_pattern(c, CM_OPERAND, CM_FP32, 2);
+    pattern.reduction = (struct cm_reduction){CM_SUM, CM_FP32, c->rank, c->ranks};
+    s->addend = cm_input(c, "addend", CM_FP32, count, pattern);
+    s->sum = cm_output(c, "sum", CM_FP32, count);
+    s->sum->received = true;
+}
+
+static void plan(struct cm_case *c)
+{
+    struct state *s = c->state;
+    enum cm_dtype dtype = cm_param(c, "dtype");
+    int64_t m = cm_param(c, "m"), n = cm_param(c, "n"), k = cm_param(c, "k");
+    s->problem = (struct cm_gemm){dtype, m, n, k};
+    s->a = cm_input(c, "A", dtype, cm_product(m, k), cm_pattern(c, CM_UNIFORM, dtype, 0));
+    s->b = cm_input(c, "B", dtype, cm_product(n, k), cm_pattern(c, CM_UNIFORM, dtype, 1));
+    s->c = cm_output(c, "C", dtype, cm_product(m, n));
+    s->workspace = cm_gemm_prepare(c, &s->problem);
+    s->check = (struct cm_gemm_check){s->problem, s->a->pattern, s->b->pattern, s->c, 1};
+    if (c->ranks > 1)
+        declare_reduction(c, s);
+
+    double elements = (double)s->a->count + (double)s->b->count + (double)s->c->count;
+    c->work = (struct cm_work){2.0 * m * n * k, elements * cm_dtype_size(dtype), dtype};
+    c->checksums = CM_ALL_CHECKSUMS;
+    cm_metric(c, "sent_bytes", s->sum ? 8.0 * s->sum->count * (c->ranks - 1) / c->ranks : 0);
+}
+
+static void setup(struct cm_case *c)
+{
+    struct state *s = c->state;
+    struct cm_gemm_layout layout = {s->a->alignment, s->b->alignment, s->c->alignment,
+                                    cm_at(c, s->workspace, 0)};
+    s->plan = cm_gemm_impl(c)->plan(c, &s->problem, &layout);
+    if (!s->sum)
+        return;
+    /* Urgent, or NCCL's blocks would queue behind all those of the product. */
+    s->side = cm_new_stream(c, true);
+    s->forked = cm_new_event(c);
+    s->joined = cm_new_event(c);
+}
+
+/* Or a write that was lost would leave the right value from the iteration before. */
+static void *poisoned(const struct cm_case *c, const struct cm_buffer *output)
+{
+    void *data = cm_at(c, output, 0);
+    c->stream->device->ops->set(c->stream, data, POISON,
+                                output->count * cm_dtype_size(output->dtype));
+    return data;
+}
+
+static void enqueue(struct cm_case *c)
+{
+    const struct state *s = c->state;
+    bool computes = c->part != CM_TRANSFERS_ONLY, sums = s->sum && c->part != CM_COMPUTE_ONLY;
+    void *product = computes ? poisoned(c, s->c) : NULL;
+    if (sums) {
+        struct cm_call call = {CM_ALL_REDUCE,       CM_FP32, s->sum->count, cm_at(c, s->addend, 0),
+                               poisoned(c, s->sum), CM_SUM};
+        cm_record(c->stream, s->forked);
+        cm_stream_wait(s->side, s->forked);
+        c->comm->impl->collective(c->comm, s->side, &call);
+        cm_record(s->side, s->joined);
+    }
+    if (computes) {
+        struct cm_gemm_operands operands = {cm_at(c, s->a, 0), cm_at(c, s->b, 0), product};
+        cm_gemm_impl(c)->launch(s->plan, c->stream, &operands);
+    }
+    if (sums)
+        cm_stream_wait(c->stream, s->joined);
+}
+
+/* The product goes first, since a rank that spoils the sum spoils it for all. */
+static void verify(struct cm_case *c)
+{
+    struct state *s = c->state;
+    cm_gemm_verify(c, &s->check);
+    if (!s->sum)
+        return;
+    struct cm_expectation reduced = {1, {s->addend->pattern}};
+    reduced.term[0].kind = CM_REDUCED;
+    cm_expect(c, s->sum, &reduced);
+}
+
+const struct cm_workload cm_soak_workload = {
+    .name = "soak",
+    .summary = "each rank's GEMM beside an all-reduce, with every iteration checksummed",
+    .kind = CM_OVERLAPPED,
+    .params = params,
+    .impls = cm_gemm_impls,
+    .division = &cm_by_group,
+    .state_bytes = sizeof(struct state),
+    .plan = plan,
+    .setup = setup,
+    .enqueue = enqueue,
+    .verify = verify,
+};

@@ -1,0 +1,21 @@
+/*
+ * Checksums of a case's outputs on one rank, which see the flipped bits that a tolerance lets
+ * through. Where the case has none, or before they are opened, each call does nothing.
+ */
+#ifndef CM_CHECKSUMS_H
+#define CM_CHECKSUMS_H
+
+#include "src/case/instance.h"
+
+/* After tuning, since each candidate has bits of its own. Blocks. The case owns them. */
+void cm_checksums_open(struct cm_instance *);
+/* Enqueues the checksum of what the iteration just enqueued will have written. */
+void cm_checksums_take(struct cm_instance *);
+/* Blocks. Counts those that have been taken. */
+void cm_checksums_collect(struct cm_instance *);
+/* The same, and marks the case wrong if iterations that must agree did not. */
+void cm_checksums_judge(struct cm_instance *);
+/* All but the rank and host. False if there is nothing to tell. */
+bool cm_checksums_describe(const struct cm_instance *, struct cm_checksum_row *);
+
+#endif
