@@ -6,6 +6,7 @@
 #include "src/cli/run.h"
 #include "src/cluster/watch.h"
 #include "src/division/run_case.h"
+#include "src/health/problems.h"
 #include "src/launch/warnings.h"
 
 #include <math.h>
@@ -70,6 +71,20 @@ static void collect_ranks(const struct cm_team *world, struct cm_diagnosis *foun
                     &found->rank_rows);
 }
 
+static void examine_health(struct cm_placement *placement, struct cm_diagnosis *found)
+{
+    struct cm_health health;
+    cm_watch_phase("the inventory");
+    cm_health_open(&health, placement);
+    const struct cm_rows *own[] = {&health.latest.gpus, &health.latest.ports};
+    struct cm_rows *all[] = {&found->inventory.gpus, &found->inventory.ports};
+    for (int i = 0; i < CM_LENGTH(own); i++)
+        cm_team_collect(&placement->world, own[i]->data, own[i]->count * own[i]->table->row_bytes,
+                        add_rows, all[i]);
+    cm_health_close(&health);
+    cm_find_health_problems(&found->inventory, &found->inspection.warnings);
+}
+
 static void examine_network(struct cm_runner *runner, struct visit *visit)
 {
     struct cm_diagnosis *found = &visit->found;
@@ -115,6 +130,7 @@ static void examine(struct cm_runner *runner, struct visit *visit)
     collect_ranks(runner->team, found);
     cm_team_collect(runner->team, metering->rows, metering->count * sizeof *metering->rows,
                     add_rows, &found->meters);
+    examine_health(runner->placement, found);
     if (visit->prints)
         cm_print_hosts(found, visit->every_rank);
     else /* There will be no JSON if the network ends the job. */
@@ -172,8 +188,10 @@ static int doctor(const struct cm_registry *registry, int argc, char **argv)
 
     struct cm_team world = cm_cluster_start();
     struct cm_diagnosis *found = &visit.found;
-    *found = (struct cm_diagnosis){world.ranks, .rank_rows = {&cm_rank_table},
+    *found = (struct cm_diagnosis){world.ranks,
+                                   .rank_rows = {&cm_rank_table},
                                    .meters = {&cm_meter_table},
+                                   .inventory = {{&cm_health_table}, {&cm_port_table}},
                                    .inspection = {.warnings = {&cm_warning_table}},
                                    .message = {CM_SKIPPED, .bytes = visit.bytes, .time_s = NAN}};
     visit.prints = world.rank == 0 && !visit.json;
@@ -186,13 +204,14 @@ static int doctor(const struct cm_registry *registry, int argc, char **argv)
     cm_inspection_free(&found->inspection);
     cm_rows_free(&found->rank_rows);
     cm_rows_free(&found->meters);
+    cm_inventory_free(&found->inventory);
     cm_cluster_stop(&world);
     return world.rank == 0 ? found->status : CM_EXIT_OK;
 }
 
 const struct cm_verb cm_doctor_verb = {
     "doctor", "[options]",
-    "Checks a launch: each rank's GPU, CPUs and card, the meters and the network.\n"
+    "Checks a launch: each rank's GPU, CPUs and card, their health, the meters and the network.\n"
     "Start it as you would a run. It exits with 1 if figures would be far off, with 2 if a run "
     "would\nbe refused, and with 3 if the test message could not be sent.",
     options, doctor};

@@ -2,6 +2,7 @@
 #ifndef CM_DOCTOR_H
 #define CM_DOCTOR_H
 
+#include "src/health/health.h"
 #include "src/launch/launch.h"
 #include "src/launch/test_message.h"
 
@@ -9,6 +10,7 @@ struct cm_diagnosis {
     int ranks, nodes;    /* `nodes` is 0 if the launch was refused before the hosts were seen */
     const char *backend; /* or NULL */
     struct cm_rows rank_rows, meters;
+    struct cm_inventory inventory;
     struct cm_error no_meter, unlocated;
     struct cm_inspection inspection; /* its warnings are all the problems */
     struct cm_test_message message;

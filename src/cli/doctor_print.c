@@ -105,6 +105,29 @@ static void print_meters(const struct cm_diagnosis *found)
     json_decref(kinds);
 }
 
+/* So that silence about a GPU or a port is not taken for its health. */
+static void print_inventory(const struct cm_diagnosis *found)
+{
+    const struct cm_rows *gpus = &found->inventory.gpus, *ports = &found->inventory.ports;
+    size_t ecc = 0, pcie = 0, nvlink = 0, active = 0;
+    for (size_t i = 0; i < gpus->count; i++) {
+        const struct cm_health_row *gpu = cm_rows_at(gpus, i);
+        ecc += gpu->ecc_uncorrected >= 0;
+        pcie += gpu->pcie_width >= 0;
+        nvlink += gpu->nvlinks_up >= 0;
+    }
+    for (size_t i = 0; i < ports->count; i++)
+        active += strcmp(((const struct cm_port_row *)cm_rows_at(ports, i))->state, "active") == 0;
+    if (gpus->count || ports->count)
+        printf("\nInventory\n");
+    if (gpus->count)
+        print_item("GPUs", cm_format("NVML knows %zu of %d, and gives ECC errors for %zu, PCIe for "
+                                     "%zu and NVLink for %zu",
+                                     gpus->count, found->ranks, ecc, pcie, nvlink));
+    if (ports->count)
+        print_item("ports", cm_format("%zu of %zu active", active, ports->count));
+}
+
 static void print_problems(const char *heading, const struct cm_rows *problems, size_t first)
 {
     if (first < problems->count)
@@ -125,6 +148,7 @@ void cm_print_hosts(const struct cm_diagnosis *found, bool every_rank)
         cm_print_paragraph(
             2, cm_format("Which CPUs are near the GPUs is not known: %s.", found->unlocated.text));
     print_meters(found);
+    print_inventory(found);
     print_problems("Problems with the hosts", &found->inspection.warnings, 0);
     fflush(stdout);
 }
@@ -239,6 +263,8 @@ void cm_print_diagnosis_json(const struct cm_diagnosis *found)
         const struct cm_rows *rows;
     } tables[] = {{"\"problems\": ", &inspection->warnings},
                   {", \"meters\": ", &found->meters},
+                  {", \"health\": ", &found->inventory.gpus},
+                  {", \"ports\": ", &found->inventory.ports},
                   {", \"ranks\": ", &found->rank_rows}};
     for (int i = 0; i < CM_LENGTH(tables); i++) {
         fputs(tables[i].start, stdout);

@@ -5,6 +5,7 @@
 #include "src/cli/table_groups.h"
 #include "src/cluster/ending.h"
 #include "src/division/run_case.h"
+#include "src/health/health.h"
 #include "src/launch/warnings.h"
 #include "src/results/resume.h"
 #include "src/support/files.h"
@@ -172,17 +173,21 @@ static int launch(struct cm_run *run, struct cm_runner *runner, struct cm_error 
 static int run_placed(struct cm_run *run, struct cm_placement *placement, struct cm_error *error)
 {
     struct cm_metering metering;
+    struct cm_health health;
     struct cm_runner runner = {run->request.registry,
                                placement,
                                &placement->world,
                                &metering,
                                .resolve_energy = run->energy,
+                               .health = &health,
                                .topology_path = run->topology};
     cm_metering_start(&metering, placement);
+    cm_health_open(&health, placement);
     cm_runner_open(&runner);
     int status = cm_divider_open(&runner, error) ? launch(run, &runner, error) : CM_EXIT_USAGE;
     cm_divider_close(&runner);
     cm_runner_close(&runner);
+    cm_health_close(&health);
     cm_metering_stop(&metering);
     return status;
 }

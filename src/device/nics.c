@@ -13,7 +13,7 @@
 
 enum { PORT_ACTIVE = 4, MOST_PORTS = 4, FAST_ETHERNET_GBIT = 100 };
 
-static const char *sysfs(void)
+const char *cm_sysfs_root(void)
 {
     const char *root = getenv("CLUSTERMARK_SYSFS");
     return root ? root : "/sys";
@@ -22,7 +22,7 @@ static const char *sysfs(void)
 /* Where the card lies in the tree of devices, to free. NULL for one made in software. */
 static char *hardware_path(const char *class, const char *name)
 {
-    char *link = cm_format("%s/class/%s/%s/device", sysfs(), class, name);
+    char *link = cm_format("%s/class/%s/%s/device", cm_sysfs_root(), class, name);
     char *path = realpath(link, NULL);
     free(link);
     return path;
@@ -31,7 +31,7 @@ static char *hardware_path(const char *class, const char *name)
 static bool read_verbs(struct cm_nic *nic)
 {
     for (int port = 1; port <= MOST_PORTS; port++) {
-        const char *root = sysfs(), *name = nic->name;
+        const char *root = cm_sysfs_root(), *name = nic->name;
         if (cm_read_number("%s/class/infiniband/%s/ports/%d/state", root, name, port) !=
             PORT_ACTIVE)
             continue;
@@ -40,8 +40,8 @@ static bool read_verbs(struct cm_nic *nic)
                          cm_read_number("%s/class/infiniband/%s/ports/%d/rate", root, name, port));
     }
     enum { AMAZON = 0x1d0f };
-    nic->libfabric =
-        cm_read_number("%s/class/infiniband/%s/device/vendor", sysfs(), nic->name) == AMAZON;
+    nic->libfabric = cm_read_number("%s/class/infiniband/%s/device/vendor", cm_sysfs_root(),
+                                    nic->name) == AMAZON;
     return nic->rdma = true;
 }
 
@@ -53,17 +53,17 @@ static bool read_slingshot(struct cm_nic *nic)
 /* An interface that is down has no speed. */
 static bool read_ethernet(struct cm_nic *nic)
 {
-    nic->gbit = cm_read_number("%s/class/net/%s/speed", sysfs(), nic->name) / 1000;
+    nic->gbit = cm_read_number("%s/class/net/%s/speed", cm_sysfs_root(), nic->name) / 1000;
     return nic->up = nic->gbit >= FAST_ETHERNET_GBIT;
 }
 
 static void add_class(struct cm_nics *nics, const char *class, bool (*read)(struct cm_nic *))
 {
-    char *folder = cm_format("%s/class/%s", sysfs(), class);
+    char *folder = cm_format("%s/class/%s", cm_sysfs_root(), class);
     struct dirent **entries = NULL;
     int count = scandir(folder, &entries, NULL, versionsort);
     for (int i = 0; i < count; i++) {
-        struct cm_nic nic = {.gbit = NAN};
+        struct cm_nic nic = {.class = class, .gbit = NAN};
         cm_copy_text(nic.name, sizeof nic.name, entries[i]->d_name);
         char *path = hardware_path(class, nic.name);
         if (path && nics->count < CM_MOST_NICS && read(&nic))
@@ -148,7 +148,7 @@ void cm_nearest_nic(const char *pci, char *name, size_t size)
     cm_copy_text(address, sizeof address, pci);
     for (char *letter = address; *letter; letter++)
         *letter = (char)tolower((unsigned char)*letter);
-    char *link = cm_format("%s/bus/pci/devices/%s", sysfs(), address);
+    char *link = cm_format("%s/bus/pci/devices/%s", cm_sysfs_root(), address);
     char *gpu = pci[0] ? realpath(link, NULL) : NULL;
     struct cm_nics nics = {0};
     if (gpu)

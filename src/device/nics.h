@@ -9,6 +9,7 @@ enum { CM_MOST_NICS = 128 };
 
 struct cm_nic {
     char name[32];
+    const char *class; /* its folder under /sys/class */
     bool rdma; /* InfiniBand, RoCE, EFA or Slingshot; else it is Ethernet of 100 Gb/s or more */
     bool up;   /* some port is */
     bool libfabric; /* EFA or Slingshot, which NCCL reaches only through a plug-in */
@@ -19,6 +20,9 @@ struct cm_nics {
     int count;
     struct cm_nic nic[CM_MOST_NICS];
 };
+
+/* /sys, or CLUSTERMARK_SYSFS. */
+const char *cm_sysfs_root(void);
 
 void cm_find_nics(struct cm_nics *);
 /* Such as "8 RDMA at 400 Gb/s, 1 RDMA down", or "none". The caller frees it. */

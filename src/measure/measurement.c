@@ -6,6 +6,7 @@
 #include "src/case/checksums.h"
 #include "src/cluster/watch.h"
 #include "src/device/host.h"
+#include "src/health/health.h"
 #include "src/measure/repeats.h"
 
 #include <math.h>
@@ -241,6 +242,7 @@ static void time_and_verify(struct cm_runner *runner, struct cm_measurement *mea
     int suspensions = cm_suspensions();
     cm_sample(&runner->timer, instance, iteration_s,
               runner->resolve_energy ? runner->metering->energy_seconds : 0, &measurement->samples);
+    cm_health_note_load(runner->health);
     ops->range(NULL);
     mind_suspensions(instance, suspensions);
     if (!all_well(runner, measurement, ", while timing"))

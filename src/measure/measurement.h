@@ -16,6 +16,7 @@ struct cm_runner {
     struct cm_metering *metering; /* NULL if the caller accounts for energy itself */
     struct cm_peaks peaks;
     bool resolve_energy;        /* lengthen each case until the meters give an energy */
+    struct cm_health *health;   /* NULL if no inventory is kept */
     const char *topology_path;  /* --topology, or NULL */
     struct cm_divider *divider; /* what src/division/ keeps from case to case */
     bool isolates_faults;       /* a bad GPU drops out, and the others go on without it */

@@ -5,6 +5,7 @@
 #ifndef CM_RECORD_H
 #define CM_RECORD_H
 
+#include "src/health/health.h"
 #include "src/launch/launch.h"
 #include "src/measure/measurement.h"
 #include "src/results/part_writer.h"
@@ -39,6 +40,8 @@ struct cm_divided {
 bool cm_record_divided_case(struct cm_store *, const struct cm_runner *,
                             const struct cm_measurement *, const struct cm_divided *,
                             struct cm_error *);
+/* A step of both kinds of part. */
+void cm_record_inventory(struct cm_part_writer *, const struct cm_inventory *);
 /* Not collective. The row that speaks for a case: of the worst status, and then the slowest. */
 const struct cm_summary_row *cm_worst_row(const struct cm_summary_row *, size_t count);
 

@@ -142,6 +142,17 @@ static void collect_checksums(struct cm_part_writer *part, const struct cm_runne
     cm_part_collect_any(part, "checksums", &cm_checksum_table, &row, has_row);
 }
 
+/* What came last, or went badly, may have left errors that no later reading would see. */
+static void collect_health(struct cm_part_writer *part, const struct cm_store *store,
+                           const struct cm_runner *runner, enum cm_status status)
+{
+    bool last = part->file && store->cases + 1 >= runner->health->planned_cases;
+    struct cm_inventory changes;
+    if (cm_health_update(runner->health, runner->team, last || status >= CM_FAILED, &changes))
+        cm_record_inventory(part, &changes);
+    cm_inventory_free(&changes);
+}
+
 const struct cm_summary_row *cm_worst_row(const struct cm_summary_row *rows, size_t count)
 {
     const struct cm_summary_row *worst = rows;
@@ -187,6 +198,8 @@ bool cm_record_divided_case(struct cm_store *store, const struct cm_runner *runn
         cm_part_collect_table(&part, "pairs", &cm_pair_table, divided->pairs->data,
                               divided->pairs->count);
     collect_checksums(&part, runner, &m->instance);
+    if (runner->health)
+        collect_health(&part, store, runner, m->instance.status);
     if (most[WRONG]) {
         struct cm_wrong_row wrong = m->instance.wrong;
         wrong.rank = runner->placement->world.rank;

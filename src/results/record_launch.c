@@ -57,6 +57,12 @@ static void put_launch_attributes(const struct cm_part_writer *part, const struc
     cm_part_put_json(part, "peaks", describe_peaks(&runner->peaks));
 }
 
+void cm_record_inventory(struct cm_part_writer *part, const struct cm_inventory *own)
+{
+    cm_part_collect_any(part, "health", &cm_health_table, own->gpus.data, own->gpus.count);
+    cm_part_collect_any(part, "ports", &cm_port_table, own->ports.data, own->ports.count);
+}
+
 bool cm_record_launch(struct cm_store *store, const struct cm_runner *runner,
                       const struct cm_launch *launch, struct cm_error *error)
 {
@@ -77,5 +83,9 @@ bool cm_record_launch(struct cm_store *store, const struct cm_runner *runner,
     }
     cm_part_collect_table(&part, "ranks", &cm_rank_table, &inspection->rank, 1);
     cm_part_collect_table(&part, "meters", &cm_meter_table, metering->rows, metering->count);
+    if (runner->health) {
+        runner->health->planned_cases = launch->planned_cases;
+        cm_record_inventory(&part, &runner->health->latest);
+    }
     return cm_part_commit(store, &part, CM_LAUNCH_PART, error);
 }
