@@ -32,6 +32,7 @@ FAULTS = [
         "signal",
         "suspended",
     ),
+    *("low_bit", "early_low_bit", "one_low_bit", "unrepeatable"),
 ]
 FAULTY = "tests/cli/faulty"
 NO_TARGET = re.compile("no such output$|^a hypercube's ranks|^it needs at least 4")

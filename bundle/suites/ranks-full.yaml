@@ -32,3 +32,5 @@ cases:
   - {workload: pipelined_gemm, impl: all, mode: all_gather, dtype: fp16}
   # Fewer rows, since choosing a kernel alone would send tens of gigabytes through the sockets.
   - {workload: pipelined_gemm, impl: all, mode: all_gather, dtype: [tf32, fp32, fp64], m: 2048}
+
+  - {workload: soak, impl: all, size: 16M}

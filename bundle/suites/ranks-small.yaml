@@ -49,6 +49,8 @@ cases:
 
   - {workload: pipelined_gemm, impl: all, overlap: off, m: 128, n: 128, k: 32, cache: hot}
 
+  - {workload: soak, impl: all, m: 67, n: 35, k: 37, size: 1004, cache: hot}
+
   - workload: ring_attention
     impl: all
     dtype: [fp16, bf16]

@@ -19,3 +19,4 @@ cases:
     cache: hot
 
   - {workload: stream, impl: all, dtype: [fp64, fp32], size: 8200, cache: hot}
+  - {workload: host_copy, impl: all, memory: [pinned, pageable, gather], size: 8204, cache: hot}

@@ -12,3 +12,16 @@ libclustermark_a_SOURCES += \
 if HAVE_CUDA
 libclustermark_a_SOURCES += kernels/host_copy/gather.cu
 endif
+
+if HAVE_CMOCKA
+check_PROGRAMS += tests/unit/checksum
+TESTS += tests/unit/checksum
+endif
+tests_unit_checksum_SOURCES = tests/unit/checksum.c
+tests_unit_checksum_CPPFLAGS = $(UNIT_CPPFLAGS)
+tests_unit_checksum_LDADD = $(UNIT_LIBS)
+
+HEALTH_TESTS = tests/cli/test_health.py tests/emulator/test_gpu_health.py
+TESTS += $(HEALTH_TESTS)
+EXTRA_DIST += $(HEALTH_TESTS) tests/tables.py
+nobase_dist_doc_DATA += docs/health.md

@@ -4,6 +4,7 @@
  */
 #include "config.h"
 
+#include "kernels/gemm/gemm.h"
 #include "src/case/instance.h"
 #include "src/cli/options.h"
 
@@ -28,14 +29,18 @@ enum fault {
     SKIP,
     SLOW,
     KILL,
-    GATE,      /* waits while the current folder has a file of that name */
-    SIGNAL,    /* SIGUSR1, if FAULTY_SIGNAL is set */
-    SUSPENDED, /* SIGCONT, in as many set-ups as FAULTY_SUSPENSIONS says */
+    GATE,          /* waits while the current folder has a file of that name */
+    SIGNAL,        /* SIGUSR1, if FAULTY_SIGNAL is set */
+    SUSPENDED,     /* SIGCONT, in as many set-ups as FAULTY_SUSPENSIONS says */
+    LOW_BIT,       /* the last bit of an element, which a tolerance lets through */
+    EARLY_LOW_BIT, /* the same, until the first verification */
+    ONE_LOW_BIT,   /* the same, in one later iteration that is checksummed but not verified */
+    UNREPEATABLE,  /* EARLY_LOW_BIT, in a GEMM that does not claim to repeat */
 };
 
 enum { MOST_WORKLOADS = 64 };
 static struct cm_workload wrapped[MOST_WORKLOADS];
-static int set_ups, verifications;
+static int set_ups, verifications, flips;
 
 static const struct cm_workload *real(const struct cm_case *c)
 {
@@ -67,7 +72,13 @@ static int64_t index_in(const struct cm_case *c, const struct cm_buffer *buffer)
 
 static void plan(struct cm_case *c)
 {
-    verifications = 0;
+    static struct cm_gemm_impl wayward;
+    verifications = flips = 0;
+    if (fault_of(c) == UNREPEATABLE) {
+        wayward = *cm_gemm_impl(c);
+        wayward.impl.repeatable = false;
+        c->impl = &wayward.impl;
+    }
     real(c)->plan(c);
     if (c->rank == c->ranks - 1 && !target_of(c))
         cm_skip(c, "no such output");
@@ -102,19 +113,32 @@ static void shift(struct cm_case *c, const struct cm_buffer *buffer, int64_t ind
     put_value(c, buffer, index, value - copysign(share * size, value));
 }
 
-/* A few times what the verifier says that it allows, or the last bit where it allows nothing. */
-static void plant_small_error(struct cm_case *c, const struct cm_buffer *buffer, int64_t index)
+static void flip_low_bit(struct cm_case *c, const struct cm_buffer *buffer, int64_t index)
 {
-    double limit = ((const struct cm_instance *)c)->error_limit;
     unsigned char bytes[8];
-    if (limit > 0) {
-        shift(c, buffer, index, 4 * limit);
-        return;
-    }
     c->stream->device->ops->download(c->stream, bytes, cm_at(c, buffer, index),
                                      cm_dtype_size(buffer->dtype));
     bytes[0] ^= 1;
     put_bytes(c, buffer, index, bytes);
+    flips++;
+}
+
+static bool low_bit_is_due(const struct cm_case *c, enum fault fault)
+{
+    if (fault == ONE_LOW_BIT)
+        return flips == 0 && verifications == (c->checksums == CM_ALL_CHECKSUMS ? 1 : 2);
+    return fault == LOW_BIT ||
+           ((fault == EARLY_LOW_BIT || fault == UNREPEATABLE) && verifications == 0);
+}
+
+/* A few times what the verifier says that it allows, or the last bit where it allows nothing. */
+static void plant_small_error(struct cm_case *c, const struct cm_buffer *buffer, int64_t index)
+{
+    double limit = ((const struct cm_instance *)c)->error_limit;
+    if (limit > 0)
+        shift(c, buffer, index, 4 * limit);
+    else
+        flip_low_bit(c, buffer, index);
 }
 
 static void dawdle(const void *unused)
@@ -167,6 +191,8 @@ static void enqueue(struct cm_case *c)
         put_bytes(c, buffer, index, before);
     else if (fault == LATE_SMALL_ERROR)
         plant_small_error(c, buffer, index);
+    else if (low_bit_is_due(c, fault))
+        flip_low_bit(c, buffer, index);
     else if (fault == PAST_THE_END || fault == BEFORE_THE_START)
         put_value(c, buffer, fault == PAST_THE_END ? buffer->count : -1, 1);
     else if (fault == DEVICE_ERROR && verifications > 0)
