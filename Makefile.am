@@ -14,7 +14,7 @@ EXTRA_PROGRAMS =
 EXTRA_DIST = quickstart
 dist_doc_DATA = LICENSE README.md
 nobase_dist_doc_DATA = docs/adding-a-workload.md docs/architecture.md docs/building.md \
-	docs/collectives.md docs/fabric.md docs/file-format.md docs/method.md docs/performance.md \
+	docs/collectives.md docs/fabric.md docs/file-format.md docs/method.md docs/performance.md docs/power.md \
 	docs/testing.md docs/usage.md docs/workloads.md
 CLEANFILES = source-root
 TESTS =
@@ -63,6 +63,7 @@ include $(srcdir)/jobs/Makefile.am
 include $(srcdir)/analysis/Makefile.am
 include $(srcdir)/tests/Makefile.am
 include $(srcdir)/tests/emulator/Makefile.am
+include $(srcdir)/src/meter/Makefile.am
 include $(srcdir)/src/launch/Makefile.am
 include $(srcdir)/src/study/Makefile.am
 include $(srcdir)/src/import/Makefile.am

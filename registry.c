@@ -8,6 +8,7 @@
     X(cm_attention_workload)                                                                       \
     X(cm_stream_workload)                                                                          \
     X(cm_host_copy_workload)                                                                       \
+    X(cm_power_step_workload)                                                                      \
     CM_BASIC_WORKLOADS(X)                                                                          \
     CM_FABRIC_WORKLOADS(X)                                                                         \
     X(cm_soak_workload)                                                                            \

@@ -26,11 +26,6 @@ libclustermark_a_SOURCES += \
 	src/measure/summary.c src/measure/timer.c src/measure/timer.h src/measure/tuning.c
 
 libclustermark_a_SOURCES += \
-	src/meter/metering.c src/meter/metering.h src/meter/nvml.c src/meter/powercap.c \
-	src/meter/sampler.c src/meter/sampler.h src/meter/sources.h src/meter/trace.c \
-	src/meter/trace.h
-
-libclustermark_a_SOURCES += \
 	src/plan/catalogue.c src/plan/params.c src/plan/params.h src/plan/request.c \
 	src/plan/request.h src/plan/spec.c src/plan/spec.h src/plan/sweep.c src/plan/sweep.h \
 	src/plan/named_files.c src/plan/named_files.h

@@ -12,6 +12,7 @@ AWKWARD = {
 COMMON = {"kv_heads": 1, "head_dim": 64, "chunks": 3, "cache": "hot", "scale": "strong"}
 # Faults are planted on the last rank, so it is the root.
 COMMON["root"] = "last"
+COMMON["period"] = 0.01
 COMMON.update(window=3, links="all", rounds=3, load_size=1004, nx=13, ny=3, nz=4, width=2)
 # These run on teams of two. On more ranks, test_fabric.py plants their faults.
 IN_PAIRS = {"latency", "bandwidth", "bidirectional", "pair_scan", "bisection", "congestion"}

@@ -4,8 +4,15 @@
 
 #include <clustermark/device.h>
 
-/* Scopes nest: a node's meter includes its GPUs and CPUs. */
-enum cm_scope { CM_SCOPE_GPU, CM_SCOPE_CPU, CM_SCOPE_NODE };
+/* Meters of one scope never overlap, so they add up. Those of different scopes may, and do not. */
+enum cm_scope {
+    CM_SCOPE_GPU,
+    CM_SCOPE_CPU,    /* with its memory */
+    CM_SCOPE_ACCEL,  /* an accelerator, as its node's controller sees it */
+    CM_SCOPE_MODULE, /* a superchip: its CPU, GPUs, memory and regulators */
+    CM_SCOPE_NODE,
+    CM_SCOPES
+};
 
 /* What a meter cannot tell is NaN, or -1 for the reasons. */
 struct cm_reading {
@@ -24,7 +31,9 @@ struct cm_meter {
     double power_window_s;  /* the shortest window that gives a mean power */
     double energy_window_s; /* the shortest that gives an energy */
     double power_limit_w;   /* or NaN */
-    /* Fills what it can of a reading that is all missing but for its time. */
+    double update_s;        /* how often its figures move */
+    double delay_s;         /* how far its power trails the truth, on average */
+    /* Fills what it can of a reading that is all missing but for its time, which it may refine. */
     void (*read)(struct cm_meter *, struct cm_reading *);
     void (*close)(struct cm_meter *);
 };

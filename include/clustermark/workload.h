@@ -57,6 +57,7 @@ struct cm_case {
     bool changes_inputs; /* in place, so it is checked on an iteration of its own after timing */
     bool graph;          /* CUDA only: each sample's iterations are launched as one graph */
     enum cm_checksum_rule checksums;
+    double period_s, duty; /* all ranks work for this share of each period, in step, and rest */
 
     /* From `setup` on. */
     struct cm_stream *stream; /* an iteration starts and ends on this stream */

@@ -1,5 +1,7 @@
 #include "kernels/gemm/gemm.h"
 
+#include <math.h>
+
 struct state {
     struct cm_gemm problem;
     struct cm_buffer *a, *b, *c, *workspace;
@@ -14,6 +16,18 @@ static const struct cm_param params[] = {
     {"k", CM_NUMBER, "2048", "8192", "columns of A and B: the length of each sum"},
     {0},
 };
+
+/* A product must be short beside the load's time, since the load can end only between two. */
+static const struct cm_param step_params[] = {
+    {"period", CM_REAL, "1", "4", "seconds from one rise to the next", .min = 0, .max = 3600},
+    {"duty", CM_REAL, "0.5", .help = "the share of each period under load", .min = 0, .max = 1},
+    CM_GEMM_DTYPE_PARAM,
+    {"m", CM_NUMBER, "512", "8192", "rows of A and C in the load's product"},
+    {"n", CM_NUMBER, "512", "8192", "rows of B, and columns of C"},
+    {"k", CM_NUMBER, "512", "8192", "columns of A and B: the length of each sum"},
+    {0},
+};
+#define SHORTEST_PHASE_S 1e-3
 
 static void plan(struct cm_case *c)
 {
@@ -30,6 +44,15 @@ static void plan(struct cm_case *c)
     c->checksums = CM_SOME_CHECKSUMS;
     double elements = (double)s->a->count + (double)s->b->count + (double)s->c->count;
     c->work = (struct cm_work){2.0 * m * n * k, elements * cm_dtype_size(dtype), dtype};
+}
+
+static void plan_steps(struct cm_case *c)
+{
+    c->period_s = cm_param_real(c, "period");
+    c->duty = cm_param_real(c, "duty");
+    if (c->period_s * fmin(c->duty, 1 - c->duty) < 0.999 * SHORTEST_PHASE_S)
+        cm_refuse(c, "period and duty must leave at least 1 ms each for the load and the rest");
+    plan(c);
 }
 
 static void setup(struct cm_case *c)
@@ -61,6 +84,19 @@ const struct cm_workload cm_gemm_workload = {
     .impls = cm_gemm_impls,
     .state_bytes = sizeof(struct state),
     .plan = plan,
+    .setup = setup,
+    .enqueue = enqueue,
+    .verify = verify,
+};
+
+const struct cm_workload cm_power_step_workload = {
+    .name = "power_step",
+    .summary = "all ranks swing between rest and gemm in step: the power's swing and ramp",
+    .kind = CM_SINGLE_DEVICE,
+    .params = step_params,
+    .impls = cm_gemm_impls,
+    .state_bytes = sizeof(struct state),
+    .plan = plan_steps,
     .setup = setup,
     .enqueue = enqueue,
     .verify = verify,

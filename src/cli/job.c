@@ -126,6 +126,8 @@ static bool start(struct cm_course *course, const char *digest, struct cm_error 
                                run->plan.count, digest,     &inspection};
     launch.add = run->examiner ? run->examiner->record : NULL;
     launch.context = run;
+    if (run->energy)
+        cm_metering_measure_idle(runner->metering);
     cm_inspect(runner, &run->plan, &inspection);
     warn_of_other_nodes(course, &inspection.warnings);
     cm_watch_safe_phase("the recording of the launch");

@@ -17,7 +17,7 @@
     {"samples", "N", "take N samples of each case (default: until the median settles)"}, \
     {"seconds", "S", "sample each case for S seconds; with --samples, whichever ends first"}, \
     {"warmup", "N", "untimed iterations before sampling (default: 20 ms of them)"}, \
-    {"energy", NULL, "lengthen each case until the power meters resolve its energy"}, \
+    {"energy", NULL, "measure idle power, and lengthen each case until the meters resolve it"}, \
     {"timing", "stream|isolated", "iterations back to back (default), or each after a barrier"}, \
     CM_TIMEOUT_OPTION, \
     {"label", "TEXT", "kept with every row"}, \

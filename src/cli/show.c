@@ -1,5 +1,6 @@
 #include "config.h"
 
+#include "src/cli/energy.h"
 #include "src/cli/options.h"
 #include "src/cli/print.h"
 #include "src/results/saved.h"
@@ -9,6 +10,7 @@
 
 static const struct cm_option options[] = {
     {"format", "table|csv|json", "how to print the rows"},
+    {"account", "job|node|rank|all", "print power, energy and throttling at this level instead"},
     {0},
 };
 
@@ -42,14 +44,18 @@ static int show(const struct cm_registry *registry, int argc, char **argv)
     struct cm_rows rows = {&cm_summary_table}, warnings = {&cm_warning_table};
     cm_parse_arguments(&cm_show_verb, argc, argv, &arguments, &error);
     int format = cm_option_choice(&arguments, "format", cm_format_names, &error);
+    int level = cm_option_choice(&arguments, "account", cm_account_levels, &error);
     if (arguments.word_count == 0)
         cm_error_set(&error, "show needs a results file");
     for (int i = 0; i < arguments.word_count && !cm_error_is_set(&error); i++)
         read_run(arguments.words[i], &rows, &warnings, &error);
 
+    bool account = cm_option(&arguments, "account");
+    if (account && !cm_error_is_set(&error))
+        cm_print_accounts(arguments.words, arguments.word_count, level, format, &error);
     if (cm_error_is_set(&error)) {
         cm_say("%s", error.text);
-    } else {
+    } else if (!account) {
         cm_print_rows(&rows, format, false);
         cm_print_loud_warnings(&warnings, format);
     }

@@ -3,6 +3,7 @@
 
 #include "src/cli/print.h"
 
+#include "src/cli/energy.h"
 #include "src/cli/table_groups.h"
 #include "src/cli/table_imports.h"
 #include "src/plan/params.h"
@@ -112,9 +113,9 @@ static void add_overlap(struct cm_grid *grid, const struct cm_summary_row *row)
     json_decref(metrics);
 }
 
-static const char *const measured_headings[] = {"time",   "+-",      "FLOP/s", "bytes/s",
-                                                "busbw",  "peak",    "hidden", "power",
-                                                "energy", "slowest", NULL};
+static const char *const measured_headings[] = {
+    "time",  "+-",     "FLOP/s", "bytes/s",   "busbw",   "peak", "hidden",
+    "power", "energy", "FLOP/J", "throttled", "slowest", NULL};
 
 static void add_measurements(struct cm_grid *grid, const struct cm_summary_row *row)
 {
@@ -129,6 +130,8 @@ static void add_measurements(struct cm_grid *grid, const struct cm_summary_row *
     add_overlap(grid, row);
     add_word(grid, cm_si_word(row->power_w, "W"));
     add_word(grid, cm_si_word(row->energy_j, "J"));
+    add_word(grid, cm_si_word(row->flops_per_j, ""));
+    add_percent(grid, row->throttled_fraction > 0 ? row->throttled_fraction : NAN, 0);
     cm_grid_add(grid, row->slowest_rank < 0 || row->ranks < 2
                           ? cm_format("-")
                           : cm_format("%" PRId64, row->slowest_rank));
@@ -219,6 +222,7 @@ static void print_block(const struct cm_summary_row *rows, size_t count, bool dr
     for (size_t i = 0; i < cases; i++) {
         char *words = name_in_block(each[i].rows, varying);
         cm_print_case_notes(&each[i], words);
+        cm_print_swing(each[i].rows, words);
         free(words);
         free(each[i].shown);
     }

@@ -16,9 +16,8 @@ struct cm_group {
     int number, count;
     struct cm_team team;
     struct cm_runner runner;
-    bool idle;        /* the ranks that are not fit, which have no runner */
-    bool whole_nodes; /* no group shares a node with another */
-    json_t *metrics;  /* its leader's */
+    bool idle;       /* the ranks that are not fit, which have no runner */
+    json_t *metrics; /* its leader's */
 };
 
 bool cm_can_group(int64_t group, int ranks, int nodes, struct cm_error *why)
@@ -107,10 +106,9 @@ static struct cm_group *make_group(const struct cm_runner *job, int64_t value)
     bool leads = group->team.rank == 0 && !group->idle;
     group->number = cm_team_count_before(world, leads);
     cm_team_broadcast(&group->team, &group->number, sizeof group->number, 0);
-    double sums[] = {leads, leads ? group->runner.nodes : 0};
-    cm_team_sum(world, sums, CM_LENGTH(sums));
-    group->count = (int)sums[0];
-    group->whole_nodes = sums[1] == job->nodes && !job->divider->unfit;
+    double count = leads;
+    cm_team_sum(world, &count, 1);
+    group->count = (int)count;
     describe(group, job);
     warn_if_uneven(group, world);
     return group;
@@ -158,12 +156,6 @@ static void finish_row(const struct cm_group *group, struct cm_measurement *own)
     struct cm_summary_row *row = &own->row;
     row->group = group->number;
     cm_add_metrics(row, json_incref(group->metrics));
-    /* A meter of a node or of a CPU's package cannot be shared out among groups. */
-    if (!group->whole_nodes) {
-        row->node_energy_j = NAN;
-        if (own->instance.c.info->backend == CM_CPU)
-            row->power_w = row->energy_j = NAN;
-    }
 }
 
 static void measure(struct cm_runner *job, struct cm_group *group, struct cm_company *company,

@@ -185,7 +185,14 @@ static void take_part(struct cm_pairs *pairs, const struct part *part, struct cm
     struct cm_measurement m;
     cm_runner_open(&runner);
     runner.timer.company = job->team->ranks > 2 ? company : NULL;
+    bool metered = part->role == PAIRED && round == pairs->rounds - 1;
+    runner.least_s = metered && job->resolve_energy ? job->metering->energy_seconds : 0;
     cm_measure(&runner, &spec, &m);
+    if (metered) {
+        pairs->began_s = m.samples.began_s;
+        pairs->ended_s = m.samples.ended_s;
+        pairs->iterations = cm_paced_iterations(&part->team, &m);
+    }
     if (part->role == PAIRED) {
         sums[PAIRS_RATE] = note_pair(pairs, &part->team, round, &m);
     } else if (part->team.rank == 0) {
@@ -254,14 +261,11 @@ void cm_run_pairs(struct cm_runner *job, const struct cm_planned_case *planned,
     }
 
     own->instance.host_clock = ((const struct cm_comm_impl *)own->instance.c.impl)->blocks;
-    double began_s = cm_now();
     int round = 0;
     while (round < pairs.rounds && run_round(&pairs, round, own))
         round++;
     cm_watch_safe_phase("the summary");
-    /* The meters saw set-up and waiting too, so they give readings but no energy for an iteration.
-     */
-    cm_metering_account(job->metering, job->team, began_s, cm_now(), NAN, &own->metered);
+    cm_account_pairs(&pairs, &own->metered);
     if (round < pairs.rounds) {
         outcome->status = CM_STOPPED;
     } else if (cm_team_first(job->team, pairs.met.count > 0) < 0) {
@@ -270,6 +274,10 @@ void cm_run_pairs(struct cm_runner *job, const struct cm_planned_case *planned,
     } else {
         cm_summarise_pairs(&pairs, outcome);
     }
+    /* The meters cannot tell one hop count's pairs from another's. */
+    struct cm_summary_row *row = outcome->rows.data;
+    if (outcome->rows.count == 1 && outcome->status == CM_OK)
+        cm_metered_describe(job->metering, &own->metered, row);
 
     const struct cm_pair_row *met = pairs.met.data;
     for (size_t i = 0; i < pairs.met.count; i++)

@@ -30,7 +30,12 @@ struct cm_pairs {
     struct cm_verdict load;
     /* The rate of all pairs together: its mean over the rounds, and its least. And the load's. */
     double total_bytes_per_s, least_total_bytes_per_s, load_bytes_per_s;
+    /* This rank's timed loop in the last round, if it was of a pair. */
+    double began_s, ended_s, iterations;
 };
+
+/* Accounts for the time in which all the last round's pairs ran. */
+void cm_account_pairs(const struct cm_pairs *, struct cm_metered *);
 
 /* Whether a pair has a time that counts. */
 bool cm_pair_counts(const struct cm_pairs *, const struct cm_pair_row *);

@@ -8,6 +8,7 @@
 #include "src/device/host.h"
 #include "src/health/health.h"
 #include "src/measure/repeats.h"
+#include "src/measure/steps.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -132,6 +133,8 @@ static bool prepare(struct cm_runner *runner, struct cm_measurement *measurement
 {
     struct cm_instance *instance = &measurement->instance;
     struct cm_case *c = &instance->c;
+    if (c->period_s > 0 && instance->spec->sampling.timing == CM_ISOLATED_TIMING)
+        cm_skip(c, "a full load runs back to back, so it cannot have --timing isolated");
     if (!all_well(runner, measurement, ""))
         return false;
     cm_watch_phase("the making of the communicator");
@@ -240,9 +243,13 @@ static void time_and_verify(struct cm_runner *runner, struct cm_measurement *mea
     ops->range("sample");
     measurement->samples.batch = runner->batch;
     int suspensions = cm_suspensions();
-    cm_sample(&runner->timer, instance, iteration_s,
-              runner->resolve_energy ? runner->metering->energy_seconds : 0, &measurement->samples);
-    cm_health_note_load(runner->health);
+    double least_s = runner->resolve_energy ? runner->metering->energy_seconds : runner->least_s;
+    if (instance->c.period_s > 0) {
+        cm_sample_steps(runner, measurement, iteration_s, least_s);
+    } else {
+        cm_sample(&runner->timer, instance, iteration_s, least_s, &measurement->samples);
+        cm_health_note_load(runner->health);
+    }
     ops->range(NULL);
     mind_suspensions(instance, suspensions);
     if (!all_well(runner, measurement, ", while timing"))
@@ -263,16 +270,27 @@ static void time_and_verify(struct cm_runner *runner, struct cm_measurement *mea
     }
 }
 
+double cm_paced_iterations(const struct cm_team *team, const struct cm_measurement *measurement)
+{
+    const struct cm_samples *samples = &measurement->samples;
+    const struct cm_case *c = &measurement->instance.c;
+    double iterations = samples->iterations * fmax(c->work.operations, 1), busy_s = 0;
+    for (int64_t i = 0; i < samples->count; i++)
+        busy_s += samples->time_s[i] / (double)samples->count * iterations;
+    double spare_s = busy_s - LEAST_DUTY * (samples->ended_s - samples->began_s);
+    cm_team_sum(team, &spare_s, 1);
+    return spare_s >= 0 && samples->count && c->period_s == 0 ? iterations : NAN;
+}
+
 static void account_energy(struct cm_runner *runner, struct cm_measurement *measurement)
 {
     const struct cm_samples *samples = &measurement->samples;
-    double busy_s = 0;
-    for (int64_t i = 0; i < samples->count; i++)
-        busy_s += samples->time_s[i] / (double)samples->count * samples->iterations;
-    double spare_s = busy_s - LEAST_DUTY * (samples->ended_s - samples->began_s);
-    cm_team_sum(runner->team, &spare_s, 1);
+    const struct cm_case *c = &measurement->instance.c;
+    measurement->metered.phase_s = c->period_s * fmin(c->duty, 1 - c->duty);
     cm_metering_account(runner->metering, runner->team, samples->began_s, samples->ended_s,
-                        spare_s >= 0 ? samples->iterations : NAN, &measurement->metered);
+                        cm_paced_iterations(runner->team, measurement), &measurement->metered);
+    if (c->period_s > 0)
+        cm_describe_steps(runner, measurement);
 }
 
 /* fmax turns what a workload does not count, NaN, into 0. */
@@ -333,7 +351,8 @@ void cm_measurement_free(struct cm_measurement *measurement)
 {
     cm_instance_free(&measurement->instance);
     cm_samples_free(&measurement->samples);
-    cm_rows_free(&measurement->metered.telemetry);
+    cm_metered_free(&measurement->metered);
+    free(measurement->cycles);
     cm_row_free(&cm_summary_table, &measurement->row);
     free(measurement->rank_median_s);
     free(measurement->world_ranks);

@@ -26,6 +26,7 @@ struct cm_runner {
     const int *colour; /* with group=N: ranks of one colour are a group, consecutive or not */
     void (*observe)(void *observer, const struct cm_measurement *); /* on every rank, at the end */
     void *observer;
+    double least_s; /* sample for at least so long */
 
     int nodes;
     bool one_model; /* all its devices are alike */
@@ -47,6 +48,7 @@ struct cm_measurement {
     struct cm_samples samples;
     struct cm_part_samples parts;
     struct cm_metered metered;
+    struct cm_cycle *cycles; /* one for each sample, where the load comes and goes */
 
     /* The leader's only. */
     struct cm_summary_row row;
@@ -57,6 +59,9 @@ struct cm_measurement {
 void cm_measure(struct cm_runner *, const struct cm_spec *, struct cm_measurement *);
 /* The last step of cm_measure: fills in what the leader has. */
 void cm_summarise(struct cm_runner *, struct cm_measurement *);
+/* The iterations of the timed loop; NaN if the devices idled too much for them to share its energy.
+ */
+double cm_paced_iterations(const struct cm_team *, const struct cm_measurement *);
 /* Not collective. */
 void cm_measurement_free(struct cm_measurement *);
 

@@ -91,9 +91,7 @@ static void add_rates(const struct cm_runner *runner, struct cm_measurement *m)
         row->busbw_bytes_per_s = row->bytes_per_s * c->work.bus_factor;
     else if (runner->one_model)
         row->peak_fraction = cm_peaks_limit_s(&runner->peaks, &c->work) * per_s;
-    row->power_w = m->metered.power_w;
-    row->energy_j = m->metered.energy_j;
-    row->node_energy_j = m->metered.node_energy_j;
+    cm_metered_describe(runner->metering, &m->metered, row);
 }
 
 void cm_summarise(struct cm_runner *runner, struct cm_measurement *m)

@@ -4,6 +4,7 @@
 #include "src/meter/sources.h"
 
 #include "src/device/nvml_library.h"
+#include "src/meter/counter.h"
 #include "src/support/text.h"
 
 #include <dlfcn.h>
@@ -21,6 +22,7 @@ struct temperature {
 struct nvml {
     struct cm_meter meter;
     void *library, *device;
+    struct cm_counter counter;
     bool instant; /* the instantaneous power field answers */
     int (*power)(void *, unsigned *milliwatts);
     int (*energy)(void *, unsigned long long *millijoules);
@@ -56,15 +58,16 @@ static double read_temperature(const struct nvml *nvml)
 
 static void read_meter(struct cm_meter *meter, struct cm_reading *reading)
 {
-    const struct nvml *nvml = (const struct nvml *)meter;
+    struct nvml *nvml = (struct nvml *)meter;
     unsigned number;
     unsigned long long wide;
-    if (nvml->energy && nvml->energy(nvml->device, &wide) == SUCCESS)
-        reading->energy_j = 1e-3 * (double)wide;
+    bool counted = nvml->energy && nvml->energy(nvml->device, &wide) == SUCCESS;
     read_fields(nvml, reading);
     if (!nvml->instant)
         reading->power_w =
             nvml->power && nvml->power(nvml->device, &number) == SUCCESS ? 1e-3 * number : NAN;
+    if (counted)
+        cm_counter_read(&nvml->counter, wide, false, reading);
     if (nvml->clock && nvml->clock(nvml->device, SM_CLOCK, &number) == SUCCESS)
         reading->clock_mhz = number;
     if (nvml->clock && nvml->clock(nvml->device, MEMORY_CLOCK, &number) == SUCCESS)
@@ -103,8 +106,8 @@ static void describe(struct nvml *nvml)
     int (*limit)(void *, unsigned *) = dlsym(nvml->library, "nvmlDeviceGetEnforcedPowerLimit");
     unsigned milliwatts;
     /*
-     * The sensor updates about every 0.1 s, which is 3% of the energy window. The plain power
-     * reading is a mean over the last second on most cards.
+     * The sensor updates about every 0.1 s. Its instantaneous power is a mean over 25 ms on an A100
+     * or H100; the plain reading is one over the last second on most cards.
      */
     nvml->meter = (struct cm_meter){
         .source = "nvml",
@@ -114,6 +117,8 @@ static void describe(struct nvml *nvml)
         .energy_window_s = 3,
         .power_limit_w =
             limit && limit(nvml->device, &milliwatts) == SUCCESS ? 1e-3 * milliwatts : NAN,
+        .update_s = 0.1,
+        .delay_s = nvml->instant ? 0.0625 : 0.55,
         .read = read_meter,
         .close = close_meter,
     };
@@ -129,6 +134,7 @@ struct cm_meter *cm_nvml_open(const char *pci, char *driver, size_t driver_size,
 
     struct nvml *nvml = cm_allocate(1, sizeof *nvml);
     nvml->library = library;
+    nvml->counter.unit_j = 1e-3;
     nvml->device = cm_nvml_find_gpu(library, pci, why_not);
     if (!nvml->device) {
         close_meter(&nvml->meter);

@@ -3,6 +3,7 @@
 
 #include "src/meter/sources.h"
 
+#include "src/meter/counter.h"
 #include "src/support/files.h"
 #include "src/support/text.h"
 
@@ -12,30 +13,38 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+/* A reading that took longer was interrupted, and its time would give a false power. */
+#define LONGEST_READ_S 1e-3
+enum { MOST_TRIES = 3 };
+
 struct zone {
     struct cm_meter meter;
-    char *counter;
-    double range_uj, last_uj, last_s, total_j;
+    char *path;
+    struct cm_counter counter;
+    double last_s;
 };
 
 static void read_zone(struct cm_meter *meter, struct cm_reading *reading)
 {
     struct zone *zone = (struct zone *)meter;
-    double now_uj = cm_read_number("%s", zone->counter);
-    if (isnan(now_uj))
-        return;
+    double called_s = cm_now(), began_s = called_s, before_j = zone->counter.total_j;
+    uint64_t count;
+    for (int tries = 1;; tries++, began_s = cm_now()) {
+        if (!cm_read_count(zone->path, NULL, &count))
+            return;
+        if (tries == MOST_TRIES || cm_now() - began_s <= LONGEST_READ_S)
+            break;
+    }
+    reading->time_s += began_s - called_s;
     /* The counter wraps in minutes at the soonest, so never twice between readings. */
-    double step_j = 1e-6 * (now_uj - zone->last_uj + (now_uj < zone->last_uj ? zone->range_uj : 0));
-    zone->total_j += step_j;
-    reading->energy_j = zone->total_j;
-    reading->power_w = step_j / (reading->time_s - zone->last_s);
-    zone->last_uj = now_uj;
+    cm_counter_read(&zone->counter, count, false, reading);
+    reading->power_w = (reading->energy_j - before_j) / (reading->time_s - zone->last_s);
     zone->last_s = reading->time_s;
 }
 
 static void close_zone(struct cm_meter *meter)
 {
-    free(((struct zone *)meter)->counter);
+    free(((struct zone *)meter)->path);
     free(meter);
 }
 
@@ -53,20 +62,27 @@ static struct cm_meter *open_zone(const char *folder, struct cm_error *why_not)
     if (!cm_read_line(name, sizeof name, "%s/name", folder) || !find_scope(name, &scope))
         return NULL;
     errno = 0;
-    double now_uj = cm_read_number("%s/energy_uj", folder);
-    if (isnan(now_uj)) {
+    if (isnan(cm_read_number("%s/energy_uj", folder))) {
         cm_error_set(why_not, "cannot read %s/energy_uj: %s", folder,
                      errno ? strerror(errno) : "it holds no number");
         return NULL;
     }
+    double limit_w = 1e-6 * cm_read_number("%s/constraint_0_power_limit_uw", folder);
+    double range_uj = cm_read_number("%s/max_energy_range_uj", folder);
     struct zone *zone = cm_allocate(1, sizeof *zone);
+    /* Its power is the mean since the reading before. */
     *zone = (struct zone){
-        .meter = {"", scope, .lag_s = 0.06, .power_window_s = 0.09, .energy_window_s = 0.19,
-                  1e-6 * cm_read_number("%s/constraint_0_power_limit_uw", folder), read_zone,
-                  close_zone},
-        .counter = cm_format("%s/energy_uj", folder),
-        .range_uj = cm_read_number("%s/max_energy_range_uj", folder),
-        .last_uj = now_uj,
+        .meter = {.scope = scope,
+                  .lag_s = 0.06,
+                  .power_window_s = 0.09,
+                  .energy_window_s = 0.19,
+                  .power_limit_w = limit_w > 0 ? limit_w : NAN,
+                  .update_s = 0.001,
+                  .delay_s = 0.025,
+                  .read = read_zone,
+                  .close = close_zone},
+        .path = cm_format("%s/energy_uj", folder),
+        .counter = {1e-6, range_uj > 0 && range_uj < 0x1p63 ? (uint64_t)range_uj : 0},
         .last_s = NAN,
     };
     snprintf(zone->meter.source, sizeof zone->meter.source, "powercap %.24s %s",
@@ -88,10 +104,5 @@ int cm_powercap_open(const char *sysfs, struct cm_meter **meters, int room,
         globfree(&zones);
     }
     free(pattern);
-    /* Some of a node's packages would pass for all of them. */
-    while (cm_error_is_set(why_none) && count > 0)
-        close_zone(meters[--count]);
-    if (count == 0)
-        cm_error_set(why_none, "the kernel has no RAPL counters");
     return count;
 }

@@ -67,6 +67,15 @@ void cm_sampler_take(struct cm_sampler *sampler, struct cm_trace *traces)
     pthread_mutex_unlock(&sampler->lock);
 }
 
+double cm_sampler_power(struct cm_sampler *sampler, int meter, double start_s, double end_s)
+{
+    pthread_mutex_lock(&sampler->lock);
+    struct cm_energy_row row =
+        cm_trace_energy(&sampler->traces[meter], sampler->meters[meter], start_s, end_s, NAN);
+    pthread_mutex_unlock(&sampler->lock);
+    return row.power_w;
+}
+
 void cm_sampler_stop(struct cm_sampler *sampler)
 {
     pthread_mutex_lock(&sampler->lock);

@@ -4,6 +4,7 @@
 
 #include "src/case/checksums.h"
 #include "src/measure/statistics.h"
+#include "src/meter/account.h"
 #include "src/results/part_writer.h"
 
 #include <math.h>
@@ -23,7 +24,7 @@ static json_t *whole_problem(const struct cm_instance *instance)
 }
 
 /* What all ranks must know of each other's parts: the most of each. */
-enum { SAMPLES, BATCH, WRONG, LARGEST_ERROR, FACTS };
+enum { SAMPLES, BATCH, WRONG, LARGEST_ERROR, METERED, FACTS };
 
 static void put_case_attributes(const struct cm_part_writer *part, const struct cm_store *store,
                                 const struct cm_measurement *m, const struct cm_summary_row *row,
@@ -128,8 +129,19 @@ static void collect_samples(struct cm_part_writer *part, const struct cm_runner 
         cm_team_max(part->team, &parts, 1);
     for (int i = 0; i < CM_PARTS && parts; i++)
         collect_padded(part, phases[i], m->parts.time_s[i], m->parts.count, (int64_t)parts, 0);
+}
+
+static void collect_energy(struct cm_part_writer *part, const struct cm_runner *runner,
+                           const struct cm_measurement *m)
+{
     cm_part_collect_table(part, "energy", &cm_energy_table, m->metered.energy,
-                          runner->metering->count);
+                          m->metered.trace_count);
+    if (runner->metering->energy_seconds == 0)
+        return;
+    struct cm_rows account = {&cm_account_table};
+    cm_account_rows(runner->metering, &m->metered, part->team, m->instance.c.work.flops, &account);
+    cm_part_collect_table(part, "account", &cm_account_table, account.data, account.count);
+    cm_rows_free(&account);
 }
 
 static void collect_checksums(struct cm_part_writer *part, const struct cm_runner *runner,
@@ -176,7 +188,8 @@ bool cm_record_divided_case(struct cm_store *store, const struct cm_runner *runn
                          samples->count ? samples->batch * operations : -1,
                          cm_median(samples->time_s, samples->count)};
     double most[FACTS] = {(double)samples->count, (double)own.batch, m->wrong_here,
-                          fmax(m->instance.largest_error, -1)};
+                          fmax(m->instance.largest_error, -1),
+                          m->metered.trace_count && m->metered.end_s > m->metered.start_s};
     cm_team_max(runner->team, most, FACTS);
     /* An error that is NaN is larger than any. */
     if (isnan(m->instance.largest_error) && !isnan(m->instance.error_limit))
@@ -194,6 +207,8 @@ bool cm_record_divided_case(struct cm_store *store, const struct cm_runner *runn
     collect_members(&part, &own, most[SAMPLES], divided->apart);
     if (most[SAMPLES])
         collect_samples(&part, runner, m, (int64_t)most[SAMPLES]);
+    if (most[SAMPLES] || most[METERED])
+        collect_energy(&part, runner, m);
     if (divided->pairs)
         cm_part_collect_table(&part, "pairs", &cm_pair_table, divided->pairs->data,
                               divided->pairs->count);

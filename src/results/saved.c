@@ -64,10 +64,15 @@ static bool read_part(void *context, struct cm_file *file, const struct cm_conte
 }
 
 /* Parts beside a file are the newer run: one started with --force. */
+static const char *folder_of(const char *path, const char *parts)
+{
+    return cm_parts_hold_run(parts) ? parts : cm_parts_hold_run(path) ? path : NULL;
+}
+
 static bool read_once(const char *path, const char *parts, struct cm_saved *saved,
                       struct cm_error *error)
 {
-    const char *folder = cm_parts_hold_run(parts) ? parts : cm_parts_hold_run(path) ? path : NULL;
+    const char *folder = folder_of(path, parts);
     *saved = (struct cm_saved){{&cm_summary_table}, {&cm_warning_table}, .in_parts = folder};
     if (!folder) {
         char *cause = cm_path_exists(path) ? NULL : words_of(cm_parts_ending(parts, 0));
@@ -95,6 +100,16 @@ bool cm_saved_read(const char *path, struct cm_saved *saved, struct cm_error *er
     } else if (!ok) {
         cm_error_set(error, "%s", problem.text);
     }
+    free(parts);
+    return ok;
+}
+
+bool cm_saved_walk(const char *path, cm_parts_visit *visit, void *context, struct cm_error *error)
+{
+    char *parts = cm_format("%s" CM_PARTS_SUFFIX, path);
+    const char *folder = folder_of(path, parts);
+    bool ok = folder ? cm_walk_parts(folder, visit, context, error)
+                     : cm_walk_file(path, visit, context, error);
     free(parts);
     return ok;
 }

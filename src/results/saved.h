@@ -3,6 +3,7 @@
 #define CM_SAVED_H
 
 #include "src/results/format.h"
+#include "src/results/parts.h"
 
 struct cm_saved {
     struct cm_rows rows, warnings; /* the summary, and every launch's warnings */
@@ -22,6 +23,8 @@ struct cm_saved {
 bool cm_saved_exists(const char *path);
 /* `path` names the file or its folder of parts. Either way, end with cm_saved_free. */
 bool cm_saved_read(const char *path, struct cm_saved *, struct cm_error *);
+/* Visits the same file, or each of the same parts. */
+bool cm_saved_walk(const char *path, cm_parts_visit *, void *context, struct cm_error *);
 void cm_saved_free(struct cm_saved *);
 
 #endif

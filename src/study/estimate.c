@@ -6,6 +6,7 @@
 #include "src/device/backend.h"
 #include "src/division/run_case.h"
 #include "src/measure/sampling.h"
+#include "src/measure/steps.h"
 
 #include <math.h>
 
@@ -21,7 +22,7 @@ static const struct rates {
 #define LATENCY_S 2e-5 /* for each doubling of the ranks */
 #define CASE_S 0.5
 #define TEAM_S 1.0   /* a round's new communicators */
-#define ENERGY_S 4.5 /* NVML's lag and window */
+#define ENERGY_S 6.1 /* what --energy asks of NVML's 1 s average */
 #define START_S 30.0
 #define START_RANKS_PER_S 128.0
 #define CONTAINER_S 300.0 /* the image may have to be fetched */
@@ -46,8 +47,12 @@ static double case_s(const struct cm_instance *instance, bool energy)
     const struct cm_case *c = &instance->c;
     const struct rates *rates = &slow_rates[c->info->backend];
     double each_s = iteration_s(c, rates);
+    double least_s = energy ? ENERGY_S : 0;
+    double sampling_s = c->period_s > 0
+                            ? (double)cm_step_cycles(instance, least_s) * (c->period_s + each_s)
+                            : cm_longest_sampling_s(instance, each_s, least_s);
     return CASE_S + fmax(instance->memory_bytes, 0) / rates->checked_bytes_per_s + 3 * each_s +
-           cm_longest_sampling_s(instance, each_s, energy ? ENERGY_S : 0);
+           sampling_s;
 }
 
 /* 0, and the reason, for a case that would be skipped. */
@@ -67,9 +72,9 @@ static double planned_s(const struct cm_spec *whole, const struct cm_trial *tria
     bool skipped = instance.status != CM_OK && cm_backend_ops(info->backend);
     if (skipped)
         cm_error_set(reason, "%s", instance.reason.text);
-    double round_s = case_s(&instance, energy) + (rounds > 1 ? TEAM_S : 0);
+    double round_s = rounds > 1 ? case_s(&instance, false) + TEAM_S : case_s(&instance, energy);
     cm_instance_free(&instance);
-    return skipped ? 0 : rounds * round_s;
+    return skipped ? 0 : rounds * round_s + (rounds > 1 && energy ? ENERGY_S : 0);
 }
 
 void cm_estimate_trial(struct cm_trial *trial, const struct cm_study *study,

@@ -77,6 +77,18 @@ double cm_now(void)
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
+static struct timespec timespec_of(double time_s)
+{
+    time_t seconds = (time_t)time_s;
+    return (struct timespec){seconds, (long)((time_s - (double)seconds) * 999999999)};
+}
+
+void cm_sleep_until(double time_s)
+{
+    struct timespec time = timespec_of(time_s);
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &time, NULL);
+}
+
 void cm_cond_init(pthread_cond_t *condition)
 {
     pthread_condattr_t attributes;
@@ -88,7 +100,6 @@ void cm_cond_init(pthread_cond_t *condition)
 
 bool cm_cond_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, double deadline_s)
 {
-    struct timespec deadline = {.tv_sec = (time_t)deadline_s};
-    deadline.tv_nsec = (long)((deadline_s - (double)deadline.tv_sec) * 999999999);
+    struct timespec deadline = timespec_of(deadline_s);
     return pthread_cond_timedwait(condition, lock, &deadline) == 0;
 }

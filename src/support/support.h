@@ -24,6 +24,8 @@ bool cm_error_prefix(struct cm_error *, const char *format, ...) CM_PRINTF(2);
 
 /* The host's monotonic clock, in seconds. */
 double cm_now(void);
+/* A signal may end it early. */
+void cm_sleep_until(double time_s);
 /* A condition variable on that clock. The wait is false once the deadline has passed. */
 void cm_cond_init(pthread_cond_t *);
 bool cm_cond_wait_until(pthread_cond_t *, pthread_mutex_t *, double deadline_s);

@@ -1,5 +1,6 @@
-"""Power and energy from RAPL counters, in a made-up sysfs."""
+"""Power and energy from a node's meters, in a made-up sysfs."""
 
+import csv
 import threading
 import time
 
@@ -81,3 +82,104 @@ def test_one_unreadable_package_leaves_no_figure(clustermark, zones):
     outcome = clustermark.run(*CASE, "--seconds", 0.5)
     assert outcome.rows[0]["power_w"] is None
     assert "intel-rapl:2/energy_uj: No such file" in outcome.err
+
+
+CRAY = {"": 2000, "cpu_": 300, "cpu0_": 150, "memory_": 60, "accel0_": 500, "accel1_": 400}
+GRACE = {
+    "Module Power Socket 0": 700,
+    "Grace Power Socket 0": 110,
+    "CPU Power Socket 0": 70,
+    "SysIO Power Socket 0": 5,
+    "Module Power Socket 1": 600,
+    "TH500 Power Socket 1": 90,
+}
+
+
+def put(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"{text}\n")
+
+
+def fit_cray(clustermark):
+    """Its power is steady and fresh. Its counters stand still, so the integrals must serve."""
+    folder = clustermark.folder / "sys/cray/pm_counters"
+    for domain, watts in {**CRAY, "accel2_": 0}.items():
+        put(folder / f"{domain}power", f"{watts} W 7810213855886 us")
+        put(folder / f"{domain}energy", f"{1000 * watts} J 7810213855886 us")
+    put(folder / "power_cap", "2894 W")
+    put(folder / "accel0_power_cap", "0 W")
+    (folder / "freshness").symlink_to("/proc/uptime")
+
+
+def fit_grace(clustermark):
+    for chip, (label, watts) in enumerate(GRACE.items()):
+        folder = clustermark.folder / f"sys/class/hwmon/hwmon{chip}" / ("device" * (chip % 2))
+        put(folder / "power1_oem_info", label)
+        put(folder / "power1_average", 10**6 * watts)
+        put(folder / "power1_average_interval", 50)
+
+
+def account(clustermark, outcome, level, *columns):
+    rows = clustermark("show", outcome.path, "--account", level, "--format", "json").rows
+    rounded = [{k: round(v, 6) if isinstance(v, float) else v for k, v in r.items()} for r in rows]
+    return [tuple(row[column] for column in columns) for row in rounded]
+
+
+@pytest.mark.usefixtures("zones")
+def test_each_scope_has_one_source_and_its_own_total(clustermark):
+    fit_cray(clustermark)
+    fit_grace(clustermark)
+    outcome = clustermark.run(*CASE, "--seconds", 1.5, ranks=2)
+    for level in ("job", "node"):
+        assert account(clustermark, outcome, level, "scope", "meters", "power_w", "peak_power_w") == [
+            ("cpu", 2, 360, 360),
+            ("accel", 2, 900, 900),
+            ("module", 2, 1300, 1300),
+            ("node", 1, 2000, 2000),
+        ]
+    limits = account(clustermark, outcome, "job", "power_limit_w")
+    assert limits == [(None,), (None,), (None,), (2894,)]
+    ranks = account(clustermark, outcome, "rank", "rank", "ranks", "power_w", "idle_power_w")
+    assert ranks == [(0, 2, 180, None), (1, 2, 180, None)]
+    assert outcome.rows[0]["energy_j"] is outcome.rows[0]["throttled_fraction"] is None
+
+    printed = clustermark("show", outcome.path, "--account", "all", "--format", "csv").out
+    levels = [row["level"] for row in csv.DictReader(printed.splitlines())]
+    assert levels == 4 * ["job"] + 4 * ["node"] + 2 * ["rank"]
+
+
+def test_grace_counts_each_socket_once_and_none_of_its_rails(clustermark):
+    fit_grace(clustermark)
+    outcome = clustermark.run(*CASE, "--seconds", 1.2)
+    totals = account(clustermark, outcome, "job", "scope", "power_w")
+    assert totals == [("cpu", 200), ("module", 1300)]
+
+
+@pytest.mark.usefixtures("zones")
+def test_energy_measures_idle_power_and_lengthens_every_kind_of_case(clustermark):
+    small = {"size": 1024, "cache": "hot"}
+    suite = clustermark.suite(
+        {"workload": "stream", "op": "copy", **small},
+        {"workload": "all_reduce", "group": 2, "seconds": 0.01, **small},
+        {"workload": "pair_scan", "links": "all", "window": 1, **small},
+    )
+    outcome = clustermark.run(suite, "--energy", ranks=4)
+    with outcome.file() as results:
+        for case in results["cases"].values():
+            assert len(case["energy"]) == 3 and all(case["energy"]["counter_j"] > 0)
+        idle = results["launches/0/meters"]["idle_power_w"]
+    assert idle == pytest.approx([100, 20, 300], rel=0.5)
+    whole, *groups, pairs = outcome.rows
+    assert whole["idle_power_w"] == pytest.approx(sum(idle[:2]) / 4)
+    assert whole["power_w"] > 0 and pairs["power_w"] > 0
+    # The groups share the node's meters, so only the job has a figure.
+    assert [(row["power_w"], row["node_energy_j"]) for row in groups] == 2 * [(None, None)]
+    _, _, *of_groups, _, _ = account(clustermark, outcome, "job", "power_w", "energy_j")
+    assert [(watts > 0, joules) for watts, joules in of_groups] == 2 * [(True, None)]
+
+
+def test_show_says_when_a_file_has_no_account(clustermark):
+    path = clustermark.run(*CASE, "--samples", 1).path
+    shown = clustermark("show", path, "--account", "job", "--format", "json")
+    assert (shown.status, shown.rows) == (0, []) and "has no energy account" in shown.err
+    assert "did you mean 'node'" in clustermark("show", path, "--account", "nodes").err

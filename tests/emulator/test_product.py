@@ -72,25 +72,6 @@ def test_teams_measure_at_once_and_communicators_split(clustermark, emulator):
     assert teams == [{"status": "ok", "ranks": 3, "last": last, "split": True} for last in (4, 5)]
 
 
-@pytest.mark.parametrize(
-    ("arch", "lacks"), [("sm_80", ""), ("sm_90", "energy"), ("sm_90", "instant-power")]
-)
-def test_power_is_read_from_each_ranks_own_gpu(on_gpus, arch, lacks):
-    """GPU i draws 100 + 50 i watts, and NVML lists the GPUs in another order than CUDA."""
-    settings = {"CUDA_VISIBLE_DEVICES": "3,1", "EMULATOR_NVML_LACKS": lacks}
-    outcome = on_gpus(
-        *TINY_GEMM, "--energy", "--seconds", 6, ranks=2, gpus=4, arch=arch, env=settings
-    )
-    with outcome.file() as results:
-        telemetry, energy = results["launches/0/telemetry"][:], results["cases/000000/energy"][:]
-        assert list(results["launches/0/meters"]["ranks"]) == [b"0", b"1"]
-    for meter, watts in enumerate([250, 150]):
-        assert set(telemetry["power_w"][telemetry["meter"] == meter]) == {watts}
-        assert energy["integral_j"][meter] == pytest.approx(watts * energy["window_s"][meter])
-    assert all((energy["counter_j"] > 0) == (lacks != "energy"))
-    assert outcome.rows[0]["power_w"] == pytest.approx(energy["power_w"].mean())
-
-
 def test_gpu_compute_is_tuned_and_under_load_for_a_second(clustermark, on_gpus):
     marker = {"workload": "stream", "op": "copy", "samples": 1}
     path = clustermark.folder / "suite.yaml"

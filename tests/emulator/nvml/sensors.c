@@ -1,15 +1,14 @@
-/* Power, energy, clocks and temperatures. Each GPU has its own constant figures, so that a test can
+/* Power, energy, clocks and temperatures. Each GPU has its own figures, so that a test can
  * tell which one a program has read. */
 #include "api.h"
 #include "health.h"
+#include "power.h"
 
 #include "tests/emulator/node/node.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
-
-enum { UPDATES_PER_SECOND = 10 };
 
 enum metric {
     POWER,
@@ -62,18 +61,6 @@ static enum nvml_status begin_reading(const struct nvml_device *device, const vo
     return !status && lacks(metric) ? NVML_ERROR_NOT_SUPPORTED : status;
 }
 
-static unsigned milliwatts_of(int gpu)
-{
-    return 100000 + 50000 * gpu;
-}
-
-/* Counts from before boot, so that every process sees the same counter, already past 32 bits. */
-static unsigned long long millijoules_of(int gpu)
-{
-    unsigned long long updates = node_seconds() * UPDATES_PER_SECOND;
-    return 5000000000 + updates * (milliwatts_of(gpu) / UPDATES_PER_SECOND);
-}
-
 static unsigned degrees_of(int gpu)
 {
     return (node_get()->gpus[gpu].throttled ? 88 : 50) + gpu;
@@ -84,7 +71,8 @@ enum nvml_status nvmlDeviceGetPowerUsage(struct nvml_device *device, unsigned *m
     int gpu;
     enum nvml_status status = begin_reading(device, milliwatts, POWER, &gpu);
     if (!status)
-        *milliwatts = milliwatts_of(gpu);
+        *milliwatts =
+            node_get()->architecture == 80 ? instant_milliwatts(gpu) : average_milliwatts(gpu);
     return status;
 }
 
@@ -103,7 +91,7 @@ enum nvml_status nvmlDeviceGetTotalEnergyConsumption(struct nvml_device *device,
     int gpu;
     enum nvml_status status = begin_reading(device, millijoules, ENERGY, &gpu);
     if (!status)
-        *millijoules = millijoules_of(gpu);
+        *millijoules = counted_millijoules(gpu);
     return status;
 }
 
@@ -132,11 +120,11 @@ static void read_field(struct nvml_field *field, int gpu)
     field->value.wide = 0xdeadbeefdeadbeef;
 
     if (field->id == NVML_FI_DEV_POWER_INSTANT)
-        answer(field, INSTANT_POWER, milliwatts_of(gpu));
+        answer(field, INSTANT_POWER, instant_milliwatts(gpu));
     else if (field->id == NVML_FI_DEV_POWER_AVERAGE)
-        answer(field, AVERAGE_POWER, milliwatts_of(gpu));
+        answer(field, AVERAGE_POWER, average_milliwatts(gpu));
     else if (field->id == NVML_FI_DEV_TOTAL_ENERGY_CONSUMPTION)
-        answer(field, ENERGY, millijoules_of(gpu));
+        answer(field, ENERGY, counted_millijoules(gpu));
     else if (field->id == NVML_FI_DEV_MEMORY_TEMP)
         answer(field, MEMORY_TEMPERATURE, degrees_of(gpu) + 5);
     else
