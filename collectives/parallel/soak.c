@@ -11,10 +11,7 @@
 enum { POISON = 0xff };
 
 struct state {
-    struct cm_gemm problem;
-    struct cm_buffer *a, *b, *c, *workspace;
-    void *plan;
-    struct cm_gemm_check check;
+    struct cm_gemm_case gemm;
 
     /* None of these on one rank. */
     struct cm_buffer *addend, *sum;
@@ -47,19 +44,9 @@ static void declare_reduction(struct cm_case *c, struct state *s)
 static void plan(struct cm_case *c)
 {
     struct state *s = c->state;
-    enum cm_dtype dtype = cm_param(c, "dtype");
-    int64_t m = cm_param(c, "m"), n = cm_param(c, "n"), k = cm_param(c, "k");
-    s->problem = (struct cm_gemm){dtype, m, n, k};
-    s->a = cm_input(c, "A", dtype, cm_product(m, k), cm_pattern(c, CM_UNIFORM, dtype, 0));
-    s->b = cm_input(c, "B", dtype, cm_product(n, k), cm_pattern(c, CM_UNIFORM, dtype, 1));
-    s->c = cm_output(c, "C", dtype, cm_product(m, n));
-    s->workspace = cm_gemm_prepare(c, &s->problem);
-    s->check = (struct cm_gemm_check){s->problem, s->a->pattern, s->b->pattern, s->c, 1};
+    cm_gemm_case_plan(c);
     if (c->ranks > 1)
         declare_reduction(c, s);
-
-    double elements = (double)s->a->count + (double)s->b->count + (double)s->c->count;
-    c->work = (struct cm_work){2.0 * m * n * k, elements * cm_dtype_size(dtype), dtype};
     c->checksums = CM_ALL_CHECKSUMS;
     cm_metric(c, "sent_bytes", s->sum ? 8.0 * s->sum->count * (c->ranks - 1) / c->ranks : 0);
 }
@@ -67,9 +54,7 @@ static void plan(struct cm_case *c)
 static void setup(struct cm_case *c)
 {
     struct state *s = c->state;
-    struct cm_gemm_layout layout = {s->a->alignment, s->b->alignment, s->c->alignment,
-                                    cm_at(c, s->workspace, 0)};
-    s->plan = cm_gemm_impl(c)->plan(c, &s->problem, &layout);
+    cm_gemm_case_setup(c);
     if (!s->sum)
         return;
     /* Urgent, or NCCL's blocks would queue behind all those of the product. */
@@ -79,31 +64,33 @@ static void setup(struct cm_case *c)
 }
 
 /* Or a write that was lost would leave the right value from the iteration before. */
-static void *poisoned(const struct cm_case *c, const struct cm_buffer *output)
+static void poison(const struct cm_case *c, const struct cm_buffer *output)
 {
-    void *data = cm_at(c, output, 0);
-    c->stream->device->ops->set(c->stream, data, POISON,
+    c->stream->device->ops->set(c->stream, cm_at(c, output, 0), POISON,
                                 output->count * cm_dtype_size(output->dtype));
-    return data;
 }
 
 static void enqueue(struct cm_case *c)
 {
     const struct state *s = c->state;
     bool computes = c->part != CM_TRANSFERS_ONLY, sums = s->sum && c->part != CM_COMPUTE_ONLY;
-    void *product = computes ? poisoned(c, s->c) : NULL;
+    if (computes)
+        poison(c, s->gemm.c);
     if (sums) {
-        struct cm_call call = {CM_ALL_REDUCE,       CM_FP32, s->sum->count, cm_at(c, s->addend, 0),
-                               poisoned(c, s->sum), CM_SUM};
+        struct cm_call call = {CM_ALL_REDUCE,
+                               CM_FP32,
+                               s->sum->count,
+                               .send = cm_at(c, s->addend, 0),
+                               .receive = cm_at(c, s->sum, 0),
+                               .op = CM_SUM};
+        poison(c, s->sum);
         cm_record(c->stream, s->forked);
         cm_stream_wait(s->side, s->forked);
         c->comm->impl->collective(c->comm, s->side, &call);
         cm_record(s->side, s->joined);
     }
-    if (computes) {
-        struct cm_gemm_operands operands = {cm_at(c, s->a, 0), cm_at(c, s->b, 0), product};
-        cm_gemm_impl(c)->launch(s->plan, c->stream, &operands);
-    }
+    if (computes)
+        cm_gemm_case_enqueue(c);
     if (sums)
         cm_stream_wait(c->stream, s->joined);
 }
@@ -112,7 +99,7 @@ static void enqueue(struct cm_case *c)
 static void verify(struct cm_case *c)
 {
     struct state *s = c->state;
-    cm_gemm_verify(c, &s->check);
+    cm_gemm_case_verify(c);
     if (!s->sum)
         return;
     struct cm_expectation reduced = {1, {s->addend->pattern}};

@@ -65,4 +65,16 @@ struct cm_gemm_check {
  */
 void cm_gemm_verify(struct cm_case *, struct cm_gemm_check *);
 
+/* The steps of the workload `gemm`, for others with its parameters whose state starts with this. */
+struct cm_gemm_case {
+    struct cm_gemm problem;
+    struct cm_buffer *a, *b, *c, *workspace;
+    void *plan;
+    struct cm_gemm_check check;
+};
+void cm_gemm_case_plan(struct cm_case *);
+void cm_gemm_case_setup(struct cm_case *);
+void cm_gemm_case_enqueue(struct cm_case *);
+void cm_gemm_case_verify(struct cm_case *);
+
 #endif

@@ -2,13 +2,6 @@
 
 #include <math.h>
 
-struct state {
-    struct cm_gemm problem;
-    struct cm_buffer *a, *b, *c, *workspace;
-    void *plan;
-    struct cm_gemm_check check;
-};
-
 static const struct cm_param params[] = {
     CM_GEMM_DTYPE_PARAM,
     {"m", CM_NUMBER, "2048", "8192", "rows of A and C"},
@@ -29,9 +22,9 @@ static const struct cm_param step_params[] = {
 };
 #define SHORTEST_PHASE_S 1e-3
 
-static void plan(struct cm_case *c)
+void cm_gemm_case_plan(struct cm_case *c)
 {
-    struct state *s = c->state;
+    struct cm_gemm_case *s = c->state;
     enum cm_dtype dtype = cm_param(c, "dtype");
     int64_t m = cm_param(c, "m"), n = cm_param(c, "n"), k = cm_param(c, "k");
     s->problem = (struct cm_gemm){dtype, m, n, k};
@@ -52,27 +45,27 @@ static void plan_steps(struct cm_case *c)
     c->duty = cm_param_real(c, "duty");
     if (c->period_s * fmin(c->duty, 1 - c->duty) < 0.999 * SHORTEST_PHASE_S)
         cm_refuse(c, "period and duty must leave at least 1 ms each for the load and the rest");
-    plan(c);
+    cm_gemm_case_plan(c);
 }
 
-static void setup(struct cm_case *c)
+void cm_gemm_case_setup(struct cm_case *c)
 {
-    struct state *s = c->state;
+    struct cm_gemm_case *s = c->state;
     struct cm_gemm_layout layout = {s->a->alignment, s->b->alignment, s->c->alignment,
                                     cm_at(c, s->workspace, 0)};
     s->plan = cm_gemm_impl(c)->plan(c, &s->problem, &layout);
 }
 
-static void enqueue(struct cm_case *c)
+void cm_gemm_case_enqueue(struct cm_case *c)
 {
-    struct state *s = c->state;
+    struct cm_gemm_case *s = c->state;
     struct cm_gemm_operands operands = {cm_at(c, s->a, 0), cm_at(c, s->b, 0), cm_at(c, s->c, 0)};
     cm_gemm_impl(c)->launch(s->plan, c->stream, &operands);
 }
 
-static void verify(struct cm_case *c)
+void cm_gemm_case_verify(struct cm_case *c)
 {
-    struct state *s = c->state;
+    struct cm_gemm_case *s = c->state;
     cm_gemm_verify(c, &s->check);
 }
 
@@ -82,11 +75,11 @@ const struct cm_workload cm_gemm_workload = {
     .kind = CM_SINGLE_DEVICE,
     .params = params,
     .impls = cm_gemm_impls,
-    .state_bytes = sizeof(struct state),
-    .plan = plan,
-    .setup = setup,
-    .enqueue = enqueue,
-    .verify = verify,
+    .state_bytes = sizeof(struct cm_gemm_case),
+    .plan = cm_gemm_case_plan,
+    .setup = cm_gemm_case_setup,
+    .enqueue = cm_gemm_case_enqueue,
+    .verify = cm_gemm_case_verify,
 };
 
 const struct cm_workload cm_power_step_workload = {
@@ -95,9 +88,9 @@ const struct cm_workload cm_power_step_workload = {
     .kind = CM_SINGLE_DEVICE,
     .params = step_params,
     .impls = cm_gemm_impls,
-    .state_bytes = sizeof(struct state),
+    .state_bytes = sizeof(struct cm_gemm_case),
     .plan = plan_steps,
-    .setup = setup,
-    .enqueue = enqueue,
-    .verify = verify,
+    .setup = cm_gemm_case_setup,
+    .enqueue = cm_gemm_case_enqueue,
+    .verify = cm_gemm_case_verify,
 };
