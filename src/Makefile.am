@@ -37,7 +37,7 @@ libclustermark_a_SOURCES += \
 	src/results/claim.c src/results/claim.h src/results/parts.c src/results/parts.h \
 	src/results/resume.c src/results/resume.h src/results/saved.c src/results/saved.h \
 	src/results/store.c src/results/store.h \
-	src/results/table.c src/results/table.h
+	src/results/table.c src/results/table.h src/results/findings.c src/results/findings.h
 
 libclustermark_a_SOURCES += \
 	src/support/files.c src/support/files.h src/support/support.c src/support/support.h \

@@ -45,6 +45,9 @@ static bool read_log(const char *path, struct cm_log *log, struct cm_error *erro
     log->name = piped ? "(standard input)" : path;
     if (!file)
         return cm_error_set(error, "cannot read %s: %s", path, strerror(errno));
+    struct stat status;
+    if (fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode))
+        log->changed_s = (double)status.st_mtime;
     char *bytes = NULL;
     size_t length = 0;
     for (size_t room = 1 << 16; !feof(file) && !ferror(file); room *= 2) {

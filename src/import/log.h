@@ -65,6 +65,7 @@ struct cm_log {
     struct cm_log_test **tests;
     size_t test_count;
     struct cm_rows problems; /* of cm_warning_table: what looks like data and was not read */
+    double changed_s;        /* Unix time of the file's last change; 0 for a pipe */
 };
 
 /* Reads text or JSON, in which any bytes may occur. */

@@ -3,8 +3,10 @@
 
 #include "src/import/import.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
 static void put_json(struct cm_file *file, const char *group, const char *name, json_t *value)
 {
@@ -37,6 +39,15 @@ static json_t *libraries_of(const struct cm_log_test *test, const char *source)
     return libraries;
 }
 
+/* Only JSON says when a test ran, in a time zone that is taken to be ours. */
+static double time_of(const struct cm_imported_test *made)
+{
+    struct tm when = {.tm_isdst = -1};
+    if (strptime(made->test->started, "%Y-%m-%d %H:%M:%S", &when))
+        return (double)mktime(&when);
+    return made->log->changed_s > 0 ? made->log->changed_s : NAN;
+}
+
 static void put_launch(struct cm_file *file, const struct cm_import *import, int number)
 {
     const struct cm_imported_test *made = &import->tests[number];
@@ -59,6 +70,7 @@ static void put_launch(struct cm_file *file, const struct cm_import *import, int
     };
     for (int i = 0; i < CM_LENGTH(texts); i++)
         cm_file_put_text(file, group, texts[i][0], texts[i][1]);
+    cm_file_put_real(file, group, "log_unix_s", time_of(made));
     cm_file_put_integer(file, group, "line", test->line);
     cm_file_put_integer(file, group, "planned_cases", (int64_t)made->cases);
     cm_file_put_integer(file, group, "planned_ranks", made->job_ranks);

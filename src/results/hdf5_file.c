@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <hdf5.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -293,6 +294,67 @@ int64_t cm_file_get_integer(struct cm_file *file, const char *group, const char 
     return get_attribute(file, group, name, H5T_NATIVE_INT64, &value) ? value : -1;
 }
 
+double cm_file_get_real(struct cm_file *file, const char *group, const char *name)
+{
+    double value;
+    return get_attribute(file, group, name, H5T_NATIVE_DOUBLE, &value) ? value : NAN;
+}
+
+/* A vector counts as one row. The limit keeps a damaged length from an allocation. */
+static void visit_numbers(struct cm_file *file, const char *path, int dimensions,
+                          cm_matrix_visit *visit, void *context)
+{
+    enum { LONGEST = 1 << 26 };
+    if (!cm_file_has(file, path))
+        return;
+    hsize_t extent[H5S_MAX_RANK] = {0};
+    hid_t dataset = H5Dopen2(file->id, path, H5P_DEFAULT), space = H5Dget_space(dataset);
+    bool ok = H5Sget_simple_extent_dims(space, extent, NULL) == dimensions &&
+              extent[0] <= LONGEST && extent[1] <= LONGEST;
+    hsize_t rows = dimensions == 1 ? 1 : extent[0], length = extent[dimensions - 1];
+    double *values = cm_allocate(ok ? length : 0, sizeof *values);
+    for (hsize_t row = 0; ok && length && row < rows; row++) {
+        hid_t memory, stored;
+        select_rows(dataset, row, dimensions == 1 ? length : 1, &memory, &stored);
+        ok = H5Dread(dataset, H5T_NATIVE_DOUBLE, memory, stored, H5P_DEFAULT, values) >= 0;
+        H5Sclose(memory);
+        H5Sclose(stored);
+        if (ok)
+            visit(context, row, values, length);
+    }
+    free(values);
+    H5Sclose(space);
+    H5Dclose(dataset);
+    errno = 0;
+    checked(file, ok ? 0 : -1);
+}
+
+void cm_file_visit_matrix(struct cm_file *file, const char *path, cm_matrix_visit *visit,
+                          void *context)
+{
+    visit_numbers(file, path, 2, visit, context);
+}
+
+struct vector {
+    double *values;
+    size_t count;
+};
+
+static void copy_vector(void *vector, size_t row, const double *values, size_t count)
+{
+    (void)row;
+    double *copy = memcpy(cm_allocate(count, sizeof *copy), values, count * sizeof *copy);
+    *(struct vector *)vector = (struct vector){copy, count};
+}
+
+double *cm_file_get_reals(struct cm_file *file, const char *path, size_t *count)
+{
+    struct vector vector = {0};
+    visit_numbers(file, path, 1, copy_vector, &vector);
+    *count = vector.count;
+    return vector.values;
+}
+
 static bool read_batch(hid_t dataset, hid_t type, hsize_t first, size_t count, struct cm_rows *rows)
 {
     size_t start = rows->count;
@@ -310,6 +372,8 @@ static bool read_batch(hid_t dataset, hid_t type, hsize_t first, size_t count, s
             char **text = cm_cell(cm_rows_at(rows, i), column);
             if (cm_column_owns_text(column))
                 *text = adopt_text(*text);
+            else if (column->type == CM_FIXED_COLUMN)
+                ((char *)text)[column->size - 1] = '\0';
         }
     }
     return ok;
@@ -317,10 +381,10 @@ static bool read_batch(hid_t dataset, hid_t type, hsize_t first, size_t count, s
 
 /*
  * In batches, so that a damaged length fails on a read and not on an allocation. Given a file `to`,
- * each batch is appended there and forgotten.
+ * each batch is appended there and forgotten; given `visit`, it is shown to that and forgotten.
  */
 static bool read_rows(struct cm_file *file, const char *path, struct cm_rows *rows,
-                      struct cm_file *to)
+                      struct cm_file *to, cm_row_visit *visit, void *context)
 {
     enum { BATCH = 4096 };
     hid_t dataset = H5Dopen2(file->id, path, H5P_DEFAULT), stored = H5Dget_type(dataset);
@@ -329,10 +393,12 @@ static bool read_rows(struct cm_file *file, const char *path, struct cm_rows *ro
     for (hsize_t first = 0, length = length_of(dataset); ok && first < length; first += BATCH) {
         ok =
             read_batch(dataset, type, first, length - first < BATCH ? length - first : BATCH, rows);
-        if (to) {
+        if (to)
             cm_file_append(to, path, rows->table, rows->data, rows->count);
+        for (size_t i = 0; visit && i < rows->count; i++)
+            visit(context, cm_rows_at(rows, i));
+        if (to || visit)
             cm_rows_free(rows);
-        }
     }
     H5Tclose(type);
     H5Tclose(stored);
@@ -343,14 +409,20 @@ static bool read_rows(struct cm_file *file, const char *path, struct cm_rows *ro
 
 bool cm_file_get_rows(struct cm_file *file, const char *path, struct cm_rows *rows)
 {
-    return read_rows(file, path, rows, NULL);
+    return read_rows(file, path, rows, NULL, NULL, NULL);
+}
+
+bool cm_file_visit_rows(struct cm_file *file, const char *path, const struct cm_table *table,
+                        cm_row_visit *visit, void *context)
+{
+    return read_rows(file, path, &(struct cm_rows){table}, NULL, visit, context);
 }
 
 void cm_file_append_from(struct cm_file *to, struct cm_file *from, const char *path,
                          const struct cm_table *table)
 {
     cm_file_append(to, path, table, NULL, 0);
-    read_rows(from, path, &(struct cm_rows){table}, to);
+    read_rows(from, path, &(struct cm_rows){table}, to, NULL, NULL);
 }
 
 void cm_hdf5_version(char *text, size_t size)

@@ -40,6 +40,17 @@ bool cm_file_has(struct cm_file *, const char *path);
 char *cm_file_get_text(struct cm_file *, const char *group, const char *name);
 /* -1 if there is no such attribute. */
 int64_t cm_file_get_integer(struct cm_file *, const char *group, const char *name);
+/* NaN if there is no such attribute. */
+double cm_file_get_real(struct cm_file *, const char *group, const char *name);
+/* A vector of any numbers, to free; one that is not there has none. */
+double *cm_file_get_reals(struct cm_file *, const char *path, size_t *count);
+/* Each row of a matrix in turn, if it is there. */
+typedef void cm_matrix_visit(void *context, size_t row, const double *values, size_t count);
+void cm_file_visit_matrix(struct cm_file *, const char *path, cm_matrix_visit *, void *context);
+/* Each row of a table in turn, never holding many. */
+typedef void cm_row_visit(void *context, const void *row);
+bool cm_file_visit_rows(struct cm_file *, const char *path, const struct cm_table *, cm_row_visit *,
+                        void *context);
 /* Adds a table's rows. Columns that only the file has are ignored; those it lacks are null. */
 bool cm_file_get_rows(struct cm_file *, const char *path, struct cm_rows *);
 

@@ -27,6 +27,11 @@ char *cm_parts_ending_file(const char *folder, int launch)
     return cm_format("%s/ending-%d.json", folder, launch);
 }
 
+char *cm_parts_findings_file(const char *folder)
+{
+    return cm_format("%s/findings.h5", folder);
+}
+
 /* One that a kill or a full disk has cut short counts as none. */
 char *cm_parts_ending(const char *folder, int launch)
 {
@@ -55,7 +60,8 @@ bool cm_parts_hold_run(const char *folder)
 /* The first part goes first: without it the rest is no run. */
 void cm_parts_remove(const char *folder)
 {
-    static const char *const ours[] = {"launch-*.h5", "case-*.h5", "ending-*.json", "writing.tmp"};
+    static const char *const ours[] = {"launch-*.h5", "case-*.h5", "ending-*.json", "findings.h5",
+                                       "writing.tmp"};
     char *first = cm_parts_file(folder, CM_LAUNCH_PART, 0);
     unlink(first);
     free(first);

@@ -16,6 +16,7 @@ enum cm_part_kind { CM_LAUNCH_PART = -1, CM_CASE_PART };
 /* Paths, to free. An ending is JSON, which any rank may write: see src/cluster/ending.h. */
 char *cm_parts_file(const char *folder, enum cm_part_kind, int number);
 char *cm_parts_ending_file(const char *folder, int launch);
+char *cm_parts_findings_file(const char *folder);
 /* How a launch ended, as JSON to free; NULL if it left no word. */
 char *cm_parts_ending(const char *folder, int launch);
 

@@ -60,6 +60,8 @@ static bool read_part(void *context, struct cm_file *file, const struct cm_conte
     }
     if (cm_file_has(file, "/summary"))
         cm_file_get_rows(file, "/summary", &saved->rows);
+    if (!saved->in_parts)
+        cm_findings_get(file, &saved->findings);
     return true;
 }
 
@@ -83,6 +85,7 @@ static bool read_once(const char *path, const char *parts, struct cm_saved *save
     }
     saved->hides_file = folder == parts && cm_path_exists(path);
     bool ok = cm_walk_parts(folder, read_part, saved, error);
+    cm_findings_in_parts(folder, saved->launches, saved->cases, &saved->findings);
     if (!saved->ending)
         saved->ending = words_of(cm_parts_ending(folder, saved->launches - 1));
     return ok;
@@ -128,6 +131,7 @@ void cm_saved_free(struct cm_saved *saved)
         cm_rows_free(&saved->rows);
         cm_rows_free(&saved->warnings);
     }
+    cm_findings_free(&saved->findings);
     char *texts[] = {saved->plan_digest, saved->slurm_job, saved->label, saved->command,
                      saved->ending};
     for (int i = 0; i < CM_LENGTH(texts); i++)

@@ -2,11 +2,12 @@
 #ifndef CM_SAVED_H
 #define CM_SAVED_H
 
-#include "src/results/format.h"
+#include "src/results/findings.h"
 #include "src/results/parts.h"
 
 struct cm_saved {
     struct cm_rows rows, warnings; /* the summary, and every launch's warnings */
+    struct cm_findings findings;   /* its verdict is NULL unless `check` has judged it */
     bool complete;
     bool in_parts;
     bool hides_file; /* it is in parts, beside a file of an earlier run */

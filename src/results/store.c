@@ -4,6 +4,7 @@
 
 #include "src/cluster/watch.h"
 #include "src/results/claim.h"
+#include "src/results/findings.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -162,6 +163,16 @@ bool cm_store_commit(struct cm_store *store, struct cm_file *file, enum cm_part_
     return ok;
 }
 
+bool cm_store_commit_findings(struct cm_store *store, struct cm_file *file, struct cm_error *error)
+{
+    cm_file_put_integer(file, "/", "judged_launches", store->launches);
+    cm_file_put_integer(file, "/", "judged_cases", store->cases);
+    char *path = cm_parts_findings_file(store->parts);
+    bool ok = publish(store, file, path, error);
+    free(path);
+    return ok;
+}
+
 bool cm_store_commit_whole(struct cm_store *store, struct cm_file *file, struct cm_error *error)
 {
     return publish(store, file, store->path, error);
@@ -212,6 +223,10 @@ static bool finish(struct cm_store *store, bool complete, double seconds, struct
     struct join join = {store, cm_store_begin_whole(store, complete), cm_now() + seconds};
     if (!cm_walk_parts(store->parts, join_part, &join, error) || join.cases != store->cases)
         cm_error_set(error, "cannot join the parts: %s lacks case %d", store->parts, join.cases);
+    struct cm_findings findings;
+    if (cm_findings_in_parts(store->parts, store->launches, store->cases, &findings))
+        cm_findings_put(join.whole, &findings);
+    cm_findings_free(&findings);
     if (!publish(store, join.whole, store->path, error))
         return false;
     cm_parts_remove(store->parts);

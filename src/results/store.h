@@ -28,6 +28,8 @@ bool cm_store_reopen(struct cm_store *, const char *path, const struct cm_saved 
 struct cm_file *cm_store_begin(struct cm_store *);
 /* Closes the part and commits it: as the next launch, or the next case. */
 bool cm_store_commit(struct cm_store *, struct cm_file *, enum cm_part_kind, struct cm_error *);
+/* The same for a verdict on the parts so far, in place of any earlier one. */
+bool cm_store_commit_findings(struct cm_store *, struct cm_file *, struct cm_error *);
 /* Joins the parts into the file, and removes them. If that fails they stay. */
 bool cm_store_finish(struct cm_store *, struct cm_error *);
 /* The same for a run that lacks cases; but only if that is quick, and replaces no earlier file. */

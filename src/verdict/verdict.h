@@ -1,7 +1,6 @@
 /*
- * Stored results and criteria give findings. Nothing here uses MPI or measures anything, and the
- * same results give the same findings in whatever order they are read. docs/verdict.md has the
- * rules.
+ * Stored results and criteria give findings. Nothing here uses MPI, measures anything or reads a
+ * clock. docs/verdict.md has the rules.
  */
 #ifndef CM_VERDICT_H
 #define CM_VERDICT_H
