@@ -65,6 +65,8 @@ struct cm_judgement {
 /* End with cm_judgement_free. */
 void cm_judge(const struct cm_evidence *, const struct cm_criteria *, struct cm_judgement *);
 void cm_judgement_free(struct cm_judgement *);
+/* As it is stored and printed. This owns nothing. */
+struct cm_findings cm_judgement_view(const struct cm_judgement *);
 /* 0, 1 or 3. */
 enum cm_exit cm_judgement_status(const struct cm_judgement *);
 

@@ -1,0 +1,207 @@
+/* A verdict as a table, as JSON and as CSV. */
+#include "config.h"
+
+#include "src/cli/findings.h"
+
+#include "src/support/hostlist.h"
+#include "src/support/text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { WIDTH = 100, MOST_PRINTED = 60, MOST_RANKS = 1 << 20 };
+
+const char *cm_or_empty(const char *text)
+{
+    return text ? text : "";
+}
+
+/* Takes over the text. A word that is too long for a line, as a host list may be, is cut. */
+static void print_wrapped(int first_indent, int indent, char *whole)
+{
+    int at = first_indent;
+    for (const char *text = cm_printable(whole); *text; text += strspn(text, " "), at = indent) {
+        int room = WIDTH - at, length = (int)strnlen(text, room + 1);
+        if (length > room) {
+            const char *blank = memrchr(text, ' ', length);
+            length = blank ? (int)(blank - text) : room;
+            while (!blank && length > 1 && (text[length] & 0xc0) == 0x80)
+                length--;
+        }
+        printf("%*s%.*s\n", at, "", length, text);
+        text += length;
+    }
+    free(whole);
+}
+
+/* The numbers of its notes, to free. `notes` gives each its number. */
+static char *refer_to_notes(const char *list, json_t *notes)
+{
+    char *numbers = cm_format("%s", "");
+    while (list && *list) {
+        const char *end = strstr(list, "; ");
+        char *note = cm_format("%.*s", (int)(end ? (size_t)(end - list) : strlen(list)), list);
+        if (!json_object_get(notes, note))
+            json_object_set_new(notes, note, json_integer((json_int_t)json_object_size(notes) + 1));
+        char *longer = cm_format("%s%s%d", numbers, *numbers ? "," : "",
+                                 (int)json_integer_value(json_object_get(notes, note)));
+        free(numbers);
+        free(note);
+        numbers = longer;
+        list = end ? end + 2 : NULL;
+    }
+    return numbers;
+}
+
+bool cm_is_left_out(const struct cm_judged_row *row)
+{
+    return strcmp(cm_or_empty(row->outcome), "left_out") == 0;
+}
+
+static void print_tests(const struct cm_rows *tests)
+{
+    static const char *const headings[] = {"outcome", "against", "notes", "of",
+                                           "median",  "worst",   "test"};
+    const struct cm_judged_row *rows = tests->data;
+    json_t *notes = json_object(), *number;
+    struct cm_grid grid = {0};
+    for (size_t i = 0; i < tests->count; i++) {
+        const struct cm_judged_row *row = &rows[i];
+        if (cm_is_left_out(row))
+            continue;
+        for (int column = 0; !grid.columns && column <= CM_LENGTH(headings); column++)
+            cm_grid_add(&grid, column < CM_LENGTH(headings) ? cm_format("%s", headings[column]) : NULL);
+        cm_grid_add(&grid, cm_format("%s", cm_or_empty(row->outcome)));
+        cm_grid_add(&grid, cm_format("%s", *cm_or_empty(row->bases) ? row->bases : "-"));
+        cm_grid_add(&grid, refer_to_notes(row->note, notes));
+        cm_grid_add(&grid, cm_format("%" PRId64, row->subjects));
+        cm_grid_add(&grid, cm_format("%s", cm_si_word(row->median, cm_or_empty(row->unit)).text));
+        cm_grid_add(&grid, cm_format("%s", cm_si_word(row->worst, cm_or_empty(row->unit)).text));
+        cm_grid_add(&grid, cm_format("%s", cm_or_empty(row->test)));
+    }
+    cm_grid_print(&grid, 3);
+    const char *note;
+    json_object_foreach (notes, note, number)
+        print_wrapped(2, 5, cm_format("%d: %s", (int)json_integer_value(number), note));
+    json_decref(notes);
+    for (size_t i = 0; i < tests->count; i++)
+        if (cm_is_left_out(&rows[i]))
+            print_wrapped(2, 5, cm_format("left out, since %s: %s", cm_or_empty(rows[i].note),
+                                          cm_or_empty(rows[i].test)));
+}
+
+static void print_finding(const struct cm_finding_row *row)
+{
+    const char *ranks = cm_or_empty(row->ranks), *uuid = cm_or_empty(row->uuid);
+    const char *pci = cm_or_empty(row->pci);
+    bool few = *ranks && strlen(ranks) <= 16;
+    putchar('\n');
+    print_wrapped(0, 4, cm_format("%s  %s%s%s%s%s%s%s", cm_or_empty(row->kind), cm_or_empty(row->hosts),
+                                  !few ? "" : strpbrk(ranks, ",-") ? "  ranks " : "  rank ",
+                                  few ? ranks : "", *uuid ? "  " : "", uuid, *pci ? "  " : "", pci));
+    print_wrapped(4, 4, cm_format("%s", cm_or_empty(row->text)));
+    if (*cm_or_empty(row->evidence))
+        print_wrapped(4, 4, cm_format("Evidence: %s", row->evidence));
+}
+
+bool cm_is_gap(const struct cm_finding_row *row)
+{
+    return strcmp(cm_or_empty(row->kind), "untested") == 0;
+}
+
+/* To free. */
+static char *conclusion_of(const struct cm_findings *findings)
+{
+    size_t gaps = 0;
+    for (size_t i = 0; i < findings->rows.count; i++)
+        gaps += cm_is_gap(cm_rows_at(&findings->rows, i));
+    size_t faults = findings->rows.count - gaps;
+    return cm_printable(cm_format("%s: %zu fault%s and %zu untested, on %" PRId64 " node%s with %" PRId64
+                                  " device%s",
+                                  findings->verdict, faults, faults == 1 ? "" : "s", gaps,
+                                  findings->hosts, findings->hosts == 1 ? "" : "s",
+                                  findings->devices, findings->devices == 1 ? "" : "s"));
+}
+
+void cm_print_findings(const struct cm_findings *findings)
+{
+    print_tests(&findings->tests);
+    for (size_t i = 0; i < findings->rows.count && i < MOST_PRINTED; i++)
+        print_finding(cm_rows_at(&findings->rows, i));
+    if (findings->rows.count > MOST_PRINTED)
+        printf("\nand %zu more, which check's --format json and csv give\n",
+               findings->rows.count - MOST_PRINTED);
+    char *conclusion = conclusion_of(findings);
+    char *exclude = cm_printable(cm_format("%s", cm_or_empty(findings->exclude)));
+    printf("\n%s\n", conclusion);
+    if (*exclude)
+        printf("--exclude=%s\n", exclude);
+    free(exclude);
+    free(conclusion);
+}
+
+void cm_say_verdict(const struct cm_findings *findings, const char *path)
+{
+    char *conclusion = conclusion_of(findings);
+    cm_say("%s%s%s", path ? path : "", path ? ": " : "", conclusion);
+    free(conclusion);
+}
+
+/* A name that no host list can hold is kept whole. */
+static json_t *hosts_as_json(const char *list)
+{
+    struct cm_hosts hosts = {0};
+    json_t *names = json_array();
+    if (!cm_hosts_parse(&hosts, list, &(struct cm_error){0})) {
+        cm_hosts_free(&hosts);
+        cm_hosts_add(&hosts, list);
+    }
+    for (int i = 0; i < hosts.count; i++)
+        json_array_append_new(names, json_string(hosts.names[i]));
+    cm_hosts_free(&hosts);
+    return names;
+}
+
+static json_t *ranks_as_json(const char *ranges)
+{
+    json_t *ranks = json_array();
+    for (char *end; *ranges; ranges = end + (*end != '\0')) {
+        long first = strtol(ranges, &end, 10), last = *end == '-' ? strtol(end + 1, &end, 10) : first;
+        for (long rank = first; rank <= last && json_array_size(ranks) < MOST_RANKS; rank++)
+            json_array_append_new(ranks, json_integer(rank));
+    }
+    return ranks;
+}
+
+static json_t *as_json(const struct cm_findings *findings)
+{
+    json_t *rows = json_array(), *tests = json_array();
+    for (size_t i = 0; i < findings->rows.count; i++) {
+        const struct cm_finding_row *row = cm_rows_at(&findings->rows, i);
+        json_t *object = cm_row_as_json(&cm_finding_table, row);
+        json_object_set_new(object, "hosts", hosts_as_json(cm_or_empty(row->hosts)));
+        json_object_set_new(object, "ranks", ranks_as_json(cm_or_empty(row->ranks)));
+        json_object_set_new(object, "certain", json_boolean(row->certain == 1));
+        json_array_append_new(rows, object);
+    }
+    for (size_t i = 0; i < findings->tests.count; i++)
+        json_array_append_new(tests, cm_row_as_json(&cm_judged_table, cm_rows_at(&findings->tests, i)));
+    return json_pack("{s:s, s:s, s:I, s:I, s:o, s:o}", "verdict", findings->verdict, "exclude",
+                     findings->exclude, "nodes", (json_int_t)findings->hosts, "devices",
+                     (json_int_t)findings->devices, "findings", rows, "tests", tests);
+}
+
+void cm_print_judgement(const struct cm_judgement *judgement, enum cm_output_format format)
+{
+    struct cm_findings findings = cm_judgement_view(judgement);
+    if (format == CM_TABLE_FORMAT) {
+        cm_print_findings(&findings);
+    } else if (format == CM_JSON_FORMAT) {
+        cm_print_json(as_json(&findings));
+    } else {
+        cm_print_rows(&findings.rows, format, false);
+        cm_say_verdict(&findings, NULL);
+    }
+}

@@ -1,0 +1,212 @@
+#include "config.h"
+
+#include "src/verdict/criteria.h"
+
+#include "src/support/files.h"
+#include "src/support/text.h"
+#include "src/support/yaml_tree.h"
+
+#include <glob.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define RANGES "jobs/criteria/models/ranges.yaml"
+
+/* In the order of their enums. */
+static const char *const field_names[] = {"gpu", "host_copy", "link", "collective", NULL};
+static const char *const fault_names[] = {"ecc",    "remap", "throttle",  "power_limit", "pcie",
+                                          "nvlink", "ports", "gpu_count", "sockets",     NULL};
+
+struct cm_criteria *cm_criteria_new(void)
+{
+    struct cm_criteria *criteria = cm_allocate(1, sizeof *criteria);
+    for (int field = 0; field < CM_FIELDS; field++)
+        criteria->tolerance[field] = NAN;
+    criteria->baseline_tolerance = NAN;
+    criteria->model_ranges = true;
+    return criteria;
+}
+
+void cm_criteria_free(struct cm_criteria *criteria)
+{
+    if (!criteria)
+        return;
+    for (int i = 0; i < criteria->floors.count; i++)
+        cm_floor_free(criteria->floors.items[i]);
+    free(criteria->floors.items);
+    cm_evidence_free(criteria->baseline);
+    free(criteria->baseline_name);
+    cm_hosts_free(&criteria->expect);
+    free(criteria);
+}
+
+static bool read_flag(struct cm_yaml *yaml, const char *key, bool *flag)
+{
+    static const char *const words[] = {"false", "true", "no", "yes", "off", "on", NULL};
+    const yaml_node_t *node = cm_yaml_find(yaml, cm_yaml_root(yaml), key);
+    if (!node || !cm_yaml_expect(yaml, node, YAML_SCALAR_NODE, key))
+        return !node;
+    int word = cm_find_name(cm_yaml_text(node), words);
+    *flag = word % 2;
+    if (word < 0)
+        cm_error_set(yaml->error, "%s must be true or false, not '%.60s'", key, cm_yaml_text(node));
+    return word >= 0 || cm_yaml_locate(yaml, node);
+}
+
+static bool read_tolerances(struct cm_yaml *yaml, struct cm_criteria *criteria)
+{
+    const yaml_node_t *node = cm_yaml_find(yaml, cm_yaml_root(yaml), "tolerance");
+    if (!node)
+        return true;
+    bool ok = cm_yaml_expect(yaml, node, YAML_MAPPING_NODE, "tolerance") &&
+              cm_yaml_known_keys(yaml, node, field_names);
+    for (int field = 0; ok && field < CM_FIELDS; field++)
+        ok = cm_read_share(yaml, node, field_names[field], &criteria->tolerance[field]);
+    return ok;
+}
+
+typedef bool take_word(struct cm_yaml *, const char *word, struct cm_criteria *);
+
+/* Of one value, or of a list of them. */
+static bool read_words(struct cm_yaml *yaml, const char *key, take_word *take,
+                       struct cm_criteria *criteria)
+{
+    const yaml_node_t *node = cm_yaml_find(yaml, cm_yaml_root(yaml), key);
+    bool list = node && node->type == YAML_SEQUENCE_NODE;
+    for (int i = 0; node && i < (list ? cm_yaml_length(node) : 1); i++) {
+        const yaml_node_t *item = list ? cm_yaml_value(yaml, node, i) : node;
+        if (!cm_yaml_expect(yaml, item, YAML_SCALAR_NODE, key))
+            return false;
+        if (!take(yaml, cm_yaml_text(item), criteria))
+            return cm_yaml_locate(yaml, item);
+    }
+    return true;
+}
+
+static bool allow(struct cm_yaml *yaml, const char *word, struct cm_criteria *criteria)
+{
+    int fault = cm_find_name(word, fault_names);
+    if (fault < 0)
+        return cm_unknown_name(yaml->error, "fault", word, fault_names);
+    criteria->allowed |= 1u << fault;
+    return true;
+}
+
+static bool add_baseline(struct cm_criteria *criteria, const char *path, struct cm_error *error)
+{
+    if (!criteria->baseline) {
+        const char *slash = strrchr(path, '/');
+        criteria->baseline = cm_evidence_new();
+        criteria->baseline_name = cm_format("%s", slash ? slash + 1 : path);
+    }
+    return cm_evidence_read(criteria->baseline, path, false, error) ||
+           cm_error_prefix(error, "baseline");
+}
+
+/* A path is taken from the criteria file's own folder, so that the two can be moved together. */
+static bool take_baseline(struct cm_yaml *yaml, const char *word, struct cm_criteria *criteria)
+{
+    if (!*word)
+        return cm_error_set(yaml->error, "baseline needs a results file");
+    const char *slash = word[0] == '/' ? NULL : strrchr(yaml->path, '/');
+    char *path = cm_format("%.*s%s", slash ? (int)(slash + 1 - yaml->path) : 0, yaml->path, word);
+    bool ok = add_baseline(criteria, path, yaml->error);
+    free(path);
+    return ok;
+}
+
+static bool read_tree(struct cm_yaml *yaml, bool of_model, struct cm_criteria *criteria)
+{
+    static const char *const keys[] = {"floors",    "baseline",    "baseline_tolerance",
+                                       "tolerance", "flat_fabric", "model_ranges",
+                                       "allow",     NULL};
+    const yaml_node_t *root = cm_yaml_root(yaml), *floors = cm_yaml_find(yaml, root, "floors");
+    return cm_yaml_known_keys(yaml, root, keys) && read_tolerances(yaml, criteria) &&
+           read_flag(yaml, "model_ranges", &criteria->model_ranges) &&
+           read_flag(yaml, "flat_fabric", &criteria->flat_fabric) &&
+           cm_read_share(yaml, root, "baseline_tolerance", &criteria->baseline_tolerance) &&
+           read_words(yaml, "allow", allow, criteria) &&
+           (!floors || cm_read_floors(yaml, floors, of_model, &criteria->floors)) &&
+           read_words(yaml, "baseline", take_baseline, criteria);
+}
+
+static bool read_file(const char *path, bool of_model, struct cm_criteria *criteria,
+                      struct cm_error *error)
+{
+    char *text = cm_read_text(path, error);
+    struct cm_yaml yaml;
+    bool ok = text && cm_yaml_open(&yaml, path, text, error);
+    if (ok) {
+        ok = read_tree(&yaml, of_model, criteria);
+        cm_yaml_close(&yaml);
+    }
+    free(text);
+    return ok;
+}
+
+/* A pipe can be read only once. */
+static bool is_regular_file(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+static bool is_hdf5(const char *path)
+{
+    char start[8];
+    return is_regular_file(path) && cm_read_line(start, sizeof start, "%s", path) &&
+           strcmp(start, "\x89HDF") == 0;
+}
+
+static bool read_installed(const char *name, struct cm_criteria *criteria, struct cm_error *error)
+{
+    char *pattern = cm_data_path("jobs/criteria/*.yaml");
+    glob_t found = {0};
+    glob(pattern, 0, NULL, &found);
+    char **names = cm_allocate(found.gl_pathc + 1, sizeof *names);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        const char *base = strrchr(found.gl_pathv[i], '/') + 1;
+        names[i] = cm_format("%.*s", (int)(strlen(base) - strlen(".yaml")), base);
+    }
+    int index = cm_find_name(name, (const char *const *)names);
+    bool ok = index >= 0 ? read_file(found.gl_pathv[index], false, criteria, error)
+                         : cm_unknown_name(error, "criteria", name, (const char *const *)names);
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        free(names[i]);
+    free(names);
+    globfree(&found);
+    free(pattern);
+    return ok;
+}
+
+static bool read_named(const char *name, struct cm_criteria *criteria, struct cm_error *error)
+{
+    if (!strpbrk(name, "./") && !is_regular_file(name))
+        return read_installed(name, criteria, error);
+    return is_hdf5(name) ? add_baseline(criteria, name, error)
+                         : read_file(name, false, criteria, error);
+}
+
+static bool read_expected(const char *list, struct cm_hosts *hosts, struct cm_error *error)
+{
+    if (!cm_hosts_parse(hosts, list, error))
+        return cm_error_prefix(error, "--expect");
+    return hosts->count || cm_error_set(error, "--expect names no host");
+}
+
+struct cm_criteria *cm_criteria_load(const char *name, const char *expect, struct cm_error *error)
+{
+    struct cm_criteria *criteria = cm_criteria_new();
+    char *ranges = cm_data_path(RANGES);
+    bool ok = (!expect || read_expected(expect, &criteria->expect, error)) &&
+              (!name || read_named(name, criteria, error)) &&
+              (!criteria->model_ranges || read_file(ranges, true, criteria, error));
+    free(ranges);
+    if (ok)
+        return criteria;
+    cm_criteria_free(criteria);
+    return NULL;
+}

@@ -1,0 +1,71 @@
+/* Slow and wrong collectives: of a node, of a rail, or of all. */
+#include "config.h"
+
+#include "src/verdict/inquiry.h"
+
+#include <stdlib.h>
+
+/* Whether one of its nodes was at fault then, and has been tested since. */
+static bool predates_repair(const struct cm_inquiry *inquiry, const struct cm_subject *subject)
+{
+    const struct cm_observation *seen = subject->seen[0];
+    for (int i = 0; seen->nodes != 1 && i < seen->member_count; i++) {
+        const struct cm_past_launch *by = inquiry->mended[cm_member(seen, i)->host];
+        if (by && cm_is_later(by, cm_launch_of(subject)))
+            return true;
+    }
+    return false;
+}
+
+static void blame_group(struct cm_inquiry *inquiry, struct cm_subject *subject)
+{
+    const struct cm_observation *seen = subject->seen[0];
+    struct cm_list seats = {0};
+    bool one_host = seen->member_count, one_rail = seen->member_count > 1;
+    for (int i = 0; i < seen->member_count; i++) {
+        cm_list_add(&seats, cm_member(seen, i));
+        one_host &= cm_member(seen, i)->host == seen->ends[0]->host;
+        one_rail &= cm_member(seen, i)->local_rank == seen->ends[0]->local_rank;
+    }
+    struct cm_charge charge = {
+        CM_CLUSTER_FINDING,
+        .text = seen->member_count ? "a group of nodes" : cm_launch_of(subject)->origin,
+        .doubt = "no GPU, node or link explains it, so the evidence cannot tell which is at fault",
+        .seats = (const struct cm_seat *const *)seats.items,
+        .seat_count = seats.count,
+        .exclusion = CM_EXCLUDE_NONE,
+    };
+    if (one_host)
+        charge = cm_node_charge(inquiry, &seats);
+    else if (seen->member_count && seen->member_count == cm_launch_of(subject)->seat_count)
+        charge.text = "the cluster";
+    else if (one_rail)
+        charge.text = cm_phrase(inquiry, "rail %d", seen->ends[0]->local_rank);
+    if (!one_host)
+        charge.key = cm_phrase(inquiry, "group %d %d %d", cm_launch_of(subject)->run,
+                               seen->member_count, seen->ends[0] ? seen->ends[0]->rank : -1);
+    charge.subject = subject;
+    cm_accuse(inquiry, &charge);
+    if (cm_needs_retest(subject))
+        cm_ask_again(inquiry, subject);
+    free(seats.items);
+}
+
+/* Nodes go first, since one may explain a larger group. */
+void cm_blame_groups(struct cm_inquiry *inquiry)
+{
+    struct cm_subject *end = inquiry->subjects + inquiry->subject_count;
+    for (int wide = 0; wide < 2; wide++) {
+        for (struct cm_subject *s = inquiry->subjects; s < end; s++) {
+            const struct cm_observation *seen = s->seen[0];
+            if (seen->shape != CM_GROUP_SHAPE || (seen->nodes != 1) != wide || !cm_is_open(s))
+                continue;
+            if (predates_repair(inquiry, s)) {
+                s->successor = cm_launch_of(s);
+                cm_add_clause(&s->test->notes, "a bad result from before a repair is set aside");
+            } else if (!cm_explain(inquiry, s)) {
+                blame_group(inquiry, s);
+            }
+        }
+    }
+}

@@ -1,0 +1,140 @@
+/* A results file, or its parts, into evidence. */
+#include "config.h"
+
+#include "src/verdict/evidence.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct reader {
+    struct cm_evidence *evidence;
+    const char *path;
+    struct cm_error *error;
+    int run, first_launch; /* among the evidence's */
+    bool complete;
+};
+
+struct cm_rows cm_table_in(struct cm_file *file, const char *group, const char *name,
+                           const struct cm_table *table)
+{
+    char path[64];
+    snprintf(path, sizeof path, "%s/%s", group, name);
+    struct cm_rows rows = {table};
+    if (cm_file_has(file, path))
+        cm_file_get_rows(file, path, &rows);
+    return rows;
+}
+
+static struct cm_past_launch *launch_at(const struct reader *reader, int64_t number)
+{
+    const struct cm_list *launches = &reader->evidence->launches;
+    bool there = number >= 0 && number < launches->count - reader->first_launch;
+    return there ? launches->items[reader->first_launch + number] : NULL;
+}
+
+static int by_case(const void *a, const void *b)
+{
+    const struct cm_summary_row *one = a, *other = b;
+    int64_t order = one->index != other->index ? one->index - other->index
+                                               : one->group - other->group;
+    return (order > 0) - (order < 0);
+}
+
+static bool read_cases(struct reader *reader, struct cm_file *file, int first, int end)
+{
+    struct cm_rows summary = cm_table_in(file, "", "summary", &cm_summary_table);
+    const struct cm_summary_row *rows = summary.data;
+    if (summary.count)
+        qsort(summary.data, summary.count, sizeof *rows, by_case);
+    size_t at = 0;
+    for (int index = first; index < end && !cm_error_is_set(reader->error); index++) {
+        char group[32];
+        snprintf(group, sizeof group, CM_CASE_GROUP, index);
+        size_t count = 0;
+        while (at + count < summary.count && rows[at + count].index == index)
+            count++;
+        struct cm_past_launch *launch =
+            launch_at(reader, cm_file_get_integer(file, group, "launch"));
+        if (launch && count)
+            cm_read_past_case(reader->evidence, file, index, launch, rows + at, count);
+        else
+            cm_error_set(reader->error, "%s is damaged: case %d lacks its %s", reader->path, index,
+                         launch ? "rows of the summary" : "launch");
+        at += count;
+    }
+    if (at < summary.count)
+        cm_error_set(reader->error, "%s is damaged: its summary has rows of a case that it lacks",
+                     reader->path);
+    cm_rows_free(&summary);
+    return !cm_error_is_set(reader->error);
+}
+
+static bool read_part(void *context, struct cm_file *file, const struct cm_contents *contents)
+{
+    struct reader *reader = context;
+    char *status = cm_file_get_text(file, "/", "status");
+    char *judged = cm_file_get_text(file, "/launches/0", "judged_files");
+    reader->complete = status && strcmp(status, "complete") == 0;
+    if (judged)
+        cm_error_set(reader->error, "%s holds a verdict and no results; it was made from %.200s",
+                     reader->path, judged);
+    free(status);
+    free(judged);
+    for (int i = contents->launches.first; i < contents->launches.end; i++)
+        cm_read_past_launch(reader->evidence, file, i, reader->run, reader->path);
+    if (!read_cases(reader, file, contents->cases.first, contents->cases.end))
+        return false;
+    for (int i = contents->launches.first; i < contents->launches.end; i++)
+        cm_read_past_telemetry(file, i, launch_at(reader, i));
+    return true;
+}
+
+/* Only the last launch of a run says whether it finished; an import's failures are in its rows. */
+static void close_run(const struct reader *reader, const char *folder, bool finished)
+{
+    int count = reader->evidence->launches.count - reader->first_launch, done = 0;
+    for (int i = 0; i < count; i++) {
+        struct cm_past_launch *launch = launch_at(reader, i);
+        if (launch->imported)
+            continue;
+        launch->done_cases = done += launch->done_cases;
+        launch->last = i == count - 1;
+        launch->finished = finished || reader->complete;
+        char *ending = folder ? cm_parts_ending(folder, i) : NULL;
+        cm_read_ending(reader->evidence, launch, ending);
+        free(ending);
+    }
+}
+
+/* A job that ended before it could record its launch has left only its last words. */
+static bool read_last_words(struct reader *reader, const char *folder)
+{
+    char *ending = cm_parts_ending(folder, 0);
+    if (!ending)
+        return false;
+    struct cm_past_launch *launch =
+        cm_evidence_add_launch(reader->evidence, reader->run, &(struct cm_rows){&cm_rank_table});
+    launch->origin = cm_intern(reader->evidence, reader->path);
+    launch->finished = false;
+    launch->planned_cases = -1;
+    cm_read_ending(reader->evidence, launch, ending);
+    free(ending);
+    return true;
+}
+
+bool cm_evidence_read(struct cm_evidence *evidence, const char *path, bool finished,
+                      struct cm_error *error)
+{
+    struct reader reader = {evidence, path, error, evidence->runs++, evidence->launches.count};
+    char *parts = cm_format("%s" CM_PARTS_SUFFIX, path);
+    const char *folder = cm_parts_hold_run(parts) ? parts : cm_parts_hold_run(path) ? path : NULL;
+    bool ok = true;
+    if (folder || !read_last_words(&reader, cm_path_exists(path) ? path : parts)) {
+        ok = folder ? cm_walk_parts(folder, read_part, &reader, error)
+                    : cm_walk_file(path, read_part, &reader, error);
+        close_run(&reader, folder, finished);
+    }
+    free(parts);
+    return ok;
+}
