@@ -69,6 +69,7 @@ include $(srcdir)/src/study/Makefile.am
 include $(srcdir)/src/import/Makefile.am
 include $(srcdir)/src/perf/Makefile.am
 include $(srcdir)/src/division/Makefile.am
+include $(srcdir)/src/verdict/Makefile.am
 include $(srcdir)/src/check/Makefile.am
 include $(srcdir)/src/health/Makefile.am
 include $(srcdir)/tests/fuzz/Makefile.am

@@ -13,11 +13,6 @@
 
 enum { WIDTH = 100, MOST_PRINTED = 60, MOST_RANKS = 1 << 20 };
 
-const char *cm_or_empty(const char *text)
-{
-    return text ? text : "";
-}
-
 /* Takes over the text. A word that is too long for a line, as a host list may be, is cut. */
 static void print_wrapped(int first_indent, int indent, char *whole)
 {
@@ -72,7 +67,8 @@ static void print_tests(const struct cm_rows *tests)
         if (cm_is_left_out(row))
             continue;
         for (int column = 0; !grid.columns && column <= CM_LENGTH(headings); column++)
-            cm_grid_add(&grid, column < CM_LENGTH(headings) ? cm_format("%s", headings[column]) : NULL);
+            cm_grid_add(&grid,
+                        column < CM_LENGTH(headings) ? cm_format("%s", headings[column]) : NULL);
         cm_grid_add(&grid, cm_format("%s", cm_or_empty(row->outcome)));
         cm_grid_add(&grid, cm_format("%s", *cm_or_empty(row->bases) ? row->bases : "-"));
         cm_grid_add(&grid, refer_to_notes(row->note, notes));
@@ -88,8 +84,9 @@ static void print_tests(const struct cm_rows *tests)
     json_decref(notes);
     for (size_t i = 0; i < tests->count; i++)
         if (cm_is_left_out(&rows[i]))
-            print_wrapped(2, 5, cm_format("left out, since %s: %s", cm_or_empty(rows[i].note),
-                                          cm_or_empty(rows[i].test)));
+            print_wrapped(2, 5,
+                          cm_format("left out, since %s: %s", cm_or_empty(rows[i].note),
+                                    cm_or_empty(rows[i].test)));
 }
 
 static void print_finding(const struct cm_finding_row *row)
@@ -98,9 +95,12 @@ static void print_finding(const struct cm_finding_row *row)
     const char *pci = cm_or_empty(row->pci);
     bool few = *ranks && strlen(ranks) <= 16;
     putchar('\n');
-    print_wrapped(0, 4, cm_format("%s  %s%s%s%s%s%s%s", cm_or_empty(row->kind), cm_or_empty(row->hosts),
-                                  !few ? "" : strpbrk(ranks, ",-") ? "  ranks " : "  rank ",
-                                  few ? ranks : "", *uuid ? "  " : "", uuid, *pci ? "  " : "", pci));
+    print_wrapped(0, 4,
+                  cm_format("%s  %s%s%s%s%s%s%s", cm_or_empty(row->kind), cm_or_empty(row->hosts),
+                            !few                   ? ""
+                            : strpbrk(ranks, ",-") ? "  ranks "
+                                                   : "  rank ",
+                            few ? ranks : "", *uuid ? "  " : "", uuid, *pci ? "  " : "", pci));
     print_wrapped(4, 4, cm_format("%s", cm_or_empty(row->text)));
     if (*cm_or_empty(row->evidence))
         print_wrapped(4, 4, cm_format("Evidence: %s", row->evidence));
@@ -118,11 +118,10 @@ static char *conclusion_of(const struct cm_findings *findings)
     for (size_t i = 0; i < findings->rows.count; i++)
         gaps += cm_is_gap(cm_rows_at(&findings->rows, i));
     size_t faults = findings->rows.count - gaps;
-    return cm_printable(cm_format("%s: %zu fault%s and %zu untested, on %" PRId64 " node%s with %" PRId64
-                                  " device%s",
-                                  findings->verdict, faults, faults == 1 ? "" : "s", gaps,
-                                  findings->hosts, findings->hosts == 1 ? "" : "s",
-                                  findings->devices, findings->devices == 1 ? "" : "s"));
+    return cm_printable(cm_format(
+        "%s: %zu fault%s and %zu untested, on %" PRId64 " node%s with %" PRId64 " device%s",
+        findings->verdict, faults, faults == 1 ? "" : "s", gaps, findings->hosts,
+        findings->hosts == 1 ? "" : "s", findings->devices, findings->devices == 1 ? "" : "s"));
 }
 
 void cm_print_findings(const struct cm_findings *findings)
@@ -168,7 +167,8 @@ static json_t *ranks_as_json(const char *ranges)
 {
     json_t *ranks = json_array();
     for (char *end; *ranges; ranges = end + (*end != '\0')) {
-        long first = strtol(ranges, &end, 10), last = *end == '-' ? strtol(end + 1, &end, 10) : first;
+        long first = strtol(ranges, &end, 10),
+             last = *end == '-' ? strtol(end + 1, &end, 10) : first;
         for (long rank = first; rank <= last && json_array_size(ranks) < MOST_RANKS; rank++)
             json_array_append_new(ranks, json_integer(rank));
     }
@@ -187,7 +187,8 @@ static json_t *as_json(const struct cm_findings *findings)
         json_array_append_new(rows, object);
     }
     for (size_t i = 0; i < findings->tests.count; i++)
-        json_array_append_new(tests, cm_row_as_json(&cm_judged_table, cm_rows_at(&findings->tests, i)));
+        json_array_append_new(tests,
+                              cm_row_as_json(&cm_judged_table, cm_rows_at(&findings->tests, i)));
     return json_pack("{s:s, s:s, s:I, s:I, s:o, s:o}", "verdict", findings->verdict, "exclude",
                      findings->exclude, "nodes", (json_int_t)findings->hosts, "devices",
                      (json_int_t)findings->devices, "findings", rows, "tests", tests);

@@ -7,6 +7,11 @@
 
 /* On standard output. */
 void cm_print_judgement(const struct cm_judgement *, enum cm_output_format);
+/* A stored verdict as a table; or its last line alone, on standard error. `path` may be NULL. */
+void cm_print_findings(const struct cm_findings *);
+void cm_say_verdict(const struct cm_findings *, const char *path);
+bool cm_is_gap(const struct cm_finding_row *);
+bool cm_is_left_out(const struct cm_judged_row *);
 /* Replaces the file, by a rename. */
 bool cm_write_junit(const struct cm_judgement *, const char *path, struct cm_error *);
 

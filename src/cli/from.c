@@ -32,8 +32,8 @@ static bool is_same_run(const char *one, const char *other)
 }
 
 /* In the order of their names, so that the command line's order cannot matter; and each once. */
-static bool read_files(const struct cm_check_from *from, struct cm_evidence *evidence, json_t *names,
-                       struct cm_error *error)
+static bool read_files(const struct cm_check_from *from, struct cm_evidence *evidence,
+                       json_t *names, struct cm_error *error)
 {
     char **paths = cm_allocate(from->file_count, sizeof *paths);
     struct stat *runs = cm_allocate(from->file_count, sizeof *runs);
@@ -41,7 +41,8 @@ static bool read_files(const struct cm_check_from *from, struct cm_evidence *evi
     qsort(paths, from->file_count, sizeof *paths, by_name);
     for (int i = 0; i < from->file_count && !cm_error_is_set(error); i++) {
         int first = identify(paths[i], &runs[i]) ? 0 : i;
-        while (first < i && (runs[first].st_dev != runs[i].st_dev || runs[first].st_ino != runs[i].st_ino))
+        while (first < i &&
+               (runs[first].st_dev != runs[i].st_dev || runs[first].st_ino != runs[i].st_ino))
             first++;
         if (is_same_run(paths[i], from->output))
             cm_error_set(error, "-o would replace %s, which is being judged", paths[i]);

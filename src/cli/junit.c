@@ -61,10 +61,10 @@ static struct entry test_entry(const void *data)
     const struct cm_judged_row *row = data;
     const char *unit = cm_or_empty(row->unit), *note = cm_or_empty(row->note);
     return (struct entry){
-        cm_is_left_out(row)                       ? SKIPPED
+        cm_is_left_out(row)                     ? SKIPPED
         : strcmp(row->outcome, "passed") == 0   ? PASSED
         : strcmp(row->outcome, "untested") == 0 ? ERROR
-                                                  : FAILURE,
+                                                : FAILURE,
         cm_format("clustermark.tests"),
         cm_format("%s", row->test),
         cm_format("%s", cm_is_left_out(row) ? note : row->outcome),
@@ -79,7 +79,8 @@ static struct entry finding_entry(const void *data)
     return (struct entry){
         cm_is_gap(row) ? ERROR : FAILURE,
         cm_format("clustermark.%s", row->kind),
-        cm_format("%s%s%s%s%s", row->hosts, *row->pci ? " " : "", row->pci, *row->hosts ? ": " : "", row->test),
+        cm_format("%s%s%s%s%s", row->hosts, *row->pci ? " " : "", row->pci, *row->hosts ? ": " : "",
+                  row->test),
         cm_format("%s", row->text),
         cm_format("%s\nranks: %s\nuuid: %s\nevidence: %s", row->text, row->ranks, row->uuid,
                   cm_or_empty(row->evidence)),
@@ -95,12 +96,13 @@ static void put_suite(FILE *out, const char *name, const struct cm_rows *rows,
         entries[i] = make(cm_rows_at(rows, i));
         counts[entries[i].ending]++;
     }
-    fprintf(out,
-            "  <testsuite name=\"%s\" tests=\"%zu\" failures=\"%zu\" errors=\"%zu\" skipped=\"%zu\">\n"
-            "    <properties>\n      <property name=\"verdict\" value=\"%s\"/>\n"
-            "      <property name=\"exclude\"",
-            name, rows->count, counts[FAILURE], counts[ERROR], counts[SKIPPED],
-            cm_result_names[judgement->result]);
+    fprintf(
+        out,
+        "  <testsuite name=\"%s\" tests=\"%zu\" failures=\"%zu\" errors=\"%zu\" skipped=\"%zu\">\n"
+        "    <properties>\n      <property name=\"verdict\" value=\"%s\"/>\n"
+        "      <property name=\"exclude\"",
+        name, rows->count, counts[FAILURE], counts[ERROR], counts[SKIPPED],
+        cm_result_names[judgement->result]);
     put_attribute(out, "value", judgement->exclude);
     fputs("/>\n    </properties>\n", out);
     for (struct entry *entry = entries; entry < entries + rows->count; entry++) {
@@ -124,7 +126,9 @@ bool cm_write_junit(const struct cm_judgement *judgement, const char *path, stru
     FILE *out = fopen(draft, "we");
     bool ok = out;
     if (out) {
-        fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"clustermark check\">\n", out);
+        fputs(
+            "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"clustermark check\">\n",
+            out);
         put_suite(out, "tests", &judgement->tests, test_entry, judgement);
         put_suite(out, "findings", &judgement->findings, finding_entry, judgement);
         fputs("</testsuites>\n", out);

@@ -17,7 +17,7 @@ void cm_print_json(json_t *value)
     json_decref(value);
 }
 
-static json_t *row_as_json(const struct cm_table *table, const void *row)
+json_t *cm_row_as_json(const struct cm_table *table, const void *row)
 {
     json_t *object = json_object();
     for (const struct cm_column *column = table->columns; column->name; column++) {
@@ -45,7 +45,7 @@ static void print_json(const struct cm_rows *rows)
 {
     putchar('[');
     for (size_t i = 0; i < rows->count; i++) {
-        json_t *object = row_as_json(rows->table, cm_rows_at(rows, i));
+        json_t *object = cm_row_as_json(rows->table, cm_rows_at(rows, i));
         fputs(i ? ",\n  " : "\n  ", stdout);
         json_dumpf(object, stdout, 0);
         json_decref(object);
@@ -77,7 +77,7 @@ static void print_csv(const struct cm_rows *rows)
     for (const struct cm_column *column = columns; column->name; column++)
         printf("%s%c", column->name, column[1].name ? ',' : '\n');
     for (size_t i = 0; i < rows->count; i++) {
-        json_t *object = row_as_json(rows->table, cm_rows_at(rows, i));
+        json_t *object = cm_row_as_json(rows->table, cm_rows_at(rows, i));
         for (const struct cm_column *column = columns; column->name; column++) {
             json_t *value = json_object_get(object, column->name);
             char *text = json_dumps(value, JSON_ENCODE_ANY);

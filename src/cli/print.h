@@ -14,6 +14,7 @@ void cm_print_rows(const struct cm_rows *, enum cm_output_format, bool dry_run);
 void cm_print_table(const struct cm_rows *, bool dry_run);
 /* Of cm_warning_table: below a table, and on standard error beside the other formats. */
 void cm_print_loud_warnings(const struct cm_rows *, enum cm_output_format);
+json_t *cm_row_as_json(const struct cm_table *, const void *row);
 /* Takes over the reference. */
 void cm_print_json(json_t *);
 
@@ -30,6 +31,11 @@ void cm_grid_add(struct cm_grid *, char *text);
  * on a line of its own.
  */
 void cm_grid_print(struct cm_grid *, int left);
+
+static inline const char *cm_or_empty(const char *text)
+{
+    return text ? text : "";
+}
 
 /* Replaces control characters, so that text from a file cannot steer a terminal. Gives `text`. */
 char *cm_printable(char *text);

@@ -1,11 +1,13 @@
 #include "config.h"
 
 #include "src/cli/energy.h"
+#include "src/cli/findings.h"
 #include "src/cli/options.h"
 #include "src/cli/print.h"
 #include "src/results/saved.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 static const struct cm_option options[] = {
@@ -15,7 +17,7 @@ static const struct cm_option options[] = {
 };
 
 static bool read_run(const char *path, struct cm_rows *rows, struct cm_rows *warnings,
-                     struct cm_error *error)
+                     struct cm_findings *findings, struct cm_error *error)
 {
     struct cm_saved saved;
     bool ok = cm_saved_read(path, &saved, error);
@@ -32,8 +34,23 @@ static bool read_run(const char *path, struct cm_rows *rows, struct cm_rows *war
                path);
     cm_rows_take(rows, &saved.rows);
     cm_rows_take(warnings, &saved.warnings);
+    *findings = saved.findings;
+    saved.findings = (struct cm_findings){0};
     cm_saved_free(&saved);
     return ok;
+}
+
+/* Beside rows for programs, it goes to standard error. */
+static void show_verdict(const struct cm_findings *findings, const char *path, int format)
+{
+    if (findings->verdict && format != CM_TABLE_FORMAT) {
+        cm_say_verdict(findings, path);
+    } else if (findings->verdict) {
+        char *name = cm_printable(cm_format("%s", path));
+        printf("\nThe verdict in %s\n", name);
+        cm_print_findings(findings);
+        free(name);
+    }
 }
 
 static int show(const struct cm_registry *registry, int argc, char **argv)
@@ -47,8 +64,9 @@ static int show(const struct cm_registry *registry, int argc, char **argv)
     int level = cm_option_choice(&arguments, "account", cm_account_levels, &error);
     if (arguments.word_count == 0)
         cm_error_set(&error, "show needs a results file");
+    struct cm_findings *verdicts = cm_allocate(arguments.word_count, sizeof *verdicts);
     for (int i = 0; i < arguments.word_count && !cm_error_is_set(&error); i++)
-        read_run(arguments.words[i], &rows, &warnings, &error);
+        read_run(arguments.words[i], &rows, &warnings, &verdicts[i], &error);
 
     bool account = cm_option(&arguments, "account");
     if (account && !cm_error_is_set(&error))
@@ -58,7 +76,12 @@ static int show(const struct cm_registry *registry, int argc, char **argv)
     } else if (!account) {
         cm_print_rows(&rows, format, false);
         cm_print_loud_warnings(&warnings, format);
+        for (int i = 0; i < arguments.word_count; i++)
+            show_verdict(&verdicts[i], arguments.words[i], format);
     }
+    for (int i = 0; i < arguments.word_count; i++)
+        cm_findings_free(&verdicts[i]);
+    free(verdicts);
     cm_rows_free(&warnings);
     cm_rows_free(&rows);
     free(arguments.words);

@@ -9,11 +9,6 @@
 
 enum { WIDTH = 96 };
 
-static const char *or_empty(const char *text)
-{
-    return text ? text : "";
-}
-
 static void print_wrapped(FILE *out, const char *heading, const char *words)
 {
     char *whole = cm_printable(cm_format("%s: %s", heading, words));
@@ -33,7 +28,7 @@ static bool is_repeat(const struct cm_rows *warnings, size_t index)
 {
     const struct cm_warning_row *rows = warnings->data;
     for (size_t i = 0; i < index; i++)
-        if (strcmp(or_empty(rows[i].text), or_empty(rows[index].text)) == 0)
+        if (strcmp(cm_or_empty(rows[i].text), cm_or_empty(rows[index].text)) == 0)
             return true;
     return false;
 }
@@ -46,8 +41,8 @@ void cm_print_loud_warnings(const struct cm_rows *warnings, enum cm_output_forma
         if (row->loud != 1 || is_repeat(warnings, i))
             continue;
         fputc('\n', out);
-        print_wrapped(out, "WARNING", or_empty(row->text));
-        if (*or_empty(row->remedy))
+        print_wrapped(out, "WARNING", cm_or_empty(row->text));
+        if (*cm_or_empty(row->remedy))
             print_wrapped(out, "Remedy", row->remedy);
     }
 }

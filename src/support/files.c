@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 char *cm_read_long_text(const char *path, int mebibytes, struct cm_error *error)
@@ -79,6 +80,19 @@ double cm_read_number(const char *format, ...)
         return NAN;
     double number = strtod(line, &end);
     return end > line ? number : NAN;
+}
+
+bool cm_is_regular_file(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+bool cm_is_hdf5(const char *path)
+{
+    char start[8];
+    return cm_is_regular_file(path) && cm_read_line(start, sizeof start, "%s", path) &&
+           strcmp(start, "\x89HDF") == 0;
 }
 
 char *cm_data_path(const char *relative)

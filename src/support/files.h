@@ -14,6 +14,10 @@ bool cm_read_line(char *line, size_t size, const char *format, ...) CM_PRINTF(3)
 /* The number that such a file starts with, or NaN. */
 double cm_read_number(const char *format, ...) CM_PRINTF(1);
 
+bool cm_is_regular_file(const char *path);
+/* By its first bytes. */
+bool cm_is_hdf5(const char *path);
+
 /*
  * The path of one of the program's data files, such as "jobs/peaks.yaml": in the source tree when
  * the program runs from its build folder, else in the installation. The caller frees it.

@@ -17,7 +17,8 @@ static void hold(struct cm_subject *subject, struct cm_bound bound)
 {
     if (!subject->successor)
         subject->test->bases |= 1u << bound.basis;
-    if (subject->rate < bound.least && !subject->under_peers && bound.least > subject->bound.least) {
+    if (subject->rate < bound.least && !subject->under_peers &&
+        bound.least > subject->bound.least) {
         subject->state = CM_SLOW;
         subject->bound = bound;
     }
@@ -44,9 +45,10 @@ static double port_rate(const struct cm_inquiry *inquiry, const struct cm_seat *
     return bits_per_s / 8 / sharers;
 }
 
-/* NaN where the floor does not apply after all. Only one switch is sure not to be oversubscribed. */
-static double least_rate(const struct cm_inquiry *inquiry,
-                         const struct cm_floor *wanted, const struct cm_subject *subject)
+/* NaN where the floor does not apply after all. Only one switch is sure not to be oversubscribed.
+ */
+static double least_rate(const struct cm_inquiry *inquiry, const struct cm_floor *wanted,
+                         const struct cm_subject *subject)
 {
     const struct cm_observation *seen = subject->seen[0];
     if (!isnan(wanted->longest_s))
@@ -62,8 +64,8 @@ static double least_rate(const struct cm_inquiry *inquiry,
 }
 
 /* Gives whether it applied to anything. */
-static bool hold_floor(const struct cm_inquiry *inquiry,
-                       const struct cm_floor *wanted, struct cm_test *test)
+static bool hold_floor(const struct cm_inquiry *inquiry, const struct cm_floor *wanted,
+                       struct cm_test *test)
 {
     const struct cm_past_case *last = NULL;
     bool matches = false, applied = false;
@@ -76,7 +78,8 @@ static bool hold_floor(const struct cm_inquiry *inquiry,
         double least = matches ? least_rate(inquiry, wanted, s) : NAN;
         if (isnan(least))
             continue;
-        hold(s, (struct cm_bound){least, least, wanted->of_model ? CM_BY_MODEL : CM_BY_FLOOR, wanted});
+        hold(s,
+             (struct cm_bound){least, least, wanted->of_model ? CM_BY_MODEL : CM_BY_FLOOR, wanted});
         applied |= !s->successor;
     }
     return applied;
@@ -84,8 +87,8 @@ static bool hold_floor(const struct cm_inquiry *inquiry,
 
 static void report_unmatched(struct cm_inquiry *inquiry, const char *test, const char *text)
 {
-    cm_accuse(inquiry, &(struct cm_charge){CM_UNTESTED_FINDING, CM_BY_CRITERIA, text, text,
-                                           .test = test});
+    cm_accuse(inquiry,
+              &(struct cm_charge){CM_UNTESTED_FINDING, CM_BY_CRITERIA, text, text, .test = test});
 }
 
 static void hold_floors(struct cm_inquiry *inquiry)
@@ -130,7 +133,8 @@ static void hold_earlier(struct cm_inquiry *inquiry, struct cm_test *test,
                          const struct cm_inquiry *past, const struct cm_test *earlier)
 {
     json_t *own = json_object(), *usual = json_object();
-    for (const struct cm_subject *s = earlier->subjects; s < earlier->subjects + earlier->count; s++) {
+    for (const struct cm_subject *s = earlier->subjects; s < earlier->subjects + earlier->count;
+         s++) {
         if (s->state != CM_GOOD || s->successor)
             continue;
         char *identity = identity_of(past, s);
@@ -139,18 +143,19 @@ static void hold_earlier(struct cm_inquiry *inquiry, struct cm_test *test,
         free(identity);
     }
     double peers = cm_peer_tolerance(inquiry, test), given = inquiry->criteria->baseline_tolerance;
-    double tolerance = !isnan(given)                              ? given
+    double tolerance = !isnan(given)                           ? given
                        : !test->first->source->launch->on_gpus ? peers
-                       : test->field == CM_GPU_FIELD              ? 0.05
-                                                                  : 0.10;
+                       : test->field == CM_GPU_FIELD           ? 0.05
+                                                               : 0.10;
     for (struct cm_subject *s = test->subjects; s < test->subjects + test->count; s++) {
         char *identity = identity_of(inquiry, s);
         const json_t *same = json_object_get(own, identity);
-        double then = json_number_value(same ? same : json_object_get(usual, cm_size_word(s->kin).text));
+        double then =
+            json_number_value(same ? same : json_object_get(usual, cm_size_word(s->kin).text));
         free(identity);
         if (then > 0 && has_rate(s) && s->leading)
-            hold(s, (struct cm_bound){then * (1 - (same ? tolerance : fmax(tolerance, peers))), then,
-                                      CM_BY_BASELINE});
+            hold(s, (struct cm_bound){then * (1 - (same ? tolerance : fmax(tolerance, peers))),
+                                      then, CM_BY_BASELINE});
     }
     json_decref(own);
     json_decref(usual);
@@ -162,7 +167,8 @@ static void hold_baseline(struct cm_inquiry *inquiry)
     cm_inquiry_open(&past, inquiry->criteria->baseline, inquiry->criteria);
     cm_hold_against_peers(&past);
     bool applied = false;
-    for (struct cm_test *test = inquiry->tests; test < inquiry->tests + inquiry->test_count; test++) {
+    for (struct cm_test *test = inquiry->tests; test < inquiry->tests + inquiry->test_count;
+         test++) {
         for (int i = 0; i < past.test_count && !(test->bases >> CM_BY_BASELINE & 1); i++)
             if (is_same_test(test->first, past.tests[i].first))
                 hold_earlier(inquiry, test, &past, &past.tests[i]);
@@ -257,7 +263,8 @@ void cm_hold_against_bounds(struct cm_inquiry *inquiry)
     hold_floors(inquiry);
     if (inquiry->criteria->baseline)
         hold_baseline(inquiry);
-    for (struct cm_test *test = inquiry->tests; test < inquiry->tests + inquiry->test_count; test++) {
+    for (struct cm_test *test = inquiry->tests; test < inquiry->tests + inquiry->test_count;
+         test++) {
         for (int i = 0; test->field == CM_COLLECTIVE_FIELD && i < test->count; i++)
             hold_against_parts(inquiry, &test->subjects[i]);
         blame_cluster(inquiry, test);

@@ -11,7 +11,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #define RANGES "jobs/criteria/models/ranges.yaml"
 
@@ -147,20 +146,6 @@ static bool read_file(const char *path, bool of_model, struct cm_criteria *crite
     return ok;
 }
 
-/* A pipe can be read only once. */
-static bool is_regular_file(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
-}
-
-static bool is_hdf5(const char *path)
-{
-    char start[8];
-    return is_regular_file(path) && cm_read_line(start, sizeof start, "%s", path) &&
-           strcmp(start, "\x89HDF") == 0;
-}
-
 static bool read_installed(const char *name, struct cm_criteria *criteria, struct cm_error *error)
 {
     char *pattern = cm_data_path("jobs/criteria/*.yaml");
@@ -184,10 +169,10 @@ static bool read_installed(const char *name, struct cm_criteria *criteria, struc
 
 static bool read_named(const char *name, struct cm_criteria *criteria, struct cm_error *error)
 {
-    if (!strpbrk(name, "./") && !is_regular_file(name))
+    if (!strpbrk(name, "./") && !cm_is_regular_file(name))
         return read_installed(name, criteria, error);
-    return is_hdf5(name) ? add_baseline(criteria, name, error)
-                         : read_file(name, false, criteria, error);
+    return cm_is_hdf5(name) ? add_baseline(criteria, name, error)
+                            : read_file(name, false, criteria, error);
 }
 
 static bool read_expected(const char *list, struct cm_hosts *hosts, struct cm_error *error)

@@ -8,8 +8,9 @@
 
 const char *const cm_finding_kind_names[] = {"cluster", "switch",   "node", "gpu",
                                              "link",    "untested", NULL};
-const char *const cm_basis_names[] = {"wrong", "checksum", "inventory", "floor", "peers",    "baseline",
-                                      "model", "health",   "plan",      "criteria", NULL};
+const char *const cm_basis_names[] = {"wrong", "checksum", "inventory", "floor",
+                                      "peers", "baseline", "model",     "health",
+                                      "plan",  "criteria", NULL};
 
 const struct cm_subject *cm_clearer(const struct cm_subject *a, const struct cm_subject *b)
 {
@@ -81,7 +82,8 @@ struct cm_culprit *cm_accuse(struct cm_inquiry *inquiry, const struct cm_charge 
         cm_tally(inquiry->culprit_numbers, inquiry->culprits.count, "%s", charge.key);
     }
     bool confirmed = is_confirmed(inquiry, subject);
-    bool graver = confirmed != culprit->confirmed ? confirmed : is_graver(&charge, &culprit->charge);
+    bool graver =
+        confirmed != culprit->confirmed ? confirmed : is_graver(&charge, &culprit->charge);
     if (!number || graver) {
         culprit->charge = charge;
         culprit->seats.count = charge.gathers ? culprit->seats.count : 0;
@@ -164,8 +166,8 @@ static bool accounts_for(const struct cm_culprit *culprit, const struct cm_subje
     const struct cm_observation *seen = subject->seen[0];
     if (charge->kind == CM_CLUSTER_FINDING || (subject->state == CM_CORRUPT && !culprit->corrupts))
         return false;
-    bool of_fabric = charge->subject ? charge->subject->seen[0]->nodes > 1
-                                     : charge->kind == CM_LINK_FINDING;
+    bool of_fabric =
+        charge->subject ? charge->subject->seen[0]->nodes > 1 : charge->kind == CM_LINK_FINDING;
     if (seen->nodes == 1 && of_fabric)
         return false;
     /* One pair's link is in a collective, and in no other pair. */

@@ -86,7 +86,8 @@ static bool is_same_node(const struct cm_subject *a, const struct cm_subject *b)
 
 void cm_blame_devices(struct cm_inquiry *inquiry)
 {
-    for (struct cm_test *test = inquiry->tests; test < inquiry->tests + inquiry->test_count; test++) {
+    for (struct cm_test *test = inquiry->tests; test < inquiry->tests + inquiry->test_count;
+         test++) {
         if (test->first->shape != CM_DEVICE_SHAPE)
             continue;
         blame_software(inquiry, test);
@@ -155,7 +156,8 @@ static void report_tie(struct cm_inquiry *inquiry, const struct vote *votes, int
     }
 }
 
-/* Those that must agree, in the order of their checksums. A GPU has one vote for each that it gave. */
+/* Those that must agree, in the order of their checksums. A GPU has one vote for each that it gave.
+ */
 static void count_votes(struct cm_inquiry *inquiry, const struct vote *votes, int count)
 {
     const struct vote *winner = votes;

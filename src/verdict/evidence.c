@@ -125,7 +125,7 @@ struct cm_past_launch *cm_evidence_add_launch(struct cm_evidence *evidence, int 
         .check_level = -1,
         .expect = none,
         .ending = none,
-.ending_hosts = none,
+        .ending_hosts = none,
         .seats = cm_evidence_keep(evidence, cm_allocate(ranks->count, sizeof *launch->seats)),
         .seat_count = (int)ranks->count,
         .absent = {&cm_absent_table},
@@ -196,7 +196,8 @@ struct cm_past_case *cm_evidence_add_case(struct cm_evidence *evidence,
     static const char *const exchanges[] = {"bidirectional", "bisection", NULL};
     struct cm_past_case *c = cm_evidence_keep(evidence, cm_allocate(1, sizeof *c));
     char *workload = cm_format("%.*s", (int)strcspn(key, " "), key);
-    *c = (struct cm_past_case){launch, index, -1, evidence->cases.count, cm_intern(evidence, workload), .params = params};
+    *c = (struct cm_past_case){
+        launch, index, -1, evidence->cases.count, cm_intern(evidence, workload), .params = params};
     free(workload);
     json_array_append_new(evidence->kept_json, params);
     c->inputs = without(evidence, key, (const char *[]){" ranks=", NULL});
@@ -222,8 +223,8 @@ struct cm_observation *cm_observe(struct cm_evidence *evidence, const struct cm_
     }
     int count = !one ? 0 : one == other ? 1 : 2;
     bool apart = count == 2 && one->host != other->host;
-    bool swap = count == 2 &&
-                (apart ? one->host > other->host : one->local_rank > other->local_rank);
+    bool swap =
+        count == 2 && (apart ? one->host > other->host : one->local_rank > other->local_rank);
     struct cm_observation *made = &evidence->observations[evidence->observation_count++];
     *made = (struct cm_observation){
         source,

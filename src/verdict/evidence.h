@@ -34,8 +34,8 @@ struct cm_past_launch {
     bool last; /* of its run */
     int check_level, planned_cases, done_cases, line, nodes;
     const char *expect, *ending, *ending_hosts;
-    json_t *left_out; /* a list, or NULL */
-    struct cm_seat *seats;           /* by rank */
+    json_t *left_out;      /* a list, or NULL */
+    struct cm_seat *seats; /* by rank */
     int seat_count;
     /* The ports are in order of host, card and port, and the two tables match row for row. */
     struct cm_rows absent, warnings, first_ports, ports;
@@ -54,9 +54,9 @@ struct cm_past_case {
     json_t *params;     /* with `impl` and `timing` */
     double size;
     bool sampled, unverified;
-    bool by_time;  /* people read it as a latency */
+    bool by_time;   /* people read it as a latency */
     bool both_ways; /* its pairs' rates count both directions */
-    bool unlike;   /* its pairs are not meant to be alike */
+    bool unlike;    /* its pairs are not meant to be alike */
     bool in_pairs, in_groups;
     const struct cm_seat **idle; /* those that sat it out */
     int idle_count;
@@ -68,7 +68,7 @@ struct cm_observation {
     enum cm_shape shape;
     enum cm_status status;
     const char *reason;
-    const struct cm_seat *ends[2]; /* a GPU twice; a pair's; a group's first twice, or NULL */
+    const struct cm_seat *ends[2];  /* a GPU twice; a pair's; a group's first twice, or NULL */
     const struct cm_seat **members; /* only where there are more than its ends */
     int member_count;
     int ranks, nodes, hops; /* -1 where they are not known */

@@ -19,7 +19,8 @@ static int busiest(const struct cm_evidence *evidence, const struct link *links,
         for (int i = 0; i < 2 && !out[link->ends[0]] && !out[link->ends[1]]; i++) {
             int host = link->ends[i];
             int more = ++degrees[host] - (best < 0 ? 0 : degrees[best]);
-            if (more > 0 || (more == 0 && strverscmp(cm_host_of(evidence, host), cm_host_of(evidence, best)) < 0))
+            if (more > 0 || (more == 0 && strverscmp(cm_host_of(evidence, host),
+                                                     cm_host_of(evidence, best)) < 0))
                 best = host;
         }
     }
@@ -27,9 +28,10 @@ static int busiest(const struct cm_evidence *evidence, const struct link *links,
     return best;
 }
 
-/* The smallest cover is hard to find; this one is greedy, and then has no host that it can spare. */
-static void cover(const struct cm_evidence *evidence, const struct link *links, int count, bool *out,
-                  struct cm_hosts *hosts)
+/* The smallest cover is hard to find; this one is greedy, and then has no host that it can spare.
+ */
+static void cover(const struct cm_evidence *evidence, const struct link *links, int count,
+                  bool *out, struct cm_hosts *hosts)
 {
     int *chosen = cm_allocate(count, sizeof *chosen), picks = 0;
     for (int host; (host = busiest(evidence, links, count, out)) >= 0;)
@@ -60,8 +62,8 @@ char *cm_hosts_to_exclude(const struct cm_inquiry *inquiry)
         if (charge->exclusion == CM_EXCLUDE_ALL)
             cm_culprit_hosts(inquiry, culprit, &hosts);
         else if (charge->exclusion == CM_EXCLUDE_ONE)
-            links[count++] = (struct link){{charge->subject->seen[0]->ends[0]->host,
-                                            charge->subject->seen[0]->ends[1]->host}};
+            links[count++] = (struct link){
+                {charge->subject->seen[0]->ends[0]->host, charge->subject->seen[0]->ends[1]->host}};
     }
     bool *out = cm_allocate(evidence->host_names.count, sizeof *out);
     for (int i = 0; i < hosts.count; i++)

@@ -16,8 +16,8 @@ struct cm_fabric {
     struct cm_inquiry *inquiry;
     struct cm_test *test;
     int hosts, stride;
-    struct cm_terminal *terminals; /* by host, then by local rank */
-    int turn;                      /* where the search for a partner goes on */
+    struct cm_terminal *terminals;  /* by host, then by local rank */
+    int turn;                       /* where the search for a partner goes on */
     const struct cm_subject *asked; /* one that is to be measured again */
 };
 

@@ -18,17 +18,34 @@ struct unit {
 };
 /* Letter case matters: Gb/s is an eighth of GB/s. */
 static const struct unit rates[] = {
-    {"B/s", "B/s", 1},           {"kB/s", "B/s", 1e3},        {"MB/s", "B/s", 1e6},
-    {"GB/s", "B/s", 1e9},        {"TB/s", "B/s", 1e12},       {"MiB/s", "B/s", 0x1p20},
-    {"GiB/s", "B/s", 0x1p30},    {"Mb/s", "B/s", 1e6 / 8},    {"Gb/s", "B/s", 1e9 / 8},
-    {"Mbit/s", "B/s", 1e6 / 8},  {"Gbit/s", "B/s", 1e9 / 8},  {"FLOP/s", "FLOP/s", 1},
-    {"MFLOP/s", "FLOP/s", 1e6},  {"GFLOP/s", "FLOP/s", 1e9},  {"TFLOP/s", "FLOP/s", 1e12},
-    {"PFLOP/s", "FLOP/s", 1e15}, {"GFLOPS", "FLOP/s", 1e9},   {"TFLOPS", "FLOP/s", 1e12},
+    {"B/s", "B/s", 1},
+    {"kB/s", "B/s", 1e3},
+    {"MB/s", "B/s", 1e6},
+    {"GB/s", "B/s", 1e9},
+    {"TB/s", "B/s", 1e12},
+    {"MiB/s", "B/s", 0x1p20},
+    {"GiB/s", "B/s", 0x1p30},
+    {"Mb/s", "B/s", 1e6 / 8},
+    {"Gb/s", "B/s", 1e9 / 8},
+    {"Mbit/s", "B/s", 1e6 / 8},
+    {"Gbit/s", "B/s", 1e9 / 8},
+    {"FLOP/s", "FLOP/s", 1},
+    {"MFLOP/s", "FLOP/s", 1e6},
+    {"GFLOP/s", "FLOP/s", 1e9},
+    {"TFLOP/s", "FLOP/s", 1e12},
+    {"PFLOP/s", "FLOP/s", 1e15},
+    {"GFLOPS", "FLOP/s", 1e9},
+    {"TFLOPS", "FLOP/s", 1e12},
     {0},
 };
 static const struct unit times[] = {
-    {"s", "s", 1},     {"ms", "s", 1e-3}, {"us", "s", 1e-6},
-    {"µs", "s", 1e-6}, {"μs", "s", 1e-6}, {"ns", "s", 1e-9}, {0},
+    {"s", "s", 1},
+    {"ms", "s", 1e-3},
+    {"us", "s", 1e-6},
+    {"µs", "s", 1e-6},
+    {"μs", "s", 1e-6},
+    {"ns", "s", 1e-9},
+    {0},
 };
 static const struct unit shares[] = {{"%", "", 0.01}, {0}};
 static const struct unit counts[] = {{"", "", 1}, {0}};
@@ -94,7 +111,8 @@ static bool read_text(struct cm_yaml *yaml, const yaml_node_t *mapping, const ch
 static bool parse_range(const char *pattern, int64_t *least, int64_t *most, struct cm_error *error)
 {
     const char *dots = strstr(pattern, "..");
-    char *first = cm_format("%.*s", (int)(dots ? (size_t)(dots - pattern) : strlen(pattern)), pattern);
+    char *first =
+        cm_format("%.*s", (int)(dots ? (size_t)(dots - pattern) : strlen(pattern)), pattern);
     const char *last = dots ? dots + 2 : first;
     *least = INT64_MIN;
     *most = INT64_MAX;
@@ -132,9 +150,9 @@ static bool read_params(struct cm_yaml *yaml, const yaml_node_t *mapping, json_t
 
 static bool read_floor(struct cm_yaml *yaml, const yaml_node_t *node, struct cm_floor *made)
 {
-    static const char *const keys[] = {"workload", "params",   "device",         "ranks",   "nodes",
-                                       "min",      "max_time", "min_port_share", "typical", "source",
-                                       NULL};
+    static const char *const keys[] = {"workload", "params", "device",   "ranks",
+                                       "nodes",    "min",    "max_time", "min_port_share",
+                                       "typical",  "source", NULL};
     if (!cm_yaml_expect(yaml, node, YAML_MAPPING_NODE, "a floor") ||
         !cm_yaml_known_keys(yaml, node, keys))
         return false;

@@ -22,16 +22,19 @@ static void report_observation(struct cm_inquiry *inquiry, struct cm_test *test,
     const char *what = seen->status == CM_SKIPPED  ? "was skipped"
                        : seen->status == CM_FAILED ? "failed"
                                                    : "has no result";
-    const char *where = launch->imported ? cm_phrase(inquiry, " (%s:%d)", launch->origin, launch->line) : "";
+    const char *where =
+        launch->imported ? cm_phrase(inquiry, " (%s:%d)", launch->origin, launch->line) : "";
     test->has_gaps = true;
-    report(inquiry, (struct cm_charge){
-                        .key = cm_phrase(inquiry, "gap %d %s %s", launch->run, seen->source->family, seen->reason),
-                        .text = cm_phrase(inquiry, "%s%s %s%s%s%s",
-                                          seen->source->retest_of < 0 ? "" : "a retest of ", test->label, what,
-                                          *seen->reason ? ": " : "", seen->reason, where),
-                        .test = test->label,
-                        .seats = seen->members ? seen->members : seen->ends,
-                        .seat_count = seen->member_count});
+    report(inquiry,
+           (struct cm_charge){.key = cm_phrase(inquiry, "gap %d %s %s", launch->run,
+                                               seen->source->family, seen->reason),
+                              .text = cm_phrase(inquiry, "%s%s %s%s%s%s",
+                                                seen->source->retest_of < 0 ? "" : "a retest of ",
+                                                test->label, what, *seen->reason ? ": " : "",
+                                                seen->reason, where),
+                              .test = test->label,
+                              .seats = seen->members ? seen->members : seen->ends,
+                              .seat_count = seen->member_count});
 }
 
 static void report_subject(struct cm_inquiry *inquiry, const struct cm_subject *subject)
@@ -40,7 +43,8 @@ static void report_subject(struct cm_inquiry *inquiry, const struct cm_subject *
         const struct cm_observation *seen = subject->seen[i];
         bool own = seen->shape == CM_DEVICE_SHAPE;
         /* A GPU's share of a group's failure, or a failure that has been laid on it, is no news. */
-        bool known = own && (seen->source->in_groups || (seen->status == CM_FAILED && subject->explained));
+        bool known =
+            own && (seen->source->in_groups || (seen->status == CM_FAILED && subject->explained));
         if (seen->status != CM_OK && seen->status != CM_WRONG && !known)
             report_observation(inquiry, subject->test, seen);
     }
@@ -56,15 +60,21 @@ static void report_idle(struct cm_inquiry *inquiry, const struct cm_past_case *c
 {
     for (int i = 0; i < c->idle_count; i++)
         if (is_current(inquiry, c->idle[i]) && !inquiry->accused[c->idle[i]->host].count)
-            report(inquiry, (struct cm_charge){.text = cm_phrase(inquiry, "ranks sat out %s", c->workload),
-                                               .test = c->workload, .seats = &c->idle[i], .seat_count = 1});
+            report(inquiry,
+                   (struct cm_charge){.text = cm_phrase(inquiry, "ranks sat out %s", c->workload),
+                                      .test = c->workload,
+                                      .seats = &c->idle[i],
+                                      .seat_count = 1});
 }
 
 /* Whether a later run, at least as thorough, has been through on that host. */
-static bool is_made_up(const struct cm_inquiry *inquiry, const struct cm_past_launch *launch, int host)
+static bool is_made_up(const struct cm_inquiry *inquiry, const struct cm_past_launch *launch,
+                       int host)
 {
-    const struct cm_past_launch *now = inquiry->present[host] ? inquiry->present[host]->launch : NULL;
-    return now && now->finished && cm_is_later(now, launch) && now->check_level >= launch->check_level &&
+    const struct cm_past_launch *now =
+        inquiry->present[host] ? inquiry->present[host]->launch : NULL;
+    return now && now->finished && cm_is_later(now, launch) &&
+           now->check_level >= launch->check_level &&
            (now->check_level > 0 || now->planned_cases >= launch->planned_cases);
 }
 
@@ -80,12 +90,13 @@ static void report_unfinished(struct cm_inquiry *inquiry, const struct cm_past_l
                                          launch->done_cases, launch->planned_cases);
     bool blames = *launch->ending_hosts;
     if (seats.count || !launch->seat_count)
-        report(inquiry, (struct cm_charge){.text = cm_phrase(inquiry, "the run in %s %s%s%s", launch->origin, extent,
-                                                             *launch->ending ? ": " : "", launch->ending),
-                                           .test = "the run",
-                                           .hosts = launch->ending_hosts,
-                                           .seats = (const struct cm_seat *const *)seats.items,
-                                           .seat_count = blames ? 0 : seats.count});
+        report(inquiry, (struct cm_charge){
+                            .text = cm_phrase(inquiry, "the run in %s %s%s%s", launch->origin,
+                                              extent, *launch->ending ? ": " : "", launch->ending),
+                            .test = "the run",
+                            .hosts = launch->ending_hosts,
+                            .seats = (const struct cm_seat *const *)seats.items,
+                            .seat_count = blames ? 0 : seats.count});
     free(seats.items);
 }
 
@@ -99,9 +110,12 @@ static void report_warnings(struct cm_inquiry *inquiry, const struct cm_past_lau
         const struct cm_warning_row *row = cm_rows_at(&launch->warnings, i);
         bool unread = row->kind && strcmp(row->kind, "unread") == 0;
         if (row->text && (unread || (row->kind && strcmp(row->kind, "shared_gpu") == 0)))
-            report(inquiry, (struct cm_charge){
-                                .key = cm_phrase(inquiry, "%s %.*s", row->kind, (int)strcspn(row->text, ":"), row->text),
-                                .text = row->text, .test = unread ? "the import" : "the run", .hosts = row->hosts});
+            report(inquiry,
+                   (struct cm_charge){.key = cm_phrase(inquiry, "%s %.*s", row->kind,
+                                                       (int)strcspn(row->text, ":"), row->text),
+                                      .text = row->text,
+                                      .test = unread ? "the import" : "the run",
+                                      .hosts = row->hosts});
     }
 }
 
@@ -112,12 +126,14 @@ static int find_expected(const struct cm_inquiry *inquiry, json_t *short_names, 
     if (host >= 0)
         return host;
     host = cm_tally(short_names, 0, "%.*s", length, name) - 1;
-    return host >= 0 && (!name[length] || !strchr(cm_host_of(inquiry->evidence, host), '.')) ? host : -1;
+    return host >= 0 && (!name[length] || !strchr(cm_host_of(inquiry->evidence, host), '.')) ? host
+                                                                                             : -1;
 }
 
 /* With a launch, they are those that it expected, and an earlier run does not stand in for it. */
-static void find_missing(struct cm_inquiry *inquiry, json_t *short_names, const struct cm_hosts *expected,
-                         const struct cm_past_launch *launch, struct cm_hosts *missing)
+static void find_missing(struct cm_inquiry *inquiry, json_t *short_names,
+                         const struct cm_hosts *expected, const struct cm_past_launch *launch,
+                         struct cm_hosts *missing)
 {
     for (int i = 0; i < expected->count; i++) {
         int host = find_expected(inquiry, short_names, expected->names[i]);
@@ -148,9 +164,10 @@ static void report_missing(struct cm_inquiry *inquiry)
     }
     char *list = cm_hosts_format(&missing);
     if (missing.count)
-        cm_accuse(inquiry, &(struct cm_charge){CM_UNTESTED_FINDING, CM_BY_INVENTORY, "missing",
-                                               cm_phrase(inquiry, "expected, and not there: %s", list),
-                                               .test = "inventory", .hosts = cm_phrase(inquiry, "%s", list)});
+        cm_accuse(inquiry, &(struct cm_charge){
+                               CM_UNTESTED_FINDING, CM_BY_INVENTORY, "missing",
+                               cm_phrase(inquiry, "expected, and not there: %s", list),
+                               .test = "inventory", .hosts = cm_phrase(inquiry, "%s", list)});
     free(list);
     cm_hosts_free(&missing);
     json_decref(short_names);

@@ -96,9 +96,9 @@ struct cm_presence {
 struct cm_charge {
     enum cm_finding_kind kind;
     enum cm_basis basis;
-    const char *key;  /* charges with one key make one finding */
-    const char *text; /* with a subject, only who: its figures are added */
-    const char *doubt; /* what the evidence cannot tell */
+    const char *key;                  /* charges with one key make one finding */
+    const char *text;                 /* with a subject, only who: its figures are added */
+    const char *doubt;                /* what the evidence cannot tell */
     const struct cm_subject *subject; /* the clearest case; it gives the basis, test and figures */
     const char *test, *unit;
     double figure, reference; /* count only with a unit */
@@ -111,7 +111,7 @@ struct cm_charge {
 };
 
 struct cm_culprit {
-    struct cm_charge charge; /* the gravest */
+    struct cm_charge charge;         /* the gravest */
     struct cm_list seats, workloads; /* the latter: all in which it did badly */
     const struct cm_subject *effect; /* the clearest of those that it explains */
     bool confirmed, corrupts;
@@ -128,8 +128,8 @@ struct cm_inquiry {
     struct cm_test *tests;
     int test_count;
     struct cm_list presences;
-    const struct cm_presence **present; /* by host: its last, or NULL */
-    json_t *norms; /* by model: what is usual in its nodes' health */
+    const struct cm_presence **present;   /* by host: its last, or NULL */
+    json_t *norms;                        /* by model: what is usual in its nodes' health */
     const struct cm_past_launch **mended; /* by host: the run that first shows it repaired */
     struct cm_list culprits, *accused;    /* all, and by host */
     json_t *culprit_numbers;

@@ -41,12 +41,14 @@ static void blame_absent(struct cm_inquiry *inquiry, const struct cm_presence *p
     for (int i = 0; i < count; i++) {
         const struct cm_absent_row *own = presence->absent.items[i];
         locals[i] = (int)own->local_rank;
-        charge.uuid = cm_phrase(inquiry, "%s%s%s", charge.uuid, *charge.uuid && *own->uuid ? "," : "", own->uuid);
-        charge.pci = cm_phrase(inquiry, "%s%s%s", charge.pci, *charge.pci && *own->pci ? "," : "", own->pci);
+        charge.uuid = cm_phrase(inquiry, "%s%s%s", charge.uuid,
+                                *charge.uuid && *own->uuid ? "," : "", own->uuid);
+        charge.pci =
+            cm_phrase(inquiry, "%s%s%s", charge.pci, *charge.pci && *own->pci ? "," : "", own->pci);
     }
     char *ranges = cm_format_ranges(locals, count);
-    charge.text = cm_phrase(inquiry, "%s has no working GPU for local rank%s %s of its %d: %s", host,
-                            count > 1 ? "s" : "", ranges, all, row->reason);
+    charge.text = cm_phrase(inquiry, "%s has no working GPU for local rank%s %s of its %d: %s",
+                            host, count > 1 ? "s" : "", ranges, all, row->reason);
     cm_accuse(inquiry, &charge);
     free(ranges);
     free(locals);
@@ -74,9 +76,10 @@ static void count_gpus(struct cm_inquiry *inquiry, const struct cm_presence *pre
         .reference = lost ? usual : ranks,
         .host = name_of(inquiry, presence),
     };
-    charge.text = cm_phrase(inquiry, "%s has %.0f GPUs %s, where its peers have %.0f%s", charge.host,
-                            charge.figure, lost ? "on its PCI bus" : "in the job", charge.reference,
-                            idle ? "; it sees the others, but no rank was started for them" : "");
+    charge.text =
+        cm_phrase(inquiry, "%s has %.0f GPUs %s, where its peers have %.0f%s", charge.host,
+                  charge.figure, lost ? "on its PCI bus" : "in the job", charge.reference,
+                  idle ? "; it sees the others, but no rank was started for them" : "");
     cm_accuse(inquiry, &charge);
 }
 
@@ -86,9 +89,10 @@ static void blame_sockets(struct cm_inquiry *inquiry, const struct cm_presence *
     for (size_t i = 0; i < warnings->count; i++) {
         const struct cm_warning_row *row = cm_rows_at(warnings, i);
         if (row->kind && row->text && strcmp(row->kind, "sockets") == 0)
-            cm_accuse(inquiry, &(struct cm_charge){CM_CLUSTER_FINDING, CM_BY_HEALTH, "sockets",
-                                                   row->text, .test = "inventory", .hosts = row->hosts,
-                                                   .exclusion = CM_EXCLUDE_NONE});
+            cm_accuse(inquiry,
+                      &(struct cm_charge){CM_CLUSTER_FINDING, CM_BY_HEALTH, "sockets", row->text,
+                                          .test = "inventory", .hosts = row->hosts,
+                                          .exclusion = CM_EXCLUDE_NONE});
     }
 }
 
@@ -99,14 +103,16 @@ void cm_blame_inventory(struct cm_inquiry *inquiry)
         const struct cm_presence *presence = inquiry->presences.items[i];
         if (presence->absent.count)
             blame_absent(inquiry, presence);
-        else if (presence->seats.count && presence->launch->on_gpus && counts(inquiry, CM_GPU_COUNT_FAULT))
+        else if (presence->seats.count && presence->launch->on_gpus &&
+                 counts(inquiry, CM_GPU_COUNT_FAULT))
             count_gpus(inquiry, presence);
         if (counts(inquiry, CM_SOCKETS_FAULT))
             blame_sockets(inquiry, presence);
     }
 }
 
-static void accuse(struct cm_inquiry *inquiry, struct cm_charge charge, const struct cm_symptom *symptom)
+static void accuse(struct cm_inquiry *inquiry, struct cm_charge charge,
+                   const struct cm_symptom *symptom)
 {
     charge.basis = CM_BY_HEALTH;
     charge.text = cm_phrase(inquiry, "%s is unhealthy: %s", charge.text, symptom->text);
@@ -131,11 +137,12 @@ static void blame_port(struct cm_inquiry *inquiry, const struct cm_presence *pre
     }
     if (!used)
         accuse(inquiry,
-               (struct cm_charge){CM_LINK_FINDING,
-                                  .key = cm_phrase(inquiry, "port %d %s", presence->host, symptom->nic),
-                                  .text = cm_phrase(inquiry, "a link from %s to the fabric",
-                                                    name_of(inquiry, presence)),
-                                  .host = name_of(inquiry, presence)},
+               (struct cm_charge){
+                   CM_LINK_FINDING,
+                   .key = cm_phrase(inquiry, "port %d %s", presence->host, symptom->nic),
+                   .text = cm_phrase(inquiry, "a link from %s to the fabric",
+                                     name_of(inquiry, presence)),
+                   .host = name_of(inquiry, presence)},
                symptom);
 }
 

@@ -19,8 +19,9 @@ static void count_repeats(struct cm_inquiry *inquiry)
             struct cm_subject *s = &inquiry->subjects[i];
             const struct cm_observation *seen = s->seen[0];
             if (s->state == CM_SLOW && seen->shape != CM_PAIR_SHAPE && seen->ends[0])
-                s->repeats = cm_tally(counts, add, "%d %d %d %d %s", cm_launch_of(s)->run, seen->shape,
-                                      seen->ends[0]->host, seen->ends[0]->local_rank, seen->source->name);
+                s->repeats =
+                    cm_tally(counts, add, "%d %d %d %d %s", cm_launch_of(s)->run, seen->shape,
+                             seen->ends[0]->host, seen->ends[0]->local_rank, seen->source->name);
         }
     }
     json_decref(counts);

@@ -56,7 +56,7 @@ static void match_bucket(struct entry *first, struct entry *end, bool of_deaths)
         struct cm_subject *then = old->subject;
         if (of_deaths && (then->state != CM_UNTESTED || !cm_launch_of(then)->imported))
             continue;
-        for (const struct entry *new = first; new < old && !then->successor; new++) {
+        for (const struct entry *new = first; new < old && !then->successor; new ++) {
             const struct cm_subject *now = new->subject;
             if (now->state != CM_UNTESTED && !(of_deaths && *cm_launch_of(now)->ending) &&
                 cm_is_later(cm_launch_of(now), cm_launch_of(then)) &&
@@ -180,7 +180,8 @@ void cm_find_presences(struct cm_inquiry *inquiry)
                 cm_list_add(&inquiry->presences, then);
                 inquiry->present[then->host] = then;
             } else if (then->absent.count) {
-                note_repair(inquiry, then->host, ((struct cm_presence *)list->items[later])->launch);
+                note_repair(inquiry, then->host,
+                            ((struct cm_presence *)list->items[later])->launch);
             }
             cm_list_add(&inquiry->kept, then->seats.items);
             cm_list_add(&inquiry->kept, then->absent.items);

@@ -70,10 +70,11 @@ static void add_limits(const struct cm_inquiry *inquiry, struct outcome *outcome
     if (outcome->count && !(outcome->bases & (outside | 1u << CM_BY_PEERS)))
         cm_add_clause(&outcome->notes, "it has no peers, so its speed was not judged");
     if (outcome->count && !(outcome->bases & outside))
-        cm_add_clause(&outcome->notes, "%s",
-                      !inquiry->criteria->model_ranges
-                          ? "the models' ranges are set aside"
-                          : "no range is known for this model and case, so slowness everywhere would pass");
+        cm_add_clause(
+            &outcome->notes, "%s",
+            !inquiry->criteria->model_ranges
+                ? "the models' ranges are set aside"
+                : "no range is known for this model and case, so slowness everywhere would pass");
     if (outcome->sampled && test->first->nodes > 1)
         cm_add_clause(&outcome->notes, "a sampled scan can miss a fault of one pair");
     if (outcome->unverified)
@@ -84,12 +85,15 @@ static void add_limits(const struct cm_inquiry *inquiry, struct outcome *outcome
         cm_add_clause(&outcome->notes, "replaced by a later run: %d", outcome->replaced);
 }
 
-static void write_outcome(const struct cm_inquiry *inquiry, struct outcome *outcome, bool with_model,
-                          struct cm_judged_row *row)
+static void write_outcome(const struct cm_inquiry *inquiry, struct outcome *outcome,
+                          bool with_model, struct cm_judged_row *row)
 {
     const struct cm_test *test = outcome->test;
-    row->test = with_model ? cm_format("%s (%s)", test->label, model_of(test)) : cm_format("%s", test->label);
-    row->outcome = cm_format("%s", outcome->failed ? "failed" : outcome->has_gaps ? "untested" : "passed");
+    row->test = with_model ? cm_format("%s (%s)", test->label, model_of(test))
+                           : cm_format("%s", test->label);
+    row->outcome = cm_format("%s", outcome->failed     ? "failed"
+                                   : outcome->has_gaps ? "untested"
+                                                       : "passed");
     row->subjects = outcome->count;
     if (outcome->count) {
         bool by_time = test->first->source->by_time;
@@ -101,7 +105,8 @@ static void write_outcome(const struct cm_inquiry *inquiry, struct outcome *outc
     }
     for (int basis = 0; cm_basis_names[basis]; basis++) {
         if (outcome->bases >> basis & 1) {
-            char *longer = cm_format("%s%s%s", row->bases ? row->bases : "", row->bases ? "," : "", cm_basis_names[basis]);
+            char *longer = cm_format("%s%s%s", row->bases ? row->bases : "", row->bases ? "," : "",
+                                     cm_basis_names[basis]);
             free(row->bases);
             row->bases = longer;
         }
@@ -138,7 +143,8 @@ void cm_list_outcomes(struct cm_inquiry *inquiry, struct cm_rows *rows)
     json_t *numbers = json_object(), *models = json_object();
     int count = 0;
     for (const struct cm_test *t = inquiry->tests; t < inquiry->tests + inquiry->test_count; t++) {
-        const char *name = cm_phrase(inquiry, "%s %s %s", t->first->source->name, t->label, model_of(t));
+        const char *name =
+            cm_phrase(inquiry, "%s %s %s", t->first->source->name, t->label, model_of(t));
         if (!cm_tally(numbers, 0, "%s", name)) {
             outcomes[count++].test = t;
             cm_tally(numbers, count, "%s", name);

@@ -86,7 +86,8 @@ static struct cm_fabric open_fabric(struct cm_inquiry *inquiry, struct cm_test *
 
 void cm_sample_again(struct cm_fabric *fabric, const struct cm_subject *pair)
 {
-    struct cm_terminal *one = cm_terminal_of(fabric, pair, 0), *other = cm_terminal_of(fabric, pair, 1);
+    struct cm_terminal *one = cm_terminal_of(fabric, pair, 0),
+                       *other = cm_terminal_of(fabric, pair, 1);
     if (one->asked >= PARTNERS || other->asked >= PARTNERS)
         return;
     one->asked++;
@@ -172,7 +173,8 @@ static void excuse_wiring(const struct cm_fabric *fabric, const struct cm_termin
                 ((struct cm_subject *)end->pairs.items[i])->state = CM_GOOD;
     if (each > 0)
         cm_add_clause(&fabric->test->notes,
-                      "each GPU of a node has %d slower pairs, which is taken for its wiring", each);
+                      "each GPU of a node has %d slower pairs, which is taken for its wiring",
+                      each);
 }
 
 static void blame_host(struct cm_fabric *fabric, struct cm_terminal *ends)

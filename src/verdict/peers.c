@@ -84,7 +84,8 @@ double cm_peer_tolerance(const struct cm_inquiry *inquiry, const struct cm_test 
 
 static bool is_wired(const struct cm_test *test)
 {
-    return test->field == CM_COPY_FIELD || (test->field == CM_LINK_FIELD && test->first->nodes == 1);
+    return test->field == CM_COPY_FIELD ||
+           (test->field == CM_LINK_FIELD && test->first->nodes == 1);
 }
 
 static int kin_of(const struct cm_inquiry *inquiry, const struct cm_subject *subject)
@@ -93,7 +94,8 @@ static int kin_of(const struct cm_inquiry *inquiry, const struct cm_subject *sub
     if (is_wired(subject->test))
         return subject->test->hosts < NODES_FOR_PLACES
                    ? 0
-                   : seen->ends[0]->local_rank % PLACES * PLACES + seen->ends[1]->local_rank % PLACES;
+                   : seen->ends[0]->local_rank % PLACES * PLACES +
+                         seen->ends[1]->local_rank % PLACES;
     return inquiry->criteria->flat_fabric || seen->hops < 0 ? 0 : seen->hops;
 }
 
@@ -121,8 +123,9 @@ static struct norm norm_of(const struct cm_test *test, const struct keyed *sorte
     double spread = spread_about(sorted + low, core, core / 2);
     double variance = (core * spread * spread + USUAL_SPREAD_WEIGHT * pow(USUAL_SPREAD, 2)) /
                       (core + USUAL_SPREAD_WEIGHT);
-    double middle = core == 2 ? sorted[count - 1].value
-                              : (sorted[low + core / 2].value + sorted[low + (core - 1) / 2].value) / 2;
+    double middle = core == 2
+                        ? sorted[count - 1].value
+                        : (sorted[low + core / 2].value + sorted[low + (core - 1) / 2].value) / 2;
     return (struct norm){sorted->key, count, exp(middle), sqrt(variance)};
 }
 
@@ -179,8 +182,8 @@ static double find_drifts(struct cm_inquiry *inquiry, const struct cm_test *test
         for (int i = 0; i < s->seen_count; i++) {
             inquiry->cases[s->seen[i]->source->number].drift = 1;
             if (i && healthy && s->seen[i]->status == CM_OK)
-                changes[count++] = (struct keyed){s->seen[i]->source->number,
-                                                  log(s->seen[i]->rate / first->rate)};
+                changes[count++] =
+                    (struct keyed){s->seen[i]->source->number, log(s->seen[i]->rate / first->rate)};
         }
     }
     qsort(changes, count, sizeof *changes, by_key);

@@ -36,8 +36,8 @@ static struct cm_past_launch *launch_at(const struct reader *reader, int64_t num
 static int by_case(const void *a, const void *b)
 {
     const struct cm_summary_row *one = a, *other = b;
-    int64_t order = one->index != other->index ? one->index - other->index
-                                               : one->group - other->group;
+    int64_t order =
+        one->index != other->index ? one->index - other->index : one->group - other->group;
     return (order > 0) - (order < 0);
 }
 

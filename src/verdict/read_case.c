@@ -13,7 +13,7 @@
 
 /* What is known of one rank. */
 struct part {
-    const struct cm_summary_row *row; /* NULL if it sat out */
+    const struct cm_summary_row *row;    /* NULL if it sat out */
     double median_s, typical_s, quick_s; /* as stored; its samples' median and first quartile */
     const struct cm_wrong_row *wrong;
     const struct cm_checksum_row *checksum;
@@ -98,7 +98,8 @@ static void read_account(struct reader *reader)
             continue;
         struct part *part = part_of(reader, seat->rank);
         part->clock_mhz = (float)row->clock_mhz;
-        part->capped_share = row->observed_s > 0 ? (float)(row->power_cap_s / row->observed_s) : NAN;
+        part->capped_share =
+            row->observed_s > 0 ? (float)(row->power_cap_s / row->observed_s) : NAN;
         seat->observed_s += or_zero(row->observed_s);
         seat->thermal_s += or_zero(fmax(row->sw_thermal_s, row->hw_thermal_s));
         seat->slowdown_s += or_zero(fmax(row->hw_slowdown_s, row->power_brake_s));
@@ -271,7 +272,8 @@ static void take_pair(void *context, const void *data)
     /* The first round of `congestion` is its own baseline. */
     if (!one || !other || one == other || (reader->c->unlike && row->round == 0))
         return;
-    struct cm_observation *seen = cm_observe(reader->evidence, reader->c, CM_PAIR_SHAPE, one, other);
+    struct cm_observation *seen =
+        cm_observe(reader->evidence, reader->c, CM_PAIR_SHAPE, one, other);
     seen->status = status_of(row->status);
     seen->reason = reason_for(reader, seen->status);
     seen->hops = (int)row->hops;

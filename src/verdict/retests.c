@@ -86,10 +86,12 @@ static void plan_ranks(const struct cm_inquiry *inquiry, const struct cm_past_la
         if (seat >= 0)
             any = chosen[seat] = true;
     }
-    for (const struct cm_test *t = inquiry->tests; any && t < inquiry->tests + inquiry->test_count; t++) {
+    for (const struct cm_test *t = inquiry->tests; any && t < inquiry->tests + inquiry->test_count;
+         t++) {
         for (int i = 0, added = 0; t->first->source == notes->original && i < t->count; i++) {
             const struct cm_subject *s = &t->subjects[i];
-            int seat = s->state == CM_GOOD && added < CONTROLS ? rank_now(now, s->seen[0]->ends[0]) : -1;
+            int seat =
+                s->state == CM_GOOD && added < CONTROLS ? rank_now(now, s->seen[0]->ends[0]) : -1;
             if (seat >= 0)
                 added += chosen[seat] = true;
         }
@@ -107,7 +109,8 @@ static bool may_retest(const struct cm_inquiry *inquiry, const struct cm_case_no
     int retests = 0;
     for (int i = 0; i < inquiry->evidence->cases.count; i++) {
         const struct cm_case_notes *other = &inquiry->cases[i];
-        if (other != notes && (!other->original->in_groups || other->original->name != notes->original->name))
+        if (other != notes &&
+            (!other->original->in_groups || other->original->name != notes->original->name))
             continue;
         if (other < notes && other->wanted)
             return false;

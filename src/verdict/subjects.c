@@ -163,11 +163,13 @@ static int by_subject(const void *left, const void *right, void *cases)
 static bool is_plain(const char *word, size_t length)
 {
     static const char *const endings[] = {
-        "=auto",      "=false",        "=none",         "=unknown",      " cache=cold",
-        " op=sum",    " timing=stream", " group=world",  " scale=strong", " links=all",
-        " impl=nccl", " impl=mpi",     " impl=cuda",    " impl=blas",    " impl=cublaslt",
-        " impl=simd", " impl=memcpy",  " memory=pinned", " links=node",   " links=rail",
-        " traffic=bidirectional"};
+        "=auto",          "=false",       "=none",
+        "=unknown",       " cache=cold",  " op=sum",
+        " timing=stream", " group=world", " scale=strong",
+        " links=all",     " impl=nccl",   " impl=mpi",
+        " impl=cuda",     " impl=blas",   " impl=cublaslt",
+        " impl=simd",     " impl=memcpy", " memory=pinned",
+        " links=node",    " links=rail",  " traffic=bidirectional"};
     for (int i = 0; i < CM_LENGTH(endings); i++) {
         size_t tail = strlen(endings[i]);
         if (length >= tail && memcmp(word + length - tail, endings[i], tail) == 0)
@@ -302,8 +304,8 @@ void cm_inquiry_close(struct cm_inquiry *inquiry)
     free(inquiry->present);
     for (int i = 0; i < inquiry->kept.count; i++)
         free(inquiry->kept.items[i]);
-    void *arrays[] = {inquiry->cases,          inquiry->sorted,         inquiry->subjects,
-                      inquiry->tests,          inquiry->mended,         inquiry->accused,
+    void *arrays[] = {inquiry->cases,          inquiry->sorted,          inquiry->subjects,
+                      inquiry->tests,          inquiry->mended,          inquiry->accused,
                       inquiry->culprits.items, inquiry->presences.items, inquiry->kept.items};
     for (int i = 0; i < CM_LENGTH(arrays); i++)
         free(arrays[i]);

@@ -40,7 +40,8 @@ struct network {
     struct tally *tallies; /* by box, then by way */
 };
 
-static void add_box(struct network *network, json_t *numbers, int host, const char *name, int length)
+static void add_box(struct network *network, json_t *numbers, int host, const char *name,
+                    int length)
 {
     int number = cm_tally(numbers, 0, "%.*s", length, name);
     if (!number) {
@@ -84,7 +85,8 @@ static int tallies_of(const struct network *network, const struct cm_subject *pa
     if (on_rail)
         found[count++] = rail;
     for (int end = 0; end < 2; end++) {
-        for (int level = end || shared == 1 ? shared : shared - 1; level < paths[end]->depth; level++) {
+        for (int level = end || shared == 1 ? shared : shared - 1; level < paths[end]->depth;
+             level++) {
             int first = paths[end]->boxes[level] * network->ways;
             found[count++] = first + THROUGH;
             if (level >= shared || shared < paths[0]->depth)
@@ -112,7 +114,8 @@ static void count_bad(struct tally *tally, const struct cm_subject *pair, int in
 static void count_pairs(const struct network *network)
 {
     const struct cm_test *test = network->fabric->test;
-    memset(network->tallies, 0, (size_t)network->boxes.count * network->ways * sizeof(struct tally));
+    memset(network->tallies, 0,
+           (size_t)network->boxes.count * network->ways * sizeof(struct tally));
     for (int good = 0; good < 2; good++) {
         for (int i = 0; i < test->count; i++) {
             const struct cm_subject *pair = &test->subjects[i];
@@ -140,7 +143,8 @@ static bool is_suspect(const struct network *network, int index)
 {
     const struct tally *tally = &network->tallies[index];
     const struct box *box = network->boxes.items[index / network->ways];
-    bool lone = tally->common[0] >= 0 && tally->common[1] >= 0 && box->hosts == 2 && tally->unclear &&
+    bool lone = tally->common[0] >= 0 && tally->common[1] >= 0 && box->hosts == 2 &&
+                tally->unclear &&
                 box->digest == cm_hash(1, tally->common[0]) + cm_hash(1, tally->common[1]);
     return cm_outweighs(tally->bad, tally->alibis) && box->hosts > 1 &&
            (lone || (tally->common[0] < 0 && tally->common[1] < 0));
@@ -166,7 +170,8 @@ static const char *doubt_of(const struct network *network, int index)
     const struct tally *tally = &network->tallies[index];
     const struct box *box = network->boxes.items[index / network->ways];
     if (index < network->ways)
-        return "the evidence cannot tell its switches from a fault that every node has on this rail";
+        return "the evidence cannot tell its switches from a fault that every node has on this "
+               "rail";
     for (int i = network->ways; i < network->boxes.count * network->ways; i++) {
         const struct box *other = network->boxes.items[i / network->ways];
         if (network->tallies[i].digest == tally->digest && other->digest != box->digest &&
@@ -174,10 +179,10 @@ static const char *doubt_of(const struct network *network, int index)
             return cm_phrase(inquiry, "the same pairs cross %s, so the evidence cannot tell which",
                              other->name);
     }
-    return tally->unclear <= tally->bad
-               ? NULL
-               : "the pairs that leave it have no faster peers, so the evidence cannot tell it from "
-                 "its nodes' own links in an oversubscribed fabric";
+    return tally->unclear <= tally->bad ? NULL
+                                        : "the pairs that leave it have no faster peers, so the "
+                                          "evidence cannot tell it from "
+                                          "its nodes' own links in an oversubscribed fabric";
 }
 
 static void find_seats(const struct network *network, int box, int rail, struct cm_list *seats)
@@ -212,8 +217,9 @@ static void blame(const struct network *network, int index)
         }
     }
     const char *rail = way >= RAILS ? cm_phrase(inquiry, "rail %d", way - RAILS) : "";
-    charge.key = *box->name ? cm_phrase(inquiry, "%s%sswitch %s", rail, *rail ? " of " : "", box->name)
-                            : rail;
+    charge.key = *box->name
+                     ? cm_phrase(inquiry, "%s%sswitch %s", rail, *rail ? " of " : "", box->name)
+                     : rail;
     charge.text = cm_phrase(inquiry, "%s, in %d pairs %s,", charge.key, network->tallies[index].bad,
                             way == UPLINKS ? "that leave it" : "that cross it");
     struct cm_list seats = {0};

@@ -51,7 +51,8 @@ static void add_node(struct cm_inquiry *inquiry, const struct cm_presence *prese
         add_value(lists, "ranks", presence->seats.count + presence->absent.count);
     if (presence->launch->ports.count)
         add_value(lists, "active_ports", presence->active_ports);
-    for (const struct cm_port_row *p = presence->ports; p && p < presence->ports + presence->port_count; p++) {
+    for (const struct cm_port_row *p = presence->ports;
+         p && p < presence->ports + presence->port_count; p++) {
         add_value(lists, cm_phrase(inquiry, "%s is active", port_name(inquiry, p)), is_active(p));
         add_value(lists, port_name(inquiry, p), p->bits_per_s);
     }
@@ -99,12 +100,13 @@ static void add(struct cm_symptoms *found, struct cm_symptom symptom)
 }
 
 /* Of a counter. */
-static void add_rise(struct cm_inquiry *inquiry, struct cm_symptoms *found, struct cm_symptom symptom,
-                     int64_t before, int64_t now)
+static void add_rise(struct cm_inquiry *inquiry, struct cm_symptoms *found,
+                     struct cm_symptom symptom, int64_t before, int64_t now)
 {
     if (before < 0 || now <= before)
         return;
-    symptom.text = cm_phrase(inquiry, "%s rose by %" PRId64 " during the run", symptom.text, now - before);
+    symptom.text =
+        cm_phrase(inquiry, "%s rose by %" PRId64 " during the run", symptom.text, now - before);
     add(found, symptom);
 }
 
@@ -115,14 +117,16 @@ static void examine_heat(struct cm_inquiry *inquiry, const struct cm_seat *seat,
     if (!(seconds > 0))
         return;
     double share = fmin(seconds / seat->observed_s, 1);
-    const char *heat = isnan(seat->temperature_c) ? "" : cm_phrase(inquiry, ", at %.0f C", seat->temperature_c);
-    add(found, (struct cm_symptom){
-                   share >= THROTTLED_SHARE ? CM_THROTTLE_FAULT : CM_MERE_EVIDENCE,
-                   cm_phrase(inquiry, "%s for %.0f%% of the time%s",
-                             2 * seat->thermal_s >= seconds ? "thermal throttling"
-                                                            : "throttled by a hardware slowdown or the power brake",
-                             ceil(100 * share), heat),
-                   NULL, "%", 100 * share, 100 * THROTTLED_SHARE});
+    const char *heat =
+        isnan(seat->temperature_c) ? "" : cm_phrase(inquiry, ", at %.0f C", seat->temperature_c);
+    add(found,
+        (struct cm_symptom){share >= THROTTLED_SHARE ? CM_THROTTLE_FAULT : CM_MERE_EVIDENCE,
+                            cm_phrase(inquiry, "%s for %.0f%% of the time%s",
+                                      2 * seat->thermal_s >= seconds
+                                          ? "thermal throttling"
+                                          : "throttled by a hardware slowdown or the power brake",
+                                      ceil(100 * share), heat),
+                            NULL, "%", 100 * share, 100 * THROTTLED_SHARE});
 }
 
 /* A limit that all have is the site's choice. */
@@ -134,11 +138,11 @@ static void examine_settings(struct cm_inquiry *inquiry, const struct cm_seat *s
     double default_w = now ? now->default_power_limit_w : NAN;
     bool odd = limit_w < 0.99 * usual_w && !(limit_w >= default_w);
     if (odd || limit_w < 0.99 * default_w)
-        add(found, (struct cm_symptom){odd ? CM_POWER_LIMIT_FAULT : CM_MERE_EVIDENCE,
-                                       cm_phrase(inquiry, "power limit lowered to %.0f W, from %s %.0f W",
-                                                 limit_w, odd ? "its peers'" : "the default",
-                                                 odd ? usual_w : default_w),
-                                       NULL, "W", limit_w, odd ? usual_w : default_w});
+        add(found, (struct cm_symptom){
+                       odd ? CM_POWER_LIMIT_FAULT : CM_MERE_EVIDENCE,
+                       cm_phrase(inquiry, "power limit lowered to %.0f W, from %s %.0f W", limit_w,
+                                 odd ? "its peers'" : "the default", odd ? usual_w : default_w),
+                       NULL, "W", limit_w, odd ? usual_w : default_w});
     if (!now)
         return;
     const double clocks[][2] = {
@@ -161,18 +165,22 @@ static void examine_memory(struct cm_inquiry *inquiry, const struct cm_seat *sea
     if (now->ecc_uncorrected > 0)
         add(found, (struct cm_symptom){CM_ECC_FAULT,
                                        cm_phrase(inquiry, "%" PRId64 " uncorrected ECC error%s",
-                                                 now->ecc_uncorrected, now->ecc_uncorrected > 1 ? "s" : ""),
+                                                 now->ecc_uncorrected,
+                                                 now->ecc_uncorrected > 1 ? "s" : ""),
                                        NULL, "errors", (double)now->ecc_uncorrected, 0});
     if (now->remap_failed == 1)
         add(found, (struct cm_symptom){CM_REMAP_FAULT, "a row of memory could not be remapped"});
     if (now->remap_pending == 1)
-        add(found, (struct cm_symptom){CM_REMAP_FAULT, "a remapped row of memory waits for a reset"});
+        add(found,
+            (struct cm_symptom){CM_REMAP_FAULT, "a remapped row of memory waits for a reset"});
     if (now->remapped_rows > 0)
-        add(found, (struct cm_symptom){CM_MERE_EVIDENCE,
-                                       cm_phrase(inquiry, "remapped rows: %" PRId64, now->remapped_rows)});
+        add(found,
+            (struct cm_symptom){CM_MERE_EVIDENCE,
+                                cm_phrase(inquiry, "remapped rows: %" PRId64, now->remapped_rows)});
     if (now->ecc_corrected > 0)
-        add(found, (struct cm_symptom){CM_MERE_EVIDENCE,
-                                       cm_phrase(inquiry, "corrected ECC errors: %" PRId64, now->ecc_corrected)});
+        add(found, (struct cm_symptom){
+                       CM_MERE_EVIDENCE,
+                       cm_phrase(inquiry, "corrected ECC errors: %" PRId64, now->ecc_corrected)});
 }
 
 static void examine_links(struct cm_inquiry *inquiry, const struct cm_seat *seat,
@@ -180,14 +188,16 @@ static void examine_links(struct cm_inquiry *inquiry, const struct cm_seat *seat
 {
     const struct cm_health_row *now = seat->health, *before = seat->first_health;
     if (now->pcie_width > 0 && now->pcie_width < now->pcie_max_width)
-        add(found, (struct cm_symptom){CM_PCIE_FAULT,
-                                       cm_phrase(inquiry, "narrow PCIe link, x%" PRId64 " of x%" PRId64,
-                                                 now->pcie_width, now->pcie_max_width),
-                                       NULL, "lanes", (double)now->pcie_width, (double)now->pcie_max_width});
+        add(found, (struct cm_symptom){
+                       CM_PCIE_FAULT,
+                       cm_phrase(inquiry, "narrow PCIe link, x%" PRId64 " of x%" PRId64,
+                                 now->pcie_width, now->pcie_max_width),
+                       NULL, "lanes", (double)now->pcie_width, (double)now->pcie_max_width});
     if (seat->loaded_pcie_generation > 0 && seat->loaded_pcie_generation < now->pcie_max_generation)
-        add(found, (struct cm_symptom){CM_MERE_EVIDENCE,
-                                       cm_phrase(inquiry, "PCIe generation %" PRId64 " of %" PRId64 " under load",
-                                                 seat->loaded_pcie_generation, now->pcie_max_generation)});
+        add(found, (struct cm_symptom){
+                       CM_MERE_EVIDENCE,
+                       cm_phrase(inquiry, "PCIe generation %" PRId64 " of %" PRId64 " under load",
+                                 seat->loaded_pcie_generation, now->pcie_max_generation)});
     /* Some models never use all their links. */
     double up = (double)now->nvlinks_up;
     double usual = fmax(cm_norm(inquiry, seat->model, "nvlinks_up"), (double)before->nvlinks_up);
@@ -202,7 +212,8 @@ static void examine_links(struct cm_inquiry *inquiry, const struct cm_seat *seat
              before->pcie_replays, now->pcie_replays);
 }
 
-void cm_examine_gpu(struct cm_inquiry *inquiry, const struct cm_seat *seat, struct cm_symptoms *found)
+void cm_examine_gpu(struct cm_inquiry *inquiry, const struct cm_seat *seat,
+                    struct cm_symptoms *found)
 {
     if (seat->health) {
         examine_memory(inquiry, seat, found);
@@ -213,20 +224,23 @@ void cm_examine_gpu(struct cm_inquiry *inquiry, const struct cm_seat *seat, stru
 }
 
 static void examine_port(struct cm_inquiry *inquiry, const struct cm_port_row *before,
-                         const struct cm_port_row *now, const char *model, struct cm_symptoms *found)
+                         const struct cm_port_row *now, const char *model,
+                         struct cm_symptoms *found)
 {
     const char *name = port_name(inquiry, now);
     double usual = cm_norm(inquiry, model, name);
     if (now->bits_per_s < 0.99 * usual)
-        add(found, (struct cm_symptom){CM_PORT_FAULT,
-                                       cm_phrase(inquiry, "%s runs at %.0f Gb/s, below its peers' %.0f",
-                                                 name, now->bits_per_s / 1e9, usual / 1e9),
-                                       now->nic, "bit/s", now->bits_per_s, usual});
+        add(found,
+            (struct cm_symptom){CM_PORT_FAULT,
+                                cm_phrase(inquiry, "%s runs at %.0f Gb/s, below its peers' %.0f",
+                                          name, now->bits_per_s / 1e9, usual / 1e9),
+                                now->nic, "bit/s", now->bits_per_s, usual});
     if (now->pcie_width > 0 && now->pcie_width < now->pcie_max_width)
-        add(found, (struct cm_symptom){CM_MERE_EVIDENCE,
-                                       cm_phrase(inquiry, "%s has a narrow PCIe link, x%" PRId64 " of x%" PRId64,
-                                                 now->nic, now->pcie_width, now->pcie_max_width),
-                                       now->nic});
+        add(found, (struct cm_symptom){
+                       CM_MERE_EVIDENCE,
+                       cm_phrase(inquiry, "%s has a narrow PCIe link, x%" PRId64 " of x%" PRId64,
+                                 now->nic, now->pcie_width, now->pcie_max_width),
+                       now->nic});
     const struct {
         const char *what;
         int64_t before, now;
@@ -240,7 +254,8 @@ static void examine_port(struct cm_inquiry *inquiry, const struct cm_port_row *b
     for (int i = 0; i < CM_LENGTH(counters); i++)
         add_rise(inquiry, found,
                  (struct cm_symptom){i ? CM_MERE_EVIDENCE : CM_PORT_FAULT,
-                                     cm_phrase(inquiry, "%s: %s", name, counters[i].what), now->nic},
+                                     cm_phrase(inquiry, "%s: %s", name, counters[i].what),
+                                     now->nic},
                  counters[i].before, counters[i].now);
 }
 
@@ -258,18 +273,21 @@ void cm_examine_ports(struct cm_inquiry *inquiry, const struct cm_presence *pres
             continue;
         }
         const char *name = port_name(inquiry, now);
-        if (is_active(before) || (few && cm_norm(inquiry, model, cm_phrase(inquiry, "%s is active", name)) > 0)) {
-            add(found, (struct cm_symptom){CM_PORT_FAULT,
-                                           cm_phrase(inquiry, "%s is %s (%s)", name, now->state,
-                                                     is_active(before) ? "it was active at the start"
-                                                                       : "its peers are active"),
-                                           now->nic});
+        if (is_active(before) ||
+            (few && cm_norm(inquiry, model, cm_phrase(inquiry, "%s is active", name)) > 0)) {
+            add(found,
+                (struct cm_symptom){CM_PORT_FAULT,
+                                    cm_phrase(inquiry, "%s is %s (%s)", name, now->state,
+                                              is_active(before) ? "it was active at the start"
+                                                                : "its peers are active"),
+                                    now->nic});
             named = true;
         }
     }
     if (few && !named)
-        add(found, (struct cm_symptom){CM_PORT_FAULT,
-                                       cm_phrase(inquiry, "%d active network ports, where its peers have %.0f",
-                                                 presence->active_ports, usual),
-                                       "", "ports", presence->active_ports, usual});
+        add(found, (struct cm_symptom){
+                       CM_PORT_FAULT,
+                       cm_phrase(inquiry, "%d active network ports, where its peers have %.0f",
+                                 presence->active_ports, usual),
+                       "", "ports", presence->active_ports, usual});
 }

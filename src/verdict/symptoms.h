@@ -12,7 +12,7 @@ struct cm_symptoms {
     struct cm_symptom {
         int fault; /* an enum cm_fault, or CM_MERE_EVIDENCE */
         const char *text;
-        const char *nic; /* a port's */
+        const char *nic;  /* a port's */
         const char *unit; /* NULL where it has no figures */
         double figure, reference;
     } items[CM_MOST_SYMPTOMS];

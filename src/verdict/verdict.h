@@ -42,7 +42,7 @@ struct cm_retest {
     int *ranks; /* ascending */
     struct cm_retest_pair {
         int round, source, destination; /* rounds ascend from 0; no rank is twice in one */
-    } *pairs;
+    } * pairs;
 };
 
 enum cm_result { CM_PASS, CM_FAIL, CM_INCOMPLETE };

@@ -13,7 +13,9 @@ enum { MOST_CLAUSES = 6 };
 
 static const char *percent(struct cm_inquiry *inquiry, double share)
 {
-    return cm_phrase(inquiry, "%.*f%%", fabs(share) < 0.0995 || (fabs(share) > 0.99 && fabs(share) < 1), 100 * fabs(share));
+    return cm_phrase(inquiry, "%.*f%%",
+                     fabs(share) < 0.0995 || (fabs(share) > 0.99 && fabs(share) < 1),
+                     100 * fabs(share));
 }
 
 static const char *reference_words(struct cm_inquiry *inquiry, const struct cm_subject *subject,
@@ -25,11 +27,13 @@ static const char *reference_words(struct cm_inquiry *inquiry, const struct cm_s
     if (!wanted)
         return cm_phrase(inquiry, "%s %s",
                          subject->under_peers ? "its peers'" : "its nodes' and rails'", figure);
-    const char *typical = isnan(wanted->typical)
-                              ? ""
-                              : cm_phrase(inquiry, "typical: %s; ", cm_si_word(wanted->typical, wanted->unit).text);
-    return cm_phrase(inquiry, "the %s of %s (%s%s)", wanted->of_model ? "least for its model" : "limit",
-                     figure, typical, wanted->source ? wanted->source : wanted->place);
+    const char *typical =
+        isnan(wanted->typical)
+            ? ""
+            : cm_phrase(inquiry, "typical: %s; ", cm_si_word(wanted->typical, wanted->unit).text);
+    return cm_phrase(inquiry, "the %s of %s (%s%s)",
+                     wanted->of_model ? "least for its model" : "limit", figure, typical,
+                     wanted->source ? wanted->source : wanted->place);
 }
 
 /* Sets the row's figures, and gives them in words. */
@@ -60,13 +64,15 @@ static const char *set_figures(struct cm_inquiry *inquiry, const struct cm_subje
     free(row->unit);
     row->unit = cm_format("%s", by_time ? "s" : seen->unit);
     row->retests = subject->tries - 1;
-    const char *tries = subject->tries > 1 ? cm_phrase(inquiry, "it was measured %d times", subject->tries)
-                        : subject->repeats > 1 ? cm_phrase(inquiry, "it was slow in %d cases", subject->repeats)
-                                               : "it was measured once";
+    const char *tries =
+        subject->tries > 1     ? cm_phrase(inquiry, "it was measured %d times", subject->tries)
+        : subject->repeats > 1 ? cm_phrase(inquiry, "it was slow in %d cases", subject->repeats)
+                               : "it was measured once";
     return cm_phrase(inquiry, "is slow in %s: %s, %s %s %s; %s", subject->test->label,
                      cm_si_word(row->figure, row->unit).text, percent(inquiry, row->margin),
                      by_time ? "over" : "under",
-                     reference_words(inquiry, subject, cm_si_word(row->reference, row->unit).text), tries);
+                     reference_words(inquiry, subject, cm_si_word(row->reference, row->unit).text),
+                     tries);
 }
 
 /* A healthy GPU is at its power cap in a GEMM, so only more of that than its peers have counts. */
@@ -84,9 +90,11 @@ static void add_clocks(const struct cm_subject *subject, char **evidence)
     }
     double usual_mhz = cm_upper_median(clocks, count);
     if (own->clock_mhz < 0.97 * usual_mhz)
-        cm_add_clause(evidence, "low clock, %.0f MHz where its peers had %.0f", own->clock_mhz, usual_mhz);
+        cm_add_clause(evidence, "low clock, %.0f MHz where its peers had %.0f", own->clock_mhz,
+                      usual_mhz);
     if (count && own->capped_share > capped / count + 0.2)
-        cm_add_clause(evidence, "throttled by its power cap for %.0f%% of the time, its peers for %.0f%%",
+        cm_add_clause(evidence,
+                      "throttled by its power cap for %.0f%% of the time, its peers for %.0f%%",
                       100 * own->capped_share, 100 * capped / count);
     free(clocks);
 }
@@ -106,7 +114,8 @@ static void gather(json_t *said, const struct cm_symptoms *found, const char *wh
 static json_t *find_symptoms(struct cm_inquiry *inquiry, const struct cm_culprit *culprit)
 {
     const struct cm_charge *charge = &culprit->charge;
-    bool outward = charge->subject ? charge->subject->seen[0]->nodes != 1 : charge->kind == CM_LINK_FINDING;
+    bool outward =
+        charge->subject ? charge->subject->seen[0]->nodes != 1 : charge->kind == CM_LINK_FINDING;
     json_t *said = json_object(), *met = json_object();
     for (int i = 0; i < culprit->seats.count; i++) {
         const struct cm_seat *seat = culprit->seats.items[i];
@@ -152,7 +161,8 @@ static char *evidence_of(struct cm_inquiry *inquiry, const struct cm_culprit *cu
     if (subject && subject->seen[0]->shape == CM_DEVICE_SHAPE)
         add_clocks(subject, &evidence);
     const struct cm_rows *warnings = subject ? &cm_launch_of(subject)->warnings : NULL;
-    for (size_t i = 0; warnings && culprit->charge.kind == CM_CLUSTER_FINDING && i < warnings->count; i++) {
+    for (size_t i = 0;
+         warnings && culprit->charge.kind == CM_CLUSTER_FINDING && i < warnings->count; i++) {
         const struct cm_warning_row *row = cm_rows_at(warnings, i);
         if (row->text && ++clauses <= MOST_CLAUSES)
             cm_add_clause(&evidence, "%s", row->text);
@@ -188,7 +198,8 @@ static void set_addresses(const struct cm_inquiry *inquiry, const struct cm_culp
 {
     const struct cm_charge *charge = &culprit->charge;
     const struct cm_seat *const *seats = (const struct cm_seat *const *)culprit->seats.items;
-    if (!culprit->seats.count || (charge->kind != CM_GPU_FINDING && charge->kind != CM_LINK_FINDING)) {
+    if (!culprit->seats.count ||
+        (charge->kind != CM_GPU_FINDING && charge->kind != CM_LINK_FINDING)) {
         row->uuid = cm_format("%s", charge->uuid ? charge->uuid : "");
         row->pci = cm_format("%s", charge->pci ? charge->pci : "");
         return;
@@ -198,10 +209,13 @@ static void set_addresses(const struct cm_inquiry *inquiry, const struct cm_culp
         a = charge->subject->seen[0]->ends[0];
         b = charge->subject->seen[0]->ends[1];
     }
-    bool swap = strcmp(cm_host_of(inquiry->evidence, a->host), cm_host_of(inquiry->evidence, b->host)) > 0;
+    bool swap =
+        strcmp(cm_host_of(inquiry->evidence, a->host), cm_host_of(inquiry->evidence, b->host)) > 0;
     const struct cm_seat *first = swap ? b : a, *second = swap ? a : b;
-    row->uuid = a == b || !*a->uuid ? cm_format("%s", a->uuid) : cm_format("%s,%s", first->uuid, second->uuid);
-    row->pci = a == b || !*a->pci ? cm_format("%s", a->pci) : cm_format("%s,%s", first->pci, second->pci);
+    row->uuid = a == b || !*a->uuid ? cm_format("%s", a->uuid)
+                                    : cm_format("%s,%s", first->uuid, second->uuid);
+    row->pci =
+        a == b || !*a->pci ? cm_format("%s", a->pci) : cm_format("%s,%s", first->pci, second->pci);
 }
 
 static char *text_of(struct cm_inquiry *inquiry, const struct cm_culprit *culprit,
@@ -214,7 +228,8 @@ static char *text_of(struct cm_inquiry *inquiry, const struct cm_culprit *culpri
         cm_add_clause(&text, "%s %s", charge->text, set_figures(inquiry, shown, row));
     } else if (charge->basis == CM_BY_HEALTH && culprit->effect) {
         shown = culprit->effect;
-        cm_add_clause(&text, "%s; a test with it %s", charge->text, set_figures(inquiry, shown, row));
+        cm_add_clause(&text, "%s; a test with it %s", charge->text,
+                      set_figures(inquiry, shown, row));
         free(row->test);
         row->test = cm_format("%s", shown->test->label);
     } else {
@@ -246,7 +261,8 @@ static void write_finding(struct cm_inquiry *inquiry, const struct cm_culprit *c
     cm_culprit_hosts(inquiry, culprit, &hosts);
     row->hosts = cm_hosts_format(&hosts);
     cm_hosts_free(&hosts);
-    row->kind = cm_format("%s", cm_finding_kind_names[culprit->confirmed ? charge->kind : CM_UNTESTED_FINDING]);
+    row->kind = cm_format(
+        "%s", cm_finding_kind_names[culprit->confirmed ? charge->kind : CM_UNTESTED_FINDING]);
     row->switches = cm_format("%s", charge->switches ? charge->switches : "");
     row->test = cm_format("%s", charge->test);
     row->basis = cm_format("%s", cm_basis_names[charge->basis]);
@@ -268,7 +284,8 @@ static void write_finding(struct cm_inquiry *inquiry, const struct cm_culprit *c
 static int gravest_first(const void *left, const void *right)
 {
     const struct cm_finding_row *a = left, *b = right;
-    int order = cm_find_name(a->kind, cm_finding_kind_names) - cm_find_name(b->kind, cm_finding_kind_names);
+    int order =
+        cm_find_name(a->kind, cm_finding_kind_names) - cm_find_name(b->kind, cm_finding_kind_names);
     order = order ? order : strverscmp(a->hosts, b->hosts);
     order = order ? order : strverscmp(a->ranks, b->ranks);
     return order ? order : strcmp(a->text, b->text);
