@@ -38,5 +38,11 @@ nobase_dist_pkgdata_DATA += analysis/clustermark/_scaling.py analysis/clustermar
 	analysis/clustermark/_report/study.html analysis/clustermark/_report/study.py
 
 TESTS += tests/analysis/test_report.py
-EXTRA_DIST += tests/synthetic.py
+LIBRARY_TESTS = tests/analysis/test_library.py tests/analysis/test_compare.py \
+	tests/analysis/test_trace.py
+TESTS += $(LIBRARY_TESTS)
+EXTRA_DIST += $(LIBRARY_TESTS) tests/synthetic.py tests/compare_rates.py tests/in_process.py \
+	pyproject.toml analysis/LICENSE analysis/root_backend.py
+nobase_dist_doc_DATA += docs/analysis.md docs/compare.md docs/trace.md
+
 EXTRA_DIST += analysis/pyproject.toml tests/analysis/test_report.py

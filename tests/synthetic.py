@@ -180,11 +180,19 @@ class Writer:
 
     def put_phases(self, group, case):
         """Gives the metrics."""
-        slowest_s = {}
+        slowest_s, now_s = {}, self.busy_s[-1][1]
         for name, time_s in {"together": case.time_s, **case.phases}.items():
             whole = self.draw(case, time_s, np.shape(time_s)[1] if np.ndim(time_s) == 2 else 20)
             group[f"phases/{name}"] = whole[:, :20]
             slowest_s[name] = np.median(whole[:, :20].max(axis=0))
+        spent_s = {name: case.batch * it[()].max() for name, it in group["phases"].items()}
+        turn_s = sum(spent_s.values())
+        for name in slowest_s:
+            ranks, turns = group[f"phases/{name}"].shape
+            group[f"phase_start_s/{name}"] = np.tile(now_s + turn_s * np.arange(turns), (ranks, 1))
+            now_s += spent_s[name]
+        group.attrs["phase_iterations"] = case.batch
+        self.now_s += 20 * turn_s
         parts = slowest_s["compute"], slowest_s["communication"]
         overlap = np.clip((sum(parts) - slowest_s["together"]) / min(parts), 0, 1)
         return dict(overlap=overlap, overlap_ci=0.02, compute_s=parts[0], communication_s=parts[1])

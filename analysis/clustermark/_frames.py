@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 
 from ._hdf5 import Row, opened, plain
-from ._records import Finding
 from ._results import Array, Case, Launch, Run
 
 # The columns that a frame has even when it is empty.
@@ -134,10 +133,9 @@ def cases(every: Sequence[Run]) -> pd.DataFrame:
     return spread_out(frame, [case.metrics for *_, case in found], "metric_")
 
 
-def findings(every: Sequence[Run]) -> pd.DataFrame:
-    judged = [(number, run) for number, run in enumerate(every) if run.findings]
-    rows = [{"run": number, **row} for number, run in judged for row in run.rows("findings")]
-    return from_rows(rows, ["run", *(field.name for field in fields(Finding))])
+def verdict_table(every: Sequence[Run], name: str, columns: Sequence[str] = ()) -> pd.DataFrame:
+    rows = [{"run": number, **row} for number, run in enumerate(every) for row in run.rows(name)]
+    return from_rows(rows, ["run", *columns])
 
 
 def stored_table(group: h5py.Group, name: str) -> Array | None:
@@ -146,10 +144,9 @@ def stored_table(group: h5py.Group, name: str) -> Array | None:
 
 
 def launch_table(every: Sequence[Run], name: str) -> pd.DataFrame:
-    """The later parts of an unfinished run add rows to some."""
     pieces = []
     for number, run in enumerate(every):
-        for path in dict.fromkeys([*(launch.file for launch in run.launches), *run.files]):
+        for path in dict.fromkeys(launch.file for launch in run.launches):
             with opened(path) as file:
                 found = {int(n): stored_table(it, name) for n, it in file.get("launches", {}).items()}
             for launch, table in sorted(found.items()):

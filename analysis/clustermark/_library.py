@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ import pandas as pd
 
 from . import _frames as frames
 from ._errors import InputError
+from ._records import Finding
 from ._results import Case, Run, read_runs
 
 
@@ -58,7 +59,7 @@ class Results:
     @cached_property
     def findings(self) -> pd.DataFrame:
         """What `check` found, as it stored it."""
-        return frames.findings(self._runs)
+        return frames.verdict_table(self._runs, "findings", [it.name for it in fields(Finding)])
 
     def select(self, rows: pd.DataFrame | pd.Series[bool] | None = None, /, **values: Any) -> Results:
         """The same runs with only some of their cases: `rows` of `cases`, or a mask over it, whose
@@ -108,12 +109,15 @@ class Results:
         return frames.telemetry(self._runs, only_in_cases=self._selected)
 
     def table(self, name: str) -> pd.DataFrame:
-        """Any other table of the launches or of the cases, by its name in the file: `environment`,
-        `warnings`, `meters` or `wrong`, say. It is empty if no run has it."""
+        """Any other table by its name in the file, such as `environment`, `health` or `judged`.
+        Where launches and cases both have it, `case` is NA in a launch's rows. It is empty if no
+        run has it."""
+        of_cases = self._by_case(lambda _, rows: frames.case_table(rows[0], name), {})
         of_launches = frames.launch_table(self._runs, name)
-        if len(of_launches.columns) > len(frames.LAUNCH_KEYS):
-            return of_launches
-        return self._by_case(lambda _, rows: frames.case_table(rows[0], name), {})
+        if len(of_cases) and len(of_launches):
+            return pd.concat([of_launches, of_cases.astype({"case": "Int32"})], ignore_index=True)[of_cases.columns]
+        every = (of_cases, of_launches, frames.verdict_table(self._runs, name))
+        return max(every, key=lambda frame: (len(frame), len(frame.columns)))
 
     def _by_case(
         self, read: Callable[[Run, list[Case]], pd.DataFrame | None], columns: dict[str, str]

@@ -112,23 +112,34 @@ static void collect_padded(struct cm_part_writer *part, const char *name, const 
     free(row);
 }
 
+static void collect_phases(struct cm_part_writer *part, const struct cm_part_samples *parts,
+                           double clock_offset_s)
+{
+    static const char *const names[CM_PARTS][2] = {
+        [CM_WHOLE] = {"phases/together", "phase_start_s/together"},
+        [CM_COMPUTE_ONLY] = {"phases/compute", "phase_start_s/compute"},
+        [CM_TRANSFERS_ONLY] = {"phases/communication", "phase_start_s/communication"},
+    };
+    double most[] = {parts->count, (double)parts->batch};
+    cm_team_max(part->team, most, CM_LENGTH(most));
+    int64_t longest = (int64_t)most[0];
+    for (int i = 0; i < CM_PARTS && longest; i++) {
+        collect_padded(part, names[i][0], parts->time_s[i], parts->count, longest, 0);
+        collect_padded(part, names[i][1], parts->start_s[i], parts->count, longest, clock_offset_s);
+    }
+    if (part->file && longest)
+        cm_file_put_integer(part->file, part->group, "phase_iterations", (int64_t)most[1]);
+}
+
 static void collect_samples(struct cm_part_writer *part, const struct cm_runner *runner,
                             const struct cm_measurement *m, int64_t longest)
 {
-    static const char *const phases[CM_PARTS] = {
-        [CM_WHOLE] = "phases/together",
-        [CM_COMPUTE_ONLY] = "phases/compute",
-        [CM_TRANSFERS_ONLY] = "phases/communication",
-    };
     const struct cm_samples *samples = &m->samples;
     collect_padded(part, "time_s", samples->time_s, samples->count, longest, 0);
     collect_padded(part, "start_s", samples->start_s, samples->count, longest,
                    runner->placement->clock_offset_s);
-    double parts = m->parts.count;
     if (m->instance.c.workload->kind == CM_OVERLAPPED)
-        cm_team_max(part->team, &parts, 1);
-    for (int i = 0; i < CM_PARTS && parts; i++)
-        collect_padded(part, phases[i], m->parts.time_s[i], m->parts.count, (int64_t)parts, 0);
+        collect_phases(part, &m->parts, runner->placement->clock_offset_s);
 }
 
 static void collect_energy(struct cm_part_writer *part, const struct cm_runner *runner,
