@@ -100,7 +100,7 @@ static double crossing(const double *curves, int curve, double from_w, double to
 
 static struct cm_ramp ramp_of(const struct steps *steps, bool up, double from_w, double to_w)
 {
-    double longest_s[MOST_EDGES], shortest_s[MOST_EDGES];
+    double longest_s[MOST_EDGES] = {0}, shortest_s[MOST_EDGES] = {0};
     int edges = steps->count < MOST_EDGES ? (int)steps->count : MOST_EDGES;
     for (int edge = 0; edge < edges; edge++) {
         struct phase phase = phase_of(steps, edge * steps->count / edges, up);
