@@ -54,7 +54,9 @@ def with_times(run, times_s, random):
     """Each GPU differs from its case by a further 0.3%."""
     ranks, medians_s = np.arange(GPUS), times_s[:, None] * random.normal(1, 0.003, (CASES, GPUS))
     cases = [
-        CaseInMemory(**{**vars(case), "time_s": time_s}, arrays={"rank": ranks, "rank_median_s": own})
+        CaseInMemory(
+            **{**vars(case), "time_s": time_s}, arrays={"rank": ranks, "rank_median_s": own}
+        )
         for case, time_s, own in zip(run.cases, times_s.tolist(), medians_s)
     ]
     return replace(run, cases=cases)
@@ -83,6 +85,8 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         run = pattern(folder)
     for noise in NOISES:
-        for files in ((1, 1), (3, 1), (2, 2), (3, 3), (5, 5)) if noise == "1%" else ((1, 1), (3, 3)):
+        for files in (
+            ((1, 1), (3, 1), (2, 2), (3, 3), (5, 5)) if noise == "1%" else ((1, 1), (3, 3))
+        ):
             alarms, found = (f"{it / trials:.1%}" for it in rates(run, files, noise, trials))
             print(f"| {noise} | {files[0]} and {files[1]} | {alarms} | {found} |", flush=True)

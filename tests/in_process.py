@@ -5,7 +5,6 @@ import sys
 from contextlib import redirect_stderr, redirect_stdout
 from importlib import import_module
 from pathlib import Path
-
 from types import SimpleNamespace
 
 ANALYSIS = Path(__file__).resolve().parent.parent / "analysis"

@@ -118,8 +118,16 @@ def launch_attributes(cases, ranks):
     return {
         **texts,
         **{"command": "clustermark run synthetic", "backend": "cuda", "version": "0.1.0"},
-        **{"build": "synthetic", "time": "2026-01-01T00:00:00Z", "clock_origin_unix_s": 1767225600.0},
-        **{"libraries": {"mpi": "Open MPI v5.0.8", "nccl": "2.27.7"}, "network": {}, "peaks": PEAKS},
+        **{
+            "build": "synthetic",
+            "time": "2026-01-01T00:00:00Z",
+            "clock_origin_unix_s": 1767225600.0,
+        },
+        **{
+            "libraries": {"mpi": "Open MPI v5.0.8", "nccl": "2.27.7"},
+            "network": {},
+            "peaks": PEAKS,
+        },
         **{"planned_cases": len(cases), "planned_ranks": ranks, "slurm_restart": 0},
         "bandwidth_peak_source": "table",
     }
@@ -154,7 +162,9 @@ class Writer:
         row = {"time_s": typical_s, "time_mean_s": time_s.mean(), "samples": time_s.shape[1]}
         row.update(time_ci=2.5 * case.noise / np.sqrt(row["samples"]), stop_reason="samples")
         row.update(flops_per_s=(case.flops or np.nan) / typical_s, verified="full")
-        row.update(bytes_per_s=case.bytes / typical_s, busbw_bytes_per_s=bus * case.bytes / typical_s)
+        row.update(
+            bytes_per_s=case.bytes / typical_s, busbw_bytes_per_s=bus * case.bytes / typical_s
+        )
         if np.isnan(bus):
             row.update(peak_fraction=limit_s / typical_s, slowest_rank=medians_s.argmax())
         if self.watts is not None:
@@ -171,7 +181,11 @@ class Writer:
         if case.group_size:
             group["rank_iterations"] = np.full(len(time_s), case.batch)
         window_s = spent_s.sum(axis=1).max()
-        energy = {"start_s": self.now_s, "window_s": window_s, "iterations": window_s / time_s.mean()}
+        energy = {
+            "start_s": self.now_s,
+            "window_s": window_s,
+            "iterations": window_s / time_s.mean(),
+        }
         watts = np.empty(0) if self.watts is None else self.watts
         energy.update(power_w=watts, counter_j=watts * window_s, integral_j=watts * window_s)
         group["energy"] = table("energy", len(watts), meter=np.arange(len(watts)), **energy)
@@ -212,12 +226,21 @@ class Writer:
         shared.update(memory_bytes=float(case.bytes), metrics=json.dumps(metrics))
         for first in range(0, count, size):
             hosts = np.unique(self.ranks["host"][first : first + size])
-            row = {**shared, "case": number, "ranks": size, "nodes": len(hosts), "source": "measured"}
+            row = {
+                **shared,
+                "case": number,
+                "ranks": size,
+                "nodes": len(hosts),
+                "source": "measured",
+            }
             row.update(label=self.launch["label"], backend=self.launch["backend"])
             row.update(self.figures(case, time_s[first : first + size], first) if ok else {})
             if case.group_size:
                 where = {"hosts": b",".join(hosts).decode(), "groups": count // size}
-                row.update(group=first // size, metrics=json.dumps({**metrics, **where, "job_ranks": count}))
+                row.update(
+                    group=first // size,
+                    metrics=json.dumps({**metrics, **where, "job_ranks": count}),
+                )
             self.rows.append({**row, "device": self.ranks["device"][0], **case.summary})
         words = (f"{n}={v if isinstance(v, str) else json.dumps(v)}" for n, v in params.items())
         key = f"{case.workload} impl={case.impl} {' '.join(words)} timing=stream ranks={count}"

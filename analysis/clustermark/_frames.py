@@ -68,7 +68,12 @@ def keyed(frame: pd.DataFrame, **keys: int) -> pd.DataFrame:
 def joined(pieces: Iterable[pd.DataFrame], columns: dict[str, str]) -> pd.DataFrame:
     every = list(pieces)
     if not every:
-        return pd.DataFrame({name: pd.Series(dtype=np.dtype("O") if kind == "str" else kind) for name, kind in columns.items()})
+        return pd.DataFrame(
+            {
+                name: pd.Series(dtype=np.dtype("O") if kind == "str" else kind)
+                for name, kind in columns.items()
+            }
+        )
     return pd.concat([piece for piece in every if len(piece)] or every[:1], ignore_index=True)
 
 
@@ -99,7 +104,12 @@ def each_launch(every: Sequence[Run]) -> Iterator[tuple[int, Launch]]:
 
 def launches(every: Sequence[Run]) -> pd.DataFrame:
     rows = [
-        {**it.attributes, **{n: getattr(it, n) for n in LAUNCH_JSON}, "run": run, "launch": it.number}
+        {
+            **it.attributes,
+            **{n: getattr(it, n) for n in LAUNCH_JSON},
+            "run": run,
+            "launch": it.number,
+        }
         for run, it in each_launch(every)
     ]
     return from_rows(rows, LAUNCH_KEYS)
@@ -123,7 +133,13 @@ def spread_out(frame: pd.DataFrame, values: list[Row], prefix: str) -> pd.DataFr
 def cases(every: Sequence[Run]) -> pd.DataFrame:
     found = [(number, run, case) for number, run in enumerate(every) for case in run.cases]
     rows = [
-        {**it.row, "run": n, "launch": it.launch, "retest_of": it.retest_of, "complete": run.complete}
+        {
+            **it.row,
+            "run": n,
+            "launch": it.launch,
+            "retest_of": it.retest_of,
+            "complete": run.complete,
+        }
         for n, run, it in found
     ]
     internal = ("file", "part", "row", "key")
@@ -148,7 +164,9 @@ def launch_table(every: Sequence[Run], name: str) -> pd.DataFrame:
     for number, run in enumerate(every):
         for path in dict.fromkeys(launch.file for launch in run.launches):
             with opened(path) as file:
-                found = {int(n): stored_table(it, name) for n, it in file.get("launches", {}).items()}
+                found = {
+                    int(n): stored_table(it, name) for n, it in file.get("launches", {}).items()
+                }
             for launch, table in sorted(found.items()):
                 if table is not None:
                     pieces.append(keyed(from_table(table), run=number, launch=launch))
@@ -200,7 +218,9 @@ def phases(_: Run, rows: list[Case]) -> pd.DataFrame | None:
     for name, time_s in rows[0].phases_s().items():
         row, sample = np.nonzero(~np.isnan(time_s))
         where = {"rank": rows[0].array("rank")[row].astype("int32"), "phase": name}
-        pieces.append(pd.DataFrame({**where, "sample": sample.astype("int32"), "time_s": time_s[row, sample]}))
+        pieces.append(
+            pd.DataFrame({**where, "sample": sample.astype("int32"), "time_s": time_s[row, sample]})
+        )
     return joined(pieces, PHASES) if pieces else None
 
 

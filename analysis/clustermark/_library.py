@@ -61,7 +61,9 @@ class Results:
         """What `check` found, as it stored it."""
         return frames.verdict_table(self._runs, "findings", [it.name for it in fields(Finding)])
 
-    def select(self, rows: pd.DataFrame | pd.Series[bool] | None = None, /, **values: Any) -> Results:
+    def select(
+        self, rows: pd.DataFrame | pd.Series[bool] | None = None, /, **values: Any
+    ) -> Results:
         """The same runs with only some of their cases: `rows` of `cases`, or a mask over it, whose
         columns have these `values`. A list stands for any of its items.
 
@@ -115,7 +117,9 @@ class Results:
         of_cases = self._by_case(lambda _, rows: frames.case_table(rows[0], name), {})
         of_launches = frames.launch_table(self._runs, name)
         if len(of_cases) and len(of_launches):
-            return pd.concat([of_launches, of_cases.astype({"case": "Int32"})], ignore_index=True)[of_cases.columns]
+            return pd.concat([of_launches, of_cases.astype({"case": "Int32"})], ignore_index=True)[
+                of_cases.columns
+            ]
         every = (of_cases, of_launches, frames.verdict_table(self._runs, name))
         return max(every, key=lambda frame: (len(frame), len(frame.columns)))
 
@@ -126,7 +130,9 @@ class Results:
             for number, run in enumerate(self._runs):
                 for rows in run.by_case():
                     if (piece := read(run, rows)) is not None:
-                        yield frames.keyed(piece, run=number, launch=rows[0].launch, case=rows[0].case)
+                        yield frames.keyed(
+                            piece, run=number, launch=rows[0].launch, case=rows[0].case
+                        )
 
         return frames.joined(pieces(), {**frames.CASE_KEYS, **columns})
 

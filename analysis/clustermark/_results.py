@@ -327,7 +327,9 @@ def read_cases(path: Path, launches: int) -> list[Case]:
             launch = range(launches)[stored["launch"] if launches > 1 else 0]
             places[number] = {"launch": launch, "retest_of": int(stored.get("retest_of", -1))}
             places[number]["key"] = plain(stored.get("key", ""))
-        whole = ({**r, **places[r["case"]], "file": path, "part": r["group"], "row": r} for r in summary)
+        whole = (
+            {**r, **places[r["case"]], "file": path, "part": r["group"], "row": r} for r in summary
+        )
         return records(Case, whole)
 
 
@@ -341,7 +343,9 @@ def with_verdict(run: Run, path: Path) -> Run:
     if "verdict" not in root or run.case_count > judged[0] or len(run.launches) > judged[1]:
         return run
     said = {name: str(root.get(name, "")) for name in ("verdict", "exclude")}
-    return replace(run, verdict=said["verdict"], exclude=said["exclude"], findings=findings, judged_in=path)
+    return replace(
+        run, verdict=said["verdict"], exclude=said["exclude"], findings=findings, judged_in=path
+    )
 
 
 def read_run(path: Path) -> Run:

@@ -142,7 +142,9 @@ def test_gpus_are_followed_by_uuid_or_slot_and_never_by_rank(made):
     new = made("new.h5", gemm(slowed(8, [0, 2, 7])), rank_columns=columns, **shape)
     result = compared(old, new, status=1)
     assert outcomes(result) == ["same"]
-    named = {(it["devices"][0]["host"], it["devices"][0]["uuid"]) for it in result["slower_devices"]}
+    named = {
+        (it["devices"][0]["host"], it["devices"][0]["uuid"]) for it in result["slower_devices"]
+    }
     assert named == {("b", "GPU-6"), ("a", "GPU-X")}
 
 
@@ -156,7 +158,13 @@ def test_a_slower_case_does_not_blame_each_gpu(made):
 def test_cpu_ranks_count_by_host(made):
     how = {"ranks": 6, "per_node": 2, "rank_columns": {"uuid": "", "pci": ""}}
     old = made("old.h5", gemm(slowed(6, [0])), **how)
-    (only,) = compared(old, made("new.h5", gemm(slowed(6, [1, 4, 5], 1.2)), **how), "--noise=2", "--threshold=12", status=1)["slower_devices"]
+    (only,) = compared(
+        old,
+        made("new.h5", gemm(slowed(6, [1, 4, 5], 1.2)), **how),
+        "--noise=2",
+        "--threshold=12",
+        status=1,
+    )["slower_devices"]
     assert only["devices"] == [{"host": "node0003", "uuid": "", "pci": ""}]
 
 
@@ -168,7 +176,9 @@ def test_groups_are_matched_by_their_hosts(made):
     old = job("old.h5", 1, [1.0, 2.0, 1.0])
     result = compared(old, job("moved.h5", 2, [2.0, 1.3, 1.0]), status=1)
     assert parts(result) == {"other hosts": "same", "node0002": "same", "node0003": "slower"}
-    assert parts(compared(old, job("elsewhere.h5", 7, [1.0, 1.0, 2.0]), status=0)) == {"other hosts": "same"}
+    assert parts(compared(old, job("elsewhere.h5", 7, [1.0, 1.0, 2.0]), status=0)) == {
+        "other hosts": "same"
+    }
     drained = compared(old, job("drained.h5", 2, [2.0, 1.0]), status=0)
     assert parts(drained) == {"node0001": "dropped", "node0002": "same", "node0003": "same"}
     assert drained["cases"][1]["notes"] == ["ranks 6 -> 4", "nodes 3 -> 2"]
@@ -177,7 +187,9 @@ def test_groups_are_matched_by_their_hosts(made):
 def test_a_studys_points_are_not_taken_for_repeats(made, tmp_path):
     for side in ("old", "new"):
         made(f"{side}/one.h5", SMALL, ranks=4, per_node=4)
-        made(f"{side}/four.h5", SMALL.but(time_s=1e-3 + 1e-3 * (side == "new")), ranks=4, per_node=1)
+        made(
+            f"{side}/four.h5", SMALL.but(time_s=1e-3 + 1e-3 * (side == "new")), ranks=4, per_node=1
+        )
     result = compared(tmp_path / "old", tmp_path / "new", status=1)
     assert {it["nodes"]: it["outcome"] for it in result["cases"]} == {1: "same", 4: "slower"}
 
@@ -188,14 +200,18 @@ def test_one_slow_link_among_many_is_named(made):
         time_s = np.where((source == 1) & (destination == 4), slow_s, 1e-3)
         ends = {"source": turn[source], "destination": turn[destination]}
         pairs = table("pair", 15, **ends, hops=1, time_s=time_s, time_ci=0.005)
-        case = SMALL.but(workload="pair_scan", metrics={"hops": 1, "pairs": 15}, tables={"pairs": pairs})
+        case = SMALL.but(
+            workload="pair_scan", metrics={"hops": 1, "pairs": 15}, tables={"pairs": pairs}
+        )
         hosts = {"host": [f"n{it}" for it in np.argsort(turn)], "uuid": "", "pci": ""}
         return made(name, case, ranks=6, per_node=1, rank_columns=hosts)
 
     old, new = scan("old.h5", 1e-3, np.arange(6)), scan("new.h5", 2e-3, np.arange(6)[::-1])
     result = compared(old, new, status=1)
     assert parts(result) == {"1 hop": "same"}
-    assert [[end["host"] for end in it["devices"]] for it in result["slower_devices"]] == [["n1", "n4"]]
+    assert [[end["host"] for end in it["devices"]] for it in result["slower_devices"]] == [
+        ["n1", "n4"]
+    ]
 
 
 def test_retests_are_not_timed_but_can_be_wrong(made):
@@ -207,8 +223,12 @@ def test_retests_are_not_timed_but_can_be_wrong(made):
 
 def test_what_else_changed_is_listed(made):
     def job(name, limit_w, clock_mhz, **how):
-        health = table("health", 1, host="node0002", power_limit_w=limit_w, application_clock_mhz=clock_mhz)
-        case = gemm(1e-3).but(summary={"clock_mhz": clock_mhz}, metrics={"tuned": f"algo {limit_w}"})
+        health = table(
+            "health", 1, host="node0002", power_limit_w=limit_w, application_clock_mhz=clock_mhz
+        )
+        case = gemm(1e-3).but(
+            summary={"clock_mhz": clock_mhz}, metrics={"tuned": f"algo {limit_w}"}
+        )
         return made(name, case, ranks=3, per_node=1, tables={"launches/0/health": health}, **how)
 
     old = job("old.h5", 700, 1980, environment={"NCCL_ALGO": "Ring", "SLURM_JOB_ID": "1"})
@@ -232,7 +252,10 @@ def test_what_else_changed_is_listed(made):
         "NCCL_ALGO": ("Ring", "unset"),
         "NCCL_PROTO": ("unset", "LL"),
     }
-    assert result["cases"][0]["notes"] == ["clock 1980 -> 1400 MHz", "tuned to algo 700 -> algo 500"]
+    assert result["cases"][0]["notes"] == [
+        "clock 1980 -> 1400 MHz",
+        "tuned to algo 700 -> algo 500",
+    ]
 
 
 def test_text_stays_text_and_fits(made):
@@ -240,10 +263,20 @@ def test_text_stays_text_and_fits(made):
     old = made("old.h5", *cases, gemm(1e-3), ranks=2)
     failed = gemm(1e-3).but(status="failed", summary={"reason": HOSTILE + "x" * 150})
     how = {"launch": {"label": HOSTILE}, "environment": {"NCCL_X": HOSTILE * 9}}
-    new = made("new.h5", *(it.but(time_s=2e-3) for it in cases), failed, ranks=2, rank_columns={"host": HOSTILE}, **how)
+    new = made(
+        "new.h5",
+        *(it.but(time_s=2e-3) for it in cases),
+        failed,
+        ranks=2,
+        rank_columns={"host": HOSTILE},
+        **how,
+    )
     text = verb("compare", old, new).out
     assert max(map(len, text.split("\n"))) <= 100 and text.replace("\n", "").isprintable()
-    assert "and 5 more; --all" in text and verb("compare", old, new, "--all").out.count("all_reduce") == 25
+    assert (
+        "and 5 more; --all" in text
+        and verb("compare", old, new, "--all").out.count("all_reduce") == 25
+    )
     markdown = verb("compare", old, new, "--format", "markdown").out
     safe = r"&lt;b&gt;\|\*x\*\`y\`\[z\](u) \$1\$ \@all?\[31m?\# www\.a.b"
     assert markdown.count(safe) >= 4 and "<b>" not in markdown and "all_reduce" in markdown

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import zipfile
 
+import clustermark as library
 import h5py
 import logs
 import numpy as np
@@ -14,11 +15,9 @@ import pandas as pd
 import pytest
 import synthetic
 from cases import FAULTY, seed_of
-from in_process import ANALYSIS
-
-import clustermark as library
 from clustermark._cli import VERBS
 from clustermark._lists import host_list
+from in_process import ANALYSIS
 
 GEMM = {"workload": "gemm", "dtype": "fp32", "m": 32, "n": 32, "k": 32}
 CASES = (
@@ -57,7 +56,9 @@ def test_the_large_tables_are_the_files(real):
     assert set(samples["case"]) == set(medians["case"]) == set(range(SCAN))
     with real.file() as file:
         for column in ("time_s", "start_s"):
-            wide = samples[samples["case"] == 1].pivot(index="rank", columns="sample", values=column)
+            wide = samples[samples["case"] == 1].pivot(
+                index="rank", columns="sample", values=column
+            )
             np.testing.assert_array_equal(wide, file[f"cases/000001/{column}"])
         assert list(medians["time_s"][:4]) == list(file["cases/000000/rank_median_s"])
         compute = phases[(phases["phase"] == "compute") & (phases["rank"] == 2)]
@@ -238,7 +239,9 @@ def test_the_wheel_has_every_file_and_runs_alone(real, tmp_path):
         archive.extractall(tmp_path / "site")
     shipped = {source / "analysis" / name for name in names if ".dist-info/" not in name}
     assert shipped == files and any(name.endswith("/LICENSE") for name in names)
-    version = re.search(r"AC_INIT\(\[clustermark\], \[(.*?)\]", (ANALYSIS.parent / "configure.ac").read_text())
+    version = re.search(
+        r"AC_INIT\(\[clustermark\], \[(.*?)\]", (ANALYSIS.parent / "configure.ac").read_text()
+    )
     assert wheel.name.split("-")[1] == version[1]
     command = [sys.executable, "-B", "-m", "clustermark", "compare", real.path, real.path]
     done = subprocess.run(command, cwd=tmp_path / "site", capture_output=True, text=True)

@@ -28,7 +28,13 @@ class Trace:
             check_nesting(events)
 
     def of(self, rank, kind):
-        return [e for (_, it), some in self.tracks.items() if it == rank for e in some if e["cat"] == kind]
+        return [
+            e
+            for (_, it), some in self.tracks.items()
+            if it == rank
+            for e in some
+            if e["cat"] == kind
+        ]
 
     @property
     def ranks(self):
@@ -115,7 +121,9 @@ def test_phases_without_start_times_are_not_placed(tmp_path):
 
 def test_power_is_a_counter_of_its_host(tmp_path):
     host = ['a"\n<b>', "b"]
-    path = write(tmp_path / "run.h5", [gemm(1e-3)], 2, 1, watts=[600, 300], rank_columns={"host": host})
+    path = write(
+        tmp_path / "run.h5", [gemm(1e-3)], 2, 1, watts=[600, 300], rank_columns={"host": host}
+    )
     power = Trace(path).tracks['a"?<b>', "gpu power, meter 0 (rank 0)"]
     with h5py.File(path) as file:
         stored = file["launches/0/telemetry"][: len(power)]
@@ -136,7 +144,10 @@ def test_a_resumed_run_goes_on_after_its_pause(tmp_path):
 
 def test_a_large_run_is_bounded_and_keeps_its_slowest_rank(tmp_path):
     time_s = np.where(np.arange(2048) == 1234, 2e-3, 1e-3)
-    cases = [it.but(samples=100, noise=0.05) for it in (gemm(time_s), all_reduce(1e-3), pipelined_gemm(2e-3, 1e-3, 1e-3))]
+    cases = [
+        it.but(samples=100, noise=0.05)
+        for it in (gemm(time_s), all_reduce(1e-3), pipelined_gemm(2e-3, 1e-3, 1e-3))
+    ]
     path = write(tmp_path / "run.h5", cases, 2048, watts=600, readings=30)
     for most in (200, 6000):
         trace = Trace(path, "--max-events", most)
@@ -150,8 +161,14 @@ def test_a_large_run_is_bounded_and_keeps_its_slowest_rank(tmp_path):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("run.h5 --ranks 1,64", "--ranks: nothing is '64'; the file has 0-63, with the hosts node0001"),
-        ("run.h5 --cases gem", "nothing is 'gem'; the file has 0-1, with the workloads gemm, all_reduce"),
+        (
+            "run.h5 --ranks 1,64",
+            "--ranks: nothing is '64'; the file has 0-63, with the hosts node0001",
+        ),
+        (
+            "run.h5 --cases gem",
+            "nothing is 'gem'; the file has 0-1, with the workloads gemm, all_reduce",
+        ),
         ("run.h5 --cases 1", "run.h5 has no timed case among those"),
         ("run.h5 --ranks 0-99999999999 --max-events 100", "1 case on 64 ranks need more than 100"),
         ("run.h5 --max-events 1e6", "'1e6' is not a whole number"),

@@ -61,7 +61,11 @@ def launch_facts(launch: Launch) -> Iterator[tuple[str, Any, str]]:
     if source == "measured":
         yield "clustermark", launch.version, ""
         yield "build", launch.build, ""
-        yield "launch warnings", ", ".join(sorted({it.kind for it in launch.warnings})) or "none", ""
+        yield (
+            "launch warnings",
+            ", ".join(sorted({it.kind for it in launch.warnings})) or "none",
+            "",
+        )
     for name, version in launch.libraries.items():
         yield name, version, ""
     for name in NETWORK:
@@ -117,7 +121,10 @@ def hardware_changes(old: Sequence[Run], new: Sequence[Run]) -> Iterator[Change]
         yield Change("hosts", *(text + shared for text in only))
     gpus = [{(it.host, it.uuid) for it in every_rank(side) if it.uuid} for side in (old, new)]
     both = {host for host, _ in gpus[0]} & {host for host, _ in gpus[1]}
-    gone, come = ([f"{uuid} in {host}" for host, uuid in sorted(a - b) if host in both] for a, b in (gpus, gpus[::-1]))
+    gone, come = (
+        [f"{uuid} in {host}" for host, uuid in sorted(a - b) if host in both]
+        for a, b in (gpus, gpus[::-1])
+    )
     if gone or come:
         yield Change("GPUs", *(words.listed(it, 8) or "no others" for it in (gone, come)))
 

@@ -17,7 +17,18 @@ from .intervals import Side, half_widths, scatter
 from .matching import Entry, Match, match_cases
 
 # From the gravest down.
-OUTCOMES = ("wrong", "slower", "failed", "missing", "unclear", "faster", "same", "dropped", "added", "untimed")
+OUTCOMES = (
+    "wrong",
+    "slower",
+    "failed",
+    "missing",
+    "unclear",
+    "faster",
+    "same",
+    "dropped",
+    "added",
+    "untimed",
+)
 # The summary's columns that may explain a change, and the relative difference that is worth a word.
 CONDITIONS = {"clock_mhz": ("clock", "MHz", 0.02), "power_w": ("power", "W", 0.05)}
 
@@ -125,22 +136,30 @@ def trouble(entries: list[Entry], status: str, side: str) -> list[str]:
 def conditions(match: Match) -> Iterator[str]:
     """What differed while this case ran."""
     old, new = ([it.case for it in side if it.case.ok] for side in (match.old, match.new))
-    shapes = [(len(it[0].job.launch.ranks), len(it[0].job.ranks_on)) for it in (match.old, match.new)]
+    shapes = [
+        (len(it[0].job.launch.ranks), len(it[0].job.ranks_on)) for it in (match.old, match.new)
+    ]
     for name, before, after in zip(("ranks", "nodes"), *shapes):
         if before != after and min(shapes[0] + shapes[1]) > 0:
             yield f"{name} {before} -> {after}"
     for column, (name, unit, least) in CONDITIONS.items():
-        was, now = (statistics.mean(it.row.get(column, math.nan) for it in side) for side in (old, new))
+        was, now = (
+            statistics.mean(it.row.get(column, math.nan) for it in side) for side in (old, new)
+        )
         if abs(now - was) > least * was:
             yield f"{name} {was:.0f} -> {now:.0f} {unit}"
-    tuned = [{str(it.metrics["tuned"]) for it in side if "tuned" in it.metrics} for side in (old, new)]
+    tuned = [
+        {str(it.metrics["tuned"]) for it in side if "tuned" in it.metrics} for side in (old, new)
+    ]
     if all(tuned) and tuned[0].isdisjoint(tuned[1]):
         yield f"tuned to {min(tuned[0])} -> {min(tuned[1])}"
 
 
 def without_estimate(match: Match, runs: tuple[int, int]) -> Result:
     if runs[1]:
-        notes = [note for it in ("wrong", "failed", "skipped") for note in trouble(match.old, it, "OLD")]
+        notes = [
+            note for it in ("wrong", "failed", "skipped") for note in trouble(match.old, it, "OLD")
+        ]
         return Result(match, "added", notes, runs=runs)
     notes = [match.note] if match.note else trouble(match.new, "skipped", "NEW")
     if not runs[0]:
@@ -159,7 +178,9 @@ def add_faults(result: Result) -> None:
         result.outcome = "wrong" if wrong else "failed"
 
 
-def find_stragglers(results: list[Result], devices: Devices, threshold: float, noise: float) -> list[Straggler]:
+def find_stragglers(
+    results: list[Result], devices: Devices, threshold: float, noise: float
+) -> list[Straggler]:
     tests = [(it, sides) for it in results if it.estimate and (sides := devices.sides(it.match))]
     if not tests:
         return []
@@ -186,7 +207,9 @@ def compare(old: Sequence[Run], new: Sequence[Run], threshold: float, noise: flo
     for match in match_cases(old, new):
         before, after = (repeats(side, basis_of(match)) for side in (match.old, match.new))
         if before and after:
-            results.append(Result(match, "", list(conditions(match)), runs=(len(before), len(after))))
+            results.append(
+                Result(match, "", list(conditions(match)), runs=(len(before), len(after)))
+            )
             timed.append(results[-1])
             olds.append(before)
             news.append(after)

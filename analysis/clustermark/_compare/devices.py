@@ -44,7 +44,9 @@ class Devices:
         self.by_launch: dict[int, Array] = {}
         for launch in (launch for run in (*old, *new) for launch in run.launches):
             found = [numbers.setdefault(self.identity(it), len(numbers)) for it in launch.ranks]
-            latest.update((n, Device(it.host, it.uuid, it.pci)) for n, it in zip(found, launch.ranks))
+            latest.update(
+                (n, Device(it.host, it.uuid, it.pci)) for n, it in zip(found, launch.ranks)
+            )
             self.by_launch[id(launch)] = np.array(found, np.int64)
         self.known = [latest[number] for number in range(len(latest))]
 
@@ -79,14 +81,20 @@ class Devices:
     def sides(self, match: Match) -> tuple[Array, Side, Side] | None:
         """The devices or pairs that both sides timed. None where they are no more than the case."""
         timed = [
-            [e for e in side if e.case.ok and not e.case.imported and (e.case.alone or e.case.in_pairs)]
+            [
+                e
+                for e in side
+                if e.case.ok and not e.case.imported and (e.case.alone or e.case.in_pairs)
+            ]
             for side in (match.old, match.new)
         ]
         if not all(timed):
             return None
         old, new = ([np.concatenate(it) for it in zip(*map(self.times, side))] for side in timed)
         codes = np.union1d(old[0], new[0])
-        before, after = (Side.of(np.searchsorted(codes, it[0]), it[1], it[2], len(codes)) for it in (old, new))
+        before, after = (
+            Side.of(np.searchsorted(codes, it[0]), it[1], it[2], len(codes)) for it in (old, new)
+        )
         both = (before.runs > 0) & (after.runs > 0)
         return (codes[both], before.only(both), after.only(both)) if len(codes) > 1 else None
 

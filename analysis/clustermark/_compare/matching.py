@@ -121,7 +121,9 @@ def in_any_job(identity: Identity, entries: list[Entry]) -> Hashable:
     return RANKS.sub("", identity[0]), max(entries[0].job.ranks_on.values(), default=0)
 
 
-def unique(cases: Cases, name: Callable[[Identity, list[Entry]], Hashable]) -> dict[Hashable, Identity]:
+def unique(
+    cases: Cases, name: Callable[[Identity, list[Entry]], Hashable]
+) -> dict[Hashable, Identity]:
     names = {identity: name(identity, entries) for identity, entries in cases.items()}
     counts = Counter(names.values())
     return {it: identity for identity, it in names.items() if counts[it] == 1}
@@ -134,7 +136,9 @@ def near_names(key: str) -> Iterator[tuple[tuple[str, str], str]]:
         yield (word.partition("=")[0], " ".join(every[:index] + every[index + 1 :])), word
 
 
-def by_part(entries: list[Entry], shared: set[str], pool: bool) -> dict[tuple[str, int], list[Entry]]:
+def by_part(
+    entries: list[Entry], shared: set[str], pool: bool
+) -> dict[tuple[str, int], list[Entry]]:
     parts: dict[tuple[str, int], list[Entry]] = {}
     for entry in entries:
         pooled = pool and entry.part not in shared
@@ -145,7 +149,10 @@ def by_part(entries: list[Entry], shared: set[str], pool: bool) -> dict[tuple[st
 
 def split(old: list[Entry], new: list[Entry]) -> list[Match]:
     """Groups that have no counterpart on the same hosts are pooled, and compared as one."""
-    apart = any(len({(e.job.file, e.part) for e in side}) > len({e.job.file for e in side}) for side in (old, new))
+    apart = any(
+        len({(e.job.file, e.part) for e in side}) > len({e.job.file for e in side})
+        for side in (old, new)
+    )
     in_pairs = any(entry.case.in_pairs for entry in old + new)
     if not apart and not in_pairs:
         return [Match(old, new)]
@@ -166,7 +173,9 @@ def match_cases(old_runs: Sequence[Run], new_runs: Sequence[Run]) -> list[Match]
     partners: dict[Identity, list[Entry]] = {}
     for name in (exactly, on_any_nodes, in_any_job):
         news = unique(new, name)
-        for it, identity in unique({k: v for k, v in old.items() if k not in partners}, name).items():
+        for it, identity in unique(
+            {k: v for k, v in old.items() if k not in partners}, name
+        ).items():
             if it in news:
                 partners[identity] = new.pop(news[it])
     near = {rest: word for key, _ in new for rest, word in near_names(key)}

@@ -35,7 +35,9 @@ HEADINGS = {
 COUNTED = {"unclear": "too noisy to tell", "same": "unchanged", "untimed": "timed on neither side"}
 FIGURES = ("change", "interval", "old", "new")
 # What could start emphasis, a link, HTML, an entity, mathematics, a mention or a new cell.
-MARKUP = re.compile(r"[\\`*\[\]<>&|~$@#!]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.", re.IGNORECASE)
+MARKUP = re.compile(
+    r"[\\`*\[\]<>&|~$@#!]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,9 @@ def figures(estimate: Estimate | None) -> list[str]:
         return [words.NOTHING] * len(FIGURES)
     low, high = estimate.interval
     interval = f"{signed(low)} to {signed(high)}" if high < 1e6 else "unknown"
-    times = [words.si(it, "s").replace("\N{MICRO SIGN}", "u") for it in (estimate.old_s, estimate.new_s)]
+    times = [
+        words.si(it, "s").replace("\N{MICRO SIGN}", "u") for it in (estimate.old_s, estimate.new_s)
+    ]
     return [signed(estimate.change), interval, *times]
 
 
@@ -75,7 +79,9 @@ def side_line(name: str, runs: Sequence[Run]) -> str:
 
 
 def headline(comparison: Comparison) -> str:
-    counts = [f"{n:,} {COUNTED.get(outcome, outcome)}" for outcome, n in comparison.counts.items() if n]
+    counts = [
+        f"{n:,} {COUNTED.get(outcome, outcome)}" for outcome, n in comparison.counts.items() if n
+    ]
     text = ", ".join(counts)
     if slowed := len({it.devices for it in comparison.stragglers}):
         text += f"; {slowed:,} of the devices or pairs slower on their own"
@@ -92,7 +98,9 @@ def method(comparison: Comparison) -> str:
         f"all at once with {CONFIDENCE:.0%} confidence. "
     )
     if math.isnan(comparison.measured_noise):
-        text += f"With one run a side, the noise from run to run is assumed to be {noise} (--noise)."
+        text += (
+            f"With one run a side, the noise from run to run is assumed to be {noise} (--noise)."
+        )
         if comparison.scatter > 1.5 * comparison.noise:
             text += (
                 f" The changes scatter as a noise of {words.percent(comparison.scatter, 1)} would "
@@ -108,7 +116,9 @@ def method(comparison: Comparison) -> str:
 
 def title(match: Match, with_shape: bool) -> str:
     case, job = match.first.case, match.first.job
-    shown, _ = words.split_settings([{"impl": case.impl or None, **case.params, "timing": case.timing}])
+    shown, _ = words.split_settings(
+        [{"impl": case.impl or None, **case.params, "timing": case.timing}]
+    )
     text = f"{case.workload} {words.settings({n: v for n, v in shown.items() if v is not None})}"
     if with_shape and job.ranks_on:
         ranks, nodes = len(job.launch.ranks), len(job.ranks_on)
@@ -137,10 +147,15 @@ def tables(comparison: Comparison, everything: bool) -> Iterator[Table]:
             yield Table(heading, (*FIGURES * timed, "case"), rows, len(every) - len(rows))
         if outcome == "slower" and (slow := comparison.stragglers):
             rows = [
-                [*figures(it.estimate), f"{' with '.join(map(str, it.devices))} in {title(it.match, shapes)}"]
+                [
+                    *figures(it.estimate),
+                    f"{' with '.join(map(str, it.devices))} in {title(it.match, shapes)}",
+                ]
                 for it in slow[:most]
             ]
-            yield Table("Slower devices and pairs", (*FIGURES, "which"), rows, len(slow) - len(rows))
+            yield Table(
+                "Slower devices and pairs", (*FIGURES, "which"), rows, len(slow) - len(rows)
+            )
     if comparison.changes:
         rows = [[it.what, it.old, it.new] for it in comparison.changes]
         yield Table("What else changed", ("what", "old", "new"), rows)
@@ -176,7 +191,11 @@ def closing(comparison: Comparison) -> list[str]:
 
 def as_text(comparison: Comparison, everything: bool) -> str:
     lines = []
-    for text in (headline(comparison), side_line("OLD", comparison.old), side_line("NEW", comparison.new)):
+    for text in (
+        headline(comparison),
+        side_line("OLD", comparison.old),
+        side_line("NEW", comparison.new),
+    ):
         lines += wrapped(words.printable(text), WIDTH, "     ")
     for table in tables(comparison, everything):
         lines += ["", table.heading, *text_table(table)]
@@ -193,7 +212,9 @@ def escaped(text: str) -> str:
 
 def as_markdown(comparison: Comparison, everything: bool) -> str:
     lines = [f"## {headline(comparison)}", ""]
-    lines += [f"- {escaped(side_line(*it))}" for it in (("OLD", comparison.old), ("NEW", comparison.new))]
+    lines += [
+        f"- {escaped(side_line(*it))}" for it in (("OLD", comparison.old), ("NEW", comparison.new))
+    ]
     for table in tables(comparison, everything):
         numbers = len(FIGURES) if table.columns[0] == FIGURES[0] else 0
         rule = ["--:"] * numbers + ["---"] * (len(table.columns) - numbers)
@@ -222,10 +243,18 @@ def json_row(match: Match, estimate: Estimate | None) -> Row:
 
 def as_json(comparison: Comparison, _: bool) -> str:
     def files(runs: Sequence[Run]) -> list[Row]:
-        return [{"path": str(it.path), "label": it.launch.label, "complete": it.complete} for it in runs]
+        return [
+            {"path": str(it.path), "label": it.launch.label, "complete": it.complete} for it in runs
+        ]
 
     cases = [
-        {"outcome": it.outcome, **json_row(it.match, it.estimate), "old_runs": it.runs[0], "new_runs": it.runs[1], "notes": it.notes}
+        {
+            "outcome": it.outcome,
+            **json_row(it.match, it.estimate),
+            "old_runs": it.runs[0],
+            "new_runs": it.runs[1],
+            "notes": it.notes,
+        }
         for it in comparison.results
     ]
     devices = [

@@ -88,7 +88,9 @@ def read_timed(case: Case, turns: int) -> Timed:
             pairs, team = group["pairs"].fields(["source", "destination"])[:], rank.copy()
             team[np.searchsorted(rank, pairs["destination"])] = pairs["source"]
     first_s = samples.start_s[:, 0]
-    return Timed(rank, team, first_s, np.concatenate(ends), head(samples, shown), count, phases, phase_count)
+    return Timed(
+        rank, team, first_s, np.concatenate(ends), head(samples, shown), count, phases, phase_count
+    )
 
 
 def latest(time_s: Array, team: Array, rows: Array) -> dict[int, tuple[Array, Array]]:
@@ -108,17 +110,25 @@ def case_name(case: Case) -> str:
 
 
 class CaseDrawing:
-    def __init__(self, events: Events, rows: list[Case], launch: Launch, tracks: dict[int, Track]) -> None:
+    def __init__(
+        self, events: Events, rows: list[Case], launch: Launch, tracks: dict[int, Track]
+    ) -> None:
         self.events, self.rows, self.launch, self.tracks = events, rows, launch, tracks
         self.case = next((row for row in rows if row.ok), rows[0])
         self.name = case_name(self.case)
         self.cut = False  # whether anything was left out for want of room
 
-    def wait(self, track: Track, words_before: str, rank: int, start_s: float, end_s: float) -> None:
+    def wait(
+        self, track: Track, words_before: str, rank: int, start_s: float, end_s: float
+    ) -> None:
         host = self.launch.ranks[rank].host
-        self.events.slice(track, "wait", f"{words_before} rank {rank}", start_s, end_s, rank=rank, host=host)
+        self.events.slice(
+            track, "wait", f"{words_before} rank {rank}", start_s, end_s, rank=rank, host=host
+        )
 
-    def draw_turns(self, timed: Timed, turns: Spans, kind: str, rows: Array, limit_s: Array) -> None:
+    def draw_turns(
+        self, timed: Timed, turns: Spans, kind: str, rows: Array, limit_s: Array
+    ) -> None:
         """Ranks that communicate meet at a barrier before each turn, so all wait for the last."""
         together = not self.case.alone
         began, ended = (latest(it, timed.team, rows) for it in (turns.start_s, turns.end_s))
@@ -180,7 +190,9 @@ class CaseDrawing:
                         about = {name: plain(pair[name]) for name in PAIR_FIGURES}
                         name = f"round {pair['round']} with rank {other}"
                         host = self.launch.ranks[other].host
-                        self.events.instant(self.tracks[rank], "pair", name, pair["start_s"], host=host, **about)
+                        self.events.instant(
+                            self.tracks[rank], "pair", name, pair["start_s"], host=host, **about
+                        )
         self.cut |= min(left.values(), default=0) < 0
         return rounds
 

@@ -43,7 +43,9 @@ class Events:
             self.add(ph="M", pid=pid, tid=tid, name="thread_name", args={"name": printable(name)})
         return pid, self.ids[host, number]
 
-    def slice(self, track: Track, kind: str, name: str, start_s: float, end_s: float, /, **args: Any) -> None:
+    def slice(
+        self, track: Track, kind: str, name: str, start_s: float, end_s: float, /, **args: Any
+    ) -> None:
         """Both ends are rounded alike, so that slices that touch do not overlap."""
         start, end = self.nanoseconds(start_s), self.nanoseconds(end_s)
         where = {"pid": track[0], "tid": track[1], "ts": start / 1e3, "dur": (end - start) / 1e3}

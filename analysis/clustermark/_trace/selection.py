@@ -52,7 +52,9 @@ def timed_cases(run: Run, wanted: str | None, notes: list[str]) -> list[list[Cas
         raise InputError(f"{run.path} was imported from logs, which do not say when anything ran")
     cases = run.by_case()
     if wanted is not None and cases:
-        numbers = chosen("--cases", wanted, ((it.case, it.workload) for it in run.cases), "workload")
+        numbers = chosen(
+            "--cases", wanted, ((it.case, it.workload) for it in run.cases), "workload"
+        )
         cases = [rows for rows in cases if rows[0].case in numbers]
     timed = [rows for rows in cases if any(row.ok for row in rows) or rows[0].in_pairs]
     if not timed:

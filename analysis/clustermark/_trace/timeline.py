@@ -12,7 +12,11 @@ from .events import Events, Track
 from .selection import Selection
 
 OVERVIEW = "all ranks"
-COUNTERS = {"power_w": ("power", "W"), "clock_mhz": ("clock", "MHz"), "temperature_c": ("temperature", "C")}
+COUNTERS = {
+    "power_w": ("power", "W"),
+    "clock_mhz": ("clock", "MHz"),
+    "temperature_c": ("temperature", "C"),
+}
 MARGIN_S = 0.25  # of readings on either side of a case
 
 
@@ -29,7 +33,9 @@ def covers(meter: Meter, ranks: list[int]) -> bool:
     return any(rank in span for span in spans for rank in ranks)
 
 
-def read_readings(run: Run, meters: list[int], windows_s: list[tuple[float, float]]) -> Array | None:
+def read_readings(
+    run: Run, meters: list[int], windows_s: list[tuple[float, float]]
+) -> Array | None:
     starts_s, ends_s = np.array(sorted(windows_s)).T
     pieces = []
     for piece in run.telemetry("meter", "time_s", *COUNTERS):
@@ -39,7 +45,9 @@ def read_readings(run: Run, meters: list[int], windows_s: list[tuple[float, floa
     return np.sort(np.concatenate(pieces), order=["meter", "time_s"]) if pieces else None
 
 
-def draw_counters(events: Events, run: Run, ranks: list[int], windows_s: list[tuple[float, float]], room: int) -> bool:
+def draw_counters(
+    events: Events, run: Run, ranks: list[int], windows_s: list[tuple[float, float]], room: int
+) -> bool:
     """Of a run of one launch. Gives whether readings were left out."""
     meters = [meter for meter in run.launch.meters if covers(meter, ranks)]
     readings = read_readings(run, [it.meter for it in meters], windows_s) if meters else None
@@ -79,7 +87,9 @@ def render(run: Run, selection: Selection) -> tuple[str, list[str]]:
         room = selection.counter_events * len(cases) // len(selection.cases)
         thinned |= bool(windows_s) and draw_counters(events, part, list(tracks), windows_s, room)
     if cut:
-        notes.append(f"only the first samples or rounds fit in case {ranges(cut)}; see --max-events")
+        notes.append(
+            f"only the first samples or rounds fit in case {ranges(cut)}; see --max-events"
+        )
     if thinned:
         notes.append("the counters are thinned; see --max-events")
     about = {"file": run.path.name, "label": run.launch.label, "time": run.launches[0].time}

@@ -24,22 +24,51 @@ def percentage(text: str) -> float:
     except ValueError:
         number = math.nan
     if not 0 <= number <= 1000:
-        raise argparse.ArgumentTypeError(f"'{text}' is not a percentage from 0 to 1000, such as 5 or 2.5%")
+        raise argparse.ArgumentTypeError(
+            f"'{text}' is not a percentage from 0 to 1000, such as 5 or 2.5%"
+        )
     return number / 100
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s OLD NEW [options]\n       %(prog)s --old FILE... --new FILE... [options]"
+    parser.usage = (
+        "%(prog)s OLD NEW [options]\n       %(prog)s --old FILE... --new FILE... [options]"
+    )
     parser.epilog = (
         "Exit status: 0 no regression; 1 something is slower or wrong; 2 bad input; "
         "3 cases are missing or failed."
     )
     add = parser.add_argument
-    add("paths", metavar="OLD NEW", nargs="*", type=Path, help="each a results file, or a folder of repeats")
+    add(
+        "paths",
+        metavar="OLD NEW",
+        nargs="*",
+        type=Path,
+        help="each a results file, or a folder of repeats",
+    )
     for side in ("old", "new"):
-        add(f"--{side}", metavar="FILE", nargs="+", action="extend", type=Path, help=f"the {side} runs, as a list")
-    add("--threshold", metavar="PERCENT", type=percentage, default=THRESHOLD, help=f"the least slowdown that counts (default: {100 * THRESHOLD:g})")
-    add("--noise", metavar="PERCENT", type=percentage, default=NOISE, help=f"the least standard deviation from run to run to assume (default: {100 * NOISE:g})")
+        add(
+            f"--{side}",
+            metavar="FILE",
+            nargs="+",
+            action="extend",
+            type=Path,
+            help=f"the {side} runs, as a list",
+        )
+    add(
+        "--threshold",
+        metavar="PERCENT",
+        type=percentage,
+        default=THRESHOLD,
+        help=f"the least slowdown that counts (default: {100 * THRESHOLD:g})",
+    )
+    add(
+        "--noise",
+        metavar="PERCENT",
+        type=percentage,
+        default=NOISE,
+        help=f"the least standard deviation from run to run to assume (default: {100 * NOISE:g})",
+    )
     add("--format", type=lambda it: OTHER_NAMES.get(it, it), choices=list(PRINTERS), default="text")
     add("--all", action="store_true", help="list every case, however many")
 
