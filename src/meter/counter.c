@@ -29,7 +29,7 @@ void cm_counter_read(struct cm_counter *counter, uint64_t count, bool restarted,
     reading->energy_j = counter->total_j;
 }
 
-bool cm_read_count(const char *path, const char *unit, uint64_t *count)
+bool cm_read_whole(const char *path, const char *unit, uint64_t *count)
 {
     char line[96], *end;
     if (!cm_read_line(line, sizeof line, "%s", path) || !isdigit((unsigned char)*line))

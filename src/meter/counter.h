@@ -22,6 +22,6 @@ struct cm_counter {
 void cm_counter_read(struct cm_counter *, uint64_t count, bool restarted, struct cm_reading *);
 
 /* The whole number that a file such as those of sysfs starts with, followed by `unit` if given. */
-bool cm_read_count(const char *path, const char *unit, uint64_t *count);
+bool cm_read_whole(const char *path, const char *unit, uint64_t *count);
 
 #endif

@@ -34,8 +34,8 @@ static void read_domain(struct cm_meter *meter, struct cm_reading *reading)
     double startup = NAN, before = -1, freshness = cm_read_number("%s/freshness", domain->folder);
     for (int tries = 0; tries < MOST_TRIES && freshness != before; tries++) {
         before = freshness;
-        has_power = cm_read_count(domain->power, "W", &watts);
-        has_energy = cm_read_count(domain->energy, "J", &joules);
+        has_power = cm_read_whole(domain->power, "W", &watts);
+        has_energy = cm_read_whole(domain->energy, "J", &joules);
         startup = fmax(cm_read_number("%s/startup", domain->folder), 0);
         freshness = cm_read_number("%s/freshness", domain->folder);
     }
@@ -102,7 +102,7 @@ static bool open_domain(struct opening *opening, const char *name, enum cm_scope
     free(prefix);
 
     uint64_t joules = 0;
-    if (access(domain->energy, F_OK) == 0 && !cm_read_count(domain->energy, "J", &joules))
+    if (access(domain->energy, F_OK) == 0 && !cm_read_whole(domain->energy, "J", &joules))
         cm_error_set(opening->why_none, "cannot read a number of joules from %s", domain->energy);
     /* A domain that is not fitted has files that say 0. */
     if (joules == 0 || opening->count == opening->room) {

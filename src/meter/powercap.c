@@ -30,7 +30,7 @@ static void read_zone(struct cm_meter *meter, struct cm_reading *reading)
     double called_s = cm_now(), began_s = called_s, before_j = zone->counter.total_j;
     uint64_t count;
     for (int tries = 1;; tries++, began_s = cm_now()) {
-        if (!cm_read_count(zone->path, NULL, &count))
+        if (!cm_read_whole(zone->path, NULL, &count))
             return;
         if (tries == MOST_TRIES || cm_now() - began_s <= LONGEST_READ_S)
             break;
