@@ -5,7 +5,6 @@ import subprocess
 
 import pytest
 from cases import FAULTY, seed_of
-from conftest import Outcome
 from machines import add_card, problems
 from tables import column, of_case, table
 
@@ -187,7 +186,7 @@ def test_ports_are_recorded_and_then_only_their_changes(clustermark, cards):
         finally:
             gate.unlink()
             running.communicate()
-    outcome = Outcome(running.returncode, "", "", path)
+    outcome = clustermark("show", path, path=path)
 
     well, down, _, slingshot = table(outcome, "launches/0/ports")
     assert {name: value for name, value in well.items() if value is not None} == {
