@@ -1,9 +1,9 @@
-"""How often `compare` raises a false alarm, and how often it finds a slowdown: docs/compare.md's table.
+"""How often `compare` raises a false alarm, and finds a slowdown: docs/compare.md's table.
 
     python3 tests/compare_rates.py [TRIALS]
 
-A trial gives `compare` runs of 200 cases on 8 GPUs, with its default settings. They are read from one
-synthetic file, and only their times are replaced.
+A trial gives `compare` runs of 200 cases on 8 GPUs, with its default settings. They are read from
+one synthetic file, and only their times are replaced.
 """
 
 import sys

@@ -1,4 +1,4 @@
-"""The times of single GPUs and of pairs, which a case's median hides. Ranks' numbers are not used."""
+"""The times of single GPUs and of pairs, which a case's median hides."""
 
 from __future__ import annotations
 
@@ -100,7 +100,7 @@ class Devices:
 
 
 def sampling_error(case: Case) -> float:
-    """Relative, for one run. Samples too few or too restless for an interval count as one sample."""
+    """Relative, for one run. Samples too few or restless for an interval count as one sample."""
     if math.isfinite(case.time_ci):
         return case.time_ci / Z_95
     if case.imported or case.samples < 2:

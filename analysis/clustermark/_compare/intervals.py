@@ -1,4 +1,4 @@
-"""Intervals for many changes at once. All figures are logarithms of times, so errors are relative."""
+"""Intervals for many changes at once. Figures are logarithms of times, so errors are relative."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ def scatter(changes: Array) -> float:
 
 
 def fit_prior(variance: Array, freedom: Array) -> tuple[float, float]:
-    """The typical variance, and how many degrees of freedom it is worth: few if the tests are unlike.
+    """The typical variance, and the degrees of freedom it is worth: few if the tests are unlike.
 
     These are the moment estimates for an inverse chi-squared prior, as in the moderated t-test.
     """

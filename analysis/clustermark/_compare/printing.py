@@ -75,7 +75,8 @@ def side_line(name: str, runs: Sequence[Run]) -> str:
             marks.append(f"unfinished, with {run.case_count} of {run.launch.planned_cases} cases")
         return f"{run.path} ({', '.join(marks)})" if marks else str(run.path)
 
-    return f"{name}: {words.listed([said(run) for run in sorted(runs, key=lambda it: it.complete)], 4)}"
+    unfinished_first = sorted(runs, key=lambda run: run.complete)
+    return f"{name}: {words.listed([said(run) for run in unfinished_first], 4)}"
 
 
 def headline(comparison: Comparison) -> str:
@@ -233,7 +234,7 @@ def finite(value: float) -> float | None:
 
 def json_row(match: Match, estimate: Estimate | None) -> Row:
     case, job = match.first.case, match.first.job
-    row = {"key": case.key, "workload": case.workload, "impl": case.impl, "params": case.params}
+    row: Row = {"key": case.key, "workload": case.workload, "impl": case.impl, "params": case.params}
     row.update({"part": match.part or None, "basis": basis_of(match)})
     it = estimate
     values = (it.old_s, it.new_s, it.change, *it.interval) if it else (math.nan,) * 5

@@ -39,14 +39,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--ranks",
         metavar="LIST",
-        help=f"numbers, ranges and hosts, such as 0-7,node12 (default: up to {USUAL_RANKS}, with each case's slowest)",
+        help=f"numbers, ranges and hosts, such as 0-7,node12 "
+        f"(default: up to {USUAL_RANKS}, with each case's slowest)",
     )
     add(
         "--max-events",
         metavar="N",
         type=event_count,
         default=MOST_EVENTS,
-        help=f"beyond this, later samples are left out and counters thinned (default: {MOST_EVENTS})",
+        help=f"beyond this, later samples are left out and counters thinned "
+        f"(default: {MOST_EVENTS})",
     )
 
 
