@@ -1,6 +1,6 @@
 """How often `compare` raises a false alarm, and finds a slowdown: docs/compare.md's table.
 
-    python3 tests/compare_rates.py [TRIALS]
+    PYTHONPATH=analysis python3 tests/compare_rates.py [TRIALS]
 
 A trial gives `compare` runs of 200 cases on 8 GPUs, with its default settings. They are read from
 one synthetic file, and only their times are replaced.
@@ -11,7 +11,6 @@ import tempfile
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import in_process  # noqa: F401
 import numpy as np
 import synthetic
 from clustermark._compare.comparison import compare

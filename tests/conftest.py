@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import pytest
 SOURCE = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("CLUSTERMARK_BUILD_DIR", SOURCE / "build")).resolve()
 MPIEXEC = os.environ.get("CLUSTERMARK_MPIEXEC", "mpirun")
+sys.path.insert(0, str(SOURCE / "analysis"))
 
 # Lets Open MPI run as root and on too few cores, start quickly, and not add notes of its own.
 LAUNCH_SETTINGS = {
