@@ -12,3 +12,27 @@ libclustermark_a_SOURCES += \
 nobase_dist_pkgdata_DATA += jobs/criteria/models/ranges.yaml jobs/criteria/peers.yaml \
 	jobs/criteria/a100-8.yaml jobs/criteria/h100-8.yaml jobs/criteria/h200-8.yaml \
 	jobs/criteria/b200-8.yaml jobs/criteria/gb200-4.yaml
+
+if HAVE_CMOCKA
+check_PROGRAMS += tests/unit/verdict
+TESTS += tests/unit/verdict
+endif
+SYNTHETIC_CLUSTERS = tests/unit/clusters.c tests/unit/clusters.h
+tests_unit_verdict_SOURCES = tests/unit/verdict.c $(SYNTHETIC_CLUSTERS)
+tests_unit_verdict_CPPFLAGS = $(UNIT_CPPFLAGS) $(JANSSON_CFLAGS)
+tests_unit_verdict_LDADD = $(UNIT_LIBS)
+
+EXTRA_PROGRAMS += tests/bench/verdict
+CLEANFILES += tests/bench/verdict
+tests_bench_verdict_SOURCES = tests/bench/verdict.c $(SYNTHETIC_CLUSTERS)
+tests_bench_verdict_CPPFLAGS = $(PRODUCT_CPPFLAGS)
+tests_bench_verdict_LDADD = $(PRODUCT_LIBS)
+
+# GPUS=N leaves out the larger clusters.
+bench-verdict: tests/bench/verdict$(EXEEXT)
+	@tests/bench/verdict $(GPUS)
+.PHONY: bench-verdict
+
+VERDICT_TESTS = tests/cli/test_criteria.py tests/cli/test_verdict.py
+TESTS += $(VERDICT_TESTS)
+EXTRA_DIST += $(VERDICT_TESTS) tests/verdicts.py

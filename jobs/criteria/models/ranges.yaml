@@ -153,8 +153,8 @@ floors:
       op: sum
       impl: nccl
       timing: stream
-      nccl_algo: [auto, ring, nvls]
-      nccl_proto: auto
+      nccl_algo: [auto, ring, nvls, null]
+      nccl_proto: [auto, null]
       # Settings of nccl-tests that an import records.
       unalign: null
       blocking: null

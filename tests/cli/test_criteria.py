@@ -1,0 +1,166 @@
+"""Floors, baselines and the models' ranges; and the verdict on imported logs."""
+
+import itertools
+import os
+from dataclasses import dataclass
+
+import logs
+import pytest
+from synthetic import Case, gemm
+from verdicts import H100, again, gemms, halved, judge, rings, run_from, scan, stored
+
+
+def test_a_cluster_that_is_slow_everywhere_fails_where_a_range_applies(clustermark):
+    path = stored(clustermark, [gemms(16, {3: 0.5}, tflops=400)], 2, 8)
+    verdict = judge(clustermark, path)
+    assert verdict["named"] == [("cluster", 1, 2), ("gpu", 1)]
+    assert (verdict["findings"][0]["basis"], verdict["findings"][0]["reference"]) == ("model", 545e12)
+    aside = judge(clustermark, path, "--criteria", "peers")
+    assert aside["named"] == [("gpu", 1)] and "set aside" in aside["notes"]
+    unlike = [gemm(1, m=4096), gemm(1, dtype="fp32"), rings(16, 4, gb_per_s=10)]
+    assert judge(clustermark, stored(clustermark, unlike, 2, 8))["verdict"] == "PASS"
+    for device in ("NVIDIA H100 (emulated)", f"{H100} MIG 1g.10gb"):
+        path = stored(clustermark, [gemms(8, tflops=1)], 1, 8, device=device)
+        assert "no range is known" in judge(clustermark, path)["notes"]
+
+
+@pytest.mark.parametrize(
+    ("name", "device", "tflops", "triad", "ring"),
+    [
+        ("a100-8", "NVIDIA A100-SXM4-80GB", 253.7, 1700, 231.6),
+        ("h100-8", H100, 730, 2970, 466),
+        ("h200-8", "NVIDIA H200", 730, 4150, 480),
+        ("b200-8", "NVIDIA B200", 1450, 7000, 682.2),
+        ("gb200-4", "NVIDIA GB200", 1550, 7000, 679.6),
+    ],
+)
+def test_the_shipped_criteria(clustermark, name, device, tflops, triad, ring):
+    each = int(name[-1])
+    for share, floors, ranges in ((0.95, 0, 0), (0.5, 3, 3)):
+        params, moved = {"op": "triad", "size": 1 << 30}, 3 << 30
+        stream = Case("stream", "cuda", params, moved / (share * triad * 1e9), 2**28, moved)
+        cases = [gemms(each, tflops=share * tflops), stream, rings(each, each, gb_per_s=share * ring)]
+        path = stored(clustermark, cases, 1, each, device=device)
+        assert judge(clustermark, path, "--criteria", name)["named"] == [("cluster", 1)] * floors
+        assert judge(clustermark, path)["named"] == [("cluster", 1)] * ranges
+
+
+def test_floors(clustermark):
+    path = stored(clustermark, [gemms(8, {6: 0.96}), scan(4, 2, halved(2, 3))], 4, 2)
+
+    def under(**floor):
+        return judge(clustermark, path, criteria={"floors": [floor]})
+
+    wanted = {"workload": "gemm", "params": {"dtype": ["fp16", "BF16"], "m": "4K.."}}
+    verdict = under(**wanted, device="*h100*", min="680 TFLOP/s", source="clause 7")
+    assert verdict["named"] == [("node", 2), ("gpu", 4)]
+    assert verdict["findings"][1]["reference"] == 680e12
+    assert "clause 7" in verdict["findings"][1]["text"]
+    assert under(workload="pair_scan", nodes=2, min="600 Gb/s")["named"] == [("node", 2)]
+    late = under(workload="gemm", max_time="1.6 ms")["findings"][1]
+    assert (late["unit"], late["reference"]) == ("s", pytest.approx(1.6e-3))
+    assert late["figure"] == pytest.approx(1.636e-3, rel=0.005)
+    for miss in ({"device": "*A100*"}, {"params": {"dtyp": "bf16"}}, {"min": "1 GB/s"}, {"ranks": 2}):
+        assert under(**{"workload": "gemm", "min": "1 TFLOP/s", **miss})["named"][1:] == [("untested",)]
+
+
+def test_a_tolerance_that_is_given_is_exact(clustermark):
+    path = stored(clustermark, [gemms(8, {1: 0.96, 2: 0.8})], 1, 8)
+    for tolerance, count in (("3%", 2), ("10 %", 1), ("25%", 0)):
+        verdict = judge(clustermark, path, criteria={"tolerance": {"gpu": tolerance}})
+        assert len(verdict["findings"]) == count
+
+
+def test_a_baseline(clustermark):
+    stored(clustermark, [gemms(8, {1: 1.03, 2: 0.97}), rings(8, 4)], 2, 4, "base.h5")
+    dropped = gemms(8, {1: 0.96, 2: 0.96})
+    path = stored(clustermark, [dropped, again(dropped, 0), rings(8, 4, gb_per_s=300)], 2, 4)
+    verdict = judge(clustermark, path, "--criteria", "base.h5")
+    assert [(it["kind"], it["basis"]) for it in verdict["findings"]] == [
+        ("cluster", "baseline"),
+        ("gpu", "baseline"),
+    ]
+    assert verdict["findings"][1]["ranks"] == [1]
+    lax = {"baseline": "base.h5", "baseline_tolerance": "30%"}
+    assert judge(clustermark, path, criteria=lax)["verdict"] == "PASS"
+    others = stored(clustermark, [gemms(8, tflops=600)], 2, 4, first_node=5)
+    assert judge(clustermark, others, "--criteria", "base.h5")["named"] == [("cluster", 5, 6)]
+    unlike = stored(clustermark, [gemm(1, m=64)], 2, 4)
+    assert judge(clustermark, unlike, "--criteria", "base.h5")["verdict"] == "INCOMPLETE"
+
+
+def test_criteria_as_people_save_them(clustermark):
+    path = stored(clustermark, [gemms(2)], 1, 2)
+    text = "\ufeffFloors:\r\n  - workload: GEMM\r\n    min: 0.8\u00a0PFLOP/s\r\n"
+    (clustermark.folder / "c.yaml").write_bytes(text.encode())
+    assert judge(clustermark, path, "--criteria", "c.yaml")["findings"][0]["reference"] == 800e12
+
+
+def test_bad_criteria_are_refused_with_their_line(clustermark):
+    path = stored(clustermark, [gemms(2)], 1, 2)
+    for text, message in (
+        ("flors: []", "did you mean 'floors'"),
+        ("tolerance: {gpu: 0.08}", "a percentage"),
+        ("allow: [pci]", "did you mean 'pcie'"),
+        ("model_ranges: maybe", "true or false"),
+        ("baseline: none.h5", "baseline: cannot read none.h5"),
+        ("floors: [{workload: gemm, min: 600}]", "with its unit"),
+        ("floors: [{workload: gemm, min: '1,5 TB/s'}]", "with its unit"),
+        ("floors: [{workload: gemm}]", "needs one of"),
+        ("floors: [{min: 1 GB/s}]", "needs a 'workload'"),
+        ("floors: [{workload: gemm, min: 1 GB/s, params: {m: 9..2}}]", "goes down"),
+    ):
+        (clustermark.folder / "c.yaml").write_text(f"# ours\n{text}\n")
+        done = run_from(clustermark, path, "--criteria", "c.yaml")
+        assert done.status == 2 and "c.yaml:2" in done.err and message in done.err, done.err
+    assert "did you mean 'h100-8'" in run_from(clustermark, path, "--criteria", "h100").err
+
+
+@dataclass
+class Steady(logs.Run):
+    """Its rate is the same at each size, but for a dip at the first."""
+
+    gb_per_s: float = 13.5
+    dip: float = 1
+
+    def halves(self):
+        for half in super().halves():
+            rate = self.gb_per_s * (self.dip if half["asked"] == self.sizes[0] else 1)
+            time_us = half["size"] / rate / 1e3
+            algbw, busbw = logs.rates(self.name, half["size"], time_us, self.ranks)
+            yield {**half, "time_us": time_us, "algbw": algbw, "busbw": busbw}
+
+
+def log(clustermark, name, hosts, minute=0, died=False, **settings):
+    hosts = tuple(f"node{it:03d}" for it in hosts)
+    run = Steady("sendrecv", hosts=hosts, sizes=tuple(1 << n for n in range(20, 25)), **settings)
+    lines = run.header() + ([] if died else ["".join(row) for row in run.rows()] + run.footer())
+    path = clustermark.folder / f"{name}.log"
+    path.write_text("\n".join(lines) + "\n")
+    os.utime(path, (1e9 + 60 * minute,) * 2)
+    return path
+
+
+def imported(clustermark, name, *paths):
+    assert clustermark("import", *paths, "-o", name).status == 0
+    return name
+
+
+def test_logs_of_pairs_give_links_and_few_hosts_to_exclude(clustermark):
+    settings = {pair: {"gb_per_s": 1} for pair in ((1, 2), (2, 3), (2, 4), (5, 6))}
+    settings.update({(3, 7): {"died": True}, (4, 7): {"dip": 0.3}})
+    pairs = itertools.combinations(range(1, 8), 2)
+    paths = [log(clustermark, n, pair, 5 * n, **settings.get(pair, {})) for n, pair in enumerate(pairs)]
+    verdict = judge(clustermark, imported(clustermark, "a.h5", *paths))
+    links = [("link", 1, 2), ("link", 2, 3), ("link", 2, 4), ("link", 5, 6)]
+    assert (verdict["named"], verdict["exclude"]) == ([*links, ("untested", 3, 7)], "node[002,005]")
+    reruns = [log(clustermark, f"again{pair}", pair, 999) for pair in ((3, 7), (6, 5))]
+    assert judge(clustermark, imported(clustermark, "b.h5", *reruns), "a.h5")["named"] == links[:3]
+
+
+def test_a_log_replaces_another_only_if_it_is_clearly_later(clustermark):
+    nodes = [log(clustermark, n, [n] * 4, gb_per_s=200 if n == 2 else 360) for n in (1, 2, 3)]
+    imported(clustermark, "a.h5", *nodes)
+    for minute, named in ((-5, [("node", 2)]), (0.5, [("node", 2)]), (5, [])):
+        rerun = log(clustermark, "rerun", [2] * 4, minute, gb_per_s=360)
+        assert judge(clustermark, "a.h5", imported(clustermark, f"{minute}.h5", rerun))["named"] == named
