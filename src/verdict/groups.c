@@ -17,6 +17,19 @@ static bool predates_repair(const struct cm_inquiry *inquiry, const struct cm_su
     return false;
 }
 
+/* A sampled scan may have missed the pair that slows a rail, so its ring's pairs are tried. */
+static void scan_ring(struct cm_inquiry *inquiry, const struct cm_observation *ring)
+{
+    for (const struct cm_test *t = inquiry->tests; t < inquiry->tests + inquiry->test_count; t++) {
+        if (!t->first->source->sampled || t->first->nodes != 2)
+            continue;
+        for (int i = 0; i < ring->member_count; i++)
+            cm_ask_pair(inquiry, t->subjects, cm_member(ring, i),
+                        cm_member(ring, (i + 1) % ring->member_count));
+        return;
+    }
+}
+
 static void blame_group(struct cm_inquiry *inquiry, struct cm_subject *subject)
 {
     const struct cm_observation *seen = subject->seen[0];
@@ -48,6 +61,8 @@ static void blame_group(struct cm_inquiry *inquiry, struct cm_subject *subject)
     cm_accuse(inquiry, &charge);
     if (cm_needs_retest(subject))
         cm_ask_again(inquiry, subject);
+    if (cm_needs_retest(subject) && subject->tries == 1 && one_rail)
+        scan_ring(inquiry, seen);
     free(seats.items);
 }
 

@@ -29,6 +29,7 @@ void cm_ask_again(struct cm_inquiry *inquiry, const struct cm_subject *subject)
 void cm_ask_pair(struct cm_inquiry *inquiry, const struct cm_subject *subject,
                  const struct cm_seat *one, const struct cm_seat *other)
 {
+    notes_of(inquiry, subject)->wanted = true;
     cm_list_add(&notes_of(inquiry, subject)->partners, one);
     cm_list_add(&notes_of(inquiry, subject)->partners, other);
 }

@@ -281,12 +281,26 @@ static void write_finding(struct cm_inquiry *inquiry, const struct cm_culprit *c
         row->evidence = evidence_of(inquiry, culprit);
 }
 
+/* So that n[2-3] goes between n1 and n[2,4]. */
+static int compare_hosts(const char *a, const char *b)
+{
+    char starts[2][64] = {""};
+    for (int i = 0; i < 2; i++) {
+        char *end = starts[i];
+        for (const char *c = i ? b : a; *c && end < starts[i] + sizeof starts[i] - 1; c++)
+            if (*c != '[')
+                *end++ = (char)(*c == '-' ? ',' : *c);
+    }
+    int order = strverscmp(starts[0], starts[1]);
+    return order ? order : strcmp(a, b);
+}
+
 static int gravest_first(const void *left, const void *right)
 {
     const struct cm_finding_row *a = left, *b = right;
     int order =
         cm_find_name(a->kind, cm_finding_kind_names) - cm_find_name(b->kind, cm_finding_kind_names);
-    order = order ? order : strverscmp(a->hosts, b->hosts);
+    order = order ? order : compare_hosts(a->hosts, b->hosts);
     order = order ? order : strverscmp(a->ranks, b->ranks);
     return order ? order : strcmp(a->text, b->text);
 }

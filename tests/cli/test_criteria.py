@@ -163,4 +163,4 @@ def test_a_log_replaces_another_only_if_it_is_clearly_later(clustermark):
     imported(clustermark, "a.h5", *nodes)
     for minute, named in ((-5, [("node", 2)]), (0.5, [("node", 2)]), (5, [])):
         rerun = log(clustermark, "rerun", [2] * 4, minute, gb_per_s=360)
-        assert judge(clustermark, "a.h5", imported(clustermark, f"{minute}.h5", rerun))["named"] == named
+        assert judge(clustermark, "a.h5", imported(clustermark, f"b{minute}.h5", rerun))["named"] == named

@@ -208,10 +208,10 @@ def test_a_fabric_far_under_its_ports_rate_fails(clustermark):
 
 def test_absent_gpus_and_nodes(clustermark):
     absent = table("absent", 1, host="node0002", local_rank=2, pci="0000:aa:00.0", reason="lost")
-    launch = {**CHECK, "expect": "node[0001-0003]", "left_out": [{"test": "x", "reason": "y"}]}
-    path = stored(clustermark, [gemms(4)], 2, 2, launch=launch, tables={"launches/0/absent": absent})
+    launch = {**CHECK, "expect": "node[0001-0004]", "left_out": [{"test": "x", "reason": "y"}]}
+    path = stored(clustermark, [gemms(6)], 3, 2, launch=launch, tables={"launches/0/absent": absent})
     verdict = judge(clustermark, path, "--expect", "node0001.example.org,node0009")
-    assert verdict["named"] == [("gpu", 2), ("untested", 3, 9)]
+    assert verdict["named"] == [("gpu", 2), ("untested", 4, 9)]
     assert (verdict["findings"][0]["pci"], verdict["exclude"]) == ("0000:aa:00.0", "node0002")
     assert [test["test"] for test in verdict["tests"] if test["outcome"] == "left_out"] == ["x"]
     short = stored(clustermark, [gemms(3)], 1, 3, "b.h5", first_node=3, launch=CHECK)

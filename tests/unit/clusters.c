@@ -107,7 +107,7 @@ static void measure_pair(struct trial *trial, const struct cm_past_case *c, int 
 }
 
 /* The product's own schedule, in which all rails pair the nodes alike. */
-static void scan(struct trial *trial, const struct cm_past_case *c, enum cm_links links, uint64_t seed)
+static void scan(struct trial *trial, struct cm_past_case *c, enum cm_links links, uint64_t seed)
 {
     int nodes = trial->shape.nodes, each = trial->shape.node_gpus;
     struct cm_nodes layout = {trial->ranks, nodes, cm_allocate(nodes + 1, sizeof(int)),
@@ -118,6 +118,7 @@ static void scan(struct trial *trial, const struct cm_past_case *c, enum cm_link
     }
     struct cm_schedule schedule = {CM_SCAN, trial->shape.full_scan ? CM_ALL_ROUNDS : CM_AUTO_ROUNDS,
                                    links, .seed = seed, .nodes = &layout};
+    c->sampled = cm_schedule_is_sampled(&schedule);
     bool within = links == CM_NODE_LINKS;
     for (int round = 0, rounds = cm_schedule_rounds(&schedule); round < rounds; round++) {
         for (int i = 0; i < (within ? each : nodes); i++) {
