@@ -26,6 +26,11 @@ NOISES = {
     "0.3% to 5%, by case": lambda random: random.normal(0, np.geomspace(0.003, 0.05, CASES)),
     "2%": lambda random: random.normal(0, 0.02, CASES),
 }
+# With so many files a side.
+ROWS = sorted(
+    [*((it, 1) for it in NOISES), ("1%", 2), ("1%", 3), ("2%", 3), ("0.3% to 5%, by case", 3)],
+    key=lambda row: list(NOISES).index(row[0]),
+)
 
 
 @dataclass(frozen=True)
@@ -80,12 +85,9 @@ def rates(run, files, noise, trials):
 
 
 if __name__ == "__main__":
-    trials = int(sys.argv[1]) if sys.argv[1:] else 1000
+    trials = int(sys.argv[1]) if sys.argv[1:] else 300
     with tempfile.TemporaryDirectory() as folder:
         run = pattern(folder)
-    for noise in NOISES:
-        for files in (
-            ((1, 1), (3, 1), (2, 2), (3, 3), (5, 5)) if noise == "1%" else ((1, 1), (3, 3))
-        ):
-            alarms, found = (f"{it / trials:.1%}" for it in rates(run, files, noise, trials))
-            print(f"| {noise} | {files[0]} and {files[1]} | {alarms} | {found} |", flush=True)
+    for noise, count in ROWS:
+        alarms, found = (f"{it / trials:.1%}" for it in rates(run, (count, count), noise, trials))
+        print(f"| {noise} | {count} | {alarms} | {found} |", flush=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +52,9 @@ def open_hdf5(path: Path) -> h5py.File:
             kind = "a folder" if stat.S_ISDIR(mode) else "not a regular file"
             raise InputError(f"cannot read {path}: it is {kind}")
         # Parallel file systems often refuse locks, and a file is never changed in place.
-        return h5py.File(path, "r", locking=False)
+        with suppress(OSError):
+            return h5py.File(path, "r", locking=False)
+        return h5py.File(path, "r")  # A caller that has it open already has chosen for us.
     except OSError as error:
         if error.errno:
             raise InputError(f"cannot read {path}: {os.strerror(error.errno)}") from error

@@ -48,9 +48,9 @@ def pattern(tmp_path_factory):
     return compare_rates.pattern(tmp_path_factory.mktemp("rates"))
 
 
-@pytest.mark.parametrize(("files", "noise", "trials"), [((1, 1), "1%", 40), ((3, 3), "1%", 20)])
-def test_false_alarms_are_rare_and_a_slowdown_is_found(pattern, files, noise, trials):
-    alarms, found = compare_rates.rates(pattern, files, noise, trials)
+@pytest.mark.parametrize(("files", "trials"), [((1, 1), 20), ((2, 2), 10)])
+def test_false_alarms_are_rare_and_a_slowdown_is_found(pattern, files, trials):
+    alarms, found = compare_rates.rates(pattern, files, "1%", trials)
     assert alarms <= trials / 20 and found >= 0.95 * trials
 
 

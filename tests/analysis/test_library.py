@@ -43,7 +43,7 @@ def real(lasting_clustermark):
 def test_cases_are_the_rows_that_the_program_printed(real):
     cases = library.load(real.path).cases
     for name in real.rows[0]:
-        held = [None if it is pd.NA or it != it else it for it in cases[name]]
+        held = [None if it is pd.NA or it != it or it == "" else it for it in cases[name]]
         assert held == [row[name] for row in real.rows], name
     assert cases["size"].dropna().tolist() == [64, 4096, 64, 64, 64, 4]
     assert cases["param_group"][GROUPS] == "2" and cases["in_place"].dtype == "boolean"

@@ -144,7 +144,7 @@ def conditions(match: Match) -> Iterator[str]:
             yield f"{name} {before} -> {after}"
     for column, (name, unit, least) in CONDITIONS.items():
         was, now = (
-            statistics.mean(it.row.get(column, math.nan) for it in side) for side in (old, new)
+            sum(it.row.get(column, math.nan) for it in side) / len(side) for side in (old, new)
         )
         if abs(now - was) > least * was:
             yield f"{name} {was:.0f} -> {now:.0f} {unit}"

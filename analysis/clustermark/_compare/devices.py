@@ -74,8 +74,11 @@ class Devices:
             code, time_s = numbers[case.array("rank")], case.array("rank_median_s")
             error = np.full(len(code), sampling_error(case))
         timed = time_s > 0
-        different, where = np.unique(code[timed], return_inverse=True)
-        merged = Side.of(where, np.log(time_s[timed]), error[timed], len(different))
+        code, value, error = code[timed], np.log(time_s[timed]), error[timed]
+        if len(set(code.tolist())) == len(code):
+            return code, value, error
+        different, where = np.unique(code, return_inverse=True)
+        merged = Side.of(where, value, error, len(different))
         return different, merged.mean, np.sqrt(merged.sampling)
 
     def sides(self, match: Match) -> tuple[Array, Side, Side] | None:

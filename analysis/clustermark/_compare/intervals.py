@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
@@ -57,7 +58,7 @@ def fit_prior(variance: Array, freedom: Array) -> tuple[float, float]:
     These are the moment estimates for an inverse chi-squared prior, as in the moderated t-test.
     """
     if len(variance) < ENOUGH_TO_POOL:
-        return float(np.median(variance)), USUAL_PRIOR
+        return statistics.median_low(variance.tolist()), USUAL_PRIOR
     unbiased = np.log(variance) - special.digamma(freedom / 2) + np.log(freedom / 2)
     values, counts = np.unique(freedom, return_counts=True)
     by_chance = np.average(special.polygamma(1, values / 2), weights=counts)

@@ -234,7 +234,12 @@ def finite(value: float) -> float | None:
 
 def json_row(match: Match, estimate: Estimate | None) -> Row:
     case, job = match.first.case, match.first.job
-    row: Row = {"key": case.key, "workload": case.workload, "impl": case.impl, "params": case.params}
+    row: Row = {
+        "key": case.key,
+        "workload": case.workload,
+        "impl": case.impl,
+        "params": case.params,
+    }
     row.update({"part": match.part or None, "basis": basis_of(match)})
     it = estimate
     values = (it.old_s, it.new_s, it.change, *it.interval) if it else (math.nan,) * 5
