@@ -14,8 +14,19 @@ nobase_dist_pkgdata_DATA += analysis/launch.py \
 	analysis/clustermark/_report/page.py analysis/clustermark/_report/system.py \
 	analysis/clustermark/_report/table.py analysis/clustermark/_report/imports.py
 
-# Figures, and their export.
-nobase_dist_pkgdata_DATA += analysis/clustermark/_export.py analysis/clustermark/_plots/chart.py
+# Figures, their export, and the rest of a run's report.
+nobase_dist_pkgdata_DATA += analysis/clustermark/_export.py analysis/clustermark/_plots/chart.py \
+	analysis/clustermark/_plots/axes.py analysis/clustermark/_plots/catalogue.py \
+	analysis/clustermark/_plots/energy.py analysis/clustermark/_plots/groups.py \
+	analysis/clustermark/_plots/names.py analysis/clustermark/_plots/overlap.py \
+	analysis/clustermark/_plots/public.py analysis/clustermark/_plots/roofline.py \
+	analysis/clustermark/_plots/soak.py analysis/clustermark/_plots/swing.py \
+	analysis/clustermark/_plots/traces.py analysis/clustermark/_report/energy.py \
+	analysis/clustermark/_report/headline.py analysis/clustermark/_report/health.py \
+	analysis/clustermark/_report/opening.html analysis/clustermark/_report/verdict.py
+FIGURE_TESTS = tests/analysis/test_browser.py tests/analysis/test_plots.py
+TESTS += $(FIGURE_TESTS)
+EXTRA_DIST += $(FIGURE_TESTS) tests/browser.py tests/showcase.py tests/bench/report.py
 
 # The library, and the verbs.
 nobase_dist_pkgdata_DATA += analysis/clustermark/_records.py analysis/clustermark/_library.py \

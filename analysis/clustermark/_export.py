@@ -34,7 +34,7 @@ def cell(value: object) -> object:
 
 def csv_text(rows: Iterable[Row]) -> str:
     out = io.StringIO()
-    writer = csv.writer(out)
+    writer = csv.writer(out, quoting=csv.QUOTE_NONNUMERIC)  # some spreadsheets split at ";" too
     names: list[str] = []
     for row in rows:
         if not names:

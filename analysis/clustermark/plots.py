@@ -1,3 +1,19 @@
-"""Each plot is a function of what `load` or `Results.select` gave, and returns a Matplotlib figure."""
+"""Each plot is a function of what `load` or `Results.select` gave, and returns a Figure."""
 
-__all__: list[str] = []
+from ._plots.public import (
+    bandwidth,
+    energy,
+    groups,
+    overlap,
+    pairs,
+    phases,
+    power,
+    ranks,
+    report_figures,
+    roofline,
+    soak,
+    swing,
+)
+
+__all__ = ["bandwidth", "energy", "groups", "overlap", "pairs", "phases", "power", "ranks"]
+__all__ += ["report_figures", "roofline", "soak", "swing"]

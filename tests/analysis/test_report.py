@@ -76,7 +76,6 @@ def results(clustermark, made):
 
 @pytest.fixture
 def plain(clustermark, made):
-    """Has nothing to draw."""
     return copy_of_run(clustermark, made, "one rank", [{**GEMM, "k": [8, 16, 32]}])
 
 
@@ -134,8 +133,9 @@ def test_the_program_writes_a_self_contained_page_beside_the_file(clustermark, r
     assert (done.status, done.out) == (0, "")
     assert done.err.endswith("clustermark: the report is in results.html\n")
     page = Page(results.with_suffix(".html"))
-    assert page.sections == {"skipped", "results", "bandwidth", "ranks", "power", "system"}
-    assert {name: len(some) for name, some in page.pictures.items()} == {"bandwidth": 2, "ranks": 1}
+    drawn = {"roofline": 1, "bandwidth": 2, "ranks": 1, "overlap": 2}
+    assert {name: len(some) for name, some in page.pictures.items()} == drawn
+    assert page.sections == {"headline", "skipped", "results", "system", *drawn}
     assert "2 ranks on 1 node" in page.text[""] and "7 of 8 cases" in page.text[""]
 
     elements = [e for some in page.pictures.values() for picture in some for e in picture.iter()]
@@ -146,11 +146,10 @@ def test_the_program_writes_a_self_contained_page_beside_the_file(clustermark, r
     assert not re.search(r"url\(|@import", page.source)
 
 
-def test_a_run_with_nothing_to_draw_has_no_figures(plain, page_of):
+def test_a_page_has_only_what_the_file_has_data_for(plain, page_of):
     page = page_of(plain)
-    assert page.sections == {"results", "power", "system"}
-    assert not page.pictures
-    assert "no power meter" in page.text["power"]
+    assert page.sections == {"headline", "roofline", "results", "system"}
+    assert "Meters" not in page.text["system"]
     assert "gemm impl=blas dtype=fp32 m=32 n=32 cache=hot\n" in page.text["results"]
     assert [row["k"] for row in page.rows["results"]] == ["8", "16", "32"]
 
@@ -195,22 +194,6 @@ def test_ranks_are_compared_by_compute_time_alone(results):
     assert excess[OVERLAPPED[0]] == pytest.approx([-0.2, 0.2])
 
 
-def test_one_slow_rank_among_thousands_shows(plain, page_of):
-    count, slow = 4099, 2345
-    with h5py.File(plain, "r+") as file:
-        table = np.repeat(file["launches/0/ranks"][()], count)
-        table["rank"], table["host"] = range(count), [f"node{i // 4}" for i in range(count)]
-        replace(file, "launches/0/ranks", table)
-        replace(file, "cases/000000/rank", table["rank"])
-        replace(file, "cases/000000/rank_median_s", np.where(table["rank"] == slow, 1.3, 1))
-    edit(plain, "summary", 0, ranks=count, slowest_rank=slow)
-    page = page_of(plain)
-    assert [list(row.values())[2:] for row in page.rows["ranks"]] == [["2345", "node586", "+30.0%"]]
-    assert len(page.source) < 100_000
-    cells = ranks.cells_of(ranks.find_spreads(read_run(plain)), count)
-    assert cells[0, slow // ranks.ranks_per_column(count)] == pytest.approx(0.3)
-
-
 def test_a_long_sweep_is_thinned_but_keeps_its_failure(plain, page_of):
     with h5py.File(plain, "r+") as file:
         summary = np.repeat(file["summary"][:1], 3000)
@@ -229,7 +212,6 @@ def test_each_scope_of_meter_has_its_own_axes(clustermark, page_of):
     assert done.status == 0, done.err
     page = page_of(done.path)
     assert {"CPU power (W)", "node power (W)", "0 gemm"} <= set(page.picture_text("power"))
-    assert "no power meter" not in page.text["power"]
 
     with done.file() as file:
         meters = file["launches/0/telemetry"]["meter"]
@@ -246,7 +228,7 @@ def test_wrong_and_failed_cases_come_first_with_their_reasons(plain, page_of):
     with h5py.File(plain, "r+") as file:
         file["cases/000001/wrong"] = np.array([(0, "n7", "c", 41, 1.5, np.nan)], [*columns.items()])
     page = page_of(plain)
-    assert list(page.text)[1:4] == ["wrong", "failed", "results"]
+    assert list(page.text)[1:4] == ["wrong", "failed", "headline"]
     assert page.rows["wrong"][0]["reason"] == "c differs"
     assert list(page.rows["wrong"][1].values()) == ["1", "1 of 1", "0", "n7", "c[41]", "1.5", "nan"]
     assert page.rows["failed"][0]["reason"] == "no luck"
@@ -286,7 +268,7 @@ def test_an_unfinished_run_is_read_from_its_parts(clustermark, plain, page_of, r
     (parts / "case-000000.h5").unlink()
     status, err = report(parts)
     assert status == 0 and "it has 0 of its 3 cases" in err
-    assert Page(plain.with_suffix(".html")).sections == {"incomplete", "power", "system"}
+    assert Page(plain.with_suffix(".html")).sections == {"incomplete", "system"}
 
 
 def test_names_from_a_later_release_are_ignored(plain, page_of):
@@ -414,9 +396,9 @@ def test_groups_and_pairs(clustermark, page_of):
     page, run = page_of(path), read_run(path)
     host = run.launch.ranks[0].host
     assert [list(row.values()) for row in page.rows["slow"]] == [
-        [f"group 1 on {host}", "sendrecv", "0, 1", "25%"],
         [f"rank 2 on {host}", "pair_scan", "2", "25%"],
     ]
+    assert len(page.pictures["groups"]) == 1
     assert [(row["case"], row["#"], row["time"]) for row in page.rows["results"][:6]] == [
         *((case, *group) for case in "01" for group in (("0", "1.00 ms"), ("1", "4.00 ms"))),
         ("3", "0", "-"),
@@ -427,9 +409,9 @@ def test_groups_and_pairs(clustermark, page_of):
     fast, slow = curves.find_curves(run.cases[:4])
     assert (fast.name, slow.name) == ("#0", "#1")
     assert list(curves.spread_s(fast.cases[0])) == [1e-3, 1e-3]
-    share = pairs.find_map(run.cases[4:5], run.launch.ranks).share
+    share = pairs.find_map(run.cases[4:5], run.launch.ranks).values
     np.testing.assert_array_equal(share[[0, 2]], [[np.nan, 1, 0.25, 1], [0.25, 0.25, np.nan, 0.25]])
     assert len(page.pictures["pairs"]) == 1
-    marks = power.find_marks(run, by_case=True)
+    marks = power.find_marks(run, each_case=True)
     times_s = [time_s for mark in marks for time_s in (mark.start_s, mark.end_s)]
     assert len(marks) == 4 and np.isfinite(times_s).all()

@@ -1,1 +1,1 @@
-"""A module for each kind of figure: it gathers the data, and `plot` returns the Figure."""
+"""A module for each kind of figure. Its `charts` gives those that a run has data for."""

@@ -2,39 +2,53 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import attrgetter
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullLocator
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, NullLocator
 
 from .. import _words as words
-from .._results import Array, Case
-from .style import COLOURS, MARKERS, literal, new_figure, styled
+from .._hdf5 import Row
+from .._results import Array, Case, Run
+from .axes import label_from_zero, label_logarithmic
+from .chart import Chart
+from .names import by_case, first_tries, identity, shared_settings
+from .style import COLOURS, MARKERS, legend_below, new_figure, styled
 
 MOST_CURVES = len(COLOURS)
 MOST_GROUPS = 4
+MOST_NAMED_TESTS = 3
+MOST_STRANDS = 150
 MOST_MARKERS = 32
 MOST_BAND_POINTS = 100
 BAND_PERCENTILES = (5, 95)
 
+Strand = list[Case]  # cases that differ only in size, from the smallest up
+
 
 @dataclass(frozen=True)
 class Curve:
-    """Cases that differ only in size, from the smallest up."""
+    """One strand; or one for each of many imported tests that differ only in where they ran."""
 
     name: str
-    cases: list[Case]
+    strands: list[Strand]
+
+    @property
+    def cases(self) -> list[Case]:
+        return [case for strand in self.strands for case in strand]
 
 
 def size_of(case: Case) -> float:
     """A collective rounds down the size that it was asked for."""
     moved = case.metric("size_bytes")
-    return float(case.params["size"]) if math.isnan(moved) else moved
+    return float(case.params.get("size") or 0) if math.isnan(moved) else moved
 
 
 def bandwidth_of(case: Case) -> float:
@@ -43,34 +57,47 @@ def bandwidth_of(case: Case) -> float:
 
 def parts_to_draw(cases: Sequence[Case]) -> Iterator[tuple[str, Case]]:
     """The rows of a divided case, each with its name. Of many groups, only the two extremes."""
-    for _, own in itertools.groupby(cases, lambda case: case.case):
+    for own in by_case(cases):
         rows = sorted(own, key=lambda row: row.time_s)
-        if rows[0].in_groups and rows[0].metric("groups") > MOST_GROUPS:
+        if rows[0].in_groups and len(rows) > MOST_GROUPS:
             yield from (("slowest group", rows[-1]), ("fastest group", rows[0]))
             continue
-        for row in sorted(rows, key=lambda row: row.part):
-            hops = words.setting("hops", row.metrics.get("hops"))
-            yield f"#{row.part}" if row.in_groups else f"hops={hops}" if row.part >= 0 else "", row
+        for row in own:
+            if row.in_groups:
+                yield f"#{row.part}", row
+            else:
+                hops = row.metrics.get("hops")
+                yield f"hops={hops}" if row.part >= 0 and hops is not None else "", row
+
+
+def tests_apart(curve: Curve) -> list[Curve]:
+    """A few imported tests get a line and a name each."""
+    if len(curve.strands) == 1:
+        return [curve]
+    if len(curve.strands) > MOST_NAMED_TESTS:
+        return [replace(curve, name=f"{curve.name} ({len(curve.strands):,} tests)".strip())]
+    return [Curve(f"{curve.name} test={it[0].launch}".strip(), [it]) for it in curve.strands]
 
 
 def find_curves(cases: Sequence[Case]) -> list[Curve]:
     """Among the cases of one workload. A single size makes no curve."""
-    sized = [case for case in cases if case.ok and case.time_s > 0 and "size" in case.params]
-    sized = [case for case in sized if size_of(case) > 0]
+    sized = [case for case in first_tries(cases) if case.time_s > 0 and size_of(case) > 0]
     if not sized:
         return []
     _, varying = words.split_settings([case.settings for case in sized])
-    named: dict[str, list[Case]] = {}
+    apart = ("size", "hosts", "test") if sized[0].imported else ("size",)
+    named: dict[str, dict[int, Strand]] = {}
     for part, case in parts_to_draw(sized):
-        own = {name: case.settings.get(name) for name in varying if name != "size"}
-        if case.imported:
-            own.pop("hosts", None)  # The table of tests has them, and a legend has no room.
-        named.setdefault(f"{words.settings(own)} {part}".strip(), []).append(case)
-    return [
-        Curve(name, sorted(members, key=size_of))
-        for name, members in named.items()
-        if len({size_of(case) for case in members}) > 1
+        own = words.settings(
+            {name: case.settings.get(name) for name in varying if name not in apart}
+        )
+        strands = named.setdefault(f"{own} {part}".strip(), {})
+        strands.setdefault(case.launch if case.imported else 0, []).append(case)
+    curves = [
+        Curve(name, [sorted(it, key=size_of) for it in strands if len(set(map(size_of, it))) > 1])
+        for name, strands in ((name, tests.values()) for name, tests in named.items())
     ]
+    return [each for curve in curves for each in tests_apart(curve)]
 
 
 def spread_s(case: Case) -> Array:
@@ -81,21 +108,33 @@ def spread_s(case: Case) -> Array:
     return np.percentile(time_s.max(axis=0) if case.collective else time_s, BAND_PERCENTILES)
 
 
-def draw_curve(rate_axes: Axes, time_axes: Axes, curve: Curve, number: int, shade: float) -> None:
-    banded = words.thinned(curve.cases, MOST_BAND_POINTS)
+def draw_strand(panels: Sequence[Axes], strand: Strand, number: int, shade: float) -> Line2D:
+    banded = words.thinned(strand, MOST_BAND_POINTS)
     band_s = np.array([spread_s(case) for case in banded]).T
     band_s[band_s <= 0] = np.nan
     band_rate = np.array([bandwidth_of(case) * case.time_s for case in banded]) / band_s
-    sizes, colour = [size_of(case) for case in curve.cases], COLOURS[number]
+    sizes, colour = list(map(size_of, strand)), COLOURS[number]
     marker, every = MARKERS[number], math.ceil(len(sizes) / MOST_MARKERS)
-    for axes, values, (low, high) in (
-        (rate_axes, [bandwidth_of(case) for case in curve.cases], band_rate),
-        (time_axes, [case.time_s for case in curve.cases], band_s),
+    for axes, value, (low, high) in zip(
+        panels, (bandwidth_of, attrgetter("time_s")), (band_rate, band_s)
     ):
-        axes.plot(
-            sizes, values, c=colour, marker=marker, markevery=every, label=literal(curve.name)
+        (line,) = axes.plot(
+            sizes, list(map(value, strand)), c=colour, marker=marker, markevery=every
         )
-        axes.fill_between([size_of(c) for c in banded], low, high, color=colour, alpha=shade, lw=0)
+        axes.fill_between(list(map(size_of, banded)), low, high, color=colour, alpha=shade, lw=0)
+    return line
+
+
+def draw_bundle(panels: Sequence[Axes], strands: Sequence[Strand], number: int) -> Line2D:
+    """A faint line for each, and the middle one in full. Of too many, all the slowest stay."""
+    ordered = sorted(strands, key=lambda it: (-size_of(it[-1]), -it[-1].time_s))
+    kept = MOST_STRANDS // 3
+    shown = ordered[:kept] + words.thinned(ordered[kept:], MOST_STRANDS - kept)
+    for axes, value in zip(panels, (bandwidth_of, attrgetter("time_s"))):
+        for strand in shown:
+            points = list(map(size_of, strand)), list(map(value, strand))
+            axes.plot(*points, c=COLOURS[number], lw=0.5, alpha=0.35, zorder=1)
+    return draw_strand(panels, ordered[len(ordered) // 2], number, 0)
 
 
 def size_tick(value: float, _position: int) -> str:
@@ -113,33 +152,91 @@ def label_sizes(axes: Axes, sizes: Sequence[float]) -> None:
 
 def label_times(axes: Axes) -> None:
     axes.set_yscale("log")
-    low, high = axes.get_ylim()
-    if high < 100 * low:
-        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    axes.yaxis.set_major_formatter(EngFormatter(unit="s"))
-    axes.yaxis.set_minor_locator(NullLocator())
+    label_logarithmic(axes.yaxis, "s")
     axes.set_ylabel("time of an iteration")
 
 
 @styled()
 def plot(curves: Sequence[Curve]) -> Figure:
     """Of at most MOST_CURVES, all of one workload."""
-    named = any(curve.name for curve in curves)
-    columns = 4 if max(len(curve.name) for curve in curves) < 24 else 2
-    legend_inches = 0.1 + 0.2 * math.ceil(len(curves) / columns) if named else 0
-    figure = new_figure(2.7 + legend_inches)
-    grid = figure.add_gridspec(1 + named, 2, height_ratios=[2.3, legend_inches][: 1 + named])
-    rate_axes, time_axes = figure.add_subplot(grid[0, 0]), figure.add_subplot(grid[0, 1])
-    for number, curve in enumerate(curves):
-        draw_curve(rate_axes, time_axes, curve, number, shade=0.2 / math.sqrt(len(curves)))
-    for axes in (rate_axes, time_axes):
-        label_sizes(axes, [size_of(case) for curve in curves for case in curve.cases])
-    rate_axes.set_ylim(0, 1.04 * rate_axes.get_ylim()[1])
-    rate_axes.yaxis.set_major_formatter(EngFormatter(unit="B/s"))
-    rate_axes.set_ylabel("bus bandwidth" if curves[0].cases[0].collective else "bandwidth")
-    label_times(time_axes)
-    if named:
-        below = figure.add_subplot(grid[1, :])
-        below.set_axis_off()
-        below.legend(handles=rate_axes.get_lines(), loc="center", ncol=columns)
+    figure = new_figure(2.7)
+    panels = [figure.add_subplot(1, 2, place) for place in (1, 2)]
+    lines = [
+        draw_bundle(panels, curve.strands, number)
+        if len(curve.strands) > 1
+        else draw_strand(panels, curve.strands[0], number, shade=0.22 / math.sqrt(len(curves)))
+        for number, curve in enumerate(curves)
+    ]
+    cases = [case for curve in curves for case in curve.cases]
+    for axes in panels:
+        label_sizes(axes, list(map(size_of, cases)))
+    label_from_zero(panels[0], "B/s", "bus bandwidth" if cases[0].collective else "bandwidth")
+    label_times(panels[1])
+    if any(curve.name for curve in curves):
+        legend_below(figure, lines, [curve.name for curve in curves])
     return figure
+
+
+def table(curves: Sequence[Curve]) -> Iterator[Row]:
+    for curve in curves:
+        for case in curve.cases:
+            band_s = zip(BAND_PERCENTILES, spread_s(case))
+            yield {
+                **identity(case),
+                "curve": curve.name,
+                "hosts": case.metrics.get("hosts", ""),
+                "size_bytes": int(size_of(case)),
+                "time_s": case.time_s,
+                **{f"time_p{percentile}_s": time_s for percentile, time_s in band_s},
+                "bytes_per_s": case.bytes_per_s,
+                "busbw_bytes_per_s": case.busbw_bytes_per_s,
+            }
+
+
+def caption(curves: Sequence[Curve]) -> str:
+    first = curves[0].cases[0]
+    if first.imported:
+        text = "Bus bandwidth, as nccl-tests defines it, and the logged mean time."
+        if any(len(curve.strands) > 1 for curve in curves):
+            text += (
+                " A faint line is one test; the marked one is the middle test at the largest size."
+            )
+        return text
+    text = (
+        "Bus bandwidth, as nccl-tests defines it, and the slowest rank's time"
+        if first.collective
+        else "One device's bandwidth and time"
+    )
+    if first.metric("pairs") > 1:
+        return "One direction's bandwidth, and the time: the median over the pairs."
+    return "{}: the median, in a band from the {}th to the {}th percentile.".format(
+        text, *BAND_PERCENTILES
+    )
+
+
+def charts_of(workload: str, curves: Sequence[Curve]) -> Iterator[Chart]:
+    for first in range(0, len(curves), MOST_CURVES):
+        some = curves[first : first + MOST_CURVES]
+        detail = shared_settings([case for curve in some for case in curve.cases])
+        draw, rows = partial(plot, some), partial(table, some)
+        yield Chart(f"bandwidth {workload}", workload, detail, caption(some), draw, rows)
+
+
+def charts(run: Run) -> Iterator[Chart]:
+    for workload, cases in run.workloads().items():
+        yield from charts_of(workload, find_curves(cases))
+
+
+def overlaid(runs: Sequence[Run]) -> Iterator[Chart]:
+    """Several runs' curves on the same axes, each named for its run's label or else its file."""
+    labels = [run.launch.label for run in runs]
+    if not all(labels) or len(set(labels)) < len(labels):
+        labels = [run.path.name for run in runs]
+    workloads: dict[str, list[Curve]] = {}
+    for label, run in zip(labels, runs):
+        for workload, cases in run.workloads().items():
+            workloads.setdefault(workload, []).extend(
+                replace(curve, name=f"{label} {curve.name}".strip()) for curve in find_curves(cases)
+            )
+    for workload, curves in workloads.items():
+        yield from charts_of(workload, curves)

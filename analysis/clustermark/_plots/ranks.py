@@ -1,25 +1,28 @@
-"""Each rank's compute time beside the other ranks'."""
+"""Each rank's compute time beside the other ranks', as a heat map."""
 
 from __future__ import annotations
 
 import heapq
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from .. import _words as words
+from .._hdf5 import Row
 from .._results import Array, Case, Rank, Run
-from .style import literal, new_figure, styled
+from .axes import case_label, host_inches, label_hosts, label_rows, pooled, ranks_per_column
+from .chart import Chart
+from .names import by_case, case_names, for_speed, ranks_in_order
+from .style import UNKNOWN, literal, new_figure, styled
 
 MOST_CASES = 30
-MOST_COLUMNS = 256
-MOST_NUMBERED_COLUMNS = 8
-MOST_TICKS = 16
+MOST_NUMBERED_COLUMNS = 10
+FEWEST_RINGED_COLUMNS = 65
+MOST_POINTERS = 3
 # Noise must stay pale, and one very slow rank must not bleach the rest.
 SCALE_LIMITS = (0.1, 0.5)
 
@@ -28,71 +31,77 @@ SCALE_LIMITS = (0.1, 0.5)
 class Spread:
     name: str
     case: Case
-    ranks: Array
-    excess: Array  # over the median rank's time, as a share of it
+    time_s: Array  # [rank]; NaN for one that sat out
+    excess: Array  # over the median of the ranks with the same device, as a share of it
+
+    @property
+    def worst(self) -> float:
+        return float(np.nanmax(self.excess))
+
+    @property
+    def slowest(self) -> int:
+        return int(np.nanargmax(self.excess))
 
 
-def is_comparable(case: Case) -> bool:
+def comparable(run: Run) -> list[Case]:
     """A collective has no slowest rank: there the late one waits least, and looks the fastest."""
-    return case.ok and case.ranks > 1 and case.slowest_rank >= 0
+    cases = (case for case in run.cases if case.ok and case.ranks > 1 and case.slowest_rank >= 0)
+    return [rows[0] for rows in by_case(filter(for_speed, cases))]
 
 
 def every_spread(run: Run) -> Iterator[Spread]:
-    for workload, cases in run.workloads().items():
-        _, varying = words.split_settings([case.settings for case in cases])
-        for case in filter(is_comparable, cases):
-            ranks, compute_s = case.compute_s()
-            median_s = np.median(compute_s)
-            own = words.settings({name: case.settings.get(name) for name in varying})
-            if median_s > 0:
-                yield Spread(f"{workload} {own}".strip(), case, ranks, compute_s / median_s - 1)
+    cases = comparable(run)
+    names = case_names(cases)
+    _, model = np.unique([rank.device for rank in run.launch.ranks], return_inverse=True)
+    for case in cases:
+        time_s, usual_s = np.full((2, len(model)), np.nan)
+        ranks, compute_s = case.compute_s()
+        time_s[ranks] = compute_s
+        timed = time_s > 0
+        for each in np.unique(model[timed]):
+            usual_s[timed & (model == each)] = np.median(time_s[timed & (model == each)])
+        if timed.any():
+            yield Spread(names[case.case], case, time_s, time_s / usual_s - 1)
 
 
 def find_spreads(run: Run) -> list[Spread]:
     """The MOST_CASES whose slowest rank is furthest behind, in the order they ran."""
-    widest = heapq.nlargest(MOST_CASES, every_spread(run), key=lambda s: float(s.excess.max()))
+    widest = heapq.nlargest(MOST_CASES, every_spread(run), key=lambda spread: spread.worst)
     return sorted(widest, key=lambda spread: spread.case.case)
-
-
-def ranks_per_column(ranks: int) -> int:
-    return math.ceil(ranks / MOST_COLUMNS)
-
-
-def cells_of(spreads: Sequence[Spread], ranks: int) -> Array:
-    """Ranks that share a column give it their largest, so that one slow rank still shows."""
-    cells = np.full((len(spreads), ranks), np.nan)
-    for row, spread in zip(cells, spreads):
-        row[spread.ranks] = spread.excess
-    return np.fmax.reduceat(cells, np.arange(0, ranks, ranks_per_column(ranks)), axis=1)
 
 
 def write_numbers(axes: Axes, cells: Array, limit: float) -> None:
     for (row, column), value in np.ndenumerate(cells):
         if not np.isnan(value):
             colour = "white" if abs(value) > 0.6 * limit else "black"
-            axes.text(column, row, f"{value:+.1%}", ha="center", va="center", color=colour, size=8)
+            axes.text(column, row, f"{value:+.1%}", ha="center", va="center", color=colour, size=7)
 
 
-def label_ranks(axes: Axes, ranks: Sequence[Rank]) -> None:
-    # Too many to name each: name those with which a host begins.
-    firsts = [b for a, b in zip(ranks, ranks[1:]) if a.host != b.host]
-    named = ranks if len(ranks) <= MOST_TICKS or not firsts else [ranks[0], *firsts]
-    named = named[:: math.ceil(len(named) / MOST_TICKS)]
-    upright = len(ranks) <= 4 and all(len(rank.host) <= 12 for rank in ranks)
-    between = "\n" if upright else " "
-    labels = [f"{rank.rank}{between}{literal(rank.host, 24)}" for rank in named]
-    axes.set_xticks([rank.rank for rank in named], labels, rotation=0 if upright else 90)
-    axes.set_xlim(-0.5, len(ranks) - 0.5)
-    axes.set_xlabel("rank and host")
+def point_out(axes: Axes, spreads: Sequence[Spread], ranks: Sequence[Rank]) -> None:
+    """Names the slowest ranks above the map. Where a cell is a hairline, rings each row's."""
+    place = {rank.rank: number for number, rank in enumerate(ranks)}
+    dark = [(row, it) for row, it in enumerate(spreads) if it.worst >= SCALE_LIMITS[0]]
+    columns, rows = [place[it.slowest] for _, it in dark], [row for row, _ in dark]
+    if len(ranks) >= FEWEST_RINGED_COLUMNS:
+        axes.plot(columns, rows, "o", mfc="none", mec="black", mew=0.8, ms=10, clip_on=False)
+    named: list[int] = []
+    for _, spread in sorted(dark, key=lambda pair: -pair[1].worst):
+        column = place[spread.slowest]
+        if len(named) < MOST_POINTERS and all(abs(column - it) > len(ranks) / 4 for it in named):
+            named.append(column)
+    if named:
+        labels = [f"rank {ranks[it].rank}\n{literal(ranks[it].host, 20)}" for it in named]
+        axes.secondary_xaxis("top").set_xticks(named, labels, size=8)
 
 
 @styled()
 def plot(spreads: Sequence[Spread], ranks: Sequence[Rank]) -> Figure:
-    cells = cells_of(spreads, len(ranks))
+    order = [rank.rank for rank in ranks]
+    cells = pooled(np.array([spread.excess[order] for spread in spreads]), np.fmax)
     limit = float(np.clip(np.nanmax(np.abs(cells)), *SCALE_LIMITS))
-    host_inches = 0.07 * min(24, max(len(rank.host) for rank in ranks))
-    figure = new_figure(max(2.2, 0.8 + 0.22 * len(spreads)) + host_inches)
-    axes = figure.add_subplot()
+    crowded = len(ranks) > MOST_NUMBERED_COLUMNS
+    figure = new_figure(max(2.0, 0.7 + 0.2 * len(spreads)) + crowded * (0.3 + host_inches(ranks)))
+    axes = figure.add_subplot(facecolor=UNKNOWN)
     right = cells.shape[1] * ranks_per_column(len(ranks)) - 0.5
     image = axes.imshow(
         cells,
@@ -103,13 +112,51 @@ def plot(spreads: Sequence[Spread], ranks: Sequence[Rank]) -> Figure:
         interpolation="nearest",
         extent=(-0.5, right, len(spreads) - 0.5, -0.5),
     )
-    axes.grid(False)
-    names = [f"{literal(spread.name, 52)} (case {spread.case.case})" for spread in spreads]
-    axes.set_yticks(range(len(spreads)), names, size=8)
-    label_ranks(axes, ranks)
-    if len(ranks) <= MOST_NUMBERED_COLUMNS:
+    if crowded:
+        point_out(axes, spreads, ranks)
+    else:
         write_numbers(axes, cells, limit)
-    ticks, labels = MaxNLocator(6, steps=[1, 2, 5]), PercentFormatter(1, decimals=0)
-    bar = figure.colorbar(image, ax=axes, extend="both", ticks=ticks, format=labels)
-    bar.set_label("time over the median rank's")
+    label_rows(axes, [case_label(spread.case.case, spread.name) for spread in spreads])
+    label_hosts(axes, ranks, inches=5)
+    ticks = MaxNLocator(6, steps=[1, 2, 5])
+    labels = FuncFormatter(lambda value, _: f"{value:+.0%}" if round(value, 3) else "0")
+    bar = figure.colorbar(image, ax=axes, extend="both", ticks=ticks, format=labels, pad=0.02)
+    bar.set_label("time over the median")
     return figure
+
+
+def table(spreads: Sequence[Spread], ranks: Sequence[Rank]) -> Iterator[Row]:
+    for spread in spreads:
+        for rank in ranks:
+            yield {
+                "case": spread.case.case,
+                "name": spread.name,
+                "rank": rank.rank,
+                "host": rank.host,
+                "compute_s": spread.time_s[rank.rank],
+                "over_median": spread.excess[rank.rank],
+            }
+
+
+def caption(run: Run, spreads: Sequence[Spread]) -> str:
+    ranks, cases = len(run.launch.ranks), len(comparable(run))
+    sharing = ranks_per_column(ranks)
+    notes = {
+        "Each rank's compute time against the median of the ranks with the same device: red is "
+        "slower, and a red column is a slow rank. Collectives are left out, since in them the late "
+        "rank looks the fastest.": True,
+        f"These are the {len(spreads)} most uneven of {cases:,} cases.": cases > len(spreads),
+        f"A column shows the slowest of {sharing} ranks, so all lean to red.": sharing > 1,
+        f"A ring marks a case's slowest rank, if it is {SCALE_LIMITS[0]:.0%} or more behind.": (
+            ranks >= FEWEST_RINGED_COLUMNS
+        ),
+        "Grey took no part.": any(np.isnan(spread.excess).any() for spread in spreads),
+    }
+    return " ".join(note for note, applies in notes.items() if applies)
+
+
+def charts(run: Run) -> Iterator[Chart]:
+    if spreads := find_spreads(run):
+        ranks = ranks_in_order(run)
+        draw, rows = partial(plot, spreads, ranks), partial(table, spreads, ranks)
+        yield Chart("ranks", "Compute time by rank and case", "", caption(run, spreads), draw, rows)

@@ -20,6 +20,7 @@ WIDTH_INCHES = 9.6
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 MARKERS = ("o", "s", "^", "D", "v", "P", "X")
 DASHES = ("-", "--", "-.", ":")
+UNKNOWN = "#bdbdbd"  # what has no figure
 LONGEST_LABEL = 110
 UNWANTED_METADATA = {"svg": ("Creator", "Date", "Format", "Type"), "pdf": ("CreationDate",)}
 
@@ -36,6 +37,7 @@ SETTINGS: Any = {
     "lines.linewidth": 1.4,
     "lines.markersize": 4,
     "pdf.fonttype": 42,  # publishers refuse the default, Type 3
+    "savefig.dpi": 200,  # of a heat map's cells
     "svg.fonttype": "none",
     "svg.hashsalt": "clustermark",
 }

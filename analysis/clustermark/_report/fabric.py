@@ -1,28 +1,18 @@
-"""Cases in groups or pairs: what is slow, and the columns that tell their rows apart."""
+"""Cases in groups or pairs: what a scan found slow, and the columns that tell their rows apart."""
 
 from __future__ import annotations
 
-import itertools
 import math
-from collections.abc import Iterator, Sequence
-
-import numpy as np
+from collections.abc import Sequence
 
 from .. import _words as words
 from .._hdf5 import Row
-from .._plots import pairs
+from .._plots.names import by_case
 from .._results import Case, Run
-from .figures import Picture, uri_of
 from .grid import Grid, make_grid
 
-SLOW_SHARE = 0.7  # as in the terminal's table
 MOST_SLOW = 20
 MOST_GROUPS = 8
-MOST_MAPS = 3
-
-
-def by_case(rows: Sequence[Case]) -> list[list[Case]]:
-    return [list(own) for _, own in itertools.groupby(rows, lambda row: row.case)]
 
 
 def worst_groups(rows: Sequence[Case]) -> list[Case]:
@@ -68,25 +58,13 @@ def suspect_name(suspect: Row) -> str:
     return "the link from " + " to ".join(ends) if suspect["kind"] == "link" else ends[0]
 
 
-def slow_parts(rows: Sequence[Case]) -> Iterator[tuple[bool, float, str]]:
-    """Of one case: whether it is only a link, its share of the usual rate, and its name."""
-    for suspect in rows[0].metrics.get("slow", ()):
-        yield suspect["kind"] == "link", suspect["share"], suspect_name(suspect)
-    timed = [row for row in rows if row.in_groups and row.time_s > 0]
-    if timed and len({row.ranks for row in rows}) == 1:
-        usual_s = float(np.sort([row.time_s for row in timed])[(len(timed) - 1) // 4])
-        for row in timed:
-            within_noise = row.time_s * (1 - row.time_ci) <= usual_s
-            if usual_s / row.time_s < SLOW_SHARE and not within_noise:
-                yield False, usual_s / row.time_s, f"group {row.part} on {row.metrics['hosts']}"
-
-
 def slow(run: Run) -> Grid:
     """Each once for a workload, with the case in which it was worst."""
     found: dict[tuple[bool, str, str], list[tuple[float, int]]] = {}
     for rows in by_case(run.cases):
-        for is_link, share, name in slow_parts(rows):
-            found.setdefault((is_link, name, rows[0].workload), []).append((share, rows[0].case))
+        for suspect in rows[0].metrics.get("slow", ()):
+            which = suspect["kind"] == "link", suspect_name(suspect), rows[0].workload
+            found.setdefault(which, []).append((suspect["share"], rows[0].case))
     lines = [
         {
             "what": name,
@@ -99,25 +77,3 @@ def slow(run: Run) -> Grid:
         )
     ]
     return make_grid(lines, numeric=("of the usual rate",), most=MOST_SLOW)
-
-
-def map_picture(run: Run, rows: Sequence[Case]) -> Picture:
-    found = pairs.find_map(rows, run.launches[rows[0].launch].ranks)
-    caption = (
-        "Each pair's rate against the usual for its hop count: red is slow, and grey was not "
-        "measured. A slow node or GPU is a cross, and a slow link two dots."
-    )
-    if found.by_host:
-        caption += " A cell shows the slowest rail; the diagonal, the slowest pair within the node."
-    if found.sharing > 1:
-        caption += f" {found.sharing} share each row and column."
-    detail = f"case {rows[0].case}: {words.settings(words.split_settings([rows[0].settings])[0])}"
-    return Picture(rows[0].workload, detail, caption, uri_of(pairs.plot(found)))
-
-
-def maps(run: Run) -> list[Picture]:
-    """Of the scans, first those that found something."""
-    scans = [rows for rows in by_case(run.cases) if "sampled" in rows[0].metrics]
-    scans = [rows for rows in scans if sum(row.metric("pairs") for row in rows if row.ok) > 1]
-    scans.sort(key=lambda rows: not rows[0].metrics.get("slow"))
-    return [map_picture(run, rows) for rows in scans[:MOST_MAPS]]

@@ -14,6 +14,7 @@ class Grid:
     rows: list[list[str]]
     numeric: list[bool]
     left_out: int
+    bars: Sequence[float] = ()  # for each row, a share to draw after its last cell; NaN for none
 
 
 def make_grid(

@@ -9,11 +9,21 @@ from typing import Any
 import jinja2
 
 from .. import _words as words
-from .._plots.ranks import find_spreads
+from .._plots.catalogue import Chosen, launches_shown
 from .._results import Run
-from . import fabric, figures, imports, notices, system, table
+from . import energy, fabric, figures, headline, health, imports, notices, system, table, verdict
 
-MOST_LAUNCHES_IN_DETAIL = 4
+# The sections that hold figures: each one's heading, and its kinds of figure.
+SECTIONS = {
+    "roofline": ("Roofline", ["roofline"]),
+    "bandwidth": ("Bandwidth and latency against size", ["bandwidth"]),
+    "groups": ("Groups", ["groups"]),
+    "ranks": ("Spread between ranks", ["ranks"]),
+    "pairs": ("Pairs", ["pairs"]),
+    "overlap": ("Overlap and phases", ["overlap", "phases"]),
+    "power": ("Power, clocks and throttling", ["power", "soak", "swing"]),
+    "energy": ("Energy", ["energy"]),
+}
 
 
 def load_template(name: str = "page.html") -> jinja2.Template:
@@ -30,42 +40,66 @@ def load_template(name: str = "page.html") -> jinja2.Template:
 
 def launch_view(run: Run, several: bool) -> dict[str, Any]:
     """What holds for one launch only, since a resumed run may have had other hosts."""
-    spreads = find_spreads(run)
-    name = f"{'test' if run.imported else 'launch'} {run.launch.number}" if several else ""
     return {
-        "name": name,
-        "spread": figures.spread_picture(run, spreads, name),
-        "slow_ranks": figures.slow_ranks(run, spreads),
-        "power": figures.power_picture(run, name),
+        "name": f"{'test' if run.imported else 'launch'} {run.launch.number}" if several else "",
+        "slow_ranks": figures.slow_ranks(run),
         "details": system.details(run.launch),
         "kinds": system.kinds(run.launch),
         "placement": system.placement(run.launch),
+        "health": health.health(run),
         "environment": system.environment(run.launch),
     }
 
 
-def render(run: Run) -> str:
+def sections(chosen: dict[str, Chosen]) -> dict[str, dict[str, Any]]:
+    """Only those that have a figure."""
+    return {
+        name: {
+            "heading": heading,
+            "pictures": [figures.picture_of(chart) for chart in charts],
+            "more": any(chosen[kind].more for kind in kinds),
+        }
+        for name, (heading, kinds) in SECTIONS.items()
+        if (charts := [chart for kind in kinds for chart in chosen[kind].charts])
+    }
+
+
+def opening(run: Run) -> dict[str, Any]:
+    """What a reader needs first."""
     found = {(case.case, case.status) for case in run.cases}
     found -= {(case, "ok") for case, status in found if status != "ok"}  # a case is ok as a whole
-    statuses = Counter(status for _, status in found)
-    every = run.by_launch()
-    with_cases = [each for each in every if each.cases] or every[-1:]
-    shown = words.thinned(with_cases, MOST_LAUNCHES_IN_DETAIL)
+    retests = {case.case for case in run.cases if case.retest_of >= 0}
+    statuses = Counter(status for case, status in found if status != "ok" or case not in retests)
+    facts = imports.facts(run) if run.imported else system.facts(run.launch)
+    return {
+        "title": run.launch.label or run.path.name,
+        "facts": {**facts, **verdict.facts(run)},
+        "tally": verdict.tally(run),
+        "findings": verdict.findings(run),
+        "judged": verdict.judged(run),
+        "left_out": verdict.left_out(run),
+        "absent": verdict.absent(run),
+        "loud_warnings": notices.warnings(run, loud=True),
+        "warnings": notices.warnings(run, loud=False),
+        "statuses": statuses,
+        "retests": len(retests),
+        "reasons": {status: notices.reasons(run, status) for status in statuses if status != "ok"},
+        "wrong_elements": notices.wrong_elements(run),
+        "slow": fabric.slow(run),
+        "headline": headline.headline(run),
+    }
+
+
+def render(run: Run, chosen: dict[str, Chosen]) -> str:
+    shown = launches_shown(run)
     return load_template().render(
         run=run,
-        title=run.launch.label or run.path.name,
-        facts=imports.facts(run) if run.imported else system.facts(run.launch),
+        **opening(run),
+        sections=sections(chosen),
+        energy=energy.table(run),
         tests=imports.tests(run) if run.imported else {},
-        loud_warnings=notices.warnings(run, loud=True),
-        warnings=notices.warnings(run, loud=False),
-        statuses=statuses,
-        reasons={status: notices.reasons(run, status) for status in statuses if status != "ok"},
-        wrong_elements=notices.wrong_elements(run),
         launches=system.launches(run),
         blocks=table.blocks(run),
-        slow=fabric.slow(run),
-        maps=fabric.maps(run),
-        bandwidth=figures.bandwidth_pictures(run),
-        views=[launch_view(each, len(every) > 1) for each in shown],
-        launches_left_out=len(with_cases) - len(shown),
+        views=[launch_view(each, len(run.launches) > 1) for each in shown],
+        launches_left_out=max(0, len({case.launch for case in run.cases}) - len(shown)),
     )

@@ -28,8 +28,8 @@ def facts(launch: Launch) -> dict[str, str]:
     devices = distinct(rank.device for rank in launch.ranks)
     size = f"{words.counted(len(launch.ranks), 'rank')} on {words.counted(len(hosts), 'node')}"
     return {
-        "Where": f"{size}: {words.listed(hosts, 4)}",
-        "Device": f"{words.listed(devices, 3)} ({launch.backend})",
+        "Where": f"{size}: {words.listed(hosts, 4)}" if hosts else "",
+        "Device": f"{words.listed(devices, 3)} ({launch.backend})" if devices else "",
         "Started": launch.time.replace("T", " ").replace("Z", " UTC"),
         "Slurm job": launch.slurm_job,
         "Command": launch.command,
@@ -84,6 +84,7 @@ def details(launch: Launch) -> dict[str, str]:
         "NCCL's network": network(launch),
         "Peak rates": peaks(launch),
         "Meters": ", ".join(words.counted(n, f"{scope} meter") for scope, n in scopes.items()),
+        "No power figures": str(launch.attributes.get("no_meter_reason", "")),
     }
 
 

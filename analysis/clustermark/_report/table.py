@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .. import _words as words
+from .._plots.overlap import hidden
 from .._results import Case, Run
 from . import fabric
 from .grid import Grid, make_grid
@@ -23,14 +23,6 @@ class Block:
     divided: bool  # so `cases` counts rows
 
 
-def overlap(case: Case) -> str:
-    """With its interval, since a transfer that is short beside the compute leaves mostly noise."""
-    hidden, interval = case.metric("overlap"), case.metric("overlap_ci")
-    if math.isnan(hidden):
-        return words.NOTHING
-    return f"{100 * hidden:.0f} ± {100 * interval:.0f}%" if interval < 1 else "unclear"
-
-
 def measurements(case: Case) -> dict[str, str]:
     compute_bound = case.flops > case.bytes
     has_slowest = case.slowest_rank >= 0 and case.ranks > 1
@@ -41,7 +33,7 @@ def measurements(case: Case) -> dict[str, str]:
         "bandwidth": words.NOTHING if compute_bound else words.si(case.bytes_per_s, "B/s"),
         "bus bandwidth": words.si(case.busbw_bytes_per_s, "B/s"),
         "of peak": words.percent(case.peak_fraction),
-        "hidden": overlap(case),
+        "hidden": hidden(case),
         "power": words.si(case.power_w, "W"),
         "energy": words.si(case.energy_j, "J"),
         "slowest rank": str(case.slowest_rank) if has_slowest else words.NOTHING,
@@ -50,13 +42,17 @@ def measurements(case: Case) -> dict[str, str]:
 
 def row_of(case: Case, varying: Sequence[str]) -> dict[str, str]:
     status = "WRONG" if case.status == "wrong" else case.status
+    notes = {
+        f"retest of {case.retest_of}": case.retest_of >= 0,
+        f"{status}: {case.reason}": not case.ok,
+    }
     return {
         "case": str(case.case),
         **{name: words.setting(name, case.settings.get(name)) for name in varying},
         **fabric.part_columns(case),
         **measurements(case),
         **fabric.pair_columns(case),
-        "note": "" if case.ok else f"{status}: {case.reason}",
+        "note": "; ".join(note for note, applies in notes.items() if applies),
     }
 
 

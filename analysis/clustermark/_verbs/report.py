@@ -5,7 +5,11 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
+from .._errors import InputError
+from .._export import FORMATS, export
+from .. import _words as words
 from .._output import check_output, default_output, write_output
+from .._plots.catalogue import flattened, report_charts
 from .._report.page import render
 from .._report.study import render_study
 from .._results import read_run
@@ -27,6 +31,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=Path,
         help="the page to write (default: the results file's name, with .html; or DIR/report.html)",
     )
+    parser.add_argument(
+        "--export",
+        metavar="DIR",
+        type=Path,
+        help="also write each figure into this folder, with a CSV file of its numbers",
+    )
+    parser.add_argument(
+        "--export-format", choices=FORMATS, help=f"of those figures (default: {FORMATS[0]})"
+    )
 
 
 def report_study(folder: Path, output: Path | None) -> int:
@@ -42,16 +55,23 @@ def report_study(folder: Path, output: Path | None) -> int:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if arguments.export_format and not arguments.export:
+        raise InputError("--export-format needs --export DIR")
     if is_study(arguments.file):
         return report_study(arguments.file, arguments.output)
     results = read_run(arguments.file)
     page = arguments.output or default_output(results.path, ".html")
     check_output(page, results.path)
-    write_output(page, render(results))
+    chosen = report_charts(results)
+    write_output(page, render(results, chosen))
     if not results.complete:
         say(
             f"{results.path}: the run is incomplete; "
             f"it has {results.case_count} of its {results.launch.planned_cases} cases"
         )
     say(f"the report is in {page}")
+    if arguments.export:
+        kind = arguments.export_format or FORMATS[0]
+        written = export(flattened(chosen), arguments.export, kind, results.path)
+        say(f"exported {words.counted(len(written), 'figure')} to {arguments.export}")
     return 0

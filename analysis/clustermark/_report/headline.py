@@ -1,0 +1,105 @@
+"""One stored figure for each workload, beside its limit."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from .. import _words as words
+from .._plots.curves import bandwidth_of, size_of
+from .._plots.names import first_tries, for_speed
+from .._results import Case, Run
+from .grid import Grid, make_grid
+
+MOST_ROWS = 40
+LARGEST_LATENCY_BYTES = 1 << 16
+# Cases that differ in these are different questions, and get a row each.
+APART = ("dtype", "group", "direction", "links", "traffic", "pairing", "ranks")
+
+
+def computes(case: Case) -> bool:
+    return case.flops > case.bytes
+
+
+def is_latency(case: Case) -> bool:
+    timed = case.workload in ("latency", "congestion") or case.params.get("traffic") == "latency"
+    return timed or not (computes(case) or bandwidth_of(case) > 0)
+
+
+def figure_of(case: Case) -> tuple[float, str]:
+    if is_latency(case):
+        return case.time_s, "s"
+    return (case.flops_per_s, "FLOP/s") if computes(case) else (bandwidth_of(case), "B/s")
+
+
+def merit(case: Case) -> tuple[float, float]:
+    """A small size may stay in a cache, so for bandwidth the largest counts."""
+    if is_latency(case):
+        return -size_of(case), -case.time_s
+    return (math.inf, case.flops_per_s) if computes(case) else (size_of(case), bandwidth_of(case))
+
+
+def alike(cases: Sequence[Case], best: Case) -> list[Case]:
+    """The other rows of its case, or the same case of the other imported tests."""
+    if best.imported:
+        return [case for case in cases if case.params == best.params]
+    return [case for case in cases if case.case == best.case]
+
+
+def span(values: Sequence[float], unit: str) -> str:
+    least, most = (words.si(value, unit) for value in (min(values), max(values)))
+    if least == most:
+        return most
+    return f"{least.removesuffix(most[most.index(' ') :])} to {most}"
+
+
+def how_many(cases: Sequence[Case]) -> str:
+    noun = "tests" if cases[0].imported else "groups" if cases[0].in_groups else "hop counts"
+    return f" ({len(cases):,} {noun})" if len(cases) > 1 else ""
+
+
+def latency(cases: Sequence[Case], best: Case) -> str:
+    small = min(cases, key=lambda case: (size_of(case), case.time_s))
+    if not best.collective or size_of(small) >= min(size_of(best), LARGEST_LATENCY_BYTES + 1):
+        return ""
+    times_s = sorted(case.time_s for case in alike(cases, small))
+    return f"{words.si(times_s[len(times_s) // 2], 's')} at {words.size(int(size_of(small)))}"
+
+
+def named_settings(cases: Sequence[Case], best: Case) -> str:
+    """Its size or shape, and whatever else tells it from the workload's other cases."""
+    _, varying = words.split_settings([case.settings for case in cases])
+    wanted = {*varying, "size", "dtype", "m", "n", "k", "seq"} - {"hosts", "test", "seed"}
+    wanted |= {"ranks"} if best.imported else set()
+    return words.settings({name: it for name, it in best.settings.items() if name in wanted})
+
+
+def row_of(cases: Sequence[Case], workload: Sequence[Case]) -> tuple[dict[str, str], float]:
+    best = max(cases, key=merit)
+    (value, unit), same = figure_of(best), alike(cases, best)
+    share = best.peak_fraction if len(same) == 1 and best.peak_fraction > 0 else math.nan
+    row = {
+        "workload": best.workload,
+        "settings": named_settings(workload, best) + how_many(same),
+        "figure": span([figure_of(case)[0] for case in same], unit),
+        "latency": latency(cases, best),
+        "limit": words.si(value * share if unit == "s" else value / share, unit),
+        "reached": words.percent(share),
+    }
+    return row, share
+
+
+def headline(run: Run) -> Grid:
+    workloads: dict[str, list[Case]] = {}
+    questions: dict[tuple[str, ...], list[Case]] = {}
+    for case in first_tries(run.cases):
+        if for_speed(case) and case.time_s > 0:
+            settings = case.settings
+            question = (case.workload, case.source, *(str(settings.get(name)) for name in APART))
+            questions.setdefault(question, []).append(case)
+            workloads.setdefault(case.workload, []).append(case)
+    found = [row_of(cases, workloads[question[0]]) for question, cases in questions.items()]
+    numeric = ("figure", "latency", "limit", "reached")
+    grid = make_grid([row for row, _ in found], numeric, MOST_ROWS)
+    return replace(grid, bars=[share for _, share in found] if "limit" in grid.headings else [])
