@@ -1,4 +1,4 @@
-"""The figures, their export and the verdict's part of the page, on made-up runs of known figures."""
+"""The figures, their export and the verdict's part of the page, on made-up runs."""
 
 import csv
 import io

@@ -1,4 +1,4 @@
-"""Pairs as a matrix, in which a slow node is a cross, a slow link two dots, and a switch a block."""
+"""Pairs as a matrix, in which a slow node is a cross, a slow link a dot, and a switch a block."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The state of the GPUs and network ports when the launch ended: what most read, and who differs."""
+"""The GPUs and network ports as the launch left them: what most read, and which differ."""
 
 from __future__ import annotations
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
+from .. import _words as words
 from .._errors import InputError
 from .._export import FORMATS, export
-from .. import _words as words
 from .._output import check_output, default_output, write_output
 from .._plots.catalogue import flattened, report_charts
 from .._report.page import render
