@@ -50,6 +50,19 @@ static char *refer_to_notes(const char *list, json_t *notes)
     return numbers;
 }
 
+/* With the numbers of its notes, of which the first says what it was held against. To free. */
+static char *label_of(const struct cm_judged_row *row, json_t *notes)
+{
+    const char *bases = cm_or_empty(row->bases), *note = cm_or_empty(row->note);
+    char *all = cm_format("%s%s%s%s", *bases ? "held against: " : "", bases,
+                          *bases && *note ? "; " : "", note);
+    char *numbers = refer_to_notes(all, notes);
+    char *label = cm_format(*numbers ? "%s [%s]" : "%s%s", cm_or_empty(row->test), numbers);
+    free(numbers);
+    free(all);
+    return label;
+}
+
 bool cm_is_left_out(const struct cm_judged_row *row)
 {
     return strcmp(cm_or_empty(row->outcome), "left_out") == 0;
@@ -57,8 +70,7 @@ bool cm_is_left_out(const struct cm_judged_row *row)
 
 static void print_tests(const struct cm_rows *tests)
 {
-    static const char *const headings[] = {"outcome", "against", "notes", "of",
-                                           "median",  "worst",   "test"};
+    static const char *const headings[] = {"outcome", "of", "median", "worst", "test"};
     const struct cm_judged_row *rows = tests->data;
     json_t *notes = json_object(), *number;
     struct cm_grid grid = {0};
@@ -70,21 +82,20 @@ static void print_tests(const struct cm_rows *tests)
             cm_grid_add(&grid,
                         column < CM_LENGTH(headings) ? cm_format("%s", headings[column]) : NULL);
         cm_grid_add(&grid, cm_format("%s", cm_or_empty(row->outcome)));
-        cm_grid_add(&grid, cm_format("%s", *cm_or_empty(row->bases) ? row->bases : "-"));
-        cm_grid_add(&grid, refer_to_notes(row->note, notes));
+
         cm_grid_add(&grid, cm_format("%" PRId64, row->subjects));
         cm_grid_add(&grid, cm_format("%s", cm_si_word(row->median, cm_or_empty(row->unit)).text));
         cm_grid_add(&grid, cm_format("%s", cm_si_word(row->worst, cm_or_empty(row->unit)).text));
-        cm_grid_add(&grid, cm_format("%s", cm_or_empty(row->test)));
+        cm_grid_add(&grid, label_of(row, notes));
     }
-    cm_grid_print(&grid, 3);
+    cm_grid_print(&grid, 1);
     const char *note;
     json_object_foreach (notes, note, number)
-        print_wrapped(2, 5, cm_format("%d: %s", (int)json_integer_value(number), note));
+        print_wrapped(2, 6, cm_format("[%d] %s", (int)json_integer_value(number), note));
     json_decref(notes);
     for (size_t i = 0; i < tests->count; i++)
         if (cm_is_left_out(&rows[i]))
-            print_wrapped(2, 5,
+            print_wrapped(2, 6,
                           cm_format("left out, since %s: %s", cm_or_empty(rows[i].note),
                                     cm_or_empty(rows[i].test)));
 }

@@ -28,9 +28,9 @@ tests_bench_verdict_SOURCES = tests/bench/verdict.c $(SYNTHETIC_CLUSTERS)
 tests_bench_verdict_CPPFLAGS = $(PRODUCT_CPPFLAGS)
 tests_bench_verdict_LDADD = $(PRODUCT_LIBS)
 
-# GPUS=N leaves out the larger clusters.
+DEVIATIONS = 1.5 2.5
 bench-verdict: tests/bench/verdict$(EXEEXT)
-	@tests/bench/verdict $(GPUS)
+	@tests/bench/verdict $(DEVIATIONS)
 .PHONY: bench-verdict
 
 VERDICT_TESTS = tests/cli/test_criteria.py tests/cli/test_verdict.py

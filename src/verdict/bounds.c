@@ -17,6 +17,7 @@ static void hold(struct cm_subject *subject, struct cm_bound bound)
 {
     if (!subject->successor)
         subject->test->bases |= 1u << bound.basis;
+    subject->under_bound |= subject->rate < bound.least;
     if (subject->rate < bound.least && !subject->under_peers &&
         bound.least > subject->bound.least) {
         subject->state = CM_SLOW;
@@ -238,19 +239,21 @@ static void blame_cluster(struct cm_inquiry *inquiry, struct cm_test *test)
     if (under.count && 2 * under.count > usual && !lone) {
         qsort(under.items, under.count, sizeof(void *), by_margin);
         const struct cm_subject *middle = under.items[under.count / 2];
+        const char *key = cm_phrase(inquiry, "cluster %s", test->first->source->family);
+        bool ask = !cm_retests_so_far(inquiry, middle) &&
+                   !cm_tally(inquiry->culprit_numbers, 0, "%s", key);
         for (int i = 0; i < under.count; i++) {
             struct cm_subject *s = under.items[i];
             s->explained = true;
             for (int member = 0; member < s->seen[0]->member_count; member++)
                 cm_list_add(&seats, cm_member(s->seen[0], member));
-            if (middle->tries == 1)
+            if (ask)
                 cm_ask_again(inquiry, s);
         }
         const char *who = cm_phrase(inquiry, "the cluster, with %d of %d results under the limit,",
                                     under.count, usual);
         cm_accuse(inquiry, &(struct cm_charge){
-                               CM_CLUSTER_FINDING, .text = who, .subject = middle,
-                               .key = cm_phrase(inquiry, "cluster %s", test->first->source->family),
+                               CM_CLUSTER_FINDING, .text = who, .subject = middle, .key = key,
                                .seats = (const struct cm_seat *const *)seats.items,
                                .seat_count = seats.count, .exclusion = CM_EXCLUDE_NONE});
     }

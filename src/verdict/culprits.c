@@ -35,14 +35,15 @@ static bool is_graver(const struct cm_charge *now, const struct cm_charge *befor
  * `check` blames nothing that it measured only once, unless it ran to its end without suspecting
  * it, as under other criteria. Other runs have no retests to wait for.
  */
-static bool is_confirmed(const struct cm_inquiry *inquiry, const struct cm_subject *subject)
+static bool is_confirmed(const struct cm_inquiry *inquiry, const struct cm_charge *charge)
 {
+    const struct cm_subject *subject = charge->subject;
     if (!subject || !cm_needs_retest(subject) || subject->tries > 1)
         return true;
     const struct cm_past_launch *launch = cm_launch_of(subject);
-    const struct cm_past_case *original = inquiry->cases[subject->seen[0]->source->number].original;
-    return launch->check_level < 0 ||
-           (launch->finished && inquiry->cases[original->number].retests < CM_MOST_RETESTS);
+    int retests = cm_retests_so_far(inquiry, subject);
+    return launch->check_level < 0 || (launch->finished && retests < CM_MOST_RETESTS) ||
+           (retests && charge->kind == CM_CLUSTER_FINDING && !charge->doubt);
 }
 
 static void note_workload(struct cm_culprit *culprit, const char *workload)
@@ -81,7 +82,7 @@ struct cm_culprit *cm_accuse(struct cm_inquiry *inquiry, const struct cm_charge 
         cm_list_add(&inquiry->kept, culprit);
         cm_tally(inquiry->culprit_numbers, inquiry->culprits.count, "%s", charge.key);
     }
-    bool confirmed = is_confirmed(inquiry, subject);
+    bool confirmed = is_confirmed(inquiry, &charge);
     bool graver =
         confirmed != culprit->confirmed ? confirmed : is_graver(&charge, &culprit->charge);
     if (!number || graver) {

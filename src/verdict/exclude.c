@@ -3,6 +3,7 @@
 
 #include "src/verdict/inquiry.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -48,6 +49,22 @@ static void cover(const struct cm_evidence *evidence, const struct link *links, 
     free(chosen);
 }
 
+/* Slurm knows a node by its name up to the first dot, unless two would then have one name. */
+static void shorten(const struct cm_evidence *evidence, const struct cm_hosts *hosts)
+{
+    json_t *names = json_object();
+    bool distinct = true;
+    for (int host = 0; host < evidence->host_names.count; host++) {
+        const char *name = cm_host_of(evidence, host);
+        if (strchr(name, '.'))
+            distinct &= !isdigit((unsigned char)*name) &&
+                        cm_tally(names, 1, "%.*s", (int)strcspn(name, "."), name) == 1;
+    }
+    for (int i = 0; distinct && i < hosts->count; i++)
+        hosts->names[i][strcspn(hosts->names[i], ".")] = '\0';
+    json_decref(names);
+}
+
 char *cm_hosts_to_exclude(const struct cm_inquiry *inquiry)
 {
     const struct cm_evidence *evidence = inquiry->evidence;
@@ -70,6 +87,7 @@ char *cm_hosts_to_exclude(const struct cm_inquiry *inquiry)
         if (cm_find_host(evidence, hosts.names[i]) >= 0)
             out[cm_find_host(evidence, hosts.names[i])] = true;
     cover(evidence, links, count, out, &hosts);
+    shorten(evidence, &hosts);
     char *list = cm_hosts_format(&hosts);
     cm_hosts_free(&hosts);
     free(out);

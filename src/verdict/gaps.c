@@ -56,17 +56,6 @@ static bool is_current(const struct cm_inquiry *inquiry, const struct cm_seat *s
     return presence && !cm_is_later(presence->launch, seat->launch);
 }
 
-static void report_idle(struct cm_inquiry *inquiry, const struct cm_past_case *c)
-{
-    for (int i = 0; i < c->idle_count; i++)
-        if (is_current(inquiry, c->idle[i]) && !inquiry->accused[c->idle[i]->host].count)
-            report(inquiry,
-                   (struct cm_charge){.text = cm_phrase(inquiry, "ranks sat out %s", c->workload),
-                                      .test = c->workload,
-                                      .seats = &c->idle[i],
-                                      .seat_count = 1});
-}
-
 /* Whether a later run, at least as thorough, has been through on that host. */
 static bool is_made_up(const struct cm_inquiry *inquiry, const struct cm_past_launch *launch,
                        int host)
@@ -76,6 +65,18 @@ static bool is_made_up(const struct cm_inquiry *inquiry, const struct cm_past_la
     return now && now->finished && cm_is_later(now, launch) &&
            now->check_level >= launch->check_level &&
            (now->check_level > 0 || now->planned_cases >= launch->planned_cases);
+}
+
+static void report_idle(struct cm_inquiry *inquiry, const struct cm_past_case *c)
+{
+    for (int i = 0; i < c->idle_count; i++)
+        if (!is_made_up(inquiry, c->launch, c->idle[i]->host) &&
+            !inquiry->accused[c->idle[i]->host].count)
+            report(inquiry,
+                   (struct cm_charge){.text = cm_phrase(inquiry, "ranks sat out %s", c->workload),
+                                      .test = c->workload,
+                                      .seats = &c->idle[i],
+                                      .seat_count = 1});
 }
 
 static void report_unfinished(struct cm_inquiry *inquiry, const struct cm_past_launch *launch)

@@ -54,6 +54,7 @@ struct cm_subject {
     int repeats;      /* cases of its name and run in which it was slow */
     bool leading;     /* not one of the smaller sizes of a sweep */
     bool under_peers; /* in all its tries */
+    bool under_bound; /* of a floor, a range or a baseline */
     bool cleared;     /* in its first, and not in all */
     bool explained;
     const struct cm_past_launch *successor; /* set where a later run replaces it */
@@ -76,7 +77,8 @@ struct cm_test {
 struct cm_case_notes {
     const struct cm_past_case *original;
     int order;   /* alike for cases of one name and turn, in all runs */
-    int retests; /* an original's */
+    int retests; /* an original's; a soak's slices are long, so they share the first's */
+    int first;   /* the number of that first slice, or its own */
     bool has_figure, leading;
     double drift; /* a retest's: how its healthy subjects fared against their first try */
     bool wanted;  /* for a retest */
@@ -202,6 +204,7 @@ static inline bool cm_needs_retest(const struct cm_subject *subject)
 {
     return subject->state == CM_SLOW && subject->tries < CM_TRIES && subject->repeats < CM_TRIES;
 }
+int cm_retests_so_far(const struct cm_inquiry *, const struct cm_subject *);
 /* Its case again, for this subject. */
 void cm_ask_again(struct cm_inquiry *, const struct cm_subject *);
 /* Another pair in its case, if there is room. */

@@ -167,10 +167,13 @@ static void excuse_wiring(const struct cm_fabric *fabric, const struct cm_termin
             return;
         each = end->seat ? slow : each;
     }
-    for (const struct cm_terminal *end = ends; end < ends + fabric->stride; end++)
-        for (int i = 0; i < end->pairs.count; i++)
-            if (((struct cm_subject *)end->pairs.items[i])->under_peers)
-                ((struct cm_subject *)end->pairs.items[i])->state = CM_GOOD;
+    for (const struct cm_terminal *end = ends; end < ends + fabric->stride; end++) {
+        for (int i = 0; i < end->pairs.count; i++) {
+            struct cm_subject *pair = end->pairs.items[i];
+            if (pair->under_peers && !pair->under_bound)
+                pair->state = CM_GOOD;
+        }
+    }
     if (each > 0)
         cm_add_clause(&fabric->test->notes,
                       "each GPU of a node has %d slower pairs, which is taken for its wiring",

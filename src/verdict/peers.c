@@ -252,13 +252,14 @@ static void hold_test(struct cm_inquiry *inquiry, struct cm_test *test, double d
         const struct norm *norm = bsearch(&s->kin, norms, kinds, sizeof *norms, by_kin);
         s->usual = norm ? norm->usual : s->usual;
     }
-    double noise = 3 * find_drifts(inquiry, test, drop) + find_jitter(test);
+    double noise = 4 * find_drifts(inquiry, test, drop) + find_jitter(test);
     bool exact = !isnan(inquiry->criteria->tolerance[test->field]);
     for (struct cm_subject *s = test->subjects; s < end; s++) {
         const struct norm *norm = bsearch(&s->kin, norms, kinds, sizeof *norms, by_kin);
         if (s->state != CM_GOOD || !s->leading || !norm || (norm->count < 2 && !s->successor))
             continue;
-        double limit = fmax(drop, fmin(deviations * norm->spread + noise, drop + MOST_WIDENING));
+        double limit =
+            fmax(drop, fmin(hypot(deviations * norm->spread, noise), drop + MOST_WIDENING));
         limit = exact ? drop : limit;
         widest = fmax(widest, limit);
         test->bases |= (unsigned)!s->successor << CM_BY_PEERS;

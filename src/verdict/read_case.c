@@ -232,6 +232,7 @@ static void observe_group(struct reader *reader, const struct cm_summary_row *ro
                   : row->busbw_bytes_per_s > 0 ? row->busbw_bytes_per_s
                                                : row->bytes_per_s;
     set_figure(seen, rate * row->time_s, computes ? "FLOP/s" : "B/s", row->time_s);
+    reader->c->by_time |= seen->status == CM_OK && !(rate > 0);
 }
 
 static void read_groups(struct reader *reader)

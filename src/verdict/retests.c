@@ -104,20 +104,18 @@ static void plan_ranks(const struct cm_inquiry *inquiry, const struct cm_past_la
     free(chosen);
 }
 
-/* A soak's slices are long, so they share one case's allowance, and take it in turn. */
+int cm_retests_so_far(const struct cm_inquiry *inquiry, const struct cm_subject *subject)
+{
+    return inquiry->cases[notes_of(inquiry, subject)->first].retests;
+}
+
+/* Slices that share an allowance take it in turn. */
 static bool may_retest(const struct cm_inquiry *inquiry, const struct cm_case_notes *notes)
 {
-    int retests = 0;
-    for (int i = 0; i < inquiry->evidence->cases.count; i++) {
-        const struct cm_case_notes *other = &inquiry->cases[i];
-        if (other != notes &&
-            (!other->original->in_groups || other->original->name != notes->original->name))
-            continue;
-        if (other < notes && other->wanted)
+    for (const struct cm_case_notes *other = inquiry->cases; other < notes; other++)
+        if (other->wanted && other->first == notes->first)
             return false;
-        retests += other->retests;
-    }
-    return retests < CM_MOST_RETESTS;
+    return inquiry->cases[notes->first].retests < CM_MOST_RETESTS;
 }
 
 void cm_plan_retests(struct cm_inquiry *inquiry, struct cm_judgement *judgement)

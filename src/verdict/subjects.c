@@ -76,10 +76,12 @@ static void order_cases(struct cm_inquiry *inquiry)
         notes->original = original_of(evidence, c);
         if (notes->original != c) {
             notes->order = inquiry->cases[notes->original->number].order;
-            inquiry->cases[notes->original->number].retests++;
+            inquiry->cases[inquiry->cases[notes->original->number].first].retests++;
             continue;
         }
         int turn = cm_tally(turns, 1, "%d %s", c->launch->run, c->name);
+        int first = cm_tally(turns, turn == 1 ? i : 0, "first of %d %s", c->launch->run, c->name);
+        notes->first = c->in_groups ? first : i;
         notes->order = cm_tally(orders, 0, "%d %s", turn, c->name);
         if (!notes->order)
             notes->order = cm_tally(orders, i + 1, "%d %s", turn, c->name);

@@ -16,33 +16,32 @@ static void print_cell(struct cluster shape, enum fault fault, int seeds)
     fflush(stdout);
 }
 
-/* An argument leaves out the clusters of more GPUs than that. */
+/* Each argument is a deviation in percent. */
 int main(int argc, char **argv)
 {
     static const struct {
         struct cluster shape;
         int seeds;
     } rows[] = {
-        {{1, 8, 1}, 1000},  {{4, 2, 2}, 1000},   {{4, 8, 2}, 1000},   {{16, 8, 4}, 500},
-        {{64, 8, 16}, 200}, {{128, 8, 16}, 200}, {{512, 8, 32}, 100},
+        {{1, 8, 1}, 1000}, {{4, 2, 2}, 1000},  {{4, 8, 2}, 1000},
+        {{16, 8, 4}, 500}, {{64, 8, 16}, 200}, {{512, 8, 32}, 100},
     };
-    long most = argc > 1 ? strtol(argv[1], NULL, 10) : 4096;
-    puts("| Deviation | GPUs | Nodes, leaves | Clusters | False alarms | GPU | Cable | Switch | Pair, "
+
+    puts("| Deviation | GPUs | Nodes, leaves | Clusters | False alarms | GPU | Cable | Switch | "
+         "Pair, "
          "level 2 | Pair, level 3 |\n|---|---|---|---|---|---|---|---|---|---|");
-    for (int wide = 0; wide < 2; wide++) {
+    for (int argument = 1; argument < argc; argument++) {
         for (size_t i = 0; i < sizeof rows / sizeof *rows; i++) {
             struct cluster shape = rows[i].shape;
             int gpus = shape.nodes * shape.node_gpus, seeds = rows[i].seeds;
-            shape.deviation = wide ? 0.025 : 0.015;
-            if (gpus > most)
-                break;
+            shape.deviation = strtod(argv[argument], NULL) / 100;
             printf("| %.1f%% | %d | %d, %d | %d |", 100 * shape.deviation, gpus, shape.nodes,
                    shape.nodes / shape.leaf_nodes, seeds);
             const enum fault faults[] = {HEALTHY, SLOW_GPU, SLOW_CABLE, SLOW_LEAF, SLOW_PAIR};
             for (size_t j = 0; j < sizeof faults / sizeof *faults; j++)
                 print_cell(shape, faults[j], seeds);
             /* A full scan of the largest has a million pairs. */
-            int fewer = gpus > 1024 ? 5 : gpus > 512 ? 50 : seeds;
+            int fewer = gpus > 512 ? 3 : gpus > 128 ? 100 : seeds;
             shape.fault = SLOW_PAIR;
             shape.full_scan = true;
             printf(" %d of %d |\n", count_right(&shape, fewer), fewer);

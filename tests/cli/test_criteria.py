@@ -14,7 +14,10 @@ def test_a_cluster_that_is_slow_everywhere_fails_where_a_range_applies(clusterma
     path = stored(clustermark, [gemms(16, {3: 0.5}, tflops=400)], 2, 8)
     verdict = judge(clustermark, path)
     assert verdict["named"] == [("cluster", 1, 2), ("gpu", 1)]
-    assert (verdict["findings"][0]["basis"], verdict["findings"][0]["reference"]) == ("model", 545e12)
+    assert (verdict["findings"][0]["basis"], verdict["findings"][0]["reference"]) == (
+        "model",
+        545e12,
+    )
     aside = judge(clustermark, path, "--criteria", "peers")
     assert aside["named"] == [("gpu", 1)] and "set aside" in aside["notes"]
     unlike = [gemm(1, m=4096), gemm(1, dtype="fp32"), rings(16, 4, gb_per_s=10)]
@@ -39,7 +42,11 @@ def test_the_shipped_criteria(clustermark, name, device, tflops, triad, ring):
     for share, floors, ranges in ((0.95, 0, 0), (0.5, 3, 3)):
         params, moved = {"op": "triad", "size": 1 << 30}, 3 << 30
         stream = Case("stream", "cuda", params, moved / (share * triad * 1e9), 2**28, moved)
-        cases = [gemms(each, tflops=share * tflops), stream, rings(each, each, gb_per_s=share * ring)]
+        cases = [
+            gemms(each, tflops=share * tflops),
+            stream,
+            rings(each, each, gb_per_s=share * ring),
+        ]
         path = stored(clustermark, cases, 1, each, device=device)
         assert judge(clustermark, path, "--criteria", name)["named"] == [("cluster", 1)] * floors
         assert judge(clustermark, path)["named"] == [("cluster", 1)] * ranges
@@ -60,8 +67,15 @@ def test_floors(clustermark):
     late = under(workload="gemm", max_time="1.6 ms")["findings"][1]
     assert (late["unit"], late["reference"]) == ("s", pytest.approx(1.6e-3))
     assert late["figure"] == pytest.approx(1.636e-3, rel=0.005)
-    for miss in ({"device": "*A100*"}, {"params": {"dtyp": "bf16"}}, {"min": "1 GB/s"}, {"ranks": 2}):
-        assert under(**{"workload": "gemm", "min": "1 TFLOP/s", **miss})["named"][1:] == [("untested",)]
+    for miss in (
+        {"device": "*A100*"},
+        {"params": {"dtyp": "bf16"}},
+        {"min": "1 GB/s"},
+        {"ranks": 2},
+    ):
+        assert under(**{"workload": "gemm", "min": "1 TFLOP/s", **miss})["named"][1:] == [
+            ("untested",)
+        ]
 
 
 def test_a_tolerance_that_is_given_is_exact(clustermark):
@@ -150,7 +164,9 @@ def test_logs_of_pairs_give_links_and_few_hosts_to_exclude(clustermark):
     settings = {pair: {"gb_per_s": 1} for pair in ((1, 2), (2, 3), (2, 4), (5, 6))}
     settings.update({(3, 7): {"died": True}, (4, 7): {"dip": 0.3}})
     pairs = itertools.combinations(range(1, 8), 2)
-    paths = [log(clustermark, n, pair, 5 * n, **settings.get(pair, {})) for n, pair in enumerate(pairs)]
+    paths = [
+        log(clustermark, n, pair, 5 * n, **settings.get(pair, {})) for n, pair in enumerate(pairs)
+    ]
     verdict = judge(clustermark, imported(clustermark, "a.h5", *paths))
     links = [("link", 1, 2), ("link", 2, 3), ("link", 2, 4), ("link", 5, 6)]
     assert (verdict["named"], verdict["exclude"]) == ([*links, ("untested", 3, 7)], "node[002,005]")
@@ -163,4 +179,7 @@ def test_a_log_replaces_another_only_if_it_is_clearly_later(clustermark):
     imported(clustermark, "a.h5", *nodes)
     for minute, named in ((-5, [("node", 2)]), (0.5, [("node", 2)]), (5, [])):
         rerun = log(clustermark, "rerun", [2] * 4, minute, gb_per_s=360)
-        assert judge(clustermark, "a.h5", imported(clustermark, f"b{minute}.h5", rerun))["named"] == named
+        assert (
+            judge(clustermark, "a.h5", imported(clustermark, f"b{minute}.h5", rerun))["named"]
+            == named
+        )

@@ -203,13 +203,17 @@ def test_a_bad_port_settles_which_end_is_at_fault(clustermark, odd, words):
 def test_a_fabric_far_under_its_ports_rate_fails(clustermark):
     for share, named in ((1, []), (0.1, [("cluster", 1, 2, 3)])):
         case = scan(3, 2, lambda a, b, share=share: share)
-        assert judge(clustermark, stored(clustermark, [case], 3, 2, tables=ports(3)))["named"] == named
+        assert (
+            judge(clustermark, stored(clustermark, [case], 3, 2, tables=ports(3)))["named"] == named
+        )
 
 
 def test_absent_gpus_and_nodes(clustermark):
     absent = table("absent", 1, host="node0002", local_rank=2, pci="0000:aa:00.0", reason="lost")
     launch = {**CHECK, "expect": "node[0001-0004]", "left_out": [{"test": "x", "reason": "y"}]}
-    path = stored(clustermark, [gemms(6)], 3, 2, launch=launch, tables={"launches/0/absent": absent})
+    path = stored(
+        clustermark, [gemms(6)], 3, 2, launch=launch, tables={"launches/0/absent": absent}
+    )
     verdict = judge(clustermark, path, "--expect", "node0001.example.org,node0009")
     assert verdict["named"] == [("gpu", 2), ("untested", 4, 9)]
     assert (verdict["findings"][0]["pci"], verdict["exclude"]) == ("0000:aa:00.0", "node0002")
@@ -268,7 +272,9 @@ def test_the_formats_and_the_stored_verdict(clustermark):
 def test_bad_input_is_named_and_no_results_are_lost(clustermark):
     before = stored(clustermark, [gemms(2)], 1, 2).read_bytes()
     assert run_from(clustermark, "a.h5", "-o", "verdict.h5").status == 0
-    with h5py.File(shutil.copy(clustermark.folder / "a.h5", clustermark.folder / "b.h5"), "r+") as file:
+    with h5py.File(
+        shutil.copy(clustermark.folder / "a.h5", clustermark.folder / "b.h5"), "r+"
+    ) as file:
         del file["summary"]
     for words, status, message in (
         (["none.h5"], 2, "cannot read none.h5"),

@@ -76,7 +76,8 @@ static double way_out(const struct trial *trial, int from, int to)
         [SLOW_NODE] = apart && node_of(trial, from) == node_of(trial, victim),
         [SLOW_UPLINKS] = under && leaf_of(trial, to) != leaf_of(trial, from),
     };
-    return trait(trial, apart ? RAIL_SCAN : NODE_SCAN, from) * (halved[trial->shape.fault] ? 0.5 : 1);
+    return trait(trial, apart ? RAIL_SCAN : NODE_SCAN, from) *
+           (halved[trial->shape.fault] ? 0.5 : 1);
 }
 
 static double pair_share(const struct trial *trial, int a, int b)
@@ -156,14 +157,15 @@ static void measure_rings(struct trial *trial, const struct cm_past_case *c, int
 /* As `check` does, it runs all ranks again in a retest, but only the pairs that are asked for. */
 static void run_case(struct trial *trial, int test, const struct cm_retest *retest)
 {
-    struct cm_past_case *c =
-        cm_evidence_add_case(trial->evidence, trial->launch, trial->cases++, keys[test], json_object());
+    struct cm_past_case *c = cm_evidence_add_case(trial->evidence, trial->launch, trial->cases++,
+                                                  keys[test], json_object());
     c->retest_of = retest ? test : -1;
     c->in_pairs = test == NODE_SCAN || test == RAIL_SCAN;
     c->in_groups = test > COPY && !c->in_pairs;
     for (int rank = 0; test <= COPY && rank < trial->ranks; rank++) {
         bool slow = trial->shape.fault == SLOW_GPU && rank == trial->victim && test == GEMM;
-        measure(trial, c, CM_DEVICE_SHAPE, rank, rank, trait(trial, test, rank) * (slow ? 0.85 : 1));
+        measure(trial, c, CM_DEVICE_SHAPE, rank, rank,
+                trait(trial, test, rank) * (slow ? 0.85 : 1));
     }
     if (c->in_groups && (test == NODE_RING || trial->shape.nodes > 1))
         measure_rings(trial, c, test);
@@ -201,7 +203,8 @@ static void build(struct trial *trial)
 /* The finding must have the right kind, and the ranks of the part at fault and no others. */
 static bool is_right(const struct trial *trial, const struct cm_judgement *judgement)
 {
-    static const char *const kinds[FAULTS] = {"", "gpu", "link", "link", "switch", "node", "switch"};
+    static const char *const kinds[FAULTS] = {"",       "gpu",  "link",  "link",
+                                              "switch", "node", "switch"};
     enum fault fault = trial->shape.fault;
     if (fault == HEALTHY || judgement->findings.count != 1)
         return fault == HEALTHY && judgement->result == CM_PASS;
@@ -246,10 +249,10 @@ static bool try_seed(const struct cluster *shape, const struct cm_criteria *crit
 bool can_have_fault(const struct cluster *shape)
 {
     int leaves = shape->nodes / shape->leaf_nodes;
-    return shape->fault == SLOW_LEAF                                  ? leaves > 1
-           : shape->fault == SLOW_UPLINKS                             ? leaves > 2
+    return shape->fault == SLOW_LEAF                                 ? leaves > 1
+           : shape->fault == SLOW_UPLINKS                            ? leaves > 2
            : shape->fault == SLOW_CABLE || shape->fault == SLOW_NODE ? shape->nodes > 2
-                                                                      : true;
+                                                                     : true;
 }
 
 int count_right(const struct cluster *shape, int seeds)

@@ -14,7 +14,8 @@ static void expect_right(struct cluster shape, int seeds)
         bool unseen = shape.fault == SLOW_PAIR && shape.nodes > 33 && !shape.full_scan;
         int right = can_have_fault(&shape) && !unseen ? count_right(&shape, seeds) : seeds;
         if (100 * right < 99 * seeds)
-            fail_msg("%d nodes with fault %d: right in %d of %d", shape.nodes, shape.fault, right, seeds);
+            fail_msg("%d nodes with fault %d: right in %d of %d", shape.nodes, shape.fault, right,
+                     seeds);
     }
 }
 
