@@ -13,6 +13,7 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _words as words
 from ._files import PARTS_SUFFIX, Files, find_files, find_runs
 from ._hdf5 import Row, attribute, attributes, opened, plain, rows
 from ._records import Caution, Finding, Meter, Rank, Setting, Wrong, records
@@ -134,6 +135,13 @@ class Case:
             where = {"ranks": max(self.ranks, 0), "hosts": self.metrics.get("hosts")}
             settings.update({name: it for name, it in where.items() if it}, test=self.launch)
         return settings
+
+    @property
+    def title(self) -> str:
+        """The workload, and those of its settings that do not go without saying."""
+        every = {"impl": self.impl or None, **self.params, "timing": self.timing}
+        said = {n: v for n, v in every.items() if v is not None and (n, v) != ("comm", self.impl)}
+        return f"{self.workload} {words.settings(words.split_settings([said])[0])}"
 
     @property
     def group(self) -> str:

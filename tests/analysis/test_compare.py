@@ -92,7 +92,9 @@ def test_repeats_show_noise_that_their_samples_do_not(made, tmp_path):
 def test_few_samples_are_no_reason_for_confidence(made):
     case = SMALL.but(samples=3, noise=0.15, summary={"time_ci": np.nan})
     old, new = made("old.h5", case), made("new.h5", case.but(time_s=1.2e-4))
-    assert outcomes(compared(old, new, status=0)) == ["unclear"]
+    assert outcomes(compared(old, new, "--strict", status=3)) == ["unclear"]
+    done = verb("compare", old, new)
+    assert done.status == 0 and done.out.startswith("NO CLEAR REGRESSION: 1 too noisy to tell\n")
 
 
 @pytest.mark.parametrize(

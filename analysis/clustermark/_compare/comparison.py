@@ -87,6 +87,7 @@ class Comparison:
     results: list[Result]
     stragglers: list[Straggler]
     changes: list[Change]
+    strict: bool = False  # whether a case that is too noisy to tell counts as missing
 
     @property
     def counts(self) -> dict[str, int]:
@@ -98,6 +99,7 @@ class Comparison:
         if self.counts["wrong"] or self.counts["slower"] or self.stragglers:
             return "REGRESSION"
         lost = self.counts["missing"] or any(result.failed for result in self.results)
+        lost = lost or (self.strict and self.counts["unclear"])
         return "INCOMPLETE" if lost or not any(it.estimate for it in self.results) else "OK"
 
 

@@ -49,7 +49,7 @@ class Table:
 
 
 def signed(fraction: float) -> str:
-    return f"{100 * fraction:+.1f}%" if fraction < 10 else f"x{1 + fraction:.0f}"
+    return f"{100 * fraction:+.1f}%" if fraction < 9 else f"x{1 + fraction:.0f}"
 
 
 def plain_percent(fraction: float) -> str:
@@ -88,7 +88,8 @@ def headline(comparison: Comparison) -> str:
         text += f"; {slowed:,} of the devices or pairs slower on their own"
     if not any(result.estimate for result in comparison.results):
         text += "; no case has a time on both sides"
-    return f"{comparison.verdict}: {text.lstrip('; ')}"
+    unsure = comparison.verdict == "OK" and comparison.counts["unclear"]
+    return f"{'NO CLEAR REGRESSION' if unsure else comparison.verdict}: {text.lstrip('; ')}"
 
 
 def method(comparison: Comparison) -> str:
@@ -117,10 +118,7 @@ def method(comparison: Comparison) -> str:
 
 def title(match: Match, with_shape: bool) -> str:
     case, job = match.first.case, match.first.job
-    shown, _ = words.split_settings(
-        [{"impl": case.impl or None, **case.params, "timing": case.timing}]
-    )
-    text = f"{case.workload} {words.settings({n: v for n, v in shown.items() if v is not None})}"
+    text = case.title
     if with_shape and job.ranks_on:
         ranks, nodes = len(job.launch.ranks), len(job.ranks_on)
         text += f", {words.counted(ranks, 'rank')} on {words.counted(nodes, 'node')}"

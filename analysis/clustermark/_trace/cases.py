@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .. import _words as words
 from .._hdf5 import opened, plain
 from .._results import Array, Case, Launch
 from .events import Events, Track
@@ -104,9 +103,8 @@ def latest(time_s: Array, team: Array, rows: Array) -> dict[int, tuple[Array, Ar
 
 
 def case_name(case: Case) -> str:
-    shown, _ = words.split_settings([case.settings])
     retest = f", a retest of {case.retest_of}" if case.retest_of >= 0 else ""
-    return f"{case.case}: {case.workload} {words.settings(shown)}{retest}"
+    return f"{case.case}: {case.title}{retest}"
 
 
 class CaseDrawing:

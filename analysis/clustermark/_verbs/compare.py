@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import math
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from .._compare.comparison import compare
@@ -70,6 +71,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"the least standard deviation from run to run to assume (default: {100 * NOISE:g})",
     )
     add("--format", type=lambda it: OTHER_NAMES.get(it, it), choices=list(PRINTERS), default="text")
+    add("--strict", action="store_true", help="exit with 3 if a case is too noisy to tell")
     add("--all", action="store_true", help="list every case, however many")
 
 
@@ -87,5 +89,6 @@ def sides(arguments: argparse.Namespace) -> list[list[Path]]:
 def run(arguments: argparse.Namespace) -> int:
     old, new = map(read_runs, sides(arguments))
     comparison = compare(old, new, arguments.threshold, arguments.noise)
+    comparison = replace(comparison, strict=arguments.strict)
     sys.stdout.write(PRINTERS[arguments.format](comparison, arguments.all))
     return STATUSES[comparison.verdict]
