@@ -91,7 +91,7 @@ def test_the_headline_is_the_best_stored_figure_beside_its_limit(tmp_path):
     page = words_of(synthetic.write(tmp_path / "run.h5", cases, 16, launch={"planned_cases": 5}))
     assert [list(row.values())[2:6] for row in page.rows["headline"]] == [
         ["700 TFLOP/s", "", "1.00 PFLOP/s", "70%"],
-        ["188 GB/s", "20.0 µs at 8", "-", "-"],
+        ["188 GB/s", "20.0 µs (size=8)", "-", "-"],
         ["87.5 to 175 GB/s", "", "-", "-"],
     ]
     assert page.source.count('style="width: ') == 1 and "width: 70.0%" in page.source

@@ -6,7 +6,6 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from operator import attrgetter
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -53,6 +52,10 @@ def size_of(case: Case) -> float:
 
 def bandwidth_of(case: Case) -> float:
     return case.busbw_bytes_per_s if case.collective else case.bytes_per_s
+
+
+def time_of(case: Case) -> float:
+    return case.time_s
 
 
 def parts_to_draw(cases: Sequence[Case]) -> Iterator[tuple[str, Case]]:
@@ -116,7 +119,7 @@ def draw_strand(panels: Sequence[Axes], strand: Strand, number: int, shade: floa
     sizes, colour = list(map(size_of, strand)), COLOURS[number]
     marker, every = MARKERS[number], math.ceil(len(sizes) / MOST_MARKERS)
     for axes, value, (low, high) in zip(
-        panels, (bandwidth_of, attrgetter("time_s")), (band_rate, band_s)
+        panels, (bandwidth_of, time_of), (band_rate, band_s)
     ):
         (line,) = axes.plot(
             sizes, list(map(value, strand)), c=colour, marker=marker, markevery=every
@@ -130,10 +133,10 @@ def draw_bundle(panels: Sequence[Axes], strands: Sequence[Strand], number: int) 
     ordered = sorted(strands, key=lambda it: (-size_of(it[-1]), -it[-1].time_s))
     kept = MOST_STRANDS // 3
     shown = ordered[:kept] + words.thinned(ordered[kept:], MOST_STRANDS - kept)
-    for axes, value in zip(panels, (bandwidth_of, attrgetter("time_s"))):
+    for axes, value in zip(panels, (bandwidth_of, time_of)):
         for strand in shown:
             points = list(map(size_of, strand)), list(map(value, strand))
-            axes.plot(*points, c=COLOURS[number], lw=0.5, alpha=0.35, zorder=1)
+            axes.plot(*points, c=COLOURS[number], lw=0.7, alpha=0.45, zorder=1)
     return draw_strand(panels, ordered[len(ordered) // 2], number, 0)
 
 

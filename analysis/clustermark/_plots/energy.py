@@ -77,8 +77,8 @@ def panels_of(cases: Sequence[Case]) -> list[tuple[list[float], str, str]]:
         else ("node_energy_j", "J", "nodes' energy of an iteration"),
         ("flops_per_j", "FLOP/J", "work for a joule"),
     )
-    panels = [([stored(case, column) for case in cases], *rest) for column, *rest in wanted]
-    return [(values, unit, name) for values, unit, name in panels if np.nan_to_num(values).any()]
+    panels = [([stored(case, it) for case in cases], unit, name) for it, unit, name in wanted]
+    return [panel for panel in panels if any(value > 0 for value in panel[0])]
 
 
 @styled()

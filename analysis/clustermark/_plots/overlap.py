@@ -48,6 +48,13 @@ def parts_s(case: Case) -> tuple[float, float]:
     return case.metric("compute_s"), case.metric("communication_s")
 
 
+def together_s(case: Case) -> float:
+    """As timed in turn with the parts; the case's own samples came earlier, and may have drifted."""
+    if not case.has("phases/together"):
+        return case.time_s
+    return float(np.median(np.nanmax(case.array("phases/together"), axis=0)))
+
+
 @styled()
 def plot_overlap(cases: Sequence[Case]) -> Figure:
     figure = new_figure(0.9 + 0.36 * len(cases))
@@ -55,34 +62,35 @@ def plot_overlap(cases: Sequence[Case]) -> Figure:
     rows, names = np.arange(len(cases)), case_names(cases)
     in_turn_s = np.array([sum(parts_s(case)) for case in cases])
     compute = np.array([parts_s(case)[0] for case in cases]) / in_turn_s
-    whole = np.array([case.time_s for case in cases]) / in_turn_s
+    whole_s = np.array(list(map(together_s, cases)))
+    whole = whole_s / in_turn_s
     bars = [
         axes.barh(rows - 0.19, compute, 0.36, color=COLOURS[0]),
         axes.barh(rows - 0.19, 1 - compute, 0.36, compute, color=COLOURS[4]),
         axes.barh(rows + 0.19, whole, 0.36, color="#555555"),
     ]
     axes.bar_label(bars[1], [words.si(time_s, "s") for time_s in in_turn_s], padding=3, size=7.5)
-    notes = [f"{words.si(case.time_s, 's')}; hidden: {hidden(case)}" for case in cases]
+    notes = [f"{words.si(it, 's')}; hidden: {hidden(case)}" for it, case in zip(whole_s, cases)]
     axes.bar_label(bars[2], notes, padding=3, size=7.5)
     label_rows(axes, [case_label(case.case, names[case.case]) for case in cases])
     axes.set_xlim(0, 1.42 * max(1, whole.max()))
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.set_xlabel("time, as a share of compute and communication in turn")
-    legend_below(figure, bars, ["compute alone", "communication alone", "as it ran"])
+    legend_below(figure, bars, ["compute alone", "communication alone", "together"])
     return figure
 
 
 def overlap_table(cases: Sequence[Case]) -> Iterator[Row]:
     metrics = ("compute_s", "communication_s", "overlap", "overlap_ci")
     for case in cases:
-        yield {**identity(case), "time_s": case.time_s, **{it: case.metric(it) for it in metrics}}
+        yield {**identity(case), "together_s": together_s(case), **{it: case.metric(it) for it in metrics}}
 
 
 def overlap_charts(run: Run) -> Iterator[Chart]:
     every = [case for case in first_tries(run.cases) if min(parts_s(case)) > 0]
     if cases := words.thinned(every, MOST_BARS):
         caption = (
-            "Above, compute and communication each timed alone; below, the case as it ran. With "
+            "Above, compute and communication each timed alone; below, the two together. With "
             "perfect overlap the lower bar is as long as the longer part; with none, as both. "
             "Hidden is the share of the shorter part that ran behind the other."
         )

@@ -98,10 +98,10 @@ def meter_name(meter: Meter) -> str:
 
 def find_panel(traces: Traces, meters: list[Meter], column: str) -> Panel | None:
     values = traces.means[column][[meter.meter for meter in meters]]
-    read = ~np.isnan(values).all(axis=1)
-    if not read.any():
+    read = np.flatnonzero(np.isfinite(values).any(axis=1))
+    if not read.size:
         return None
-    meters, values = list(itertools.compress(meters, read)), values[read]
+    meters, values = [meters[number] for number in read], values[read]
     limits = {meter.power_limit_w for meter in meters}
     limit = limits.pop() if column == "power_w" and len(limits) == 1 else np.nan
     names = list(map(meter_name, meters))
@@ -109,8 +109,8 @@ def find_panel(traces: Traces, meters: list[Meter], column: str) -> Panel | None
         if len(set(names)) < len(names):
             names = [f"{name} (meter {meter.meter})" for name, meter in zip(names, meters)]
         return Panel(meters[0].scope, column, len(meters), dict(zip(names, values)), None, limit)
-    steps = ~np.isnan(values).all(axis=0)
-    least, median, most = np.full((3, len(steps)), np.nan)
+    steps = np.flatnonzero(np.isfinite(values).any(axis=0))
+    least, median, most = np.full((3, len(traces.time_s)), np.nan)
     filled = held(values[:, steps])
     least[steps], most[steps] = np.nanmin(filled, axis=0), np.nanmax(filled, axis=0)
     median[steps] = np.nanmedian(filled, axis=0)
@@ -128,7 +128,7 @@ def find_throttling(traces: Traces, gpus: list[Meter]) -> Iterator[Throttling]:
     bits = np.nan_to_num(held(np.where(read, bits, np.float32("nan")))).astype(np.uint16)
     for reason, (bit, _) in REASONS.items():
         had = bits & bit > 0
-        if meters := list(itertools.compress(gpus, had.any(axis=1))):
+        if meters := [gpus[number] for number in np.flatnonzero(had.any(axis=1))]:
             who = meter_name(meters[0]) if len(meters) == 1 else words.counted(len(meters), "GPU")
             yield Throttling(reason, who, had.sum(axis=0))
 

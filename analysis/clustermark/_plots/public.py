@@ -85,7 +85,7 @@ def pairs(results: Results) -> Figure:
 
 
 def overlap(results: Results) -> Figure:
-    """Compute and communication alone, against the case as it ran."""
+    """Compute and communication alone, against the two together."""
     return first_of("overlap", results, "an overlapped workload on two ranks or more")
 
 

@@ -70,7 +70,7 @@ def draw_roofs(axes: Axes, roofs: Roofs, left: float, right: float) -> None:
     if roofs.bytes_per_s > 0:
         ends = np.array([left, max(levels, default=right * roofs.bytes_per_s) / roofs.bytes_per_s])
         axes.plot(ends, ends * roofs.bytes_per_s, c=ROOF, ls=dash, lw=1)
-        middle = math.sqrt(ends.prod())
+        middle = ends[0] ** 0.3 * ends[1] ** 0.7
         text = f"{named}memory: {words.si(roofs.bytes_per_s, 'B/s')}"
         place = middle, middle * roofs.bytes_per_s
         axes.annotate(text, place, (-6, 4), textcoords="offset points", ha="right", size=8)
@@ -136,6 +136,8 @@ def charts(run: Run) -> Iterator[Chart]:
         else "arithmetic. The file has no peak rates for this device (see --peaks), so the dashes "
         "are only the best that this run reached."
     )
+    if roofs.stored and (lacking := [n for n, rate in roofs.flops_per_s.items() if not rate > 0]):
+        caption += f" The file has none for {', '.join(lacking)}."
     if any(case.params.get("cache") == "hot" for case in cases):
         caption += " A case with cache=hot may pass the memory's line."
     if len({rank.device for rank in run.launch.ranks}) > 1:

@@ -36,10 +36,10 @@ def find_swing(run: Run, case: Case) -> Swing | None:
     scopes = [meter.scope for meter in run.launch.meters]
     if not scopes:
         return None
-    scope = str(case.metrics.get("scope") or ("gpu" if "gpu" in scopes else scopes[0]))
+    scope = next((devices for devices in ("gpu", "cpu") if devices in scopes), scopes[0])
     start_s, end_s = case.window_s()
     if period_s := case.params.get("period"):
-        end_s = min(end_s + period_s, start_s + MOST_PERIODS * period_s)
+        end_s = start_s + min(case.samples, MOST_PERIODS) * float(period_s)
     traces = find_traces(run, ["power_w"], (start_s, end_s), READING_S)
     meters = [meter.meter for meter in run.launch.meters if meter.scope == scope]
     power_w = held(traces.means["power_w"][meters]).sum(axis=0, dtype=float)
@@ -74,7 +74,7 @@ def table(swing: Swing) -> Iterator[Row]:
 
 
 def ramp(case: Case, way: str) -> str:
-    for name, bound in ((f"ramp_{way}_w_per_s", ""), (f"ramp_{way}_at_least_w_per_s", "at least ")):
+    for name, bound in ((f"ramp_{way}_w_per_s", ""), (f"ramp_{way}_at_least_w_per_s", "no less than ")):
         if case.metric(name) > 0:
             return f" It ramps {way} at {bound}{words.si(case.metric(name), 'W/s')}."
     return ""

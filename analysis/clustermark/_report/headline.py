@@ -33,11 +33,13 @@ def figure_of(case: Case) -> tuple[float, str]:
     return (case.flops_per_s, "FLOP/s") if computes(case) else (bandwidth_of(case), "B/s")
 
 
-def merit(case: Case) -> tuple[float, float]:
-    """A small size may stay in a cache, so for bandwidth the largest counts."""
+def merit(case: Case) -> tuple[float, bool, float]:
+    """A small size may stay in a cache, so for bandwidth the largest counts. At one size, a figure
+    that was checked comes before an imported one that was not."""
+    checked = case.verified != "none"
     if is_latency(case):
-        return -size_of(case), -case.time_s
-    return (math.inf, case.flops_per_s) if computes(case) else (size_of(case), bandwidth_of(case))
+        return -size_of(case), checked, -case.time_s
+    return math.inf if computes(case) else size_of(case), checked, figure_of(case)[0]
 
 
 def alike(cases: Sequence[Case], best: Case) -> list[Case]:
@@ -64,7 +66,7 @@ def latency(cases: Sequence[Case], best: Case) -> str:
     if not best.collective or size_of(small) >= min(size_of(best), LARGEST_LATENCY_BYTES + 1):
         return ""
     times_s = sorted(case.time_s for case in alike(cases, small))
-    return f"{words.si(times_s[len(times_s) // 2], 's')} at {words.size(int(size_of(small)))}"
+    return f"{words.si(times_s[len(times_s) // 2], 's')} (size={words.size(int(size_of(small)))})"
 
 
 def named_settings(cases: Sequence[Case], best: Case) -> str:

@@ -74,4 +74,9 @@ def block_of(workload: str, cases: Sequence[Case]) -> Block:
 
 
 def blocks(run: Run) -> list[Block]:
-    return [block_of(workload, cases) for workload, cases in run.workloads().items()]
+    """A few rows from across many imported tests would say nothing; their own table has them."""
+    return [
+        block_of(workload, cases)
+        for workload, cases in run.workloads().items()
+        if not run.imported or len(cases) <= MOST_ROWS or len({it.launch for it in cases}) == 1
+    ]

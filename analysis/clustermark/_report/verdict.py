@@ -62,7 +62,8 @@ def card(finding: Row) -> Card:
         "Evidence": str(finding.get("evidence", "")),
         "Doubt": "the evidence cannot tell which is at fault" * (finding.get("certain") == 0),
     }
-    return Card(KIND_NAMES.get(finding["kind"], finding["kind"]), finding.get("text", ""), facts)
+    kind = str(finding["kind"])
+    return Card(KIND_NAMES.get(kind, kind), finding.get("text", ""), facts)
 
 
 def findings(run: Run) -> list[Card]:
