@@ -36,11 +36,19 @@ FAULTS = [
     *("low_bit", "early_low_bit", "one_low_bit", "unrepeatable"),
 ]
 FAULTY = "tests/cli/faulty"
+LAME = "tests/cli/lame"
+# In the order of `enum fault` in cli/lame.c.
+LAME_FAULTS = ["slow_ranks", "slow_link", "wrong", "late", "signal", "lost"]
 NO_TARGET = re.compile("no such output$|^a hypercube's ranks|^it needs at least 4")
 
 
 def seed_of(fault, output=0):
     return 10 * FAULTS.index(fault) + output
+
+
+def planted(fault, *ranks):
+    """The seed for the lame program."""
+    return 1000 * LAME_FAULTS.index(fault) + sum(1 << rank for rank in ranks)
 
 
 def workloads(clustermark):

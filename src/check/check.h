@@ -11,6 +11,7 @@ struct cm_check {
     const char *criteria_name, *expect, *junit; /* NULL if not given */
     struct cm_criteria *criteria;               /* the leader's */
     json_t *left_out;                           /* a list of {test, reason} */
+    double began_s;
 };
 void cm_check_free(struct cm_check *);
 

@@ -13,6 +13,8 @@
 
 /* The judge asks for no more than this; the bound is kept here too, for the job's time. */
 enum { MOST_WAVES = 4, MOST_ABSENT_SAID = 8 };
+/* Level 2 has five minutes, and a wave can take one. Its first wave is never left out. */
+#define LAST_WAVE_S 210.0
 
 void cm_check_free(struct cm_check *check)
 {
@@ -93,6 +95,15 @@ static bool judge(const struct cm_course *course, bool finished, struct cm_judge
     return ok;
 }
 
+static bool wants_wave(const struct cm_course *course, const struct cm_judgement *judgement, int wave)
+{
+    const struct cm_check *check = course->run->context;
+    bool late = check->level == 2 && wave > 0 && cm_now() - check->began_s > LAST_WAVE_S;
+    if (late && judgement->retest_count)
+        cm_say("level 2 has no time for more retests, so the verdict rests on those made");
+    return judgement->retest_count && !course->complete && wave < MOST_WAVES && !late;
+}
+
 /* Whether it came to its end. If so, the leader has the last judgement. */
 static bool judge_and_retest(struct cm_course *course, struct cm_judgement *judgement,
                              struct cm_error *error)
@@ -102,8 +113,7 @@ static bool judge_and_retest(struct cm_course *course, struct cm_judgement *judg
         bool judged = world->rank == 0 && judge(course, true, judgement, error);
         if (!cm_team_agree(world, error))
             return false;
-        if (cm_team_first(world, judged && judgement->retest_count) < 0 || course->complete ||
-            wave == MOST_WAVES)
+        if (cm_team_first(world, judged && wants_wave(course, judgement, wave)) < 0)
             return true;
         bool ok = cm_check_retest(course, judgement, error);
         if (judged)

@@ -10,6 +10,8 @@
 /* A kill loses one slice. Only a soak of over 16 hours has longer ones. */
 #define SLICE_S 60.0
 enum { FEWEST_SLICES = 4, MOST_SLICES = 1000 };
+/* In a long slice. Samples of one iteration would fill gigabytes on thousands of GPUs. */
+enum { SOAK_BATCH = 20 };
 
 static bool has_value(const struct cm_spec *spec, const char *name, int64_t value)
 {
@@ -55,6 +57,7 @@ static void add_slices(struct cm_plan *plan, struct cm_spec soak, double seconds
     slices = fmin(slices, MOST_SLICES);
     soak.sampling.samples = -1;
     soak.sampling.seconds = seconds / slices;
+    soak.sampling.batch = soak.sampling.seconds >= SLICE_S / 2 ? SOAK_BATCH : 0;
     int64_t *seed = &soak.values[cm_param_index(soak.workload, "seed")];
     for (int i = 0; i < slices; i++, *seed = *seed < INT64_MAX ? *seed + 1 : 0)
         add_spec(plan, &soak);

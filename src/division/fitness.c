@@ -10,6 +10,7 @@
 #include "src/cluster/watch.h"
 
 #include <math.h>
+#include <string.h>
 
 /* Each try drops a rank, and faults that come and go could drop one at a time for ever. */
 enum { MOST_TRIES = 4 };
@@ -27,6 +28,17 @@ static bool is_lost(struct cm_runner *job)
     return lost;
 }
 
+/* Whether no other rank had a hand in what is wrong. Checksummed workloads say which outputs. */
+static bool is_own_doing(const struct cm_instance *instance)
+{
+    if (instance->c.workload->kind == CM_SINGLE_DEVICE)
+        return true;
+    for (int i = 0; instance->c.checksums && i < instance->buffer_count; i++)
+        if (strcmp(instance->buffers[i]->name, instance->wrong.buffer) == 0)
+            return !instance->buffers[i]->received;
+    return strcmp(instance->wrong.buffer, "checksum") == 0;
+}
+
 void cm_fitness_note(struct cm_runner *job, const struct cm_measurement *m)
 {
     struct cm_divider *divider = job->divider;
@@ -34,7 +46,7 @@ void cm_fitness_note(struct cm_runner *job, const struct cm_measurement *m)
         return;
     if (is_lost(job))
         divider->fitness = CM_LOST;
-    else if (m->wrong_here && m->instance.c.workload->kind == CM_SINGLE_DEVICE)
+    else if (m->wrong_here && is_own_doing(&m->instance))
         divider->fitness = CM_UNSOUND;
 }
 

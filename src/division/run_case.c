@@ -115,7 +115,11 @@ enum cm_status cm_run_case(struct cm_runner *runner, const struct cm_planned_cas
                            struct cm_store *store, struct cm_rows *rows, struct cm_error *error)
 {
     struct cm_outcome outcome = {.rows = {&cm_summary_table}, .pairs = {&cm_pair_table}};
+    int64_t batch = runner->batch;
+    if (planned->spec->sampling.batch)
+        runner->batch = planned->spec->sampling.batch;
     run(runner, planned, &outcome);
+    runner->batch = batch;
     struct cm_summary_row *made = outcome.rows.data;
     for (size_t i = 0; i < outcome.rows.count; i++) {
         made[i].index = planned->index;

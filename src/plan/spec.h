@@ -14,6 +14,7 @@ struct cm_sampling {
     int64_t samples, warmup;
     double seconds;
     int timing;
+    int batch; /* iterations in a sample, where a front end fixes them; else 0 */
 };
 #define CM_NO_SAMPLING ((struct cm_sampling){-1, -1, -1, -1})
 

@@ -8,12 +8,13 @@
 #include "src/cli/options.h"
 #include "src/cluster/team.h"
 
+#include <math.h>
 #include <mpi.h>
 #include <signal.h>
 #include <stdio.h>
 #include <time.h>
 
-/* In the order of LAME_FAULTS in test_fabric.py. With the first three the device's clock is faked.
+/* In the order of LAME_FAULTS in cases.py. With the first three the device's clock is faked.
  */
 enum fault {
     SLOW_RANKS, /* a team's iteration takes 4 ms if it has one of them, and otherwise 1 ms */
@@ -21,6 +22,7 @@ enum fault {
     WRONG,
     LATE,   /* they really dawdle, in set-up and in each iteration */
     SIGNAL, /* they get one once timing has begun */
+    LOST,   /* their device fails for good; the others' clock is faked */
 };
 
 enum { MOST_WORKLOADS = 64 };
@@ -61,14 +63,31 @@ static void restore_clock(void *device)
 static void fake_clock(struct cm_case *c)
 {
     int lame = is_lame(c);
-    MPI_Allreduce(MPI_IN_PLACE, &lame, 1, MPI_INT, fault_of(c) == SLOW_LINK ? MPI_MIN : MPI_MAX,
-                  MPI_Comm_f2c(c->comm->mpi_handle));
+    if (c->comm)
+        MPI_Allreduce(MPI_IN_PLACE, &lame, 1, MPI_INT, fault_of(c) == SLOW_LINK ? MPI_MIN : MPI_MAX,
+                      MPI_Comm_f2c(c->comm->mpi_handle));
     iteration_s = lame ? 4e-3 : 1e-3;
     honest = c->stream->device->ops;
     faked = *honest;
     faked.elapsed = elapsed;
     c->stream->device->ops = &faked;
     cm_defer(c, restore_clock, c->stream->device);
+}
+
+static double wait_in_vain(struct cm_event *event, double timeout_s)
+{
+    if (isnan(honest->host_wait(event, timeout_s)))
+        return NAN;
+    cm_error_set(&event->device->error, "a planted loss of the device");
+    return -1;
+}
+
+static void lose_device(struct cm_device *device)
+{
+    honest = device->ops;
+    faked = *honest;
+    faked.host_wait = wait_in_vain;
+    device->ops = &faked;
 }
 
 static void dawdle(const void *unused)
@@ -88,7 +107,9 @@ static void setup(struct cm_case *c)
     iterations = verifications = 0;
     if (real(c)->setup)
         real(c)->setup(c);
-    if (fault_of(c) <= WRONG)
+    if (fault_of(c) == LOST && is_lame(c))
+        lose_device(c->stream->device);
+    else if (fault_of(c) <= WRONG || fault_of(c) == LOST)
         fake_clock(c);
     if (fault_of(c) == LATE && is_lame(c))
         dawdle(NULL);

@@ -7,15 +7,9 @@ import socket
 import h5py
 import numpy as np
 import pytest
+from cases import LAME, planted
 
-LAME = "tests/cli/lame"
-# In the order of `enum fault` in lame.c.
-LAME_FAULTS = ["slow_ranks", "slow_link", "wrong", "late", "signal"]
 SMALL = {"size": 1024, "cache": "hot"}
-
-
-def planted(fault, *ranks):
-    return 1000 * LAME_FAULTS.index(fault) + sum(1 << rank for rank in ranks)
 
 
 def by_case(outcome):

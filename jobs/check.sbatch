@@ -1,0 +1,44 @@
+#!/bin/bash
+# Checks the nodes of the job, with one rank for each GPU. Set the sizes to your site's.
+#
+#   sbatch --nodes=64 check.sbatch --expect 'gpu[01-64]'
+#   sbatch --nodes=64 --time=01:30:00 check.sbatch --level 3 --seconds 3600
+#
+# What follows the script's name goes to `clustermark check`, but for -o and --junit. The verdict is
+# at the end of check-JOB.log, and is the job's exit status: 0 PASS, 1 FAIL, 3 INCOMPLETE. Beside the
+# log are check-JOB.h5, .xml (JUnit) and .html. If Slurm requeues the job, it goes on with its file.
+#
+#   CLUSTERMARK      the program (default: the one on PATH)
+#   SLURM_MPI_TYPE   srun's MPI plug-in (default: pmix)
+#
+#SBATCH --job-name=clustermark-check
+#SBATCH --output=check-%j.log
+#SBATCH --open-mode=append
+#SBATCH --gpus-per-node=8
+#SBATCH --ntasks-per-node=8
+#SBATCH --exclusive
+#SBATCH --time=00:30:00
+# The ranks get this a minute before the limit, and give the verdict on what they have.
+#SBATCH --signal=USR1@60
+set -u
+
+program=${CLUSTERMARK:-clustermark}
+name=check-$SLURM_JOB_ID
+
+# Unbound ranks bind themselves near their GPUs.
+check() {
+    srun --mpi="${SLURM_MPI_TYPE:-pmix}" --cpu-bind=none \
+        "$program" check -o "$name.h5" --junit "$name.xml" "$@"
+    status=$?
+}
+
+check "$@"
+# A GPU that dies in mid-communication ends the step. A second one goes on without it.
+if grep -qsE '"cause": "(error|hang)"' "$name.h5.parts"/ending-*.json; then
+    check --resume "$@"
+fi
+
+if [ -e "$name.h5" ] || [ -e "$name.h5.parts" ]; then
+    "$program" report "$name.h5"
+fi
+exit $status

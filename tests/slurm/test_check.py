@@ -1,0 +1,85 @@
+"""`check` from end to end on four nodes: each planted fault is named, and nothing else."""
+
+import json
+
+import pytest
+from checks import LENIENT, TINY, Stored, blamed, timed_ranks
+
+NODES = ("--nodes=4", "--ntasks-per-node=2")
+
+
+@pytest.fixture
+def check(cluster):
+    (cluster.folder / "lenient.yaml").write_text(LENIENT)
+
+    def run(*arguments, backend="cuda", shape=NODES, fault=""):
+        line = ("check", *arguments, "--criteria=lenient.yaml", "--format=json", "-o", "out.h5")
+        launcher = (*cluster.on(backend), "srun", *shape, cluster.program)
+        done = cluster(*launcher, *line, "--backend", backend, env={"EMULATOR_FAULT": fault})
+        assert done.stdout, done.stderr
+        return done.returncode, json.loads(done.stdout), Stored(cluster.folder / "out.h5")
+
+    return run
+
+
+def test_the_healthy_cluster_passes_in_the_batch_script(clustermark, cluster):
+    (cluster.folder / "lenient.yaml").write_text(LENIENT)
+    script = clustermark.source / "jobs/check.sbatch"
+    line = ("--level=3", "--seconds=1", *TINY, "--criteria=lenient.yaml", "--expect=node[1-4]")
+    sbatch = ("sbatch", "--wait", "--parsable", *NODES, "--gpus-per-node=2", script, *line)
+    done = cluster(*cluster.on("cuda"), *sbatch, env={"CLUSTERMARK": str(cluster.program)})
+    name = cluster.folder / f"check-{done.stdout.strip()}"
+    log = name.with_suffix(".log").read_text()
+    assert done.returncode == 0 and "PASS" in log, log
+    stored = Stored(name.with_suffix(".h5"))
+    assert (len(stored.findings), stored.left_out()) == (0, {})
+    assert [timed_ranks(case) for case in stored.cases[:10]] == [list(range(8))] * 10
+    assert name.with_suffix(".xml").exists() and name.with_suffix(".html").exists()
+
+
+def test_a_slow_a_throttled_and_a_bit_flipping_gpu_are_each_named(check):
+    status, verdict, stored = check(*TINY, fault="slow:1@node1,throttle:0@node2,bitflip:1@node4")
+    named = [("gpu", ["node1"], [1]), ("gpu", ["node2"], [2]), ("gpu", ["node4"], [7])]
+    assert (status, blamed(verdict), verdict["exclude"]) == (1, named, "node[1-2,4]")
+    slow, throttled, flipping = (
+        next(f for f in verdict["findings"] if (f["kind"], f["ranks"]) == ("gpu", [rank]))
+        for rank in (1, 2, 7)
+    )
+    assert slow["uuid"] == stored.ranks[1]["uuid"].decode() and slow["retests"] > 0
+    assert slow["margin"] == pytest.approx(1 / 3 - 1, abs=0.05)
+    assert "thermal" in throttled["evidence"] and "thermal" not in (slow["evidence"] or "")
+    assert flipping["basis"] in ("wrong", "checksum")
+    assert timed_ranks(stored.planned("all_reduce")[-1]) == list(range(7))
+
+
+def test_dead_and_missing_gpus_are_named_and_the_rest_keep_their_rails(check):
+    status, verdict, stored = check(*TINY, fault="dead:0@node1,missing:0@node3")
+    assert (status, verdict["exclude"]) == (1, "node[1,3]")
+    assert [hosts for _, hosts, _ in blamed(verdict)] == [["node1"], ["node3"]]
+    first_slot = stored.ranks[1]["pci"]
+    assert [(row["local_rank"], row["pci"]) for row in stored.absent] == [(0, first_slot)] * 2
+    assert list(stored.ranks["local_rank"]) == [1, 0, 1, 1, 0, 1]
+    between = stored.planned("pair_scan")[1]["pairs"]
+    assert sorted(between["rail"]) == [0] + [1] * 6
+    assert list(stored.ranks["pci"][between["source"]]) == list(
+        stored.ranks["pci"][between["destination"]]
+    )
+    assert timed_ranks(stored.planned("gemm")[0]) == list(range(6))
+
+
+def test_too_few_gpus_on_every_node_are_the_launchs_fault(cluster):
+    done = cluster(*cluster.on("cuda"), "srun", "-N2", "-n6", cluster.program, "check")
+    assert (done.returncode, done.stdout) == (2, "") and "3 ranks see 2 GPUs" in done.stderr
+
+
+def test_a_shaped_link_is_named(check, cluster):
+    """A message takes 0.25 s or more through it, and about 1 ms through another."""
+    bucket = ("root", "tbf", "rate", "8mbit", "burst", "16k", "latency", "2s")
+    assert cluster("tc", "qdisc", "add", "dev", "node3", *bucket).returncode == 0
+    try:
+        line = ("m=32", "n=32", "k=32", "size=256K", "window=1", "cache=hot", "--samples=3")
+        status, verdict, stored = check(*line, backend="cpu", shape=("-N4", "-n4"))
+    finally:
+        cluster("tc", "qdisc", "del", "dev", "node3", "root")
+    assert (status, [hosts for _, hosts, _ in blamed(verdict)]) == (1, [["node3"]])
+    assert "pair_scan" in {case["workload"] for case in stored.retests()}
