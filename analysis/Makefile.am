@@ -43,8 +43,19 @@ nobase_dist_pkgdata_DATA += analysis/clustermark/_lists.py analysis/clustermark/
 	analysis/clustermark/_trace/events.py analysis/clustermark/_trace/selection.py \
 	analysis/clustermark/_trace/timeline.py
 
-# A scaling study's report.
-nobase_dist_pkgdata_DATA += analysis/clustermark/_scaling.py analysis/clustermark/_study.py \
+# `scaling`, and a study's report.
+nobase_dist_pkgdata_DATA += analysis/clustermark/_plots/scaling_axes.py \
+	analysis/clustermark/_plots/scaling_costs.py analysis/clustermark/_plots/scaling_fit.py \
+	analysis/clustermark/_scaling/__init__.py analysis/clustermark/_scaling/analysis.py \
+	analysis/clustermark/_scaling/cautions.py analysis/clustermark/_scaling/cells.py \
+	analysis/clustermark/_scaling/charts.py analysis/clustermark/_scaling/curves.py \
+	analysis/clustermark/_scaling/drop.py analysis/clustermark/_scaling/fit.py \
+	analysis/clustermark/_scaling/forecast.py analysis/clustermark/_scaling/grouping.py \
+	analysis/clustermark/_scaling/inputs.py analysis/clustermark/_scaling/options.py \
+	analysis/clustermark/_scaling/public.py analysis/clustermark/_scaling/public_plots.py \
+	analysis/clustermark/_scaling/readings.py analysis/clustermark/_scaling/statistics.py \
+	analysis/clustermark/_scaling/tables.py analysis/clustermark/_scaling/text.py \
+	analysis/clustermark/_verbs/scaling.py analysis/clustermark/_study.py \
 	analysis/clustermark/_plots/scaling.py analysis/clustermark/_report/parts.html \
 	analysis/clustermark/_report/study.html analysis/clustermark/_report/study.py
 

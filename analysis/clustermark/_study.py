@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import os
 import re
 from collections import Counter
@@ -13,7 +14,7 @@ from . import _words as words
 from ._errors import InputError
 from ._files import LAUNCH_PART, parts_of
 from ._hdf5 import Row
-from ._results import Run, read_run
+from ._results import Launch, Run, read_run
 
 MANIFEST = "study.json"
 FORMAT_NAME = "clustermark study"
@@ -29,15 +30,18 @@ ENDS = re.compile(r"^== job \S* ends with status (\d+)\n", re.MULTILINE)
 
 @dataclass(frozen=True, order=True)
 class Point:
+    """The size of a job. Either count is 0 where an imported log does not give it."""
+
     nodes: int
-    ranks_per_node: int
+    ranks: int
 
     @property
-    def ranks(self) -> int:
-        return self.nodes * self.ranks_per_node
+    def ranks_per_node(self) -> int:
+        return math.ceil(self.ranks / self.nodes) if self.nodes else 0
 
     def __str__(self) -> str:
-        return f"{words.counted(self.nodes, 'node')}, {words.counted(self.ranks, 'rank')}"
+        nodes = f"{words.counted(self.nodes, 'node')}, " if self.nodes else ""
+        return nodes + words.counted(self.ranks, "rank")
 
 
 @dataclass(frozen=True)
@@ -53,18 +57,19 @@ class Log:
         return (ours or self.lines or ["its log is empty"])[-1].removeprefix("clustermark: ")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Trial:
     """One repeat of one point."""
 
     name: str
     point: Point
-    repeat: int
-    job: str
     state: str  # complete, left out, or one of UNFINISHED
     cause: str
     run: Run | None
-    log: Log | None
+    folder: Path
+    plan: str  # alike for the trials that should have the same cases; empty if not known
+    job: str = ""
+    log: Log | None = None
 
 
 @dataclass(frozen=True)
@@ -109,6 +114,8 @@ def judge_run(run: Run, log: Log | None) -> tuple[str, str]:
         ended = log and log.status is not None and f"its job ended with status {log.status}"
         ending = run.launch.ending.get("text") or ended or "it was killed, or is still running"
         return "incomplete", f"{progress}: {ending}"
+    if not counts:
+        return "left out", "it has no cases"
     if not counts["ok"]:
         return "failed", "every case was skipped" + "".join(f": {c.reason}" for c in run.cases[:1])
     skipped = f"{words.counted(counts['skipped'], 'case')} skipped"
@@ -127,15 +134,17 @@ def judge_absence(record: Row, log: Log | None) -> tuple[str, str]:
     return "missing", "it has not been started"
 
 
+def point_of(launch: Launch) -> Point:
+    return Point(len({rank.host for rank in launch.ranks} - {""}), len(launch.ranks))
+
+
 def read_results(path: Path, point: Point, planned_cases: int) -> Run | None:
     if not os.path.lexists(path) and not os.path.lexists(parts_of(path) / LAUNCH_PART.format(0)):
         return None
     run = read_run(path)
     for launch in run.launches:
-        ran = (len({rank.host for rank in launch.ranks}), len(launch.ranks))
-        if ran != (point.nodes, point.ranks):
-            shape = f"{words.counted(ran[0], 'node')}, {words.counted(ran[1], 'rank')}"
-            raise InputError(f"{path.name} is of {shape}, and not of this point")
+        if point_of(launch) != point:
+            raise InputError(f"{path.name} is of {point_of(launch)}, and not of this point")
     if run.launch.planned_cases != planned_cases:
         raise InputError(f"{path.name} is of another plan")
     return run
@@ -143,7 +152,7 @@ def read_results(path: Path, point: Point, planned_cases: int) -> Run | None:
 
 def read_trial(folder: Path, name: str, manifest: Row) -> Trial:
     record = manifest["trials"][name]
-    point = Point(int(record["nodes"]), int(record["ranks_per_node"]))
+    point = Point(int(record["nodes"]), int(record["nodes"]) * int(record["ranks_per_node"]))
     log, run = read_log(folder / f"{name}.log"), None
     try:
         run = read_results(folder / f"{name}.h5", point, manifest["planned_cases"])
@@ -151,7 +160,7 @@ def read_trial(folder: Path, name: str, manifest: Row) -> Trial:
     except InputError as error:
         state, cause = "failed", str(error)
     job = (log and log.job) or record["job"]
-    return Trial(name, point, int(record["repeat"]), job, state, cause, run, log)
+    return Trial(name, point, state, cause, run, folder, os.path.realpath(folder), job, log)
 
 
 def blame_gate(trial: Trial, gate: Trial | None) -> Trial:
@@ -188,10 +197,10 @@ def read_study(folder: Path) -> Study:
         records = manifest["trials"]
         read = {name: read_trial(folder, name, manifest) for name in records}
         trials = [blame_gate(read[name], read.get(records[name]["held_for"])) for name in read]
+        trials.sort(key=lambda trial: (trial.point, int(records[trial.name]["repeat"])))
         texts = (str(manifest[key]) for key in ("subject", "label", "command", "backend"))
         subject, label, command, backend = texts
         cases = int(manifest["planned_cases"])
     except (LookupError, TypeError, ValueError) as error:
         raise InputError(f"{folder / MANIFEST} is damaged: {error!r}") from error
-    trials.sort(key=lambda trial: (trial.point, trial.repeat))
     return Study(folder, subject, label, command, backend, cases, trials)

@@ -104,14 +104,15 @@ def test_strong_scaling_takes_the_median_of_repeats_and_each_cases_own_base(stud
         study.add(2, repeat, time_s=time_s, flops=4e9, busbw=4e9)
     study.add(8, time_s=2, flops=1e9, busbw=3e9)
     page = study.report()
-    assert column(page, "nodes") == ["1", "2", "8", "2", "8"]
+    assert column(page, "nodes") == ["1", "2", "8", "1", "2", "8"]
     assert column(page, "time")[:3] == ["8.00 s", "5.00 s", "2.00 s"]
-    assert column(page, "range")[1] == "4.00 s to 20.0 s" and column(page, "repeats")[1] == "3"
-    assert column(page, "speed-up") == ["1.00", "1.60", "4.00", None, None]
-    assert column(page, "efficiency") == ["100%", "80%", "50%", "100%", "75%"]
+    assert column(page, "repeats") == ["1", "3", "1", "0 of 1", "3", "1"]
+    assert "n1x2-r1 skipped" in column(page, "note")[3]
+    assert column(page, "speed-up") == ["1.00", "1.60", "4.00", None, None, None]
+    assert column(page, "efficiency") == ["100%", "80%", "50%", "-", "100%", "75%"]
     for base in ("1 node, 2 ranks", "2 nodes, 4 ranks"):
         assert f"Against a base of {base}." in page.text["scaling"]
-    assert {"speed-up", "efficiency", "nodes (2 ranks each)"} <= set(page.picture_text("scaling"))
+    assert {"speed-up (base: 1 node)", "nodes (2 ranks each)"} <= set(page.picture_text("scaling"))
     assert page.sections - {"warnings"} == {"points", "scaling"}
 
 
@@ -160,7 +161,9 @@ def test_each_point_has_its_state_and_cause(study):
     for note, (_, cause) in zip(column(page, "note", "points"), expected):
         assert cause in note
     # The wrong case has no figure, but the verified one beside it has.
-    assert column(page, "nodes") == ["3", "2"] and "incomplete" in page.sections
+    timed = [row["nodes"] for row in page.rows["scaling"] if row["time"] != "-"]
+    assert timed == ["3", "2"] and "incomplete" in page.sections
+    assert column(page, "nodes") == list("123456789") * 2
     assert HOSTILE in page.text["logs"] and "an old error" not in page.text["logs"]
     assert "A wrong result in n2x2-r1" in page.text["wrong"]
     assert "script" not in dict(page.tags)
@@ -176,7 +179,7 @@ def test_loud_warnings_and_unlike_devices_come_first(study):
     page = study.report()
     assert "Warning for n2x2-r1: TCP only" in page.text["alarm"]
     assert "another model" in page.text["unlike"]
-    assert column(page, "note")[:2] == ["base", "see the warning"]
+    assert column(page, "note")[:2] == ["base", "base; see the warning"]
     assert page.source.index('id="unlike"') < page.source.index('id="points"')
 
 

@@ -131,7 +131,7 @@ def test_a_study_goes_from_submit_to_the_report(cluster, clustermark, backend, p
             assert json.loads(file["cases/000002"].attrs["problem"])["m"] == 8 * nodes * per_node
     assert "gpu:" not in cluster("scontrol", "show", "job", jobs["report"]).stdout
     page = Page(folder / "report.html")
-    assert "".join(row["nodes"] for row in page.rows["scaling"]) == (
+    assert "".join(row["nodes"] for row in page.rows["scaling"] if row["time"] != "-") == (
         "124" + ("24" if per_node == 1 else "124") + "124"
     )
     assert "<b>$(touch ran)</b>" in page.text[""] and not list(cluster.folder.rglob("ran"))

@@ -1,100 +1,161 @@
-"""Time, speed-up and efficiency against the size of the job."""
+"""Time, rate, speed-up and efficiency against the size of the job."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from operator import attrgetter
+from dataclasses import dataclass
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullLocator, PercentFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
-from .. import _words as words
-from .._scaling import Measured, Series
-from .._study import Point
-from .curves import label_times
-from .style import COLOURS, MARKERS, literal, new_figure, styled
+from .._scaling.analysis import Analysis, names_of
+from .._scaling.curves import Curve, Measured
+from .._scaling.forecast import Forecast
+from .._scaling.statistics import Estimate
+from .._scaling.tables import predicted_figures
+from . import scaling_axes as shared
+from .scaling_axes import GREY, IDEAL, Legend, Sizes
+from .style import COLOURS, MARKERS, styled
 
-MOST_SERIES = len(COLOURS)
-MOST_TICKS = 8
-IDEAL: Any = {"color": "#888888", "linestyle": "--", "linewidth": 1, "zorder": 1}
-
-
-def draw(axes: Axes, series: Series, number: int, value: Callable[[Measured], float]) -> Line2D:
-    """A line through the medians, and a dot for each repeat."""
-    colour, ranks = COLOURS[number], [each.point.ranks for each in series.measured]
-    for each in series.measured:
-        if len(dots := [value(repeat) for repeat in each.repeats()]) > 1:
-            axes.plot([each.point.ranks] * len(dots), dots, ".", c=colour, alpha=0.45, markersize=6)
-    return axes.plot(ranks, list(map(value, series.measured)), c=colour, marker=MARKERS[number])[0]
-
-
-def label_points(axes: Axes, points: Sequence[Point]) -> None:
-    """A point that has no results keeps its place."""
-    alike = len({point.ranks_per_node for point in points}) == 1
-    shown = words.thinned(points, MOST_TICKS)
-    axes.set_xscale("log", base=2)
-    axes.set_xticks([point.ranks for point in shown])
-    axes.set_xticklabels([str(point.nodes if alike else point.ranks) for point in shown])
-    axes.xaxis.set_minor_locator(NullLocator())
-    axes.set_xlim(points[0].ranks / 1.2, points[-1].ranks * 1.2)
-    each = points[-1].ranks_per_node
-    axes.set_xlabel(
-        f"nodes ({words.counted(each, 'rank')} each)" if alike else f"ranks ({each} to a node)"
-    )
+PANELS: dict[str, Callable[[Curve, Measured], Estimate]] = {
+    "time": lambda _, each: each.time_s,
+    "rate": lambda _, each: each.rate,
+    "speed_up": Curve.speed_up,
+    "efficiency": Curve.efficiency,
+}
+MOST_DOTS = 30
+DOTS: Any = {"alpha": 0.45, "markersize": 5.5, "markeredgewidth": 0}
+EXTRAPOLATED: Any = {"linestyle": ":", "markerfacecolor": "white"}
+ABOVE: Any = {"marker": r"$\uparrow$", "linestyle": "", "markersize": 7, "markeredgewidth": 0.3}
+TESTED: Any = {"marker": "+", "linestyle": "", "markersize": 9, "markeredgewidth": 1}
 
 
-def label_speed_up(axes: Axes, every: Sequence[Series]) -> None:
-    for base in {series.base.point.ranks for series in every}:
-        most = max(series.measured[-1].point.ranks for series in every)
-        axes.plot([base, most], [1, most / base], **IDEAL)
-    axes.set_yscale("log", base=2)
-    low, high = axes.get_ylim()
-    axes.set_ylim(min(low, 0.9), max(high, 2.1))
-    axes.yaxis.set_major_locator(LogLocator(base=2, numticks=9))
-    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.4g}"))
-    axes.yaxis.set_minor_locator(NullLocator())
-    axes.set_ylabel("speed-up")
+@dataclass(frozen=True)
+class Panel:
+    axes: Axes
+    name: str
+    sizes: Sizes
+    legend: Legend
+
+    def draw_curve(self, curve: Curve, number: int) -> list[Estimate]:
+        """Gives what must be within the limits."""
+
+        def figure(each: Measured) -> Estimate:
+            return PANELS[self.name](curve, each)
+
+        for each in curve.measured:
+            if 1 < len(each.repeats) <= MOST_DOTS:
+                dots = [figure(Measured(each.point, [it], [])).value for it in each.repeats]
+                x = [self.sizes(each.point)] * len(dots)
+                shifted = self.sizes.beside(self.axes, number)
+                self.axes.plot(x, dots, ".", c=COLOURS[number], transform=shifted, **DOTS)
+        shown = shared.draw_estimates(self.axes, self.sizes, curve, number, figure)
+        if self.name == "efficiency" and curve.base:
+            # A collective inside one node can be many times the base.
+            return [figure(each) for each in (curve.base, *curve.beyond_base)]
+        return shown
+
+    def draw_forecast(self, curve: Curve, number: int, forecast: Forecast) -> list[Estimate]:
+        if not forecast.predicted or not forecast.test:
+            return []
+        last, colour = curve.measured[-1], COLOURS[number]
+        start = PANELS[self.name](curve, last).value
+        ranges = [predicted_figures(curve, it)[self.name] for it in forecast.predicted]
+        if not math.isfinite(start):
+            return []
+        x = [self.sizes(it.point) for it in (forecast.test, *forecast.predicted)]
+        values, lows, highs = zip((start,) * 3, *ranges)
+        marks = slice(1, None)
+        self.axes.plot(x, values, c=colour, marker=MARKERS[number], markevery=marks, **EXTRAPOLATED)
+        self.axes.fill_between(x, lows, highs, color=colour, alpha=0.12, lw=0)
+        self.legend.explain("extrapolated", marker="o", **EXTRAPOLATED)
+        if self.name == "efficiency":
+            tested = predicted_figures(curve, forecast.test)[self.name].value
+            self.axes.plot(x[0], tested, c=colour, **TESTED)
+            self.legend.explain("left-out test", **TESTED)
+        return [Estimate(value) for value in values]
+
+    def label_speed_up(self, curves: Sequence[Curve], low: float, high: float) -> None:
+        for curve in {it.base.point: it for it in curves if it.base}.values():
+            own = [p for p in self.sizes.points if curve.base and p >= curve.base.point]
+            layout = curve.settings["ranks_per_node"] or 0
+            ends = [p for p in own if not self.sizes.by_nodes or p.ranks_per_node == layout] or own
+            ideal = [curve.ideal_speed_up(point) for point in ends]
+            self.axes.plot(list(map(self.sizes, ends)), ideal, **IDEAL)
+            high = max(high, *ideal)
+        self.axes.set_yscale("log", base=2)
+        margin = (max(high, 2) / low) ** 0.06
+        self.axes.set_ylim(low / margin, max(high, 2) * margin)
+        self.axes.yaxis.set_major_locator(LogLocator(base=2, numticks=9))
+        self.axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.6g}"))
+        self.axes.yaxis.set_minor_locator(NullLocator())
+        self.axes.set_ylabel(f"speed-up{against(curves, self.sizes)}")
+
+    def label_efficiency(self, curves: Sequence[Curve], high: float, threshold: float) -> None:
+        before = [(n, c, it) for n, c in enumerate(curves) if c.base for it in c.measured]
+        high = max([high, *(v for _, c, it in before if (v := c.efficiency(it).value) < 1.6)])
+        shared.label_shares(self.axes, high, f"efficiency{against(curves, self.sizes)}")
+        self.axes.axhline(threshold, color=GREY, linestyle="-.", linewidth=0.7, zorder=1)
+        self.legend.explain(f"threshold, {100 * threshold:g}%", linestyle="-.", linewidth=0.7)
+        top = self.axes.get_ylim()[1]
+        for number, curve, each in before:
+            if curve.efficiency(each).value > top:
+                x = self.sizes(each.point)
+                self.axes.plot(x, 0.97 * top, c=COLOURS[number], **ABOVE)
+                self.legend.explain("above the scale", **ABOVE)
+
+    def label(self, curves: Sequence[Curve], shown: Sequence[Estimate], threshold: float) -> None:
+        low, high = shared.limits(shown)
+        if self.name == "speed_up":
+            self.label_speed_up(curves, low, high)
+        elif self.name == "efficiency":
+            self.label_efficiency(curves, high, threshold)
+        elif self.name == "time":
+            mean = "mean " * any(curve.by_mean for curve in curves)
+            shared.label_values(self.axes, low, high, "s", f"{mean}time of an iteration")
+        else:
+            curve = next((it for it in curves if it.measured), curves[0])
+            shared.label_values(self.axes, low, high, curve.unit, rate_name(curve))
+        self.sizes.label(self.axes)
+
+
+def rate_name(curve: Curve) -> str:
+    if curve.unit == "/s":
+        return "iterations"
+    return "bus bandwidth" if curve.kind == "collective" else "rate per device"
+
+
+def against(curves: Sequence[Curve], sizes: Sizes) -> str:
+    """A figure in a paper may be read without its caption."""
+    bases = sorted({sizes(curve.base.point) for curve in curves if curve.base})
+    noun = ("node" if sizes.by_nodes else "rank") + "s" * (bases != [1])
+    return f" (base: {' or '.join(map(str, bases))} {noun})" if len(bases) in (1, 2) else ""
+
+
+def default_panels(curves: Sequence[Curve]) -> tuple[str, ...]:
+    if not any(curve.base for curve in curves):
+        return ("time", "rate")
+    shares = all(curve.kind != "collective" for curve in curves)
+    return ("time", "speed_up" if shares else "rate", "efficiency")
 
 
 @styled()
-def plot(named: Sequence[tuple[str, Series]], points: Sequence[Point]) -> Figure:
-    """Of at most MOST_SERIES, all of one workload."""
-    every = [series for _, series in named]
-    speeds_up = all(math.isfinite(s.speed_up(s.base)) for s in every)
-    has_legend = any(name for name, _ in named)
-    columns = 4 if max(len(name) for name, _ in named) < 24 else 2
-    legend_inches = 0.1 + 0.2 * math.ceil(len(named) / columns) if has_legend else 0
-    figure = new_figure(2.7 + legend_inches)
-    heights = [2.3, legend_inches][: 1 + has_legend]
-    grid = figure.add_gridspec(len(heights), 2 + speeds_up, height_ratios=heights)
-    panels = [figure.add_subplot(grid[0, i]) for i in range(2 + speeds_up)]
-    lines = []
-    for number, series in enumerate(every):
-        lines.append(draw(panels[0], series, number, attrgetter("time_s")))
-        draw(panels[-1], series, number, series.efficiency)
-        if speeds_up:
-            draw(panels[1], series, number, series.speed_up)
-    for axes in panels:
-        label_points(axes, points)
-    low, high = panels[0].get_ylim()
-    label_times(panels[0])
-    if high < 3 * low:
-        # Too narrow for a logarithmic axis to have two ticks.
-        panels[0].set_yscale("linear")
-        panels[0].set_ylim(0, 1.1 * high)
-        panels[0].yaxis.set_major_formatter(EngFormatter(unit="s"))
-    if speeds_up:
-        label_speed_up(panels[1], every)
-    panels[-1].axhline(1, **IDEAL)
-    panels[-1].set_ylim(0, max(1.1, panels[-1].get_ylim()[1]))
-    panels[-1].yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    panels[-1].set_ylabel("efficiency")
-    if has_legend:
-        below = figure.add_subplot(grid[1, :])
-        below.set_axis_off()
-        below.legend(lines, [literal(name) for name, _ in named], loc="center", ncol=columns)
+def plot(analysis: Analysis, curves: Sequence[Curve], names: Sequence[str]) -> Figure:
+    """Of at most MOST_CURVES, with a panel for each of `names`."""
+    forecasts = [analysis.forecasts[curve] for curve in curves]
+    sizes = Sizes(curves, (it.point for forecast in forecasts for it in forecast.predicted))
+    legend = Legend(names_of(curves))
+    figure, every = shared.new_panels(len(names))
+    for axes, name in zip(every, names):
+        panel, shown = Panel(axes, name, sizes, legend), []
+        for number, (curve, forecast) in enumerate(zip(curves, forecasts)):
+            shown += panel.draw_curve(curve, number) + panel.draw_forecast(curve, number, forecast)
+        if name in ("speed_up", "efficiency"):
+            legend.explain("ideal", **IDEAL)
+        panel.label(curves, shown, analysis.options.threshold)
+        shared.mark_losses(axes, sizes, curves, legend)
+    legend.draw(figure)
     return figure

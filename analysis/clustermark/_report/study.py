@@ -2,54 +2,99 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import PurePath
 
 from .. import _words as words
-from .._plots import scaling
+from .._plots.chart import Chart
+from .._plots.scaling_axes import MOST_CURVES
 from .._results import Caution
-from .._scaling import Measured, Series, find_series
-from .._study import LOG_LINES, UNFINISHED, Point, Study, Trial
+from .._scaling import cells, charts
+from .._scaling.analysis import (
+    Analysis,
+    by_workload,
+    families,
+    family_names,
+    names_of,
+    split_settings,
+)
+from .._scaling.cautions import devices
+from .._scaling.cells import Cells
+from .._scaling.curves import Curve
+from .._scaling.fit import Sweep
+from .._scaling.inputs import folder_names
+from .._scaling.tables import hosts_of
+from .._study import LOG_LINES, UNFINISHED, Trial
 from . import notices
-from .figures import Picture, uri_of
+from .figures import Picture, picture_of
 from .grid import Grid, make_grid
 from .page import load_template
 
 MOST_HOSTS = 4
 MOST_LOGS = 8
+MOST_RUNS = 200
+MOST_RUNS_UNFOLDED = 16
 MOST_TABLED_CASES = 200
+MOST_FIGURES_OF_A_WORKLOAD = 4
 
 
 @dataclass(frozen=True)
 class Block:
     workload: str
     shared: str
-    picture: Picture | None
+    pictures: list[Picture]
+    remarks: list[str]
+    summary: Grid
     drawn: Grid
+    costs: Grid
     others: Grid
     left_out: int
 
 
-def trial_row(trial: Trial) -> dict[str, str]:
-    ranks = [rank for launch in trial.run.launches for rank in launch.ranks] if trial.run else []
+@dataclass(frozen=True)
+class Fitted:
+    workload: str
+    shared: str
+    pictures: list[Picture]
+    remarks: list[str]
+    lines: Grid
+
+
+def grid_of(rows: Sequence[Cells]) -> Grid:
+    return make_grid(
+        rows, numeric=[n for row in rows[:1] for n in row if n not in cells.TEXT_COLUMNS]
+    )
+
+
+def bare_picture(chart: Chart) -> Picture:
+    """Under a heading that has its settings already."""
+    return picture_of(replace(chart, detail=""))
+
+
+def trial_row(trial: Trial) -> Cells:
     return {
         "point": trial.name,
-        "nodes": f"{trial.point.nodes:,}",
-        "ranks": f"{trial.point.ranks:,}",
+        "nodes": cells.count(trial.point.nodes),
+        "ranks": cells.count(trial.point.ranks),
         "job": trial.job,
-        "hosts": words.listed(list(dict.fromkeys(rank.host for rank in ranks)), MOST_HOSTS),
+        "hosts": words.listed(hosts_of(trial), MOST_HOSTS),
         "state": trial.state,
         "note": trial.cause,
     }
 
 
-def warnings(study: Study, loud: bool) -> list[tuple[str, Caution]]:
+def trial_grid(trials: Sequence[Trial]) -> Grid:
+    """Of too many, those that are not complete come first."""
+    shown = set(sorted(trials, key=lambda trial: trial.state == "complete")[:MOST_RUNS])
+    return grid_of([trial_row(trial) for trial in trials if trial in shown])
+
+
+def warnings(trials: Sequence[Trial], loud: bool) -> list[tuple[str, Caution]]:
     """Each with the trials that had it."""
     names: dict[Caution, list[str]] = {}
-    for trial in study.trials:
+    for trial in trials:
         for warning in notices.warnings(trial.run, loud) if trial.run else ():
             names.setdefault(warning, []).append(trial.name)
     return [(words.listed(names[warning], 6), warning) for warning in names][
@@ -57,122 +102,118 @@ def warnings(study: Study, loud: bool) -> list[tuple[str, Caution]]:
     ]
 
 
-def devices(study: Study) -> dict[str, list[str]]:
-    """With the trials that had each. A CPU rank is only as large as its share of the cores."""
-    names: dict[str, list[str]] = {}
-    for trial in study.trials:
-        kinds = {
-            f"{rank.device}, {words.counted(rank.threads, 'thread')} a rank"
-            if launch.backend == "cpu"
-            else rank.device
-            for launch in (trial.run.launches if trial.run else ())
-            for rank in launch.ranks
-        }
-        for kind in sorted(kinds):
-            names.setdefault(kind, []).append(trial.name)
-    return names
+def named_rows(curve: Curve, name: str, rows: Iterable[Cells]) -> list[Cells]:
+    return [
+        {"curve": "" if number else str(curve.number), "settings": "" if number else name, **row}
+        for number, row in enumerate(rows)
+    ]
 
 
-def spread(values: Sequence[float]) -> str:
-    if len(values) < 2:
-        return words.NOTHING
-    return f"{words.si(min(values), 's')} to {words.si(max(values), 's')}"
+def point_grid(analysis: Analysis, curves: Sequence[Curve], names: dict[Curve, str]) -> Grid:
+    rows = []
+    for curve in curves:
+        own = [cells.point_cells(curve, each) for each in curve.points]
+        own += cells.extrapolated_cells(curve, analysis.forecasts[curve])
+        rows += named_rows(curve, names[curve], own)
+    return grid_of(rows)
 
 
-def figures(series: Series, measured: Measured) -> dict[str, str]:
-    speed_up, efficiency = series.speed_up(measured), series.efficiency(measured)
+def summary_row(analysis: Analysis, curve: Curve) -> Cells:
+    last, forecast = curve.measured[-1], analysis.forecasts[curve]
+    figures = cells.point_cells(curve, last)
     return {
-        "nodes": f"{measured.point.nodes:,}",
-        "ranks": f"{measured.point.ranks:,}",
-        "repeats": str(len(measured.times_s)),
-        "time": words.si(measured.time_s, "s"),
-        "range": spread(measured.times_s),
-        "rate per device": words.si(measured.rate, series.unit),
-        "speed-up": f"{speed_up:.2f}" if math.isfinite(speed_up) else words.NOTHING,
-        "efficiency": words.percent(efficiency, decimals=int(efficiency < 0.0995)),
+        "largest point": str(last.point),
+        **{name: figures[name] for name in ("speed-up", "efficiency", "efficiency 95%")},
+        "below threshold": cells.drop_cell(analysis, curve),
+        "test of the extrapolation": f"{forecast.test_error:+.1%}" if forecast.test else "",
     }
 
 
-def grid_of(named: Sequence[tuple[str, Series]], warned: set[Point]) -> Grid:
-    rows = [
-        {
-            "case": str(series.case.case) if measured is series.base else "",
-            "settings": name if measured is series.base else "",
-            **figures(series, measured),
-            "note": "; ".join(
-                ["base"] * (measured is series.base)
-                + ["see the warning"] * (measured.point in warned)
-            ),
-        }
-        for name, series in named
-        for measured in series.measured
-    ]
-    return make_grid(rows, numeric=figures(named[0][1], named[0][1].base) if named else ())
-
-
-def picture_of(named: Sequence[tuple[str, Series]], cases: int, points: list[Point]) -> Picture:
-    bases = sorted({series.base.point for _, series in named})
-    caption = f"Against a base of {' or '.join(map(str, bases))}. Dashes are the ideal."
-    if any(len(measured.rates) > 1 for _, series in named for measured in series.measured):
-        caption += " Lines join the medians of the repeats, which are the pale dots."
-    if cases > len(named):
-        caption += f" These are {len(named)} of {cases:,} cases."
-    title = f"Scaling of {named[0][1].case.workload}"
-    return Picture(title, "", caption, uri_of(scaling.plot(named, points)))
-
-
-def block_of(every: Sequence[Series], points: list[Point], warned: set[Point]) -> Block:
-    shared, varying = words.split_settings([series.case.settings for series in every])
-    named = [
-        (words.settings({name: series.case.settings.get(name) for name in varying}), series)
-        for series in every
-    ]
-    curves = [pair for pair in named if len(pair[1].measured) > 1]
-    drawn = words.thinned(curves or named, scaling.MOST_SERIES)
-    others = [pair for pair in named if not any(pair is each for each in drawn)]
+def block_of(analysis: Analysis, family: Sequence[Curve], title: str, with_pictures: bool) -> Block:
+    names = dict(zip(family, names_of(family)))
+    lines = charts.drawn_of(family)
+    drawn = lines or words.thinned(family, MOST_CURVES)
+    others = [curve for curve in family if curve not in drawn]
     tabled = words.thinned(others, MOST_TABLED_CASES)
+    every = charts.family_charts(analysis, family, "", apart=False) if with_pictures else ()
+    brief = len(lines) > 2
+    summary = [named_rows(it, names[it], [summary_row(analysis, it)])[0] for it in lines if brief]
     return Block(
-        every[0].case.workload,
-        words.settings(shared),
-        picture_of(drawn, len(named), points) if curves else None,
-        grid_of(drawn, warned),
-        grid_of(tabled, warned),
+        family[0].workload,
+        title,
+        list(map(bare_picture, every)),
+        cells.shared_remarks(analysis, drawn, brief),
+        grid_of(summary),
+        point_grid(analysis, drawn, names),
+        grid_of([row for it in drawn for row in named_rows(it, names[it], cells.cost_cells(it))]),
+        point_grid(analysis, tabled, names),
         len(others) - len(tabled),
     )
 
 
-def blocks(study: Study) -> list[Block]:
-    runs = [(trial.point, trial.run) for trial in study.trials if trial.run]
-    points = sorted({trial.point for trial in study.trials})
-    warned = {point for point, run in runs if notices.warnings(run, loud=True)}
-    workloads: dict[str, list[Series]] = {}
-    for series in find_series(runs):
-        workloads.setdefault(series.case.workload, []).append(series)
-    return [block_of(every, points, warned) for every in workloads.values()]
+def blocks(analysis: Analysis) -> list[Block]:
+    every = families(analysis.curves, analysis.options.by)
+    pictured = {
+        first
+        for firsts in by_workload(family[0] for family in every).values()
+        for first in words.thinned(firsts, MOST_FIGURES_OF_A_WORKLOAD)
+    }
+    titled = zip(every, family_names(every, whole=True))
+    return [block_of(analysis, family, title, family[0] in pictured) for family, title in titled]
 
 
-def render_study(study: Study) -> str:
-    states = Counter(trial.state for trial in study.trials)
-    unfinished = [trial for trial in study.trials if trial.state in UNFINISHED]
+def fitted_of(sweeps: Sequence[Sweep]) -> Fitted:
+    names = dict(zip(sweeps, names_of(sweeps)))
+    pictures = [
+        picture_of(replace(charts.fit_chart(sweep, ""), detail=names[sweep]))
+        for sweep in words.thinned(sweeps, MOST_FIGURES_OF_A_WORKLOAD)
+    ]
+    rows = [
+        {"settings": "" if number else names[sweep], **row}
+        for sweep in sweeps
+        for number, row in enumerate(cells.fit_cells(sweep.fits))
+    ]
+    remarks = list(cells.fit_remarks([fit for sweep in sweeps for fit in sweep.fits]))
+    workload, shared = sweeps[0].settings["workload"], split_settings(sweeps)[0]
+    return Fitted(workload, shared, pictures, remarks, grid_of(rows))
+
+
+def title_and_facts(analysis: Analysis) -> tuple[str, dict[str, str]]:
+    folders = words.listed(list(folder_names(analysis.trials).values()), 6)
+    kinds = sorted({curve.kind for curve in analysis.curves} & {"strong", "weak"})
+    facts = {"Scaling": " and ".join(kinds), "Device": "; ".join(devices(analysis.trials))}
+    facts["Threshold"] = f"{100 * analysis.options.threshold:g}% efficiency"
+    if len(analysis.studies) != 1 or len(analysis.studies[0].trials) != len(analysis.trials):
+        return f"scaling of {folders}", facts
+    study = analysis.studies[0]
+    plan = f"{words.counted(study.planned_cases, 'case')} on the {study.backend} back end"
+    title = study.label or f"scaling of {PurePath(study.subject).name}"
+    return title, {"Command": study.command, "Plan": plan, **facts}
+
+
+def render_study(analysis: Analysis) -> str:
+    trials = analysis.trials
+    states = Counter(trial.state for trial in trials)
+    unfinished = [trial for trial in trials if trial.state in UNFINISHED]
     wrong = [t.name for t in unfinished if t.run and any(c.status == "wrong" for c in t.run.cases)]
     logs = [(t.name, t.log.lines[-LOG_LINES:]) for t in unfinished if t.log and t.log.lines]
-    kinds = devices(study)
-    scales = {c.params.get("scale") for t in study.trials if t.run for c in t.run.cases} - {None}
+    title, facts = title_and_facts(analysis)
     return load_template("study.html").render(
-        title=study.label or f"scaling of {PurePath(study.subject).name}",
-        facts={
-            "Command": study.command,
-            "Plan": f"{words.counted(study.planned_cases, 'case')} on the {study.backend} back end",
-            "Scaling": " and ".join(sorted(map(str, scales))),
-            "Device": "; ".join(kinds),
-        },
+        title=title,
+        facts=facts,
         tally=", ".join(f"{count:,} {state}" for state, count in states.items()),
         unfinished=unfinished,
+        submitted=bool(analysis.studies),
         wrong=words.listed(wrong, 6),
-        loud_warnings=warnings(study, loud=True),
-        warnings=warnings(study, loud=False),
-        devices={kind: words.listed(names, 6) for kind, names in kinds.items()},
-        trials=make_grid([trial_row(trial) for trial in study.trials], numeric=("nodes", "ranks")),
-        blocks=blocks(study),
+        loud_warnings=warnings(trials, loud=True),
+        warnings=warnings(trials, loud=False),
+        devices={kind: words.listed(names, 6) for kind, names in devices(trials).items()},
+        notes=analysis.notes,
+        trials=trial_grid(trials),
+        lost=trial_grid([trial for trial in trials if trial.state != "complete"]),
+        run_count=len(trials),
+        folded=len(trials) > MOST_RUNS_UNFOLDED,
+        blocks=blocks(analysis),
+        fits=[fitted_of(sweeps) for sweeps in by_workload(analysis.sweeps).values()],
         logs=dict(logs[:MOST_LOGS]),
     )

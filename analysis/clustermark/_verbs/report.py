@@ -13,7 +13,9 @@ from .._plots.catalogue import flattened, report_charts
 from .._report.page import render
 from .._report.study import render_study
 from .._results import read_run
-from .._study import MANIFEST, UNFINISHED, is_study, read_study
+from .._scaling.analysis import analyse
+from .._scaling.options import Options
+from .._study import MANIFEST, UNFINISHED, is_study
 from . import say
 
 
@@ -43,11 +45,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def report_study(folder: Path, output: Path | None) -> int:
-    study = read_study(folder)
+    analysis = analyse([folder], Options())
     page = output or folder / "report.html"
     check_output(page, folder / MANIFEST)
-    write_output(page, render_study(study))
-    for trial in study.trials:
+    write_output(page, render_study(analysis))
+    for trial in analysis.trials:
         if trial.state in UNFINISHED:
             say(f"{trial.name}, {trial.state}: {trial.cause}")
     say(f"the report is in {page}")
