@@ -4,12 +4,13 @@
 #   sbatch --nodes=64 check.sbatch --expect 'gpu[01-64]'
 #   sbatch --nodes=64 --time=01:30:00 check.sbatch --level 3 --seconds 3600
 #
-# What follows the script's name goes to `clustermark check`, but for -o and --junit. The verdict is
-# at the end of check-JOB.log, and is the job's exit status: 0 PASS, 1 FAIL, 3 INCOMPLETE. Beside the
-# log are check-JOB.h5, .xml (JUnit) and .html. If Slurm requeues the job, it goes on with its file.
+# What follows the script's name goes to `clustermark check`, but for -o, --junit and --resume. The
+# verdict is at the end of check-JOB.log, and is the job's exit status: 0 PASS, 1 FAIL, 3 INCOMPLETE.
+# Beside the log are check-JOB.h5, .xml (JUnit) and .html. A requeued job goes on with its file.
 #
-#   CLUSTERMARK      the program (default: the one on PATH)
-#   SLURM_MPI_TYPE   srun's MPI plug-in (default: pmix)
+#   CLUSTERMARK          the program (default: the one on PATH)
+#   CLUSTERMARK_RESUME   the number of a job that was cut short: goes on with its file
+#   SLURM_MPI_TYPE       srun's MPI plug-in (default: pmix)
 #
 #SBATCH --job-name=clustermark-check
 #SBATCH --output=check-%j.log
@@ -23,7 +24,13 @@
 set -u
 
 program=${CLUSTERMARK:-clustermark}
-name=check-$SLURM_JOB_ID
+name=check-${CLUSTERMARK_RESUME:-$SLURM_JOB_ID}
+
+has_results() { [ -e "$name.h5" ] || [ -e "$name.h5.parts" ]; }
+if [ "${CLUSTERMARK_RESUME:-}" ] && ! has_results; then
+    echo "CLUSTERMARK_RESUME: there is no $name.h5 in $PWD" >&2
+    exit 2
+fi
 
 # Unbound ranks bind themselves near their GPUs.
 check() {
@@ -32,13 +39,13 @@ check() {
     status=$?
 }
 
-check "$@"
+check ${CLUSTERMARK_RESUME:+--resume} "$@"
 # A GPU that dies in mid-communication ends the step. A second one goes on without it.
 if grep -qsE '"cause": "(error|hang)"' "$name.h5.parts"/ending-*.json; then
     check --resume "$@"
 fi
 
-if [ -e "$name.h5" ] || [ -e "$name.h5.parts" ]; then
+if has_results; then
     "$program" report "$name.h5"
 fi
 exit $status

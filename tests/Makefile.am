@@ -76,6 +76,8 @@ bench-scale: tests/bench/scale$(EXEEXT)
 # BENCH=NAME chooses one. The launcher binds each rank to a core.
 bench: tests/bench/bench$(EXEEXT)
 	@case '$(BENCH)' in '' | scale) $(MAKE) --no-print-directory bench-scale;; esac
+	@case '$(BENCH)' in '' | check) $(MAKE) --no-print-directory bench-check;; esac
+	@case '$(BENCH)' in '' | verdict) $(MAKE) --no-print-directory bench-verdict;; esac
 	@case '$(BENCH)' in '' | report) $(PYTHON) -B $(srcdir)/tests/bench/report.py;; esac
 	@export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1; status=0; \
 	for ranks in 1 2; do \

@@ -29,12 +29,12 @@ def rings(ranks, size, slow=None, gb_per_s=400, **changes):
 
 def scan(nodes, each, share=lambda a, b: 1, within=False, leaf=16, only=None, **changes):
     """Every pair of a rail, or of a node, at `share(a, b)` of 80 GB/s."""
-    pairs = [
+    pairs = only or [
         (a, b)
         for a, b in itertools.combinations(range(nodes * each), 2)
         if (a // each == b // each if within else a % each == b % each)
     ]
-    a, b = np.transpose(only or pairs)
+    a, b = np.transpose(pairs)
     rates = 80e9 * np.array([share(*pair) for pair in zip(a, b, strict=True)])
     hops = 0 if within else np.where(a // each // leaf == b // each // leaf, 1, 3)
     figures = {"bytes_per_s": rates, "time_s": 2**26 / rates, "time_min_s": 2**26 / rates / 1.01}

@@ -8,4 +8,9 @@ nobase_dist_doc_DATA += docs/acceptance.md docs/check.md
 
 CHECK_TESTS = tests/cli/test_check.py tests/emulator/test_check_gpus.py tests/slurm/test_check.py
 TESTS += $(CHECK_TESTS)
-EXTRA_DIST += $(CHECK_TESTS) tests/checks.py
+EXTRA_DIST += $(CHECK_TESTS) tests/checks.py tests/bench/check.py
+
+bench-check: clustermark$(EXEEXT) source-root
+	@OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 CLUSTERMARK_MPIEXEC='$(MPIEXEC)' \
+		$(PYTHON) -B $(srcdir)/tests/bench/check.py clustermark$(EXEEXT)
+.PHONY: bench-check

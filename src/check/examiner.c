@@ -8,13 +8,17 @@
 #include "src/cluster/roll.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 /* The judge asks for no more than this; the bound is kept here too, for the job's time. */
 enum { MOST_WAVES = 4, MOST_ABSENT_SAID = 8 };
-/* Level 2 has five minutes, and a wave can take one. Its first wave is never left out. */
-#define LAST_WAVE_S 210.0
+/*
+ * By level: no wave but the first begins later. Slurm kills a health check after 60 s, and level 2
+ * has five minutes; docs/check.md reckons how long a wave can take.
+ */
+static const double last_wave_s[] = {INFINITY, 25, 210, INFINITY};
 
 void cm_check_free(struct cm_check *check)
 {
@@ -95,12 +99,14 @@ static bool judge(const struct cm_course *course, bool finished, struct cm_judge
     return ok;
 }
 
-static bool wants_wave(const struct cm_course *course, const struct cm_judgement *judgement, int wave)
+static bool wants_wave(const struct cm_course *course, const struct cm_judgement *judgement,
+                       int wave)
 {
     const struct cm_check *check = course->run->context;
-    bool late = check->level == 2 && wave > 0 && cm_now() - check->began_s > LAST_WAVE_S;
+    bool late = wave > 0 && cm_now() - check->began_s > last_wave_s[check->level];
     if (late && judgement->retest_count)
-        cm_say("level 2 has no time for more retests, so the verdict rests on those made");
+        cm_say("level %d has no time for more retests, so the verdict rests on those made",
+               check->level);
     return judgement->retest_count && !course->complete && wave < MOST_WAVES && !late;
 }
 

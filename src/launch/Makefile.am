@@ -1,4 +1,4 @@
-nobase_dist_doc_DATA += docs/launch.md
+nobase_dist_doc_DATA += docs/launch.md docs/slurm.md
 
 libclustermark_a_SOURCES += \
 	src/cluster/binding.c src/cluster/binding.h src/cluster/gpus.c src/cluster/gpus.h \

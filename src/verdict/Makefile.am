@@ -12,6 +12,7 @@ libclustermark_a_SOURCES += \
 nobase_dist_pkgdata_DATA += jobs/criteria/models/ranges.yaml jobs/criteria/peers.yaml \
 	jobs/criteria/a100-8.yaml jobs/criteria/h100-8.yaml jobs/criteria/h200-8.yaml \
 	jobs/criteria/b200-8.yaml jobs/criteria/gb200-4.yaml
+nobase_dist_doc_DATA += docs/criteria.md docs/verdict.md
 
 if HAVE_CMOCKA
 check_PROGRAMS += tests/unit/verdict

@@ -33,7 +33,8 @@ static bool is_graver(const struct cm_charge *now, const struct cm_charge *befor
 
 /*
  * `check` blames nothing that it measured only once, unless it ran to its end without suspecting
- * it, as under other criteria. Other runs have no retests to wait for.
+ * it, as under other criteria. A pair that a retest brought in was left for lack of time. Other
+ * runs have no retests to wait for.
  */
 static bool is_confirmed(const struct cm_inquiry *inquiry, const struct cm_charge *charge)
 {
@@ -42,7 +43,9 @@ static bool is_confirmed(const struct cm_inquiry *inquiry, const struct cm_charg
         return true;
     const struct cm_past_launch *launch = cm_launch_of(subject);
     int retests = cm_retests_so_far(inquiry, subject);
-    return launch->check_level < 0 || (launch->finished && retests < CM_MOST_RETESTS) ||
+    bool unsuspected =
+        launch->finished && retests < CM_MOST_RETESTS && subject->seen[0]->source->retest_of < 0;
+    return launch->check_level < 0 || unsuspected ||
            (retests && charge->kind == CM_CLUSTER_FINDING && !charge->doubt);
 }
 

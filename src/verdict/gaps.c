@@ -79,6 +79,25 @@ static void report_idle(struct cm_inquiry *inquiry, const struct cm_past_case *c
                                       .seat_count = 1});
 }
 
+/* A GPU that was absent and is back has still to take the tests that it missed. */
+static void report_returned(struct cm_inquiry *inquiry, const struct cm_past_launch *launch)
+{
+    for (size_t i = 0; i < launch->absent.count; i++) {
+        const struct cm_absent_row *row = cm_rows_at(&launch->absent, i);
+        int host = cm_find_host(inquiry->evidence, row->host);
+        const struct cm_presence *now = inquiry->present[host];
+        if (now && !now->absent.count && cm_is_later(now->launch, launch) &&
+            !is_made_up(inquiry, launch, host))
+            report(inquiry,
+                   (struct cm_charge){
+                       .text = cm_phrase(
+                           inquiry, "%s lacked a GPU in %s, and has had no check as thorough since",
+                           row->host, launch->origin),
+                       .test = "inventory",
+                       .host = row->host});
+    }
+}
+
 static void report_unfinished(struct cm_inquiry *inquiry, const struct cm_past_launch *launch)
 {
     struct cm_list seats = {0};
@@ -182,6 +201,7 @@ void cm_report_gaps(struct cm_inquiry *inquiry)
         const struct cm_past_launch *launch = evidence->launches.items[i];
         if (launch->last && !launch->finished)
             report_unfinished(inquiry, launch);
+        report_returned(inquiry, launch);
         report_warnings(inquiry, launch);
     }
     for (size_t i = 0; i < inquiry->subject_count; i++)

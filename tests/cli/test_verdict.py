@@ -49,6 +49,13 @@ def test_a_retest_confirms_or_clears_and_a_check_waits_for_it(clustermark):
     assert sum("only a suspect" in found["text"] for found in verdict["findings"]) == 2
 
 
+def test_a_pair_that_was_first_seen_in_the_last_retest_is_only_a_suspect(clustermark):
+    ring = scan(6, 1, only=[(0, 1), (1, 2), (2, 3), (3, 4), (4, 5), (0, 5)])
+    last = again(scan(6, 1, halved(0), only=[(0, 3), (1, 2), (4, 5)]), 0)
+    verdict = judge(clustermark, stored(clustermark, [ring, last], 6, 1, launch=CHECK))
+    assert (verdict["named"], verdict["exclude"]) == ([("untested", 1, 4)], "")
+
+
 def test_one_slow_slice_of_a_soak_counts_and_waiting_does_not(clustermark):
     def piece(seed, compute_s):
         phases = {"compute": compute_s, "communication": 1e-3}
@@ -221,6 +228,14 @@ def test_absent_gpus_and_nodes(clustermark):
     short = stored(clustermark, [gemms(3)], 1, 3, "b.h5", first_node=3, launch=CHECK)
     whole = stored(clustermark, [gemms(8)], 2, 4, launch=CHECK)
     assert judge(clustermark, short, whole)["named"] == [("node", 3)]
+
+
+@pytest.mark.parametrize(("level", "named"), [(1, [("untested", 2)]), (2, [])])
+def test_a_gpu_that_is_back_must_take_the_level_that_it_missed(clustermark, level, named):
+    absent = {"launches/0/absent": table("absent", 1, host="node0002", local_rank=1, reason="lost")}
+    old = stored(clustermark, [gemms(2)], 2, 1, "old.h5", launch=CHECK, tables=absent)
+    new = stored(clustermark, [gemms(4)], 2, 2, day=1, launch={"check_level": level})
+    assert judge(clustermark, old, new)["named"] == named
 
 
 @pytest.mark.parametrize("status", ["skipped", "failed"])
