@@ -1,16 +1,11 @@
 """The report in headless Chromium."""
 
 import re
-import sys
-from pathlib import Path
 
 import h5py
 import pytest
 import showcase
 from browser import CHROMIUM, browser
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "analysis"))
-
 from clustermark._cli import main
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")

@@ -3,8 +3,6 @@
 import csv
 import io
 import re
-import sys
-from pathlib import Path
 
 import logs
 import numpy as np
@@ -15,16 +13,13 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from pages import Page
 from synthetic import all_reduce, gemm, table, table_of
-
-ROOT = Path(__file__).resolve().parents[2]
-sys.path.insert(0, str(ROOT / "analysis"))
-
-from clustermark import InputError, load, plots  # noqa: E402
-from clustermark._cli import main  # noqa: E402
-from clustermark._export import csv_text  # noqa: E402
-from clustermark._plots import catalogue, pairs  # noqa: E402
-from clustermark._report.page import render  # noqa: E402
-from clustermark._results import read_run  # noqa: E402
+from in_process import ANALYSIS
+from clustermark import InputError, load, plots
+from clustermark._cli import main
+from clustermark._export import csv_text
+from clustermark._plots import catalogue, pairs
+from clustermark._report.page import render
+from clustermark._results import read_run
 
 RANKS = 32
 FAULTS = showcase.faults_of(RANKS)
@@ -284,7 +279,7 @@ def test_a_bad_export_gets_one_line_and_loses_nothing(tmp_path, capsys):
 
 
 def test_the_manuals_example_runs_and_lists_every_figure(path, monkeypatch):
-    manual = (ROOT / "docs/report.md").read_text()
+    manual = (ANALYSIS.parent / "docs/report.md").read_text()
     assert set(re.findall(r"^\| `(\w+)` \|", manual, re.M)) == set(catalogue.KINDS)
     assert set(catalogue.KINDS) <= set(plots.__all__)
     saved, names = [], {}

@@ -16,13 +16,10 @@ import numpy as np
 import pytest
 from cases import FAULTY, seed_of
 from pages import Page
-
-ANALYSIS = Path(__file__).resolve().parents[2] / "analysis"
-sys.path.insert(0, str(ANALYSIS))
-
-from clustermark._cli import main  # noqa: E402
-from clustermark._plots import curves, pairs, power, ranks  # noqa: E402
-from clustermark._results import read_run  # noqa: E402
+from in_process import ANALYSIS
+from clustermark._cli import main
+from clustermark._plots import curves, pairs, power, ranks
+from clustermark._results import read_run
 
 HOSTILE = "<script>$\\no{$</script>&lt;"
 GEMM = {"workload": "gemm", "dtype": "fp32", "m": 32, "n": 32, "k": 32, "cache": "hot"}

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import shutil
 from xml.etree import ElementTree
 
@@ -12,7 +13,8 @@ import numpy as np
 import pytest
 import synthetic
 from clustermark._scaling.charts import all_charts
-from in_process import verb
+from clustermark._scaling.tables import TABLES
+from in_process import ANALYSIS, verb
 from matplotlib.figure import Figure
 from pages import Page
 from studies import FLOPS, collective, strong, write
@@ -298,6 +300,18 @@ def test_each_plot_is_a_function_that_draws_the_tables_figures(study):
     ):
         with pytest.raises(library.InputError, match=cause):
             call()
+
+
+def test_the_manuals_example_runs_and_its_columns_exist(folder, study, tmp_path, monkeypatch):
+    manual = (ANALYSIS.parent / "docs/scaling-analysis.md").read_text()
+    (tmp_path / "study").symlink_to(folder)
+    monkeypatch.chdir(tmp_path)
+    exec(manual.split("```python")[1].split("```")[0], {})
+    assert (tmp_path / "efficiency.pdf").read_bytes().startswith(b"%PDF")
+    for name in TABLES:
+        (row,) = re.findall(rf"^\| `{name}` \|.*\|(.*)\|$", manual, re.MULTILINE)
+        columns = re.findall(r"`(\w+)`", re.sub(r"\(.*?\)", "", row))
+        assert columns and set(columns) <= set(getattr(study, name)), name
 
 
 @pytest.mark.parametrize(

@@ -2,16 +2,11 @@
 
 import json
 import shutil
-import sys
-from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
 from pages import Page
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "analysis"))
-
 from clustermark._cli import main
 
 HOSTILE = "<script>$\\no{$</script>&lt;"
@@ -82,11 +77,10 @@ def edit(path, row, **values):
 
 
 @pytest.fixture
-def study(tmp_path, real_run, monkeypatch, capsys):
-    def report(status=0):
+def study(tmp_path, real_run, capsys):
+    def report(*options, status=0):
         (tmp_path / "study.json").write_text(json.dumps(folder.manifest))
-        monkeypatch.setattr(sys, "argv", ["clustermark", "report", str(tmp_path)])
-        assert main() == status
+        assert main(["report", str(tmp_path), *options]) == status
         return capsys.readouterr().err if status else Page(tmp_path / "report.html")
 
     folder = Folder(tmp_path, real_run)
@@ -127,6 +121,14 @@ def test_weak_scaling_goes_by_the_rate_and_a_case_in_groups_by_its_slowest(study
     page = study.report()
     assert column(page, "efficiency") == ["100%", "80%", "100%", "25%"]
     assert column(page, "speed-up")[1] == "3.20"
+
+
+def test_a_studys_figures_are_exported(study):
+    for nodes in (1, 2):
+        edit(study.add(nodes), GEMM, status="skipped")
+    study.report("--export", str(study.path / "figures"), "--export-format", "svg")
+    names = {it.name for it in (study.path / "figures").iterdir()}
+    assert {"all_reduce-efficiency.svg", "all_reduce-efficiency.csv"} <= names
 
 
 def test_each_point_has_its_state_and_cause(study):

@@ -12,7 +12,7 @@ from .._hdf5 import Row
 
 @dataclass(frozen=True)
 class Chart:
-    """Both functions are called only when needed: a page wants no table, and a caller one figure."""
+    """Each function is called only if needed: a page wants no table, and a caller one figure."""
 
     name: str  # of its exported files, without an ending; any text will do
     title: str

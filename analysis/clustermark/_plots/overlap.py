@@ -49,7 +49,7 @@ def parts_s(case: Case) -> tuple[float, float]:
 
 
 def together_s(case: Case) -> float:
-    """As timed in turn with the parts; the case's own samples came earlier, and may have drifted."""
+    """As timed in turn with the parts; the case's own samples came earlier, and may differ."""
     if not case.has("phases/together"):
         return case.time_s
     return float(np.median(np.nanmax(case.array("phases/together"), axis=0)))
@@ -83,7 +83,8 @@ def plot_overlap(cases: Sequence[Case]) -> Figure:
 def overlap_table(cases: Sequence[Case]) -> Iterator[Row]:
     metrics = ("compute_s", "communication_s", "overlap", "overlap_ci")
     for case in cases:
-        yield {**identity(case), "together_s": together_s(case), **{it: case.metric(it) for it in metrics}}
+        parts = {name: case.metric(name) for name in metrics}
+        yield {**identity(case), "together_s": together_s(case), **parts}
 
 
 def overlap_charts(run: Run) -> Iterator[Chart]:

@@ -118,7 +118,7 @@ def draw_estimates(
 
 
 def mark_losses(axes: Axes, sizes: Sizes, curves: Sequence[Curve], legend: Legend) -> None:
-    """On the axis, where it cannot pass for a figure; in a curve's colour if only one lost a run."""
+    """On the axis, where it cannot pass for a figure; in a curve's colour if only one has it."""
     style: Any = {"marker": "x", "linestyle": "", "markersize": 6, "markeredgewidth": 1.5}
     colours: dict[int, str] = {}
     for colour, curve in zip(COLOURS, curves):

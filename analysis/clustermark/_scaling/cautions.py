@@ -30,7 +30,10 @@ def base_cautions(curve: Curve) -> Iterator[str]:
     wide = [each for each in beyond if each.point.nodes > 1]
     if curve.communicates and base.point.nodes == 1 and wide:
         if curve.kind == "collective":
-            yield "The base uses no network, so efficiency compares the network with a node's own links."
+            yield (
+                "The base uses no network, so efficiency compares the network with a node's own "
+                "links."
+            )
         elif curve.step_efficiency(wide[0]) < STEP_TO_NETWORK:
             yield (
                 "The base uses no network, and the step on to it costs over "

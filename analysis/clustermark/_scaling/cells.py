@@ -127,10 +127,11 @@ def cost_cells(curve: Curve) -> list[Cells]:
 
 def line_cells(fit: Fit, line: Line) -> Cells:
     whole, rate = line is fit.whole, partial(words.si, unit="B/s")
+    sizes = f"{rough_size(line.least_bytes)}..{rough_size(line.most_bytes)}"
     return {
         "nodes": count(fit.point.nodes) if whole else "",
         "ranks": count(fit.point.ranks) if whole else "",
-        "sizes": f"{'' if whole else 'or '}{rough_size(line.least_bytes)}..{rough_size(line.most_bytes)}",
+        "sizes": sizes if whole else f"or {sizes}",
         "latency": seconds(line.latency_s.value),
         "latency 95%": between(line.latency_s, seconds),
         "busbw": rate(bus_bandwidth(fit, line).value),
@@ -148,13 +149,19 @@ def fit_remarks(fits: Sequence[Fit]) -> Iterator[str]:
     if any(fit.pieces for fit in fits):
         yield "Where one line fits badly, as across a switch of protocol, the pieces follow it."
     if any(line.misfit > BAD_MISFIT for fit in fits for line in fit.pieces or [fit.whole]):
-        yield f"With a misfit over {words.percent(BAD_MISFIT)}, a latency and a bandwidth do not describe the times."
+        yield (
+            f"With a misfit over {words.percent(BAD_MISFIT)}, a latency and a bandwidth do not "
+            "describe the times."
+        )
     if any(math.isnan(line.latency_s.value + line.bytes_per_s.value) for line in lines):
         yield "A dash is a figure that those sizes do not determine."
     if any(fit.time_s[0] > 2 * fit.whole.latency_s.value for fit in fits):
-        yield "Even the smallest size takes over twice the latency: that is the line's intercept, not the time of a small message."
+        yield (
+            "Even the smallest size takes over twice the latency: that is the line's intercept, "
+            "not the time of a small message."
+        )
     if any(line.repeats < 2 for line in lines):
-        yield "From one run, an interval covers the scatter about the line, and not how runs differ."
+        yield "From one run, an interval covers the scatter about the line, not how runs differ."
 
 
 def drop_cell(analysis: Analysis, curve: Curve) -> str:

@@ -27,7 +27,7 @@ def find_drop(curve: Curve, threshold: float) -> Drop:
     below = [each for each in beyond if curve.efficiency(each).value < threshold]
     tail = list(itertools.takewhile(below.__contains__, reversed(beyond)))[::-1]
     holds = [curve.base, *beyond][-len(tail) - 1]
-    # The place is certain if the last point that holds is clearly above, and the rest clearly below.
+    # It is certain if the last point that holds is clearly above, and the rest clearly below.
     margins = [threshold - curve.efficiency(each).high for each in tail]
     if holds is not curve.base:
         margins.append(curve.efficiency(holds).low - threshold)

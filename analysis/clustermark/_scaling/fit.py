@@ -34,7 +34,7 @@ class Range(NamedTuple):
 
 @dataclass(frozen=True)
 class Line:
-    """`latency_s` and `bytes_per_s` are NaN where these sizes do not tell them from 0 or infinity."""
+    """`latency_s` and `bytes_per_s` are NaN where these sizes do not determine them."""
 
     least_bytes: float
     most_bytes: float

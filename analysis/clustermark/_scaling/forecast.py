@@ -86,7 +86,7 @@ def fit_forms(points: Sequence[Measured], wanted: Sequence[Point]) -> list[Model
 
 
 def work_at(before: Measured, last: Measured, ranks: int) -> float:
-    """A device's work is p^k (c + d/p): that covers a share, a whole, and a collective's (p-1)/p."""
+    """A device's work is p^k (c + d/p): a share, a whole, or a collective's (p-1)/p."""
     p, q = before.point.ranks, last.point.ranks
     power = round(math.log(last.work / before.work) / math.log(q / p))
     at_p, at_q = before.work / p**power, last.work / q**power

@@ -43,7 +43,7 @@ def scaling(
 ) -> Figure:
     """`panels`, of time, rate, speed_up and efficiency, against the size of the job.
 
-    `curves` has up to seven numbers from `study.curves`; without it, the first workload's are drawn.
+    `curves` has up to seven numbers from `study.curves`; by default, the first workload's.
     """
     drawn = chosen(study, curves, lambda curve: bool(curve.measured), "a verified point")
     names = [panels] if isinstance(panels, str) else panels or of_curves.default_panels(drawn)
@@ -58,7 +58,7 @@ def scaling(
 
 
 def scaling_parts(study: Scaling, curves: int | Iterable[int] | None = None) -> Figure:
-    """The shares of compute, communication and waiting at each size, with a panel for each curve."""
+    """The shares of compute, communication and waiting at each size; a panel for each curve."""
     what = "compute and communication timed apart"
     return scaling_costs.plot_parts(chosen(study, curves, scaling_costs.has_parts, what))
 

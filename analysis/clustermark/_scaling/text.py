@@ -110,7 +110,8 @@ def brief_row(analysis: Analysis, curve: Curve, headings: dict[Point, str]) -> C
         half = 50 * (efficiency.high - efficiency.low)
         text = cells.share(efficiency.value) + (f"+-{half:.0f}" if half >= 0 else "")
         if efficiency.factor > LOPSIDED:
-            text = f"{cells.share(efficiency.value)} ({100 * efficiency.low:.0f}-{100 * efficiency.high:.0f})"
+            ends = f"{100 * efficiency.low:.0f}-{100 * efficiency.high:.0f}"
+            text = f"{cells.share(efficiency.value)} ({ends})"
         if each is curve.base:
             text = cells.seconds(each.time_s.value)
         row[headings[each.point]] = text + "!" * each.at_fault if each.repeats else each.status
@@ -140,7 +141,8 @@ def in_brief(analysis: Analysis, every: Sequence[Curve]) -> Iterator[str]:
         }
         for curve, own in zip(curves, split_settings(curves)[1])
     ]
-    key = f"Efficiency by {'nodes' if by_nodes else 'nodes x ranks on each'}, with the time at the base"
+    across = "nodes" if by_nodes else "nodes x ranks on each"
+    key = f"Efficiency by {across}, with the time at the base"
     for mark, meaning in (
         ("+-", "+- is half the 95% interval"),
         (" (", "a wide interval is in brackets"),

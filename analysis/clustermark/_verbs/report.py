@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Iterable
 from pathlib import Path
 
 from .. import _words as words
 from .._errors import InputError
 from .._export import FORMATS, export
+from .._files import whole_name
 from .._output import check_output, default_output, write_output
 from .._plots.catalogue import flattened, report_charts
+from .._plots.chart import Chart
 from .._report.page import render
 from .._report.study import render_study
 from .._results import read_run
 from .._scaling.analysis import analyse
+from .._scaling.charts import all_charts
 from .._scaling.options import Options
 from .._study import MANIFEST, UNFINISHED, is_study
 from . import say
@@ -44,7 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def report_study(folder: Path, output: Path | None) -> int:
+def report_study(folder: Path, output: Path | None) -> Iterable[Chart]:
     analysis = analyse([folder], Options())
     page = output or folder / "report.html"
     check_output(page, folder / MANIFEST)
@@ -53,16 +57,12 @@ def report_study(folder: Path, output: Path | None) -> int:
         if trial.state in UNFINISHED:
             say(f"{trial.name}, {trial.state}: {trial.cause}")
     say(f"the report is in {page}")
-    return 0
+    return all_charts(analysis)
 
 
-def run(arguments: argparse.Namespace) -> int:
-    if arguments.export_format and not arguments.export:
-        raise InputError("--export-format needs --export DIR")
-    if is_study(arguments.file):
-        return report_study(arguments.file, arguments.output)
-    results = read_run(arguments.file)
-    page = arguments.output or default_output(results.path, ".html")
+def report_run(path: Path, output: Path | None) -> Iterable[Chart]:
+    results = read_run(path)
+    page = output or default_output(results.path, ".html")
     check_output(page, results.path)
     chosen = report_charts(results)
     write_output(page, render(results, chosen))
@@ -72,8 +72,16 @@ def run(arguments: argparse.Namespace) -> int:
             f"it has {results.case_count} of its {results.launch.planned_cases} cases"
         )
     say(f"the report is in {page}")
+    return flattened(chosen)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.export_format and not arguments.export:
+        raise InputError("--export-format needs --export DIR")
+    report = report_study if is_study(arguments.file) else report_run
+    charts = report(arguments.file, arguments.output)
     if arguments.export:
         kind = arguments.export_format or FORMATS[0]
-        written = export(flattened(chosen), arguments.export, kind, results.path)
+        written = export(charts, arguments.export, kind, whole_name(arguments.file))
         say(f"exported {words.counted(len(written), 'figure')} to {arguments.export}")
     return 0

@@ -73,8 +73,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--base",
         metavar="NODES",
         default="auto",
-        help="a node count; 1x4 for 4 ranks on one node; or smallest (default: the smallest, but for "
-        "a collective the smallest that loads the network)",
+        help="a node count; 1x4 for 4 ranks on one node; or smallest (default: the smallest, but "
+        "for a collective the smallest that loads the network)",
     )
     add(
         "--threshold",
