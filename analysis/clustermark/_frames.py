@@ -17,20 +17,21 @@ from ._results import Array, Case, Launch, Run
 # The columns that a frame has even when it is empty.
 LAUNCH_KEYS = {"run": "int32", "launch": "int32"}
 CASE_KEYS = {**LAUNCH_KEYS, "case": "int32"}
-SAMPLES = {"group": "Int32", "rank": "int32", "sample": "int32", "start_s": "f8", "time_s": "f8"}
-MEDIANS = {"group": "Int32", "rank": "int32", "host": "str", "uuid": "str", "time_s": "f8"}
+SAMPLES = {"group": "Int64", "rank": "int32", "sample": "int32", "start_s": "f8", "time_s": "f8"}
+MEDIANS = {"group": "Int64", "rank": "int32", "host": "str", "uuid": "str", "time_s": "f8"}
 PHASES = {"rank": "int32", "phase": "str", "sample": "int32", "time_s": "f8"}
 PAIRS = {"round": "i8", "source": "i8", "destination": "i8", "time_s": "f8", "bytes_per_s": "f8"}
 METER = {"meter": "i8", "scope": "str", "host": "str"}
 ENERGY = {**METER, "counter_j": "f8", "integral_j": "f8", "power_w": "f8"}
-TELEMETRY = {**LAUNCH_KEYS, "case": "Int32", **METER, "time_s": "f8", "power_w": "f8"}
+TELEMETRY = {**LAUNCH_KEYS, "case": "Int64", **METER, "time_s": "f8", "power_w": "f8"}
 # Never missing, so they stay plain integers; a guard band's `index` is negative.
 WHOLE = {*CASE_KEYS, "rank", "meter", "round", "source", "destination", "index"}
 LAUNCH_JSON = ("libraries", "network", "peaks", "ending")
 
 
-def nullable(values: Array, kind: str = "Int64") -> Any:
-    return pd.arrays.IntegerArray(values.astype(kind.lower()), values == -1)
+def nullable(values: Array) -> Any:
+    """Always Int64: pandas 1.5 joins on a key with NA only if both sides have the same type."""
+    return pd.arrays.IntegerArray(values.astype("int64"), values == -1)
 
 
 def texts(values: Array) -> Array:
@@ -145,6 +146,7 @@ def cases(every: Sequence[Run]) -> pd.DataFrame:
     internal = ("file", "part", "row", "key")
     usual = ["group", *(field.name for field in fields(Case) if field.name not in internal)]
     frame = from_rows(rows, [*CASE_KEYS, *(found[0][2].row if found else usual)])
+    frame["case"] = nullable(frame["case"].to_numpy())  # to join with the telemetry's
     frame = spread_out(frame, [case.params for *_, case in found], "param_")
     return spread_out(frame, [case.metrics for *_, case in found], "metric_")
 
@@ -198,7 +200,7 @@ def samples(_: Run, rows: list[Case]) -> pd.DataFrame | None:
     rank, group, start_s, time_s = found
     taken = ~np.isnan(time_s)
     row, sample = np.nonzero(taken)
-    where = {"group": nullable(group[row], "Int32"), "rank": rank[row].astype("int32")}
+    where = {"group": nullable(group[row]), "rank": rank[row].astype("int32")}
     times = {"start_s": start_s[taken], "time_s": time_s[taken]}
     return pd.DataFrame({**where, "sample": sample.astype("int32"), **times})
 
@@ -208,7 +210,7 @@ def medians(run: Run, rows: list[Case]) -> pd.DataFrame | None:
         return None
     rank, group, time_s = (array[~np.isnan(found[-1])] for array in found)
     known = run.launches[rows[0].launch].ranks
-    where = {"group": nullable(group, "Int32"), "rank": rank.astype("int32")}
+    where = {"group": nullable(group), "rank": rank.astype("int32")}
     who = {"host": [known[it].host for it in rank], "uuid": [known[it].uuid for it in rank]}
     return pd.DataFrame({**where, **who, "time_s": time_s})
 
@@ -258,7 +260,7 @@ def readings(run: Run, only_in_cases: bool) -> Iterator[pd.DataFrame]:
             case[(piece["time_s"] >= start_s) & (piece["time_s"] <= end_s)] = number
         kept = case >= 0 if only_in_cases else slice(None)
         frame = with_meters(from_table(piece[kept]), run.launch)
-        frame.insert(0, "case", nullable(case[kept], "Int32"))
+        frame.insert(0, "case", nullable(case[kept]))
         yield frame
 
 

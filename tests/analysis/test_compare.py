@@ -26,7 +26,7 @@ def made(tmp_path):
 
 
 def compared(*line, status):
-    done = verb("compare", *line, "--format", "json")
+    done = verb("compare", "--format", "json", *line)
     assert (done.status, done.err) == (status, ""), done.out
     return json.loads(done.out)
 

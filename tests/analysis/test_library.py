@@ -1,5 +1,6 @@
 """`clustermark.load`, the manual's example, the synthetic files and the wheel."""
 
+import json
 import os
 import re
 import shutil
@@ -46,7 +47,7 @@ def test_cases_are_the_rows_that_the_program_printed(real):
         held = [None if it is pd.NA or it != it or it == "" else it for it in cases[name]]
         assert held == [row[name] for row in real.rows], name
     assert cases["size"].dropna().tolist() == [64, 4096, 64, 64, 64, 4]
-    assert cases["param_group"][GROUPS] == "2" and cases["in_place"].dtype == "boolean"
+    assert cases["param_group"][GROUPS] == 2 and cases["in_place"].dtype == "boolean"
     assert cases["compute_s"][OVERLAPPED] == real.rows[OVERLAPPED]["metrics"]["compute_s"]
 
 
@@ -108,6 +109,7 @@ def test_meters_and_findings(tmp_path):
         (1, "node0002", 300),
     }
     assert len(during) == (readings["case"] == 1).sum() > 10
+    assert len(readings.merge(results.cases, on=["run", "case"])) == readings["case"].count()
 
 
 def test_a_verdict_in_the_parts_counts_until_the_run_goes_on(tmp_path):
@@ -244,5 +246,5 @@ def test_the_wheel_has_every_file_and_runs_alone(real, tmp_path):
     )
     assert wheel.name.split("-")[1] == version[1]
     command = [sys.executable, "-B", "-m", "clustermark", "compare", real.path, real.path]
-    done = subprocess.run(command, cwd=tmp_path / "site", capture_output=True, text=True)
-    assert done.returncode == 0 and done.stdout.startswith("OK: "), done.stderr
+    done = subprocess.run([*command, "--format=json"], cwd=tmp_path / "site", capture_output=True)
+    assert done.returncode == 0 and json.loads(done.stdout)["verdict"] == "OK", done.stderr

@@ -9,17 +9,17 @@ import numpy as np
 import pytest
 import showcase
 import synthetic
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.figure import Figure
-from pages import Page
-from synthetic import all_reduce, gemm, table, table_of
-from in_process import ANALYSIS
 from clustermark import InputError, load, plots
 from clustermark._cli import main
 from clustermark._export import csv_text
 from clustermark._plots import catalogue, pairs
 from clustermark._report.page import render
 from clustermark._results import read_run
+from in_process import ANALYSIS
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from pages import Page
+from synthetic import all_reduce, gemm, table, table_of
 
 RANKS = 32
 FAULTS = showcase.faults_of(RANKS)

@@ -15,11 +15,11 @@ import h5py
 import numpy as np
 import pytest
 from cases import FAULTY, seed_of
-from pages import Page
-from in_process import ANALYSIS
 from clustermark._cli import main
 from clustermark._plots import curves, pairs, power, ranks
 from clustermark._results import read_run
+from in_process import ANALYSIS
+from pages import Page
 
 HOSTILE = "<script>$\\no{$</script>&lt;"
 GEMM = {"workload": "gemm", "dtype": "fp32", "m": 32, "n": 32, "k": 32, "cache": "hot"}

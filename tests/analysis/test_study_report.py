@@ -6,8 +6,8 @@ import shutil
 import h5py
 import numpy as np
 import pytest
-from pages import Page
 from clustermark._cli import main
+from pages import Page
 
 HOSTILE = "<script>$\\no{$</script>&lt;"
 TINY = {"dtype": "fp32", "cache": "hot"}
@@ -107,7 +107,7 @@ def test_strong_scaling_takes_the_median_of_repeats_and_each_cases_own_base(stud
     for base in ("1 node, 2 ranks", "2 nodes, 4 ranks"):
         assert f"Against a base of {base}." in page.text["scaling"]
     assert {"speed-up (base: 1 node)", "nodes (2 ranks each)"} <= set(page.picture_text("scaling"))
-    assert page.sections - {"warnings"} == {"points", "scaling"}
+    assert page.sections - {"warnings"} == {"points", "scaling", "costs"}
 
 
 def test_weak_scaling_goes_by_the_rate_and_a_case_in_groups_by_its_slowest(study):

@@ -118,9 +118,7 @@ def draw_strand(panels: Sequence[Axes], strand: Strand, number: int, shade: floa
     band_rate = np.array([bandwidth_of(case) * case.time_s for case in banded]) / band_s
     sizes, colour = list(map(size_of, strand)), COLOURS[number]
     marker, every = MARKERS[number], math.ceil(len(sizes) / MOST_MARKERS)
-    for axes, value, (low, high) in zip(
-        panels, (bandwidth_of, time_of), (band_rate, band_s)
-    ):
+    for axes, value, (low, high) in zip(panels, (bandwidth_of, time_of), (band_rate, band_s)):
         (line,) = axes.plot(
             sizes, list(map(value, strand)), c=colour, marker=marker, markevery=every
         )
@@ -145,7 +143,8 @@ def size_tick(value: float, _position: int) -> str:
 
 
 def label_sizes(axes: Axes, sizes: Sequence[float]) -> None:
-    least, most = math.floor(math.log2(min(sizes))), math.ceil(math.log2(max(sizes)))
+    # A size that was rounded down to suit the ranks still counts as its power of two.
+    least, most = math.floor(math.log2(1.01 * min(sizes))), math.ceil(math.log2(max(sizes)))
     axes.set_xscale("log", base=2)
     axes.set_xticks([2.0**power for power in range(least, most + 1, (most - least) // 8 + 1)])
     axes.xaxis.set_major_formatter(FuncFormatter(size_tick))

@@ -82,7 +82,7 @@ def panels_of(cases: Sequence[Case]) -> list[tuple[list[float], str, str]]:
 
 
 @styled()
-def plot(cases: Sequence[Case]) -> Figure:
+def plot(cases: Sequence[Case], every_case: Sequence[Case]) -> Figure:
     panels, powered = panels_of(cases), any(case.power_w > 0 for case in cases)
     figure = new_figure(0.8 + 0.24 * len(cases))
     every = figure.subplots(1, powered + len(panels), sharey=True, squeeze=False)[0]
@@ -90,7 +90,7 @@ def plot(cases: Sequence[Case]) -> Figure:
         draw_power(figure, every[0], cases)
     for axes, panel in zip(every[int(powered) :], panels):
         draw_bars(axes, *panel)
-    names = case_names(cases)
+    names = case_names(every_case)
     for axes in every:
         label_rows(axes, [case_label(case.case, names[case.case]) for case in cases])
     return figure
@@ -111,4 +111,5 @@ def charts(run: Run) -> Iterator[Chart]:
             caption += " A case in groups is shown by its first."
         if len(every) > len(cases):
             caption += f" These are {len(cases)} of {len(every):,} cases."
-        yield Chart("energy", "Energy", "", caption, partial(plot, cases), partial(table, every))
+        draw, rows = partial(plot, cases, every), partial(table, every)
+        yield Chart("energy", "Energy", "", caption, draw, rows)

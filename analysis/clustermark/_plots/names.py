@@ -40,8 +40,11 @@ def take_turns(items: Iterable[Item], kind: Callable[[Item], str]) -> Iterator[I
 
 
 def sample_of(cases: Iterable[Case], most: int) -> list[Case]:
-    """Every workload gets a place before any gets a second, and its longest cases come first."""
-    in_turn = take_turns(sorted(cases, key=lambda case: -case.time_s), lambda case: case.workload)
+    """Every workload gets a place before any gets a second, and so does every type within one.
+    The longest cases come first."""
+    longest = sorted(cases, key=lambda case: -case.time_s)
+    by_type = take_turns(longest, lambda case: f"{case.workload} {case.params.get('dtype')}")
+    in_turn = take_turns(by_type, lambda case: case.workload)
     return sorted(itertools.islice(in_turn, most), key=lambda case: case.case)
 
 

@@ -74,7 +74,10 @@ def table(swing: Swing) -> Iterator[Row]:
 
 
 def ramp(case: Case, way: str) -> str:
-    for name, bound in ((f"ramp_{way}_w_per_s", ""), (f"ramp_{way}_at_least_w_per_s", "no less than ")):
+    for name, bound in (
+        (f"ramp_{way}_w_per_s", ""),
+        (f"ramp_{way}_at_least_w_per_s", "no less than "),
+    ):
         if case.metric(name) > 0:
             return f" It ramps {way} at {bound}{words.si(case.metric(name), 'W/s')}."
     return ""

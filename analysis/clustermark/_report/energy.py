@@ -48,7 +48,7 @@ def figures(case: Case) -> dict[str, str]:
 def table(run: Run) -> Grid:
     every = energy.metered(run)
     cases = sample_of(every, energy.MOST_BARS)
-    names = case_names(cases)
+    names = case_names(every)
     rows = [
         {"case": str(case.case), "workload": names[case.case], **figures(case), "by": reasons(case)}
         for case in cases

@@ -69,7 +69,7 @@ class Scaling:
             values = [row[column] for row in rows]
             for kind, nullable in ((int, "Int64"), (bool, "boolean")):
                 if set(map(type, values)) == {kind, type(None)}:
-                    frame[column] = pd.array(values, dtype=nullable)
+                    frame[column] = pd.Series(values, dtype=nullable)
         return frame
 
 
