@@ -145,7 +145,8 @@ static int check_verb(const struct cm_registry *registry, int argc, char **argv)
     struct cm_check check = {.criteria_name = cm_option(&arguments, "criteria"),
                              .expect = cm_option(&arguments, "expect"),
                              .junit = cm_option(&arguments, "junit"),
-                             .left_out = json_array(), .began_s = cm_now()};
+                             .left_out = json_array(),
+                             .began_s = cm_now()};
     struct cm_run run = cm_run_new(registry, argc, argv);
     run.examiner = &cm_check_examiner;
     run.context = &check;

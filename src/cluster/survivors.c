@@ -60,16 +60,17 @@ static bool survives(void *(*call)(void *), struct cm_absence *absence, struct c
 /* ---- Finding each rank's GPU ---- */
 
 /*
- * Too few GPUs are the launch's fault where Slurm says that it gave too few, or where every one of
- * several nodes has too few: a mistyped line must not condemn a cluster.
+ * Too few GPUs are the launch's fault where Slurm says that it gave too few, or where a node has
+ * too few although none of the others has more: a mistyped line must not condemn a cluster.
  */
 static bool check_launch(const struct cm_placement *placement, struct cm_error shortage,
                          struct cm_error *error)
 {
     const struct cm_team *tasks = &placement->world, *node = &placement->node;
     const char *given = getenv("SLURM_GPUS_ON_NODE");
-    bool all_short = cm_team_first(tasks, !cm_error_is_set(&shortage)) < 0;
-    if ((all_short && node->ranks < tasks->ranks) ||
+    double most = placement->node_gpus;
+    cm_team_max(tasks, &most, 1);
+    if ((placement->node_gpus == most && node->ranks < tasks->ranks) ||
         (given && strtol(given, NULL, 10) < node->ranks))
         *error = shortage;
     return cm_agree_naming_hosts(tasks, error);

@@ -9,7 +9,7 @@
 
 struct reader {
     struct cm_evidence *evidence;
-    const char *path;
+    const char *path, *name; /* as given, and as findings call the run */
     struct cm_error *error;
     int run, first_launch; /* among the evidence's */
     bool complete;
@@ -82,7 +82,7 @@ static bool read_part(void *context, struct cm_file *file, const struct cm_conte
     free(status);
     free(judged);
     for (int i = contents->launches.first; i < contents->launches.end; i++)
-        cm_read_past_launch(reader->evidence, file, i, reader->run, reader->path);
+        cm_read_past_launch(reader->evidence, file, i, reader->run, reader->name);
     if (!read_cases(reader, file, contents->cases.first, contents->cases.end))
         return false;
     for (int i = contents->launches.first; i < contents->launches.end; i++)
@@ -115,7 +115,7 @@ static bool read_last_words(struct reader *reader, const char *folder)
         return false;
     struct cm_past_launch *launch =
         cm_evidence_add_launch(reader->evidence, reader->run, &(struct cm_rows){&cm_rank_table});
-    launch->origin = cm_intern(reader->evidence, reader->path);
+    launch->origin = reader->name;
     launch->finished = false;
     launch->planned_cases = -1;
     cm_read_ending(reader->evidence, launch, ending);
@@ -123,10 +123,29 @@ static bool read_last_words(struct reader *reader, const char *folder)
     return true;
 }
 
+/* FILE, for FILE.parts too, so that a verdict reads the same before and after they are joined. */
+static const char *name_of_run(struct cm_evidence *evidence, const char *path)
+{
+    size_t length = strlen(path), suffix = strlen(CM_PARTS_SUFFIX);
+    while (length > 1 && path[length - 1] == '/')
+        length--;
+    if (length > suffix && strncmp(path + length - suffix, CM_PARTS_SUFFIX, suffix) == 0)
+        length -= suffix;
+    char *text = cm_format("%.*s", (int)length, path);
+    const char *name = cm_intern(evidence, text);
+    free(text);
+    return name;
+}
+
 bool cm_evidence_read(struct cm_evidence *evidence, const char *path, bool finished,
                       struct cm_error *error)
 {
-    struct reader reader = {evidence, path, error, evidence->runs++, evidence->launches.count};
+    struct reader reader = {evidence,
+                            path,
+                            name_of_run(evidence, path),
+                            error,
+                            evidence->runs++,
+                            evidence->launches.count};
     char *parts = cm_format("%s" CM_PARTS_SUFFIX, path);
     const char *folder = cm_parts_hold_run(parts) ? parts : cm_parts_hold_run(path) ? path : NULL;
     bool ok = true;

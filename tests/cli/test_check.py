@@ -1,4 +1,4 @@
-"""A live `check` on the CPUs of one node. The lame program's clock is faked, so nothing is timed."""
+"""A live `check` on the CPUs of one node. The lame program fakes its clock: nothing is timed."""
 
 import json
 import socket
@@ -171,7 +171,7 @@ def test_a_signal_ends_it_incomplete_and_it_resumes(check, clustermark):
     done = check(*line, fault=None, sizes=(), ranks=2)
     assert (done.status, done.rows["verdict"]) == (3, "INCOMPLETE")
     assert "SIGUSR1" in json.dumps(done.rows["findings"])
-    assert clustermark("check", "--from", done.path, "--format=json").rows == done.rows
+    assert clustermark("check", "--from", "out.h5", "--format=json").rows == done.rows
     assert Stored(done.path).attrs["status"] == "incomplete"
 
     # The program itself, in which that seed is no fault.

@@ -131,7 +131,9 @@ def test_each_scope_has_one_source_and_its_own_total(clustermark):
     fit_grace(clustermark)
     outcome = clustermark.run(*CASE, "--seconds", 1.5, ranks=2)
     for level in ("job", "node"):
-        assert account(clustermark, outcome, level, "scope", "meters", "power_w", "peak_power_w") == [
+        assert account(
+            clustermark, outcome, level, "scope", "meters", "power_w", "peak_power_w"
+        ) == [
             ("cpu", 2, 360, 360),
             ("accel", 2, 900, 900),
             ("module", 2, 1300, 1300),

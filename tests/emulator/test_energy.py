@@ -32,10 +32,9 @@ def account_of(clustermark, outcome, level):
 def test_energy_is_within_2_percent_across_a_reset_and_on_a_shared_gpu(clustermark, on_gpus):
     """Ranks 0 and 2 share GPU 3. NVML lists the GPUs in another order than CUDA."""
     env = {**playing(QUICK), "EMULATOR_ENERGY_RESET": str(RESET_S), "CUDA_VISIBLE_DEVICES": "3,1"}
-    outcome = on_gpus(
-        *(*GEMM, "--energy", "--seconds", 8, "--share-device"),
-        **{"ranks": 3, "gpus": 4, "env": env, "fault": "slow:1:5000,throttle:1,slow:3:10000"},
-    )
+    fault = "slow-gemm:1:5000,throttle:1,slow-gemm:3:10000"
+    line = (*GEMM, "--energy", "--seconds", 8, "--share-device")
+    outcome = on_gpus(*line, ranks=3, gpus=4, env=env, fault=fault)
     with outcome.file() as results:
         assert list(results["launches/0/meters"]["ranks"]) == [b"0,2", b"1"]
         energy = results["cases/000000/energy"][:]
@@ -73,7 +72,8 @@ def test_energy_is_within_2_percent_across_a_reset_and_on_a_shared_gpu(clusterma
 
 def test_the_1_s_average_alone_gives_energy_within_2_percent(on_gpus):
     env = {**playing(GENTLE), "EMULATOR_NVML_LACKS": "energy,instant-power"}
-    outcome = on_gpus(*GEMM, "--energy", "--samples", 1, ranks=1, env=env, fault="slow:0:10000")
+    line = (*GEMM, "--energy", "--samples", 1)
+    outcome = on_gpus(*line, ranks=1, env=env, fault="slow-gemm:0:10000")
     with outcome.file() as results:
         (row,) = results["cases/000000/energy"]
         mean = true_watts(GENTLE, 0, window_of(results, row)).mean()
@@ -84,10 +84,9 @@ def test_the_1_s_average_alone_gives_energy_within_2_percent(on_gpus):
 
 def test_power_step_finds_the_levels_and_bounds_the_ramp(clustermark, on_gpus):
     """Under load each GPU adds 400 W, at 2,000 W/s. The second period is too short to follow."""
-    outcome = on_gpus(
-        *("power_step", *GEMM[1:], "period=2,0.1", "--samples", 2),
-        **{"ranks": 2, "env": {"EMULATOR_POWER": "load:2000"}, "fault": "slow:0:1000,slow:1:1000"},
-    )
+    line = ("power_step", *GEMM[1:], "period=2,0.1", "--samples", 2)
+    fault = "slow-gemm:0:1000,slow-gemm:1:1000"
+    outcome = on_gpus(*line, ranks=2, env={"EMULATOR_POWER": "load:2000"}, fault=fault)
     slow, quick = (row["metrics"] for row in outcome.rows)
     assert slow["low_w"] == pytest.approx(100 + 150, rel=0.02)
     assert 0.8 * 800 < slow["swing_w"] <= 800.01

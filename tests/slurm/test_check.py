@@ -67,19 +67,26 @@ def test_dead_and_missing_gpus_are_named_and_the_rest_keep_their_rails(check):
     assert timed_ranks(stored.planned("gemm")[0]) == list(range(6))
 
 
-def test_too_few_gpus_on_every_node_are_the_launchs_fault(cluster):
-    done = cluster(*cluster.on("cuda"), "srun", "-N2", "-n6", cluster.program, "check")
+def test_too_many_ranks_on_a_whole_node_are_the_launchs_fault(cluster):
+    uneven = ("srun", "-N2", "-n4", "--distribution=plane=3")
+    done = cluster(*cluster.on("cuda"), *uneven, cluster.program, "check", *TINY)
     assert (done.returncode, done.stdout) == (2, "") and "3 ranks see 2 GPUs" in done.stderr
 
 
 def test_a_shaped_link_is_named(check, cluster):
-    """A message takes 0.25 s or more through it, and about 1 ms through another."""
-    bucket = ("root", "tbf", "rate", "8mbit", "burst", "16k", "latency", "2s")
-    assert cluster("tc", "qdisc", "add", "dev", "node3", *bucket).returncode == 0
+    """All links are shaped, so that the machine's load hardly counts: to 13 ms a message or 260."""
+    (cluster.folder / "lenient.yaml").write_text(
+        "tolerance: {gpu: 99.99%, link: 80%, collective: 99%}"
+    )
+    mbits = {"node1": 160, "node2": 160, "node3": 8, "node4": 160}
     try:
-        line = ("m=32", "n=32", "k=32", "size=256K", "window=1", "cache=hot", "--samples=3")
+        for node, rate in mbits.items():
+            bucket = ("root", "tbf", "rate", f"{rate}mbit", "burst", "16k", "latency", "2s")
+            assert cluster("tc", "qdisc", "add", "dev", node, *bucket).returncode == 0
+        line = ("m=32", "n=32", "k=32", "size=256K", "window=1", "cache=hot", "--samples=2")
         status, verdict, stored = check(*line, backend="cpu", shape=("-N4", "-n4"))
     finally:
-        cluster("tc", "qdisc", "del", "dev", "node3", "root")
-    assert (status, [hosts for _, hosts, _ in blamed(verdict)]) == (1, [["node3"]])
+        for node in mbits:
+            cluster("tc", "qdisc", "del", "dev", node, "root")
+    assert (status, blamed(verdict), verdict["exclude"]) == (1, [("link", ["node3"], [2])], "node3")
     assert "pair_scan" in {case["workload"] for case in stored.retests()}

@@ -210,7 +210,8 @@ static cublasStatus_t submit(const struct matmul *matmul, cudaStream_t stream)
         .step = step,
         .release = free,
         .state = copy,
-        .seconds = (LAUNCH_SECONDS + flops / FLOPS) * matmul->algorithm->relative_time,
+        .seconds = (LAUNCH_SECONDS + flops / FLOPS) * matmul->algorithm->relative_time *
+                   node_get()->gpus[matmul->gpu].gemm_slowdown,
     };
     return emulator_submit(stream, &work) ? CUBLAS_STATUS_EXECUTION_FAILED : CUBLAS_STATUS_SUCCESS;
 }

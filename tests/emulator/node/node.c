@@ -134,7 +134,8 @@ static void describe_gpu(struct node_gpu *gpu, int index)
     uint64_t state = 0;
     for (const char *letter = node.host; *letter; letter++)
         state = node_random(&state) + (unsigned char)*letter;
-    gpu->pci_domain = (int)(node_random(&state) & 0xffff);
+    /* Not 0, which a program might assume; and alike on all hosts, as on nodes of one make. */
+    gpu->pci_domain = 0x0b94;
     gpu->pci_bus = 0x1b + 0x0c * index;
     snprintf(gpu->pci_bus_id, sizeof gpu->pci_bus_id, "%04X:%02X:00.0", gpu->pci_domain,
              gpu->pci_bus & 0xff);
@@ -146,7 +147,7 @@ static void describe_gpu(struct node_gpu *gpu, int index)
         gpu->uuid[byte] = (unsigned char)node_random(&state);
         text += sprintf(text, starts_group ? "-%02x" : "%02x", gpu->uuid[byte]);
     }
-    gpu->slowdown = 1;
+    gpu->slowdown = gpu->gemm_slowdown = 1;
     gpu->largest_allocation = SIZE_MAX;
     gpu->launches_before_loss = UINT_MAX;
     gpu->power_limit_w = node.power_limit_w;
@@ -219,6 +220,8 @@ static void set_fault(struct node_gpu *gpu, const char *kind, const char *amount
         return;
     if (!strcmp(kind, "slow")) {
         gpu->slowdown *= amount ? parse_factor(amount) : DEFAULT_SLOWDOWN;
+    } else if (!strcmp(kind, "slow-gemm")) {
+        gpu->gemm_slowdown *= amount ? parse_factor(amount) : DEFAULT_SLOWDOWN;
     } else if (!strcmp(kind, "alloc")) {
         gpu->largest_allocation = amount ? parse_count("EMULATOR_FAULT", amount, SIZE_MAX) : 0;
     } else if (!strcmp(kind, "hang-collective")) {

@@ -24,8 +24,9 @@ struct node_gpu {
     int pci_domain, pci_bus, pci_device;
     char pci_bus_id[13]; /* as CUDA prints it, 0000:1B:00.0; NVML's domain has eight digits */
 
-    double slowdown; /* 1 when healthy; the product of the slow and throttle faults */
-    bool throttled;  /* runs at NODE_THROTTLED_CLOCK of its clock rate */
+    double slowdown;      /* 1 when healthy; the product of the slow and throttle faults */
+    double gemm_slowdown; /* a further factor, for cuBLASLt alone */
+    bool throttled;       /* runs at NODE_THROTTLED_CLOCK of its clock rate */
     bool flips_bits;
     bool hangs_in_init;
     bool hangs_in_collective;
