@@ -73,6 +73,16 @@ def test_the_page_opens_with_the_stored_verdict(path):
     assert health in page.rows["system"] and "power limit 700 W" in page.text["system"]
 
 
+def test_tests_share_a_footnote_and_a_cpu_is_no_gpu(tmp_path):
+    tests = [{"outcome": "passed", "note": note} for note in (HOSTILE, "", "alone", HOSTILE)]
+    tables = {"judged": table_of("judged", tests), "findings": table("finding", 1, kind="gpu")}
+    more = {"root": {"verdict": "FAIL"}, "tables": tables, "launch": {"backend": "cpu"}}
+    page = words_of(synthetic.write(tmp_path / "run.h5", [gemm(1e-3)], **more))
+    assert [row["note"] for row in page.rows["judged"]] == ["[1]", "", "[2]", "[1]"]
+    assert f"[1] {HOSTILE}\n[2] alone" in page.text["judged"]
+    assert "1 finding: 1 device" in page.text["verdict"]
+
+
 def test_the_headline_is_the_best_stored_figure_beside_its_limit(tmp_path):
     by_node = np.repeat([1e-3, 2e-3], 8)
     cases = [
@@ -188,6 +198,11 @@ def test_a_scan_is_ordered_by_switch(tmp_path):
     assert ticks(figure.axes[0].yaxis) == ["node0002", "node0004", "node0001", "node0003"]
     assert np.argwhere(figure.axes[0].images[0].get_array() == 0.5).tolist() == [[0, 2], [2, 0]]
     assert {"a", "b", "50%"} <= set(texts(figure))
+
+
+def test_a_matrix_too_large_to_label_names_its_darkest_cell(tmp_path):
+    (chart,) = pairs.charts(read_run(synthetic.write(tmp_path / "r.h5", [showcase.scan(320)], 320)))
+    assert "cell, at 50%, is in the row and column of node0001 and node0002." in chart.caption
 
 
 def test_imported_pairs_make_a_matrix(clustermark):

@@ -108,6 +108,8 @@ def test_strong_scaling_takes_the_median_of_repeats_and_each_cases_own_base(stud
         assert f"Against a base of {base}." in page.text["scaling"]
     assert {"speed-up (base: 1 node)", "nodes (2 ranks each)"} <= set(page.picture_text("scaling"))
     assert page.sections - {"warnings"} == {"points", "scaling", "costs"}
+    widths = [attributes["style"] for tag, attributes in page.tags if tag == "img"]
+    assert widths == ["max-width: 100%", "max-width: 100%", "max-width: 34%"]
 
 
 def test_weak_scaling_goes_by_the_rate_and_a_case_in_groups_by_its_slowest(study):

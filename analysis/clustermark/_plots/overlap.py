@@ -93,7 +93,8 @@ def overlap_charts(run: Run) -> Iterator[Chart]:
         caption = (
             "Above, compute and communication each timed alone; below, the two together. With "
             "perfect overlap the lower bar is as long as the longer part; with none, as both. "
-            "Hidden is the share of the shorter part that ran behind the other."
+            "Hidden is the share of the shorter part that ran behind the other. All three were "
+            "timed in turn, after the samples that Results gives."
         )
         if len(every) > len(cases):
             caption += f" These are {len(cases)} of {len(every):,} cases."

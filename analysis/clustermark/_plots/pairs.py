@@ -14,6 +14,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
+from .. import _words as words
 from .._hdf5 import Row, plain
 from .._results import Array, Case, Rank, Run
 from .axes import BOUNDARY, LETTER_INCHES, LONGEST_HOST, si_scale
@@ -149,6 +150,22 @@ def plot(found: PairMap) -> Figure:
     return figure
 
 
+def darkest(found: PairMap) -> str:
+    """Where the ticks cannot name every row."""
+    names = found.layout.names
+    if len(names) <= MOST_TICKS or np.isnan(found.values).all():
+        return ""
+    row, column = divmod(int(np.nanargmin(found.values)), len(names))
+    value = float(found.values[row, column])
+    figure = words.percent(value) if found.relative else words.si(value, "B/s")
+    kind = "" if found.layout.by_host else "rank "
+    begin = "that begin with" if found.layout.sharing > 1 else "of"
+    return (
+        f"The darkest cell, at {figure}, is in the row and column {begin} "
+        f"{kind}{names[row]} and {kind}{names[column]}."
+    )
+
+
 def caption(found: PairMap, meaning: str) -> str:
     layout = found.layout
     notes = {
@@ -162,8 +179,9 @@ def caption(found: PairMap, meaning: str) -> str:
             layout.sharing > 1
         ),
         "A cross is a test that was wrong or did not finish.": found.faulty.any(),
+        darkest(found): True,
     }
-    return " ".join(note for note, applies in notes.items() if applies)
+    return " ".join(note for note, applies in notes.items() if note and applies)
 
 
 def measured_table(rows: Sequence[Case]) -> Iterator[Row]:

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from .._plots import ranks
 from .._plots.chart import Chart
-from .._plots.style import svg
+from .._plots.style import WIDTH_INCHES, svg
 from .._results import Run
 from .grid import Grid, make_grid
 
@@ -23,6 +23,7 @@ class Picture:
     detail: str
     caption: str
     uri: str
+    width: float  # a share of the page's, so that text is one size in all figures
 
 
 def uri_of(figure: Figure) -> str:
@@ -31,7 +32,9 @@ def uri_of(figure: Figure) -> str:
 
 
 def picture_of(chart: Chart) -> Picture:
-    return Picture(chart.title, chart.detail, chart.caption, uri_of(chart.draw()))
+    figure = chart.draw()
+    width = min(1.0, figure.get_figwidth() / WIDTH_INCHES)
+    return Picture(chart.title, chart.detail, chart.caption, uri_of(figure), width)
 
 
 def slow_ranks(run: Run) -> Grid:

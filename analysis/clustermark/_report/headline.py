@@ -56,6 +56,12 @@ def span(values: Sequence[float], unit: str) -> str:
     return f"{least.removesuffix(most[most.index(' ') :])} to {most}"
 
 
+def each_way(case: Case) -> str:
+    """The verdict and the table give the sum of both directions too."""
+    both = case.workload == "bidirectional" or case.params.get("traffic") == "bidirectional"
+    return " each way" if both else ""
+
+
 def how_many(cases: Sequence[Case]) -> str:
     noun = "tests" if cases[0].imported else "groups" if cases[0].in_groups else "hop counts"
     return f" ({len(cases):,} {noun})" if len(cases) > 1 else ""
@@ -84,7 +90,7 @@ def row_of(cases: Sequence[Case], workload: Sequence[Case]) -> tuple[dict[str, s
     row = {
         "workload": best.workload,
         "settings": named_settings(workload, best) + how_many(same),
-        "figure": span([figure_of(case)[0] for case in same], unit),
+        "figure": span([figure_of(case)[0] for case in same], unit) + each_way(best),
         "latency": latency(cases, best),
         "limit": words.si(value * share if unit == "s" else value / share, unit),
         "reached": words.percent(share),

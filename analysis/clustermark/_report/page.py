@@ -77,6 +77,7 @@ def opening(run: Run) -> dict[str, Any]:
         "tally": verdict.tally(run),
         "findings": verdict.findings(run),
         "judged": verdict.judged(run),
+        "footnotes": verdict.footnotes(run),
         "left_out": verdict.left_out(run),
         "absent": verdict.absent(run),
         "loud_warnings": notices.warnings(run, loud=True),

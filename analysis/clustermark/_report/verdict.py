@@ -15,7 +15,6 @@ MOST_FINDINGS = 50
 MOST_ROWS = 40
 LONGEST_LIST = 200
 SI_UNITS = ("s", "B/s", "FLOP/s", "W", "J", "B", "bit/s")
-KIND_NAMES = {"gpu": "GPU"}
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,14 @@ def comparison(finding: Row) -> str:
     return amount(figure, unit) + against + (f" ({margin:+.1%})" if math.isfinite(margin) else "")
 
 
-def card(finding: Row) -> Card:
+def kind_name(run: Run, kind: str) -> str:
+    """A finding on one device is stored as `gpu`, whatever the back end."""
+    if kind != "gpu":
+        return kind
+    return "device" if run.launch.backend == "cpu" else "GPU"
+
+
+def card(run: Run, finding: Row) -> Card:
     def text(name: str) -> str:
         whole = str(finding.get(name, ""))
         return (
@@ -62,25 +68,36 @@ def card(finding: Row) -> Card:
         "Evidence": str(finding.get("evidence", "")),
         "Doubt": "the evidence cannot tell which is at fault" * (finding.get("certain") == 0),
     }
-    kind = str(finding["kind"])
-    return Card(KIND_NAMES.get(kind, kind), finding.get("text", ""), facts)
+    return Card(kind_name(run, str(finding["kind"])), finding.get("text", ""), facts)
 
 
 def findings(run: Run) -> list[Card]:
-    return list(map(card, run.rows("findings")[:MOST_FINDINGS]))
+    return [card(run, finding) for finding in run.rows("findings")[:MOST_FINDINGS]]
 
 
 def tally(run: Run) -> str:
-    kinds = [KIND_NAMES.get(finding.kind, finding.kind) for finding in run.findings]
+    kinds = [kind_name(run, finding.kind) for finding in run.findings]
     counts = ", ".join(f"{kinds.count(kind):,} {kind}" for kind in dict.fromkeys(kinds))
     return f"{words.counted(len(kinds), 'finding')}: {counts}" if kinds else "no findings"
 
 
-def judged(run: Run) -> Grid:
-    """Each test's outcome. Of too many, those that passed give way."""
+def judged_rows(run: Run) -> list[Row]:
+    """Of too many, those that passed give way."""
     stored = run.rows("judged")
     if len(stored) > MOST_ROWS:
         stored.sort(key=lambda row: row["outcome"] == "passed")
+    return stored
+
+
+def footnotes(run: Run) -> dict[str, str]:
+    """Each note's mark. Many tests have the same one."""
+    notes = dict.fromkeys(row["note"] for row in judged_rows(run)[:MOST_ROWS] if row["note"])
+    return {note: f"[{number}]" for number, note in enumerate(notes, 1)}
+
+
+def judged(run: Run) -> Grid:
+    """Each test's outcome."""
+    marks = footnotes(run)
     rows = [
         {
             "test": row["test"],
@@ -89,9 +106,9 @@ def judged(run: Run) -> Grid:
             "median": amount(row["median"], row["unit"]),
             "worst": amount(row["worst"], row["unit"]),
             "held against": row["bases"].replace(",", ", "),
-            "note": row["note"],
+            "note": marks.get(row["note"], ""),
         }
-        for row in stored
+        for row in judged_rows(run)
     ]
     return make_grid(rows, numeric=("measured", "median", "worst"), most=MOST_ROWS)
 

@@ -41,7 +41,10 @@ def curve_caption(analysis: Analysis, curves: Sequence[Curve], cases: int) -> st
     bases = sorted({curve.base.point for curve in curves if curve.base})
     caption = f"Against a base of {' or '.join(map(str, bases))}." if bases else "There is no base."
     if any(len(each.repeats) > 1 for curve in curves for each in curve.measured):
-        caption += " Lines join the medians of the repeats (the pale dots); bars are 95% intervals."
+        caption += (
+            " Lines join the medians of the repeats (the pale dots). Bars are 95% intervals, and a"
+            " wide one runs off the axes."
+        )
     else:
         caption += " Each point ran once, so there are no intervals."
     if any(analysis.forecasts[curve].predicted for curve in curves):
