@@ -58,7 +58,8 @@ def open_hdf5(path: Path) -> h5py.File:
     except OSError as error:
         if error.errno:
             raise InputError(f"cannot read {path}: {os.strerror(error.errno)}") from error
-        raise InputError(f"{path} is not an HDF5 file, or is cut short") from error
+        problem = "is cut short or damaged" if h5py.is_hdf5(path) else "is not an HDF5 file"
+        raise InputError(f"{path} {problem}") from error
 
 
 def check_format(file: h5py.File, path: Path) -> None:

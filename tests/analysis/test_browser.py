@@ -5,6 +5,7 @@ import re
 import h5py
 import pytest
 import showcase
+import studies
 from browser import CHROMIUM, browser
 from clustermark._cli import main
 
@@ -54,6 +55,25 @@ def test_the_page_prints_within_its_paper(chromium, page):
     assert chromium.evaluate(OVERFLOWING) == []
     chromium.resize(PRINTED_WIDTH // 4)
     assert chromium.evaluate(OVERFLOWING)
+
+
+def test_a_studys_page_loads_nothing_and_fits_its_paper(chromium, tmp_path):
+    """With intervals, an extrapolation and a note, its table is at its widest."""
+    for nodes in (2, 4, 8, 16):
+        for repeat, factor in enumerate((0.99, 1, 1.01), 1):
+            status = "wrong" if (nodes, repeat) == (8, 3) else "ok"
+            case = studies.strong(nodes, factor * (0.02 + 2 / nodes), 1, status=status)
+            studies.write(tmp_path, nodes, [case], repeat, per_node=1, watts=500)
+    page = tmp_path / "page.html"
+    assert main(["scaling", str(tmp_path), "-o", str(page)]) == 0
+    visit = chromium.visit(page)
+    assert (visit.requests, visit.complaints) == ([], [])
+    assert chromium.evaluate("document.images.length") == 3
+    assert chromium.evaluate(BLANK_PICTURES) == 0
+    assert "extrapolated: " in chromium.evaluate("document.body.innerText")
+    chromium.call("Emulation.setEmulatedMedia", media="print")
+    chromium.resize(PRINTED_WIDTH)
+    assert chromium.evaluate(OVERFLOWING) == []
 
 
 def test_these_checks_can_fail(chromium, page, tmp_path):

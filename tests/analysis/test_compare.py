@@ -72,7 +72,8 @@ def test_each_change_has_its_interval_and_outcome(made):
     assert outcomes(compared(old, new, "--noise", "10", status=0))[0] == "unclear"
     assert outcomes(compared(old, new, "--noise=.1", "--threshold=2", status=1))[2] == "slower"
     text = verb("compare", old, new).out
-    assert text.startswith("REGRESSION: 1 slower, 2 too noisy to tell, 1 faster, 1 unchanged\n")
+    tally = "1 slower, 2 too noisy to tell, 1 faster, 1 with no clear change"
+    assert text.startswith(f"REGRESSION: {tally}\n")
     assert re.search(r"\+20.0% +\+14.9% to \+25.4% +1.00 ms +1.20 ms +all_reduce .*size=1 ", text)
     assert "assumed to be 1% (--noise)" in " ".join(text.split())
 

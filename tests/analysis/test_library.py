@@ -158,7 +158,7 @@ def set_version(path):
     ("spoil", "message"),
     [
         (lambda path: path.unlink(), "is a folder with no results files"),
-        (lambda path: os.truncate(path, 5000), "run.h5 is not an HDF5 file, or is cut short"),
+        (lambda path: os.truncate(path, 5000), "run.h5 is cut short"),
         (lambda path: h5py.File(path, "w").close(), "run.h5 is not a clustermark results file"),
         (set_version, "run.h5 has format version 2, and this clustermark reads up to 1"),
     ],

@@ -27,12 +27,16 @@ HEADINGS = {
     "missing": "Missing from NEW",
     "unclear": "Too noisy to tell",
     "faster": "Faster",
-    "same": "Unchanged",
+    "same": "No clear change",
     "dropped": "Groups or paths that NEW's hosts do not have",
     "added": "Only in NEW",
     "untimed": "Timed on neither side",
 }
-COUNTED = {"unclear": "too noisy to tell", "same": "unchanged", "untimed": "timed on neither side"}
+COUNTED = {
+    "unclear": "too noisy to tell",
+    "same": "with no clear change",
+    "untimed": "timed on neither side",
+}
 FIGURES = ("change", "interval", "old", "new")
 # What could start emphasis, a link, HTML, an entity, mathematics, a mention or a new cell.
 MARKUP = re.compile(

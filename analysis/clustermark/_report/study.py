@@ -115,6 +115,12 @@ def point_grid(analysis: Analysis, curves: Sequence[Curve], names: dict[Curve, s
         own = [cells.point_cells(curve, each) for each in curve.points]
         own += cells.extrapolated_cells(curve, analysis.forecasts[curve])
         rows += named_rows(curve, names[curve], own)
+    # With every interval, the table would not fit the paper.
+    compared = any(row["efficiency 95%"] != words.NOTHING for row in rows)
+    for row in rows:
+        del row["speed-up 95%"]
+        if compared:
+            del row["time 95%"]
     return grid_of(rows)
 
 

@@ -61,6 +61,11 @@ def report_study(folder: Path, output: Path | None) -> Iterable[Chart]:
 
 
 def report_run(path: Path, output: Path | None) -> Iterable[Chart]:
+    if path.is_dir() and whole_name(path) == path:
+        raise InputError(
+            f"cannot read {path}: it is a folder that `submit` did not make; "
+            "for one page of its files, use `scaling DIR -o PAGE`"
+        )
     results = read_run(path)
     page = output or default_output(results.path, ".html")
     check_output(page, results.path)
