@@ -65,6 +65,6 @@ LIBRARY_TESTS = tests/analysis/test_library.py tests/analysis/test_compare.py \
 TESTS += $(LIBRARY_TESTS)
 EXTRA_DIST += $(LIBRARY_TESTS) tests/synthetic.py tests/compare_rates.py tests/in_process.py \
 	tests/pip-install pyproject.toml analysis/LICENSE analysis/root_backend.py
-nobase_dist_doc_DATA += docs/analysis.md docs/compare.md docs/report.md docs/trace.md
+nobase_dist_doc_DATA += docs/analysis.md docs/compare.md docs/pairs.png docs/report.md docs/trace.md
 
 EXTRA_DIST += analysis/pyproject.toml tests/analysis/test_report.py
