@@ -74,19 +74,25 @@ def test_too_many_ranks_on_a_whole_node_are_the_launchs_fault(cluster):
 
 
 def test_a_shaped_link_is_named(check, cluster):
-    """All links are shaped, so that the machine's load hardly counts: to 13 ms a message or 260."""
+    """A message from node2 to node3 takes 260 ms. The rest take 13, so that load hardly counts."""
     (cluster.folder / "lenient.yaml").write_text(
         "tolerance: {gpu: 99.99%, link: 80%, collective: 99%}"
     )
-    mbits = {"node1": 160, "node2": 160, "node3": 8, "node4": 160}
+    nodes = [f"node{number}" for number in range(1, 5)]
+    shapes = [f"qdisc add dev {node} root handle 1: htb default 1" for node in nodes]
+    shapes += [f"class add dev {node} parent 1: classid 1:1 htb rate 160mbit" for node in nodes]
+    shapes += [
+        "class add dev node3 parent 1: classid 1:2 htb rate 8mbit",
+        "filter add dev node3 parent 1: protocol ip u32 match ip src 10.77.0.2 flowid 1:2",
+    ]
     try:
-        for node, rate in mbits.items():
-            bucket = ("root", "tbf", "rate", f"{rate}mbit", "burst", "16k", "latency", "2s")
-            assert cluster("tc", "qdisc", "add", "dev", node, *bucket).returncode == 0
+        for shape in shapes:
+            assert cluster("tc", *shape.split()).returncode == 0
         line = ("m=32", "n=32", "k=32", "size=256K", "window=1", "cache=hot", "--samples=2")
         status, verdict, stored = check(*line, backend="cpu", shape=("-N4", "-n4"))
     finally:
-        for node in mbits:
+        for node in nodes:
             cluster("tc", "qdisc", "del", "dev", node, "root")
-    assert (status, blamed(verdict), verdict["exclude"]) == (1, [("link", ["node3"], [2])], "node3")
+    assert (status, blamed(verdict)) == (1, [("link", ["node2", "node3"], [1, 2])])
+    assert verdict["findings"][0]["certain"] and verdict["findings"][0]["retests"] == 2
     assert "pair_scan" in {case["workload"] for case in stored.retests()}
