@@ -2,6 +2,8 @@
 
 #include "src/support/support.h"
 
+#include <clustermark/reduction.h>
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,9 +25,14 @@ static int ascending(const void *a, const void *b)
     return (x > y) - (x < y);
 }
 
+static double *copy_of(const double *values, int64_t count)
+{
+    return memcpy(cm_allocate(count, sizeof *values), values, count * sizeof *values);
+}
+
 static double *sorted_copy(const double *values, int64_t count)
 {
-    double *sorted = memcpy(cm_allocate(count, sizeof *sorted), values, count * sizeof *sorted);
+    double *sorted = copy_of(values, count);
     qsort(sorted, count, sizeof *sorted, ascending);
     return sorted;
 }
@@ -35,22 +42,49 @@ static double middle(const double *sorted, int64_t count)
     return (sorted[(count - 1) / 2] + sorted[count / 2]) / 2;
 }
 
+/*
+ * Hoare's selection: puts at `place` what a sort would, with nothing larger before it. The pivots
+ * are scattered, since times that rise and then fall would defeat the middle one.
+ */
+static double select_at(double *values, int64_t count, int64_t place)
+{
+    for (int64_t low = 0, high = count - 1; low < high;) {
+        double pivot = values[low + (int64_t)(cm_hash(low, high) % (uint64_t)(high - low + 1))];
+        int64_t up = low, down = high;
+        while (up <= down) {
+            while (values[up] < pivot)
+                up++;
+            while (values[down] > pivot)
+                down--;
+            if (up > down)
+                break;
+            double kept = values[up];
+            values[up++] = values[down];
+            values[down--] = kept;
+        }
+        low = down < place ? up : low;
+        high = place < up ? down : high;
+    }
+    return values[place];
+}
+
 double cm_median(const double *values, int64_t count)
 {
     if (count == 0)
         return NAN;
-    double *sorted = sorted_copy(values, count), median = middle(sorted, count);
-    free(sorted);
-    return median;
+    double *copy = copy_of(values, count), upper = select_at(copy, count, count / 2);
+    double lower = count % 2 ? upper : select_at(copy, count / 2, count / 2 - 1);
+    free(copy);
+    return (lower + upper) / 2;
 }
 
 double cm_quantile(const double *values, int64_t count, double fraction)
 {
     if (count == 0)
         return NAN;
-    double *sorted = sorted_copy(values, count);
-    double value = sorted[(int64_t)(fraction * (double)(count - 1))];
-    free(sorted);
+    double *copy = copy_of(values, count);
+    double value = select_at(copy, count, (int64_t)(fraction * (double)(count - 1)));
+    free(copy);
     return value;
 }
 

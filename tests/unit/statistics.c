@@ -13,6 +13,25 @@ TEST(medians_and_means)
     assert_true(isnan(cm_median(NULL, 0)) && isnan(cm_mean(NULL, 0)));
 }
 
+/* With few values that differ, and with many. */
+TEST(a_quantile_has_its_share_of_the_values_below_it)
+{
+    double values[200];
+    for (int trial = 0; trial < 2000; trial++) {
+        int count = 1 + trial % 200, place = (count - 1) / 4, below = 0, up_to = 0;
+        for (int i = 0; i < count; i++)
+            values[i] = (double)(cm_hash(trial, i) % (trial < 1000 ? 3 : 1000));
+        double quartile = cm_quantile(values, count, 0.25);
+        for (int i = 0; i < count; i++) {
+            below += values[i] < quartile;
+            up_to += values[i] <= quartile;
+        }
+        assert_true(below <= place && place < up_to);
+        double upper = cm_quantile(values, count, count > 1 ? fmin(0.5 + 0.6 / (count - 1), 1) : 0);
+        assert_true(cm_median(values, count) == (cm_quantile(values, count, 0.5) + upper) / 2);
+    }
+}
+
 /* The share of series, each with a true median of 100, whose interval holds it. */
 static double coverage(int count, double correlation, int trials)
 {
@@ -55,6 +74,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(medians_and_means),
+        cmocka_unit_test(a_quantile_has_its_share_of_the_values_below_it),
         cmocka_unit_test(the_interval_covers_the_median_95_times_in_100),
         cmocka_unit_test(a_short_or_drifting_series_is_not_settled),
     };
