@@ -200,9 +200,9 @@ def test_a_scan_is_ordered_by_switch(tmp_path):
     assert {"a", "b", "50%"} <= set(texts(figure))
 
 
-def test_a_matrix_too_large_to_label_names_its_darkest_cell(tmp_path):
+def test_a_matrix_too_large_to_label_names_its_slowest_pair(tmp_path):
     (chart,) = pairs.charts(read_run(synthetic.write(tmp_path / "r.h5", [showcase.scan(320)], 320)))
-    assert "cell, at 50%, is in the row and column of node0001 and node0002." in chart.caption
+    assert "pair, at 50%, is rank 0 on node0001 and rank 8 on node0002." in chart.caption
 
 
 def test_imported_pairs_make_a_matrix(clustermark):

@@ -58,6 +58,7 @@ class PairMap:
     values: Array  # the slowest pair's; NaN if none has a figure
     faulty: Array  # whether a pair was wrong or failed
     relative: bool  # a share of the usual rate; or else bytes a second
+    slowest: list[str]  # the ends of that pair, if any has a figure
 
 
 def find_layout(ranks: Sequence[Rank]) -> Layout:
@@ -82,13 +83,20 @@ def find_map(rows: Sequence[Case], ranks: Sequence[Rank]) -> PairMap:
     layout = find_layout(ranks)
     cell = np.array([layout.cell[r.host if layout.by_host else str(r.rank)] for r in ranks])
     share, faulty = layout.blank(), np.zeros((len(layout.names),) * 2, bool)
+    least, slowest = math.inf, []
     for pairs in rows[0].pairs("source", "destination", "hops", "time_s", "status"):
         ends = cell[pairs["source"]], cell[pairs["destination"]]
         with np.errstate(divide="ignore", invalid="ignore"):
-            np.fmin.at(share, ends, usual_s(rows, pairs["hops"]) / pairs["time_s"])
+            own = usual_s(rows, pairs["hops"]) / pairs["time_s"]
+            np.fmin.at(share, ends, own)
+        if (own < least).any():
+            worst = np.nanargmin(own)
+            least = own[worst]
+            slowest = [ranks[pairs[end][worst]] for end in ("source", "destination")]
         bad = np.isin(pairs["status"].astype("S8"), (b"wrong", b"failed"))
         faulty[ends[0][bad], ends[1][bad]] = True
-    return PairMap(layout, np.fmin(share, share.T), faulty | faulty.T, relative=True)
+    names = [f"rank {rank.rank} on {rank.host}" for rank in slowest]
+    return PairMap(layout, np.fmin(share, share.T), faulty | faulty.T, relative=True, slowest=names)
 
 
 def draw_switches(axes: Axes, layout: Layout) -> None:
@@ -150,20 +158,13 @@ def plot(found: PairMap) -> Figure:
     return figure
 
 
-def darkest(found: PairMap) -> str:
+def name_slowest(found: PairMap) -> str:
     """Where the ticks cannot name every row."""
-    names = found.layout.names
-    if len(names) <= MOST_TICKS or np.isnan(found.values).all():
+    if len(found.layout.names) <= MOST_TICKS or not found.slowest:
         return ""
-    row, column = divmod(int(np.nanargmin(found.values)), len(names))
-    value = float(found.values[row, column])
+    value = float(np.nanmin(found.values))
     figure = words.percent(value) if found.relative else words.si(value, "B/s")
-    kind = "" if found.layout.by_host else "rank "
-    begin = "that begin with" if found.layout.sharing > 1 else "of"
-    return (
-        f"The darkest cell, at {figure}, is in the row and column {begin} "
-        f"{kind}{names[row]} and {kind}{names[column]}."
-    )
+    return f"The slowest pair, at {figure}, is {' and '.join(found.slowest)}."
 
 
 def caption(found: PairMap, meaning: str) -> str:
@@ -179,7 +180,7 @@ def caption(found: PairMap, meaning: str) -> str:
             layout.sharing > 1
         ),
         "A cross is a test that was wrong or did not finish.": found.faulty.any(),
-        darkest(found): True,
+        name_slowest(found): True,
     }
     return " ".join(note for note, applies in notes.items() if note and applies)
 
@@ -245,7 +246,9 @@ def imported_chart(run: Run, workload: str, cases: Sequence[Case]) -> Chart:
         one, other = (layout.cell[host] for host in ends_of(run, case))
         rate[one, other] = np.fmin(rate[one, other], case.busbw_bytes_per_s)
         faulty[one, other] |= case.faulty
-    found = PairMap(layout, np.fmin(rate, rate.T), faulty | faulty.T, relative=False)
+    timed = (case for case in cases if case.busbw_bytes_per_s >= 0)
+    ends = ends_of(run, min(timed, key=lambda case: case.busbw_bytes_per_s))
+    found = PairMap(layout, np.fmin(rate, rate.T), faulty | faulty.T, relative=False, slowest=ends)
     unit = si_scale(float(np.nanmax(rate)))[1] + "B/s"
     return Chart(
         f"pairs {workload}",

@@ -60,7 +60,7 @@ def charts(run: Run) -> Iterator[Chart]:
             slices = list(map(slice_of, cases))
             caption = (
                 f"The rate in each of {len(slices):,} slices. One that sinks points to cooling or "
-                "to a power limit; the figure of power over time shows which."
+                "to a power limit; where there are meters, the figure above shows which."
             )
             detail = shared_settings([rows[0] for rows in cases])
             rows_of = partial(map, asdict, slices)
