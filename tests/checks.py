@@ -6,7 +6,7 @@ import h5py
 import numpy as np
 
 # A whole level, small enough for the emulator.
-TINY = ("m=32", "n=32", "k=32", "size=4K", "cache=hot", "--samples=3")
+TINY = ("m=32", "n=32", "k=32", "size=4K", "cache=hot", "--samples=3", "--warmup=1")
 # Where the host's clock times a link, a busy machine can slow it many times over.
 LENIENT = "model_ranges: false\ntolerance: {gpu: 30%, link: 99%, collective: 99%}\n"
 

@@ -19,6 +19,7 @@ static const struct cm_option options[] = {
     {"suite", "SUITE", "tests of your own, in place of a level's"},
     {"seconds", "S", "the soak's length (default: 600); with no soak, each test's"},
     {"samples", "N", "take N samples in each test but the soak"},
+    {"warmup", "N", "run N untimed iterations before each test"},
     {"criteria", "FILE", "floors, tolerances or a baseline: a file, or an installed one's name"},
     {"expect", "HOSTLIST", "the nodes that must be there"},
     {"from", NULL, "judge the FILEs, and measure nothing"},
@@ -78,9 +79,9 @@ static void read_tests(const struct cm_arguments *arguments, struct cm_run *run,
 static int judge_files(const struct cm_arguments *arguments, const struct cm_run *run,
                        struct cm_error *error)
 {
-    static const char *const live_only[] = {"level",   "suite",   "seconds", "samples",
-                                            "backend", "energy",  "timeout", "topology",
-                                            "resume",  "dry-run", "ranks",   "nodes"};
+    static const char *const live_only[] = {"level",   "suite",  "seconds", "samples",  "warmup",
+                                            "backend", "energy", "timeout", "topology", "resume",
+                                            "dry-run", "ranks",  "nodes"};
     const struct cm_check *check = run->context;
     for (int i = 0; i < CM_LENGTH(live_only); i++)
         if (cm_option(arguments, live_only[i]))

@@ -44,7 +44,7 @@ static void add_box(struct network *network, json_t *numbers, int host, const ch
                     int length)
 {
     int number = cm_tally(numbers, 0, "%.*s", length, name);
-    if (!number) {
+    if (!number || !network->boxes.items) {
         struct box *made = cm_allocate(1, sizeof *made);
         made->name = cm_format("%.*s", length, name);
         cm_list_add(&network->boxes, made);

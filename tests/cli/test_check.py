@@ -140,7 +140,7 @@ def test_a_slow_rank_is_measured_again_and_blamed_alone(check, clustermark):
 
 
 def test_a_slow_link_is_tried_again_in_rounds_of_disjoint_pairs(check, clustermark):
-    suite = clustermark.suite({"workload": "pair_scan", "window": 1, "size": 64})
+    suite = clustermark.suite({"workload": "pair_scan", "window": 1, "size": 64, "cache": "hot"})
     done = check("--suite", suite, fault=("slow_link", 1, 3), sizes=())
     assert (done.status, blamed(done.rows)) == (1, [("link", [HOST], [1, 3])]), done.out
     pairs = Stored(done.path).retests()[0]["pairs"]

@@ -47,13 +47,14 @@ static inline struct cm_trace poll_wave(const struct wave *wave, const struct cm
     struct cm_counter counter = {1e-3};
     double phase_s = meter->update_s * uniform(seed, 0), time_s = start_s;
     double average_s = 2 * meter->delay_s - meter->update_s;
-    for (uint64_t poll = 1; time_s < end_s; time_s += 0.05 + 0.01 * uniform(seed, poll++)) {
+    for (uint64_t poll = 1; time_s < end_s; poll++) {
         double update_s = floor((time_s - phase_s) / meter->update_s) * meter->update_s + phase_s;
         double joules = wave_joules(wave, update_s);
         struct cm_reading reading = {time_s, (joules - wave_joules(wave, update_s - average_s)) /
                                                  average_s};
         cm_counter_read(&counter, (uint64_t)(1e3 * joules), false, &reading);
         cm_trace_add(&trace, &reading);
+        time_s += 0.05 + 0.01 * uniform(seed, poll);
     }
     return trace;
 }

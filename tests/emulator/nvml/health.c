@@ -15,6 +15,13 @@ static struct {
     atomic_uint pcie_replays, nvlink_errors, ecc_corrected;
 } counters[NODE_MAX_GPUS];
 
+/* A faulty GPU's counter rises each time that it is read. */
+static unsigned read_counter(atomic_uint *counter, bool faulty)
+{
+    unsigned rise = 100 * faulty;
+    return atomic_fetch_add(counter, rise) + rise;
+}
+
 static const struct node_gpu *gpu_at(int index)
 {
     return &node_get()->gpus[index];
@@ -107,7 +114,7 @@ enum nvml_status nvmlDeviceGetPcieReplayCounter(struct nvml_device *device, unsi
     int gpu;
     enum nvml_status status = begin(device, replays, &gpu);
     if (!status)
-        *replays = counters[gpu].pcie_replays += 100 * gpu_at(gpu)->replays_on_pcie;
+        *replays = read_counter(&counters[gpu].pcie_replays, gpu_at(gpu)->replays_on_pcie);
     return status;
 }
 
@@ -141,7 +148,7 @@ static unsigned link_errors(int gpu, unsigned link, bool replays)
 {
     if (!replays || link + 1 != node_get()->nvlinks)
         return 0;
-    return counters[gpu].nvlink_errors += 100 * gpu_at(gpu)->errs_on_nvlink;
+    return read_counter(&counters[gpu].nvlink_errors, gpu_at(gpu)->errs_on_nvlink);
 }
 
 /* The A100 has this call and the H100 the fields, so that a program needs both. */
@@ -191,7 +198,7 @@ enum nvml_status nvmlDeviceGetTotalEccErrors(struct nvml_device *device, int typ
     if (status || type < 0 || type >= ECC_TYPES || counter < VOLATILE || counter > AGGREGATE)
         return status ? status : NVML_ERROR_INVALID_ARGUMENT;
     if (type == CORRECTED)
-        *errors = counters[gpu].ecc_corrected += 100 * gpu_at(gpu)->corrects_errors;
+        *errors = read_counter(&counters[gpu].ecc_corrected, gpu_at(gpu)->corrects_errors);
     else
         *errors = gpu_at(gpu)->uncorrected_errors;
     *errors += counter == AGGREGATE ? EARLIER_ERRORS : 0;
