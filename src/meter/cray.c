@@ -123,7 +123,7 @@ int cm_cray_open(const char *sysfs, struct cm_meter **meters, int room, struct c
         open_domain(&opening, "memory", CM_SCOPE_CPU);
     bool numbered = false;
     for (int i = 0; i < MOST_ACCELERATORS; i++) {
-        char name[16];
+        char name[24];
         snprintf(name, sizeof name, "accel%d", i);
         numbered |= open_domain(&opening, name, CM_SCOPE_ACCEL);
     }

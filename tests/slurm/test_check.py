@@ -26,11 +26,14 @@ def test_the_healthy_cluster_passes_in_the_batch_script(clustermark, cluster):
     (cluster.folder / "lenient.yaml").write_text(LENIENT)
     script = clustermark.source / "jobs/check.sbatch"
     line = ("--level=3", "--seconds=1", *TINY, "--criteria=lenient.yaml", "--expect=node[1-4]")
-    sbatch = ("sbatch", "--wait", "--parsable", *NODES, "--gpus-per-node=2", script, *line)
+    sbatch = ("sbatch", "--parsable", *NODES, "--gpus-per-node=2", script, *line)
     done = cluster(*cluster.on("cuda"), *sbatch, env={"CLUSTERMARK": str(cluster.program)})
-    name = cluster.folder / f"check-{done.stdout.strip()}"
+    job = done.stdout.strip()
+    # sbatch --wait would sleep for half a minute between its looks.
+    cluster.wait_for_jobs()
+    name = cluster.folder / f"check-{job}"
     log = name.with_suffix(".log").read_text()
-    assert done.returncode == 0 and "PASS" in log, log
+    assert cluster.job_state(job) == "COMPLETED" and "PASS" in log, log
     stored = Stored(name.with_suffix(".h5"))
     assert (len(stored.findings), stored.left_out()) == (0, {})
     assert [timed_ranks(case) for case in stored.cases[:10]] == [list(range(8))] * 10
