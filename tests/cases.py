@@ -63,9 +63,7 @@ def awkward_case(workload, backend, every_choice):
         name = param["name"]
         if name in sizes:
             case[name] = sizes[name]
-        elif name == "group" and workload["kind"] != "collective":
-            continue
-        elif workload["kind"] == "collective" and name in COLLECTIVE_CHOICES:
+        elif name in (COLLECTIVE_CHOICES if workload["kind"] == "collective" else ["group"]):
             continue
         elif workload["kind"] == "collective" and name == "dtype" and every_choice:
             case[name] = [t for t in ("fp64", "fp32", "fp16", "bf16") if t in param["choices"]]

@@ -169,7 +169,12 @@ def test_sockets_on_nodes_with_fast_cards_cannot_be_missed(cluster, clustermark)
     [
         ("ib", {}, {"transport": "IB", "gpu_direct": True, "plugin": None}, {}),
         ("ib-no-gdr", {}, {"gpu_direct": False}, {"gpu_direct": "nvidia-peermem"}),
-        ("none", {"gbit": 0}, {"transport": "Socket"}, {"sockets": "No RDMA port is up", "port_down": "cable"}),
+        (
+            "none",
+            {"gbit": 0},
+            {"transport": "Socket"},
+            {"sockets": "No RDMA port is up", "port_down": "cable"},
+        ),
         ("none", {"vendor": "0x1d0f"}, {"plugin": None}, {"sockets": "aws-ofi-nccl"}),
         ("ofi:tcp", {}, {"plugin": "AWS Libfabric (v10)"}, {"sockets": "FI_PROVIDER"}),
     ],

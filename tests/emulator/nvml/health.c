@@ -36,6 +36,8 @@ static bool is_set(const char *name)
 static enum nvml_status begin(const struct nvml_device *device, const void *output, int *gpu)
 {
     enum nvml_status status = begin_query(device, output, gpu);
+    if (!status && !output)
+        return NVML_ERROR_INVALID_ARGUMENT;
     return !status && is_set("EMULATOR_NVML_SPARSE") ? NVML_ERROR_NOT_SUPPORTED : status;
 }
 
