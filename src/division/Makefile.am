@@ -21,11 +21,7 @@ if HAVE_CUDA
 libclustermark_a_SOURCES += collectives/fabric/halo_cuda.cu
 endif
 
-FABRIC_UNIT_TESTS = tests/unit/hostlist tests/unit/schedule tests/unit/topology
-if HAVE_CMOCKA
-check_PROGRAMS += $(FABRIC_UNIT_TESTS)
-TESTS += $(FABRIC_UNIT_TESTS)
-endif
+UNIT_TESTS += tests/unit/hostlist tests/unit/schedule tests/unit/topology
 tests_unit_hostlist_SOURCES = tests/unit/hostlist.c tests/unit/random.h
 tests_unit_hostlist_CPPFLAGS = $(UNIT_CPPFLAGS)
 tests_unit_hostlist_LDADD = $(UNIT_LIBS)

@@ -13,10 +13,7 @@ if HAVE_CUDA
 libclustermark_a_SOURCES += kernels/host_copy/gather.cu
 endif
 
-if HAVE_CMOCKA
-check_PROGRAMS += tests/unit/checksum
-TESTS += tests/unit/checksum
-endif
+UNIT_TESTS += tests/unit/checksum
 tests_unit_checksum_SOURCES = tests/unit/checksum.c
 tests_unit_checksum_CPPFLAGS = $(UNIT_CPPFLAGS)
 tests_unit_checksum_LDADD = $(UNIT_LIBS)

@@ -15,10 +15,7 @@ libclustermark_a_SOURCES += \
 	src/cli/doctor.c src/cli/doctor.h src/cli/doctor_map.c src/cli/doctor_print.c \
 	src/launch/test_message.c src/launch/test_message.h
 
-if HAVE_CMOCKA
-check_PROGRAMS += tests/unit/launch
-TESTS += tests/unit/launch
-endif
+UNIT_TESTS += tests/unit/launch
 tests_unit_launch_SOURCES = tests/unit/launch.c
 tests_unit_launch_CPPFLAGS = $(UNIT_CPPFLAGS) $(JANSSON_CFLAGS)
 tests_unit_launch_LDADD = $(UNIT_LIBS)

@@ -8,11 +8,7 @@ libclustermark_a_SOURCES += \
 	src/cli/accounts.c src/cli/energy.h src/cli/swing.c src/division/pair_energy.c \
 	src/measure/steps.c src/measure/steps.h
 
-METER_UNIT_TESTS = tests/unit/meters tests/unit/swing
-if HAVE_CMOCKA
-check_PROGRAMS += $(METER_UNIT_TESTS)
-TESTS += $(METER_UNIT_TESTS)
-endif
+UNIT_TESTS += tests/unit/meters tests/unit/swing
 tests_unit_meters_SOURCES = tests/unit/meters.c tests/unit/sensor.h
 tests_unit_meters_CPPFLAGS = $(UNIT_CPPFLAGS)
 tests_unit_meters_LDADD = $(UNIT_LIBS)

@@ -14,10 +14,7 @@ nobase_dist_pkgdata_DATA += jobs/criteria/models/ranges.yaml jobs/criteria/peers
 	jobs/criteria/b200-8.yaml jobs/criteria/gb200-4.yaml
 nobase_dist_doc_DATA += docs/criteria.md docs/verdict.md
 
-if HAVE_CMOCKA
-check_PROGRAMS += tests/unit/verdict
-TESTS += tests/unit/verdict
-endif
+UNIT_TESTS += tests/unit/verdict
 SYNTHETIC_CLUSTERS = tests/unit/clusters.c tests/unit/clusters.h
 tests_unit_verdict_SOURCES = tests/unit/verdict.c $(SYNTHETIC_CLUSTERS)
 tests_unit_verdict_CPPFLAGS = $(UNIT_CPPFLAGS) $(JANSSON_CFLAGS)
