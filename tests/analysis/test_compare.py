@@ -158,6 +158,25 @@ def test_a_slower_case_does_not_blame_each_gpu(made):
     assert only["change"] == pytest.approx(0.56, abs=0.01)
 
 
+def test_one_slow_node_of_two_does_not_pass_for_noise(made):
+    old = made("old.h5", gemm(1e-3), ranks=16)
+    new = made("new.h5", gemm(slowed(16, range(8, 16), 1.09)), ranks=16, seed=1)
+    result = compared(old, new, status=1)
+    assert outcomes(result) == ["same"]
+    assert [it["devices"][0]["host"] for it in result["slower_devices"]] == ["node0002"] * 8
+
+
+def test_a_gpu_on_other_hosts_is_held_against_the_slowest_before(made):
+    old = made("old.h5", gemm(slowed(8, [1], 1.2)))
+    compared(old, made("like.h5", gemm(slowed(8, [5], 1.2)), first_node=2), status=0)
+    new = made("new.h5", gemm(slowed(8, [5], 1.8)), first_node=2, root={"verdict": "FAIL"})
+    (only,) = compared(old, new, status=1)["slower_devices"]
+    assert (only["devices"][0]["uuid"], only["in_old"]) == ("GPU-00000002-0005", False)
+    assert only["change"] == pytest.approx(0.5, abs=0.01)
+    text = " ".join(verb("compare", old, new).out.split())
+    assert "(not in OLD, so against its slowest)" in text and "(check: FAIL)" in text
+
+
 def test_cpu_ranks_count_by_host(made):
     how = {"ranks": 6, "per_node": 2, "rank_columns": {"uuid": "", "pci": ""}}
     old = made("old.h5", gemm(slowed(6, [0])), **how)
@@ -180,8 +199,12 @@ def test_groups_are_matched_by_their_hosts(made):
     result = compared(old, job("moved.h5", 2, [2.0, 1.3, 1.0]), status=1)
     assert parts(result) == {"other hosts": "same", "node0002": "same", "node0003": "slower"}
     assert parts(compared(old, job("elsewhere.h5", 7, [1.0, 1.0, 2.0]), status=0)) == {
-        "other hosts": "same"
+        "other hosts": "same",
+        "slowest of other hosts": "same",
     }
+    worse = compared(old, job("worse.h5", 7, [1.0, 3.0, 1.0]), status=1)
+    assert parts(worse) == {"other hosts": "same", "slowest of other hosts": "slower"}
+    assert worse["cases"][1]["notes"] == ["node0002 -> node0008"]
     drained = compared(old, job("drained.h5", 2, [2.0, 1.0]), status=0)
     assert parts(drained) == {"node0001": "dropped", "node0002": "same", "node0003": "same"}
     assert drained["cases"][1]["notes"] == ["ranks 6 -> 4", "nodes 3 -> 2"]
@@ -215,6 +238,24 @@ def test_one_slow_link_among_many_is_named(made):
     assert [[end["host"] for end in it["devices"]] for it in result["slower_devices"]] == [
         ["n1", "n4"]
     ]
+
+
+def test_only_a_change_of_hosts_excuses_a_hop_count(made):
+    def scan(name, hops, ranks=6):
+        cases = []
+        for count in hops:
+            pairs = table("pair", 1, source=0, destination=1, hops=count, time_s=1e-3, time_ci=0)
+            metrics = {"hops": count if count >= 0 else None, "pairs": 1}
+            how = {"tables": {"pairs": pairs}, "attributes": {"key": "pair_scan"}}
+            cases.append(SMALL.but(workload="pair_scan", metrics=metrics, **how))
+        return made(name, *cases, ranks=ranks, per_node=2)
+
+    old = scan("old.h5", [0, 1, 3])
+    assert parts(compared(old, scan("fewer.h5", [0, 1], 4), status=0))["3 hops"] == "dropped"
+    assert parts(compared(old, scan("same.h5", [0, 1]), status=3))["3 hops"] == "missing"
+    result = compared(old, scan("unplaced.h5", [0, -1], 4), status=3)
+    assert outcomes(result) == ["same", "missing", "missing", "added"]
+    assert "--topology" in result["cases"][1]["notes"][0]
 
 
 def test_retests_are_not_timed_but_can_be_wrong(made):
@@ -318,6 +359,19 @@ def test_imports_are_matched_by_host(clustermark):
     old, new = imported("old.h5", {"a": 1, "b": 2}), imported("new.h5", {"b": 2, "a": 1})
     result = compared(old, new, status=0)
     assert {(it["part"], it["change"]) for it in result["cases"]} == {("a", 0), ("b", 0)}
+
+
+def test_a_log_that_was_left_out_is_missing_if_its_hosts_are_there(clustermark):
+    def imported(*pairs):
+        for pair in pairs:
+            log = logs.Run(hosts=tuple(pair), sizes=(1 << 20,))
+            (clustermark.folder / f"{pair}.log").write_text(log.text())
+        name = f"{len(pairs)}.h5"
+        assert clustermark("import", *(f"{it}.log" for it in pairs), "-o", name).status == 0
+        return clustermark.folder / name
+
+    result = compared(imported("ab", "ac", "bc", "cd"), imported("ab", "bc"), status=3)
+    assert parts(result) == {"a,b": "same", "b,c": "same", "a,c": "missing", "c,d": "dropped"}
 
 
 def test_a_real_run_against_itself_and_against_a_log(clustermark):

@@ -74,6 +74,7 @@ class Straggler:
     match: Match
     devices: tuple[Device, ...]
     estimate: Estimate
+    in_old: bool  # or else it is held against the slowest that OLD has
 
 
 @dataclass(frozen=True)
@@ -137,6 +138,8 @@ def trouble(entries: list[Entry], status: str, side: str) -> list[str]:
 
 def conditions(match: Match) -> Iterator[str]:
     """What differed while this case ran."""
+    if match.note:
+        yield match.note
     old, new = ([it.case for it in side if it.case.ok] for side in (match.old, match.new))
     shapes = [
         (len(it[0].job.launch.ranks), len(it[0].job.ranks_on)) for it in (match.old, match.new)
@@ -166,7 +169,7 @@ def without_estimate(match: Match, runs: tuple[int, int]) -> Result:
     notes = [match.note] if match.note else trouble(match.new, "skipped", "NEW")
     if not runs[0]:
         return Result(match, "untimed", notes)
-    outcome = "dropped" if match.others_matched and not match.new else "missing"
+    outcome = "dropped" if match.excused else "missing"
     return Result(match, outcome, notes, runs=runs)
 
 
@@ -183,23 +186,25 @@ def add_faults(result: Result) -> None:
 def find_stragglers(
     results: list[Result], devices: Devices, threshold: float, noise: float
 ) -> list[Straggler]:
-    tests = [(it, sides) for it in results if it.estimate and (sides := devices.sides(it.match))]
+    tests = [(it, sides) for it in results if it.estimate for sides in devices.sides(it.match)]
     if not tests:
         return []
     # Where a case has many devices, the spread of their changes shows its noise.
-    changes = [new.mean - old.mean for _, (_, old, new) in tests]
+    changes = [it.new.mean - it.old.mean for _, it in tests]
     noises = np.concatenate([np.full(len(it), max(noise, scatter(it))) for it in changes])
-    olds, news = [it[1] for _, it in tests], [it[2] for _, it in tests]
+    olds, news = [it.old for _, it in tests], [it.new for _, it in tests]
     halves, _ = half_widths(Side.joined(olds), Side.joined(news), noises)
     ends = np.cumsum([len(it) for it in changes])
     found = []
-    for (result, (codes, old, new)), change, half in zip(tests, changes, np.split(halves, ends)):
+    for (result, sides), change, half in zip(tests, changes, np.split(halves, ends)):
+        codes, old, new, in_old = sides
         # In a case that is slower as a whole, name only those that stand out from it.
         usual = np.median(change) if result.outcome == "slower" and len(change) else 0
         slower = (change > half + max(usual, 0)) & (change > math.log1p(threshold) + max(usual, 0))
         for index in np.flatnonzero(slower).tolist():
             named = devices.named(int(codes[index]), result.match.first.case.in_pairs)
-            found.append(Straggler(result.match, named, estimate_of(old, new, half, index)))
+            estimate = estimate_of(old, new, half, index)
+            found.append(Straggler(result.match, named, estimate, in_old))
     return sorted(found, key=lambda it: -it.estimate.change)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,13 @@ class Device:
     def __str__(self) -> str:
         which = ", ".join(filter(None, (self.pci, self.uuid)))
         return f"{self.host} ({which})" if which else self.host
+
+
+class Sides(NamedTuple):
+    codes: Array
+    old: Side
+    new: Side
+    in_old: bool
 
 
 def every_rank(runs: Sequence[Run]) -> Iterator[Rank]:
@@ -81,8 +89,9 @@ class Devices:
         merged = Side.of(where, value, error, len(different))
         return different, merged.mean, np.sqrt(merged.sampling)
 
-    def sides(self, match: Match) -> tuple[Array, Side, Side] | None:
-        """The devices or pairs that both sides timed. None where they are no more than the case."""
+    def sides(self, match: Match) -> Iterator[Sides]:
+        """The devices or pairs that both sides timed; then those that only NEW did, each against
+        OLD's slowest. None where they are no more than the case."""
         timed = [
             [
                 e
@@ -92,14 +101,18 @@ class Devices:
             for side in (match.old, match.new)
         ]
         if not all(timed):
-            return None
+            return
         old, new = ([np.concatenate(it) for it in zip(*map(self.times, side))] for side in timed)
         codes = np.union1d(old[0], new[0])
         before, after = (
             Side.of(np.searchsorted(codes, it[0]), it[1], it[2], len(codes)) for it in (old, new)
         )
-        both = (before.runs > 0) & (after.runs > 0)
-        return (codes[both], before.only(both), after.only(both)) if len(codes) > 1 else None
+        was, now = before.runs > 0, after.runs > 0
+        if len(codes) > 1 and (both := was & now).any():
+            yield Sides(codes[both], before.only(both), after.only(both), True)
+        if was.any() and now.sum() > 1 and (fresh := now & ~was).any():
+            slowest = np.full(fresh.sum(), np.nanargmax(before.mean))
+            yield Sides(codes[fresh], before.only(slowest), after.only(fresh), False)
 
 
 def sampling_error(case: Case) -> float:

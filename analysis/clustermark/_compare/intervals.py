@@ -12,7 +12,8 @@ from scipy import special
 from .._results import Array
 
 CONFIDENCE = 0.99  # that all the intervals of a family hold at once
-MAD_TO_SD = 1.4826
+QUARTILE_TO_SD = 2.2191  # of the distance between two normal values
+MOST_FOR_SCATTER = 128
 LEAST_SD = 1e-4  # Copies of one file differ by nothing, which has no logarithm.
 ENOUGH_TO_POOL = 8
 # What other tests' repeats may count for, in degrees of freedom: the most, and with too few to fit.
@@ -46,10 +47,17 @@ class Side:
 
 
 def scatter(changes: Array) -> float:
-    """The noise of one run that would spread the changes so, whatever a few outliers do."""
+    """The noise of one run that would spread the changes so, even if half of them have moved.
+
+    This is Rousseeuw and Croux's Qn. One slow node of two would pass for noise under the median
+    absolute deviation.
+    """
     if len(changes) < ENOUGH_TO_POOL:
         return 0.0
-    return float(MAD_TO_SD * np.median(abs(changes - np.median(changes))) / np.sqrt(2))
+    count = min(len(changes), MOST_FOR_SCATTER)
+    some = np.sort(changes)[(2 * np.arange(count) + 1) * len(changes) // (2 * count)]
+    distances = (some - some[:, None])[np.triu_indices(count, 1)]
+    return float(QUARTILE_TO_SD * np.sort(distances)[len(distances) // 4] / np.sqrt(2))
 
 
 def fit_prior(variance: Array, freedom: Array) -> tuple[float, float]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import statistics
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -16,6 +17,8 @@ from .._results import Case, Launch, Run
 
 RANKS = re.compile(r" ranks=\S+")
 OTHER_HOSTS = "other hosts"
+SLOWEST_OTHER = "slowest of other hosts"
+HOPS_UNKNOWN = "hops unknown"
 
 
 @dataclass(frozen=True)
@@ -26,11 +29,12 @@ class Job:
     file: int  # the run's number on its side
     ranks_on: Counter[str]
     hosts: str
+    in_file: frozenset[str]  # the hosts of all the run's launches
 
     @classmethod
-    def of(cls, launch: Launch, file: int) -> Job:
+    def of(cls, launch: Launch, file: int, in_file: frozenset[str]) -> Job:
         ranks_on = Counter(rank.host for rank in launch.ranks if rank.host)
-        return cls(launch, file, ranks_on, host_list(ranks_on))
+        return cls(launch, file, ranks_on, host_list(ranks_on), in_file)
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,7 @@ class Match:
     old: list[Entry]
     new: list[Entry]
     part: str = ""
-    others_matched: bool = False  # its case was compared, in other parts
+    excused: bool = False  # NEW has not the hosts for it, and its case was compared in other parts
     note: str = ""
 
     @property
@@ -85,14 +89,15 @@ def part_names(rows: Sequence[Case], job: Job) -> list[str]:
         return group_names(rows, job)
     if rows[0].in_pairs:
         hops = [row.metrics.get("hops") for row in rows]
-        return ["hops unknown" if it is None else words.counted(it, "hop") for it in hops]
+        return [HOPS_UNKNOWN if it is None else words.counted(it, "hop") for it in hops]
     return [job.hosts] * len(rows)
 
 
 def gather(runs: Sequence[Run]) -> Cases:
     cases: Cases = {}
     for number, run in enumerate(runs):
-        jobs = [Job.of(launch, number) for launch in run.launches]
+        hosts = frozenset(rank.host for launch in run.launches for rank in launch.ranks)
+        jobs = [Job.of(launch, number, hosts) for launch in run.launches]
         for rows in run.by_case():
             job = jobs[rows[0].launch]
             # A retest is of the suspects alone, so its times stand for nothing else.
@@ -141,10 +146,63 @@ def by_part(
 ) -> dict[tuple[str, int], list[Entry]]:
     parts: dict[tuple[str, int], list[Entry]] = {}
     for entry in entries:
-        pooled = pool and entry.part not in shared
-        name = (OTHER_HOSTS, entry.case.ranks) if pooled else (entry.part, 0)
+        other = pool and entry.part not in shared
+        name = (OTHER_HOSTS, entry.case.ranks) if other else (entry.part, 0)
         parts.setdefault(name, []).append(entry)
     return parts
+
+
+def slowest(pool: list[Entry]) -> list[Entry]:
+    """The rows of each file's slowest part."""
+    files: dict[int, dict[str, list[Entry]]] = {}
+    for entry in pool:
+        if entry.case.ok and entry.case.time_s > 0:
+            files.setdefault(entry.job.file, {}).setdefault(entry.part, []).append(entry)
+    return [
+        entry
+        for parts in files.values()
+        for entry in max(
+            parts.values(), key=lambda it: statistics.median(e.case.time_s for e in it)
+        )
+    ]
+
+
+def named(entries: list[Entry]) -> str:
+    return words.listed(list(dict.fromkeys(entry.part for entry in entries)), 4)
+
+
+def pooled(pool: Match, new: list[Entry], compared: bool) -> Iterator[Match]:
+    if pool.old and pool.new:
+        yield pool
+        # The median of a pool would hide one slow group in it.
+        before, after = slowest(pool.old), slowest(pool.new)
+        if before and 0 < len(after) < sum(entry.case.ok for entry in pool.new):
+            yield Match(before, after, SLOWEST_OTHER, note=f"{named(before)} -> {named(after)}")
+    elif pool.new:
+        yield replace(pool, part=named(pool.new))
+    else:
+        # A job runs all of its groups, but a log can be left out of an import.
+        there = frozenset().union(*{entry.job.in_file for entry in new})
+        lost: dict[bool, list[Entry]] = {}
+        for entry in pool.old:
+            left_out = entry.case.imported and there.issuperset(entry.job.ranks_on)
+            lost.setdefault(left_out, []).append(entry)
+        for left_out, entries in lost.items():
+            yield Match(entries, [], named(entries), excused=compared and not left_out)
+
+
+def by_hops(matches: list[Match], compared: bool) -> Iterator[Match]:
+    """Only a change of hosts excuses a hop count. Its pairs may be there under another."""
+    before = {host for it in matches for entry in it.old for host in entry.job.ranks_on}
+    after = {host for it in matches for entry in it.new for host in entry.job.ranks_on}
+    unplaced = any(it.part == HOPS_UNKNOWN and not (it.old and it.new) for it in matches)
+    for it in matches:
+        if it.new:
+            yield it
+        elif unplaced:
+            yield replace(it, note="only one side knows the switches; see --topology")
+        else:
+            yield replace(it, excused=compared and not before <= after)
 
 
 def split(old: list[Entry], new: list[Entry]) -> list[Match]:
@@ -160,11 +218,13 @@ def split(old: list[Entry], new: list[Entry]) -> list[Match]:
     olds, news = (by_part(side, shared, pool=not in_pairs) for side in (old, new))
     matches = [Match(olds.get(it, []), news.get(it, []), it[0]) for it in {**olds, **news}]
     compared = any(it.old and it.new for it in matches) and any(it.case.ok for it in new)
-    for index, it in enumerate(matches):
-        if it.part == OTHER_HOSTS and not (it.old and it.new):
-            it = replace(it, part=words.listed(list({e.part: 0 for e in it.old + it.new}), 4))
-        matches[index] = replace(it, others_matched=compared)
-    return matches
+    if in_pairs:
+        return list(by_hops(matches, compared))
+    return [
+        each
+        for it in matches
+        for each in (pooled(it, new, compared) if it.part == OTHER_HOSTS else [it])
+    ]
 
 
 def match_cases(old_runs: Sequence[Run], new_runs: Sequence[Run]) -> list[Match]:

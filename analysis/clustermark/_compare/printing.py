@@ -75,6 +75,7 @@ def side_line(name: str, runs: Sequence[Run]) -> str:
     def said(run: Run) -> str:
         marks = [f'"{run.launch.label}"'] if run.launch.label else []
         marks += ["imported"] * run.imported + ["resumed"] * run.resumed
+        marks += [f"check: {run.verdict}"] if run.verdict else []
         if not run.complete:
             marks.append(f"unfinished, with {run.case_count} of {run.launch.planned_cases} cases")
         return f"{run.path} ({', '.join(marks)})" if marks else str(run.path)
@@ -152,7 +153,8 @@ def tables(comparison: Comparison, everything: bool) -> Iterator[Table]:
             rows = [
                 [
                     *figures(it.estimate),
-                    f"{' with '.join(map(str, it.devices))} in {title(it.match, shapes)}",
+                    f"{' with '.join(map(str, it.devices))} in {title(it.match, shapes)}"
+                    + ("" if it.in_old else " (not in OLD, so against its slowest)"),
                 ]
                 for it in slow[:most]
             ]
@@ -266,7 +268,11 @@ def as_json(comparison: Comparison, _: bool) -> str:
         for it in comparison.results
     ]
     devices = [
-        {"devices": [asdict(device) for device in it.devices], **json_row(it.match, it.estimate)}
+        {
+            "devices": [asdict(device) for device in it.devices],
+            "in_old": it.in_old,
+            **json_row(it.match, it.estimate),
+        }
         for it in comparison.stragglers
     ]
     whole = {
