@@ -261,6 +261,14 @@ class Run:
         """A case in groups has a row for each."""
         return len({case.case for case in self.cases})
 
+    @property
+    def fingerprint(self) -> tuple[object, ...]:
+        """The same for copies of a run, whatever their names."""
+        stored = self.launch.attributes
+        origin = (self.launch.time, Path(str(stored.get("log", ""))).name, stored.get("line"))
+        hosts = frozenset(rank.host for rank in self.launch.ranks)
+        return *origin, hosts, *(case.time_s for case in self.cases if case.ok)
+
     def rows(self, table: str) -> list[Row]:
         """One of the verdict's tables, such as `judged`, with every column; none without one."""
         if not self.judged_in:

@@ -90,6 +90,14 @@ def test_repeats_show_noise_that_their_samples_do_not(made, tmp_path):
     assert compared("--old", *olds, "--", tmp_path / "new", status=1) == result
 
 
+def test_a_copy_is_no_repeat(made, tmp_path):
+    old, new = made("old/a.h5", SMALL), made("new.h5", SMALL, seed=1)
+    shutil.copy(old, tmp_path / "old/latest.h5")
+    done = verb("compare", old.parent, new, "--format", "json")
+    assert json.loads(done.out) == compared(old, new, status=0)
+    assert "latest.h5 is left out: it is a copy of" in done.err
+
+
 def test_few_samples_are_no_reason_for_confidence(made):
     case = SMALL.but(samples=3, noise=0.15, summary={"time_ci": np.nan})
     old, new = made("old.h5", case), made("new.h5", case.but(time_s=1.2e-4))

@@ -205,6 +205,20 @@ def test_a_matrix_too_large_to_label_names_its_slowest_pair(tmp_path):
     assert "pair, at 50%, is rank 0 on node0001 and rank 8 on node0002." in chart.caption
 
 
+def test_a_log_without_its_rank_count_has_no_bus_bandwidth(clustermark):
+    for name in ("Allgather", "Allreduce"):
+        rows = [(64, "2.00"), (128, "3.00")]
+        log = logs.osu(f"MPI {name} Latency Test v7.4", "Avg Latency(us)", rows)
+        (clustermark.folder / name).write_text(log)
+    clustermark("import", "Allgather", "Allreduce", "-o", "osu.h5")
+    path = clustermark.folder / "osu.h5"
+    (axes,) = plots.bandwidth(load(path).select(workload="all_gather")).axes
+    assert list(axes.lines[0].get_ydata()) == pytest.approx([2e-6, 3e-6])
+    run = read_run(path)
+    page = render(run, catalogue.report_charts(run))
+    assert "Bus bandwidth" not in page and "42.7 MB/s (size over time, not bus" in page
+
+
 def test_imported_pairs_make_a_matrix(clustermark):
     def log(*hosts, seed=0):
         return logs.Run("sendrecv", hosts=hosts, seed=seed).text()

@@ -158,6 +158,11 @@ def label_times(axes: Axes) -> None:
     axes.set_ylabel("time of an iteration")
 
 
+def has_rates(curves: Sequence[Curve]) -> bool:
+    """A log that does not give its rank count may have only times."""
+    return any(bandwidth_of(case) > 0 for curve in curves for case in curve.cases)
+
+
 @styled()
 def plot(curves: Sequence[Curve]) -> Figure:
     """Of at most MOST_CURVES, all of one workload."""
@@ -174,6 +179,9 @@ def plot(curves: Sequence[Curve]) -> Figure:
         label_sizes(axes, list(map(size_of, cases)))
     label_from_zero(panels[0], "B/s", "bus bandwidth" if cases[0].collective else "bandwidth")
     label_times(panels[1])
+    if not has_rates(curves):
+        panels[0].remove()
+        panels[1].set_subplotspec(figure.add_gridspec(1, 1)[0])
     if any(curve.name for curve in curves):
         legend_below(figure, lines, [curve.name for curve in curves])
     return figure
@@ -198,7 +206,12 @@ def table(curves: Sequence[Curve]) -> Iterator[Row]:
 def caption(curves: Sequence[Curve]) -> str:
     first = curves[0].cases[0]
     if first.imported:
-        text = "Bus bandwidth, as nccl-tests defines it, and the logged mean time."
+        if first.collective:
+            text = "Bus bandwidth, as nccl-tests defines it, and the logged mean time."
+        elif has_rates(curves):
+            text = "Size over time, which is not the bus bandwidth, and the logged mean time."
+        else:
+            text = "The logged mean time. Without the rank count there is no bandwidth."
         if any(len(curve.strands) > 1 for curve in curves):
             text += (
                 " A faint line is one test; the marked one is the middle test at the largest size."

@@ -56,8 +56,10 @@ def span(values: Sequence[float], unit: str) -> str:
     return f"{least.removesuffix(most[most.index(' ') :])} to {most}"
 
 
-def each_way(case: Case) -> str:
+def qualifier(case: Case) -> str:
     """The verdict and the table give the sum of both directions too."""
+    if case.imported and not (case.collective or is_latency(case)):
+        return " (size over time, not bus bandwidth)"
     both = case.workload == "bidirectional" or case.params.get("traffic") == "bidirectional"
     return " each way" if both else ""
 
@@ -90,7 +92,7 @@ def row_of(cases: Sequence[Case], workload: Sequence[Case]) -> tuple[dict[str, s
     row = {
         "workload": best.workload,
         "settings": named_settings(workload, best) + how_many(same),
-        "figure": span([figure_of(case)[0] for case in same], unit) + each_way(best),
+        "figure": span([figure_of(case)[0] for case in same], unit) + qualifier(best),
         "latency": latency(cases, best),
         "limit": words.si(value * share if unit == "s" else value / share, unit),
         "reached": words.percent(share),

@@ -54,18 +54,11 @@ def plain_trials(path: Path, seen: set[str]) -> Iterator[Trial]:
             yield Trial(found.name, Point(0, 0), "failed", str(error), None, path, "")
 
 
-def fingerprint(run: Run) -> tuple[object, ...]:
-    stored = run.launch.attributes
-    origin = (run.launch.time, PurePath(str(stored.get("log", ""))).name, stored.get("line"))
-    hosts = frozenset(rank.host for rank in run.launch.ranks)
-    return *origin, hosts, *(case.time_s for case in run.cases if case.ok)
-
-
 def without_copies(trials: Iterable[Trial]) -> Iterator[Trial]:
     """A copy of a run would pass for a repeat, and narrow the intervals."""
     seen: dict[tuple[object, ...], Trial] = {}
     for trial in trials:
-        first = seen.setdefault(fingerprint(trial.run), trial) if trial.run else trial
+        first = seen.setdefault(trial.run.fingerprint, trial) if trial.run else trial
         copy = replace(trial, state="left out", cause=f"it is a copy of {first.name}", run=None)
         yield trial if first is trial else replace(copy, plan="")
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from .._compare.comparison import compare
 from .._compare.printing import PRINTERS
 from .._errors import InputError
-from .._results import read_runs
-from . import EXIT_FAILED, EXIT_INCOMPLETE, EXIT_OK
+from .._results import Run, read_runs
+from . import EXIT_FAILED, EXIT_INCOMPLETE, EXIT_OK, say
 
 THRESHOLD, NOISE = 0.05, 0.01
 STATUSES = {"OK": EXIT_OK, "REGRESSION": EXIT_FAILED, "INCOMPLETE": EXIT_INCOMPLETE}
@@ -86,8 +86,18 @@ def sides(arguments: argparse.Namespace) -> list[list[Path]]:
     return [side or [paths.pop(0)] for side in listed]
 
 
+def distinct(runs: list[Run]) -> list[Run]:
+    """A copy of a run would pass for a repeat, and narrow the intervals."""
+    seen: dict[object, Run] = {}
+    for it in runs:
+        first = seen.setdefault((it.fingerprint, *(case.status for case in it.cases)), it)
+        if first is not it:
+            say(f"{it.path} is left out: it is a copy of {first.path}")
+    return list(seen.values())
+
+
 def run(arguments: argparse.Namespace) -> int:
-    old, new = map(read_runs, sides(arguments))
+    old, new = (distinct(read_runs(paths)) for paths in sides(arguments))
     comparison = compare(old, new, arguments.threshold, arguments.noise)
     comparison = replace(comparison, strict=arguments.strict)
     sys.stdout.write(PRINTERS[arguments.format](comparison, arguments.all))
