@@ -90,6 +90,14 @@ def test_repeats_show_noise_that_their_samples_do_not(made, tmp_path):
     assert compared("--old", *olds, "--", tmp_path / "new", status=1) == result
 
 
+def test_uneven_repeats_of_some_cases_do_not_hide_another(made):
+    cases = [all_reduce(1e-3, size=1 + i).but(noise=0) for i in range(10)]
+    again = [it.but(time_s=1e-3 * (1 + 0.3 ** (i % 5 * 2))) for i, it in enumerate(cases)]
+    olds = made("a.h5", SMALL, *cases, ranks=2), made("b.h5", *again, ranks=2)
+    new = made("new.h5", SMALL.but(time_s=1.5e-4), *cases, ranks=2)
+    assert outcomes(compared("--old", *olds, "--new", new, status=1))[0] == "slower"
+
+
 def test_a_copy_is_no_repeat(made, tmp_path):
     old, new = made("old/a.h5", SMALL), made("new.h5", SMALL, seed=1)
     shutil.copy(old, tmp_path / "old/latest.h5")
@@ -380,6 +388,8 @@ def test_a_log_that_was_left_out_is_missing_if_its_hosts_are_there(clustermark):
 
     result = compared(imported("ab", "ac", "bc", "cd"), imported("ab", "bc"), status=3)
     assert parts(result) == {"a,b": "same", "b,c": "same", "a,c": "missing", "c,d": "dropped"}
+    elsewhere = compared(clustermark.folder / "4.h5", imported("wx", "xy", "yz"), status=0)
+    assert {(it["old_runs"], it["new_runs"]) for it in elsewhere["cases"]} == {(1, 1)}
 
 
 def test_a_real_run_against_itself_and_against_a_log(clustermark):

@@ -14,7 +14,7 @@ from .._results import Array, Run
 from .changes import Change, find_changes
 from .devices import Device, Devices, sampling_error
 from .intervals import Side, half_widths, scatter
-from .matching import Entry, Match, match_cases
+from .matching import OTHER_HOSTS, Entry, Match, match_cases
 
 # From the gravest down.
 OUTCOMES = (
@@ -109,12 +109,15 @@ def basis_of(match: Match) -> str:
     return "time_mean_s" if any(it.case.imported for it in match.old + match.new) else "time_s"
 
 
-def repeats(entries: list[Entry], basis: str) -> list[tuple[float, float]]:
-    """Each run's log of the time, and its standard error. Pooled groups count as their median."""
+def repeats(entries: list[Entry], match: Match) -> list[tuple[float, float]]:
+    """Each run's log of the time, and its standard error. A file's pooled groups or tests count as
+    their median: hosts that differ are not noise."""
+    basis = basis_of(match)
     runs: dict[tuple[int, int], list[tuple[float, float]]] = {}
     for entry in entries:
         if entry.case.ok and 0 < (time_s := getattr(entry.case, basis)) < math.inf:
-            runs.setdefault(entry.repeat, []).append((math.log(time_s), sampling_error(entry.case)))
+            which = (entry.job.file, 0) if match.part == OTHER_HOSTS else entry.repeat
+            runs.setdefault(which, []).append((math.log(time_s), sampling_error(entry.case)))
     median = statistics.median
     return [(median(it[0] for it in run), median(it[1] for it in run)) for run in runs.values()]
 
@@ -212,7 +215,7 @@ def compare(old: Sequence[Run], new: Sequence[Run], threshold: float, noise: flo
     """`threshold` and `noise` are fractions of the time."""
     results, timed, olds, news = [], [], [], []
     for match in match_cases(old, new):
-        before, after = (repeats(side, basis_of(match)) for side in (match.old, match.new))
+        before, after = (repeats(side, match) for side in (match.old, match.new))
         if before and after:
             results.append(
                 Result(match, "", list(conditions(match)), runs=(len(before), len(after)))

@@ -80,7 +80,8 @@ def half_widths(old: Side, new: Side, noise: float | Array) -> tuple[Array, floa
     """Of each `new.mean - old.mean`; and the typical noise of the repeats, or NaN without any.
 
     Each is the widest of three: from `noise` and the samples, from the test's own repeats, and from
-    those repeats pooled with all the others'. Two or three repeats alone can agree by chance.
+    those repeats pooled with all the others'. Two or three repeats alone can agree by chance. A
+    test without repeats has the others' typical noise, or it could never be found slower.
     """
     tail = (1 - CONFIDENCE) / 2 / max(len(old.runs), 1)
     z, weight = -special.ndtri(tail), 1 / old.runs + 1 / new.runs
@@ -94,4 +95,5 @@ def half_widths(old: Side, new: Side, noise: float | Array) -> tuple[Array, floa
     values, where = np.unique(freedom, return_inverse=True)
     t = -special.stdtrit(values + prior, tail)[where]
     measured = np.maximum(t * np.sqrt(pooled), z * np.sqrt(own)) * np.sqrt(weight)
+    measured = np.where(repeated, measured, z * np.sqrt(typical * weight))
     return np.maximum(assumed, measured), float(np.sqrt(typical))
