@@ -9,12 +9,49 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from . import _frames as frames
 from ._errors import InputError
 from ._records import Finding
-from ._results import Case, Run, read_runs
+from ._results import Array, Case, Run, read_runs
+
+ROW_KEYS = ("run", "case", "group")
+
+
+def keys_of(frame: pd.DataFrame, names: Sequence[str]) -> Iterator[tuple[int, ...]]:
+    return zip(*(frame[name].fillna(-1) for name in names))
+
+
+def mask_of(cases: pd.DataFrame, rows: pd.DataFrame | pd.Series[bool] | Array) -> Array:
+    if isinstance(rows, pd.DataFrame):
+        if "run" not in rows or "case" not in rows:
+            raise InputError("the rows to select need the columns 'run' and 'case'")
+        names = [name for name in ROW_KEYS if name in rows]
+        wanted = set(keys_of(rows, names))
+        return np.array([key in wanted for key in keys_of(cases, names)], bool)
+    # Each selection numbers its rows afresh, so pandas would align another's with the wrong cases.
+    mask = pd.Series(rows).sort_index()
+    if not mask.index.equals(cases.index):
+        raise InputError(
+            f"the mask is not over these {len(cases)} rows of `cases`; "
+            "make it from the results that it selects from"
+        )
+    return np.asarray(mask.fillna(False), bool)
+
+
+def having(cases: pd.DataFrame, name: str, value: Any) -> Array:
+    if name not in cases:
+        raise InputError(f"the cases have no column '{name}': {', '.join(cases.columns)}")
+    wanted = list(value) if pd.api.types.is_list_like(value) else [value]
+    texts = [it for it in wanted if isinstance(it, str)]
+    if texts and len(cases) and pd.api.types.is_numeric_dtype(cases[name]):
+        if f"param_{name}" in cases:
+            raise InputError(f"'{name}' is the summary's number; the parameter is 'param_{name}'")
+        if cases[name].notna().any():
+            raise InputError(f"'{name}' holds no text, so it is never '{texts[0]}'")
+    return np.asarray(cases[name].isin(wanted), bool)
 
 
 class Results:
@@ -62,7 +99,7 @@ class Results:
         return frames.verdict_table(self._runs, "findings", [it.name for it in fields(Finding)])
 
     def select(
-        self, rows: pd.DataFrame | pd.Series[bool] | None = None, /, **values: Any
+        self, rows: pd.DataFrame | pd.Series[bool] | Array | None = None, /, **values: Any
     ) -> Results:
         """The same runs with only some of their cases: `rows` of `cases`, or a mask over it, whose
         columns have these `values`. A list stands for any of its items.
@@ -70,15 +107,10 @@ class Results:
         >>> results.select(workload="gemm", m=[4096, 8192])
         >>> results.select(results.cases.time_ci > 0.05)
         """
-        chosen = self.cases if rows is None else rows
-        if isinstance(chosen, pd.Series):
-            chosen = self.cases[chosen.fillna(False).astype(bool)]
+        mask = np.ones(len(self.cases), bool) if rows is None else mask_of(self.cases, rows)
         for name, value in values.items():
-            if name not in chosen:
-                raise InputError(f"the cases have no column '{name}': {', '.join(chosen.columns)}")
-            wanted = list(value) if pd.api.types.is_list_like(value) else [value]
-            chosen = chosen[chosen[name].isin(wanted)]
-        kept = set(zip(chosen["run"], chosen["case"], chosen["group"].fillna(-1)))
+            mask = mask & having(self.cases, name, value)
+        kept = set(keys_of(self.cases[mask], ROW_KEYS))
         runs = [
             replace(run, cases=[it for it in run.cases if (number, it.case, it.part) in kept])
             for number, run in enumerate(self._runs)

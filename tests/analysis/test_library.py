@@ -86,6 +86,22 @@ def test_select_narrows_what_is_read(real):
         results.select(sise=64)
 
 
+def test_select_never_picks_other_cases_in_silence(real):
+    results = library.load(real.path)
+    last = results.cases["case"] == results.cases["case"].max()
+    expected = results.cases[last][["run", "case"]]
+    for rows in (last, last[::-1], last.to_numpy(), expected):
+        assert list(results.select(rows).cases["case"]) == list(expected["case"])
+    for rows, values, message in (
+        (last, {}, "the mask is not over these"),
+        (expected[["case"]], {}, "need the columns"),
+        (None, {"size": "4K"}, "never '4K'"),
+        (None, {"group": "node"}, "the parameter is 'param_group'"),
+    ):
+        with pytest.raises(library.InputError, match=message):
+            results.select(workload="all_reduce").select(rows, **values)
+
+
 def test_meters_and_findings(tmp_path):
     finding = {"kind": "gpu", "hosts": "node0002", "margin": -0.15, "retests": 2}
     path = synthetic.write(
