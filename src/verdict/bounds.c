@@ -18,6 +18,7 @@ static void hold(struct cm_subject *subject, struct cm_bound bound)
     if (!subject->successor)
         subject->test->bases |= 1u << bound.basis;
     subject->under_bound |= subject->rate < bound.least;
+    subject->under_floor |= subject->rate < bound.least && bound.basis == CM_BY_FLOOR;
     if (subject->rate < bound.least && !subject->under_peers &&
         bound.least > subject->bound.least) {
         subject->state = CM_SLOW;
@@ -33,10 +34,10 @@ static bool has_rate(const struct cm_subject *subject)
 /* A rank's share of its nearest port, in bytes a second; NaN if that is not known. */
 static double port_rate(const struct cm_inquiry *inquiry, const struct cm_seat *seat)
 {
-    const struct cm_presence *presence = inquiry->present[seat->host];
+    const struct cm_presence *presence = cm_presence_in(inquiry, seat->launch, seat->host);
     double bits_per_s = NAN;
     int sharers = 0;
-    if (!presence || presence->launch != seat->launch)
+    if (!presence)
         return NAN;
     for (int i = 0; i < presence->port_count; i++)
         if (strcmp(presence->ports[i].nic, seat->nic) == 0)

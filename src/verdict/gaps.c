@@ -1,7 +1,7 @@
 /* What should have been tested and was not. */
 #include "config.h"
 
-#include "src/verdict/inquiry.h"
+#include "src/verdict/symptoms.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -52,19 +52,60 @@ static void report_subject(struct cm_inquiry *inquiry, const struct cm_subject *
 
 static bool is_current(const struct cm_inquiry *inquiry, const struct cm_seat *seat)
 {
-    const struct cm_presence *presence = inquiry->present[seat->host];
-    return presence && !cm_is_later(presence->launch, seat->launch);
+    return !cm_presence_in(inquiry, seat->launch, seat->host)->replaced;
 }
 
-/* Whether a later run, at least as thorough, has been through on that host. */
+static int plan_length(const struct cm_past_launch *launch)
+{
+    return launch->planned_cases + (int)json_array_size(launch->left_out);
+}
+
+/* Every level loads a GPU alike but for the soak, whose slices count its length. */
+static bool loads_as_much(const struct cm_past_launch *now, const struct cm_past_launch *then)
+{
+    return (now->check_level > 0 && then->check_level < 3) ||
+           (now->check_level >= then->check_level && plan_length(now) >= plan_length(then));
+}
+
+/* A node by itself has no test of its way into the fabric. */
+static bool tests_as_much(const struct cm_past_launch *now, const struct cm_past_launch *then)
+{
+    return loads_as_much(now, then) && now->check_level >= then->check_level &&
+           (now->nodes > 1 || then->nodes < 2 || then->check_level == 1);
+}
+
+/* Whether a later run that is `enough` has been through on that host, with as many ranks. */
+static bool has_had(const struct cm_inquiry *inquiry, const struct cm_past_launch *launch, int host,
+                    bool (*enough)(const struct cm_past_launch *, const struct cm_past_launch *))
+{
+    const struct cm_presence *then = cm_presence_in(inquiry, launch, host);
+    for (int i = 0; i < inquiry->stays[host].count; i++) {
+        const struct cm_presence *now = inquiry->stays[host].items[i];
+        if (now->launch->finished && cm_is_later(now->launch, launch) &&
+            now->launch->on_gpus >= launch->on_gpus && enough(now->launch, launch) &&
+            (!then ||
+             now->seats.count + now->absent.count >= then->seats.count + then->absent.count))
+            return true;
+    }
+    return false;
+}
+
 static bool is_made_up(const struct cm_inquiry *inquiry, const struct cm_past_launch *launch,
                        int host)
 {
-    const struct cm_past_launch *now =
-        inquiry->present[host] ? inquiry->present[host]->launch : NULL;
-    return now && now->finished && cm_is_later(now, launch) &&
-           now->check_level >= launch->check_level &&
-           (now->check_level > 0 || now->planned_cases >= launch->planned_cases);
+    return has_had(inquiry, launch, host, tests_as_much);
+}
+
+static void report_owed(struct cm_inquiry *inquiry, const struct cm_past_launch *launch, int host,
+                        const char *what)
+{
+    const char *name = cm_host_of(inquiry->evidence, host);
+    report(inquiry,
+           (struct cm_charge){
+               .text = cm_phrase(inquiry, "%s %s in %s, and has had no check as thorough since",
+                                 name, what, launch->origin),
+               .test = "inventory",
+               .host = name});
 }
 
 static void report_idle(struct cm_inquiry *inquiry, const struct cm_past_case *c)
@@ -85,16 +126,45 @@ static void report_returned(struct cm_inquiry *inquiry, const struct cm_past_lau
     for (size_t i = 0; i < launch->absent.count; i++) {
         const struct cm_absent_row *row = cm_rows_at(&launch->absent, i);
         int host = cm_find_host(inquiry->evidence, row->host);
-        const struct cm_presence *now = inquiry->present[host];
-        if (now && !now->absent.count && cm_is_later(now->launch, launch) &&
-            !is_made_up(inquiry, launch, host))
-            report(inquiry,
-                   (struct cm_charge){
-                       .text = cm_phrase(
-                           inquiry, "%s lacked a GPU in %s, and has had no check as thorough since",
-                           row->host, launch->origin),
-                       .test = "inventory",
-                       .host = row->host});
+        if (cm_presence_in(inquiry, launch, host)->replaced &&
+            !inquiry->present[host]->absent.count && !is_made_up(inquiry, launch, host))
+            report_owed(inquiry, launch, host, "lacked a GPU");
+    }
+}
+
+/* Any later run shows that the other faults of health are gone, but this one only under load. */
+static void report_cooled(struct cm_inquiry *inquiry, const struct cm_past_launch *launch)
+{
+    if (launch->imported || inquiry->criteria->allowed >> CM_THROTTLE_FAULT & 1)
+        return;
+    for (const struct cm_seat *s = launch->seats; s < launch->seats + launch->seat_count; s++)
+        if (cm_is_throttled(s) && !is_current(inquiry, s) && !inquiry->accused[s->host].count &&
+            !has_had(inquiry, launch, s->host, loads_as_much))
+            report_owed(inquiry, launch, s->host, "had a throttled GPU");
+}
+
+/* A check that is resumed or requeued on other nodes gives each of them only a part of its plan. */
+static void report_moved(struct cm_inquiry *inquiry, const struct cm_past_launch *launch,
+                         const struct cm_past_launch *before)
+{
+    const struct cm_list *launches = &inquiry->evidence->launches;
+    if (launch->check_level < 0 ||
+        launch->done_cases == (before && before->run == launch->run ? before->done_cases : 0))
+        return;
+    const char *text = cm_phrase(
+        inquiry, "the check in %s was resumed on other nodes, so these had only a part of it",
+        launch->origin);
+    for (int i = 0; i < launches->count; i++) {
+        const struct cm_past_launch *other = launches->items[i];
+        for (int j = 0; other != launch && other->run == launch->run && j < other->seat_count;
+             j++) {
+            const struct cm_seat *seat = &other->seats[j];
+            if (!cm_presence_in(inquiry, launch, seat->host) &&
+                !is_made_up(inquiry, other, seat->host))
+                report(inquiry,
+                       (struct cm_charge){
+                           .text = text, .test = "the run", .seats = &seat, .seat_count = 1});
+        }
     }
 }
 
@@ -160,6 +230,9 @@ static void find_missing(struct cm_inquiry *inquiry, json_t *short_names,
         const struct cm_presence *presence = host < 0 ? NULL : inquiry->present[host];
         if (host < 0 || (launch && (!presence || cm_is_later(launch, presence->launch))))
             cm_hosts_add(missing, expected->names[i]);
+        else if (launch && cm_is_later(presence->launch, launch) &&
+                 !cm_presence_in(inquiry, launch, host) && !is_made_up(inquiry, launch, host))
+            report_owed(inquiry, launch, host, "was missing");
     }
 }
 
@@ -201,7 +274,9 @@ void cm_report_gaps(struct cm_inquiry *inquiry)
         const struct cm_past_launch *launch = evidence->launches.items[i];
         if (launch->last && !launch->finished)
             report_unfinished(inquiry, launch);
+        report_moved(inquiry, launch, i ? evidence->launches.items[i - 1] : NULL);
         report_returned(inquiry, launch);
+        report_cooled(inquiry, launch);
         report_warnings(inquiry, launch);
     }
     for (size_t i = 0; i < inquiry->subject_count; i++)

@@ -5,16 +5,39 @@
 
 #include <stdlib.h>
 
-/* Whether one of its nodes was at fault then, and has been tested since. */
+/* Whether one of its ranks had a fault then that could explain it, and has been tested since. */
 static bool predates_repair(const struct cm_inquiry *inquiry, const struct cm_subject *subject)
 {
     const struct cm_observation *seen = subject->seen[0];
     for (int i = 0; seen->nodes != 1 && i < seen->member_count; i++) {
-        const struct cm_past_launch *by = inquiry->mended[cm_member(seen, i)->host];
-        if (by && cm_is_later(by, cm_launch_of(subject)))
-            return true;
+        const struct cm_seat *seat = cm_member(seen, i);
+        for (int j = 0; j < inquiry->repairs[seat->host].count; j++) {
+            const struct cm_repair *repair = inquiry->repairs[seat->host].items[j];
+            if ((repair->local_rank < 0 || repair->local_rank == seat->local_rank) &&
+                (repair->of_wrong || subject->state != CM_CORRUPT) &&
+                cm_is_later(repair->by, seat->launch) && !cm_is_later(repair->found, seat->launch))
+                return true;
+        }
     }
     return false;
+}
+
+/* A repair may be why it was slow, but does not show that a promised figure is now met. */
+static void set_aside(struct cm_inquiry *inquiry, struct cm_subject *subject)
+{
+    struct cm_test *test = subject->test;
+    subject->successor = cm_launch_of(subject);
+    cm_add_clause(&test->notes, "a bad result from before a repair is set aside");
+    if (!subject->under_floor)
+        return;
+    const char *text = cm_phrase(
+        inquiry, "%s was under its floor before a repair, and has not run on those nodes since",
+        test->label);
+    test->has_gaps = true;
+    cm_accuse(inquiry,
+              &(struct cm_charge){CM_UNTESTED_FINDING, CM_BY_CRITERIA, text, text,
+                                  .test = test->label, .seats = subject->seen[0]->members,
+                                  .seat_count = subject->seen[0]->member_count, .gathers = true});
 }
 
 /* A sampled scan may have missed the pair that slows a rail, so its ring's pairs are tried. */
@@ -75,12 +98,10 @@ void cm_blame_groups(struct cm_inquiry *inquiry)
             const struct cm_observation *seen = s->seen[0];
             if (seen->shape != CM_GROUP_SHAPE || (seen->nodes != 1) != wide || !cm_is_open(s))
                 continue;
-            if (predates_repair(inquiry, s)) {
-                s->successor = cm_launch_of(s);
-                cm_add_clause(&s->test->notes, "a bad result from before a repair is set aside");
-            } else if (!cm_explain(inquiry, s)) {
+            if (predates_repair(inquiry, s))
+                set_aside(inquiry, s);
+            else if (!cm_explain(inquiry, s))
                 blame_group(inquiry, s);
-            }
         }
     }
 }

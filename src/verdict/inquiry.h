@@ -55,6 +55,8 @@ struct cm_subject {
     bool leading;     /* not one of the smaller sizes of a sweep */
     bool under_peers; /* in all its tries */
     bool under_bound; /* of a floor, a range or a baseline */
+    bool under_floor; /* of the user's own */
+    bool outlasts;    /* a slice of a soak that is longer than any later one */
     bool cleared;     /* in its first, and not in all */
     bool explained;
     const struct cm_past_launch *successor; /* set where a later run replaces it */
@@ -77,6 +79,7 @@ struct cm_test {
 struct cm_case_notes {
     const struct cm_past_case *original;
     int order;   /* alike for cases of one name and turn, in all runs */
+    int turn;    /* among those of its name and run, from 1 */
     int retests; /* an original's; a soak's slices are long, so they share the first's */
     int first;   /* the number of that first slice, or its own */
     bool has_figure, leading;
@@ -85,13 +88,21 @@ struct cm_case_notes {
     struct cm_list suspects, partners; /* seats: one by one, or two by two for pairs */
 };
 
-/* A host in a measured launch, unless a later launch has looked at as much of it. */
+/* A host in a measured launch. */
 struct cm_presence {
     const struct cm_past_launch *launch;
     int host;
     struct cm_list seats, absent;
     const struct cm_port_row *ports, *first_ports;
     int port_count, active_ports;
+    bool replaced; /* a later launch has looked at as much of it */
+};
+
+/* A fault that a later run has tested again. */
+struct cm_repair {
+    const struct cm_past_launch *found, *by;
+    int local_rank; /* -1 for the whole node */
+    bool of_wrong;  /* it was a wrong result */
 };
 
 /* Why one thing is named. What is not given is zero. */
@@ -129,11 +140,11 @@ struct cm_inquiry {
     size_t subject_count;
     struct cm_test *tests;
     int test_count;
-    struct cm_list presences;
-    const struct cm_presence **present;   /* by host: its last, or NULL */
-    json_t *norms;                        /* by model: what is usual in its nodes' health */
-    const struct cm_past_launch **mended; /* by host: the run that first shows it repaired */
-    struct cm_list culprits, *accused;    /* all, and by host */
+    struct cm_list presences;           /* those that are not replaced */
+    const struct cm_presence **present; /* by host: its last, or NULL */
+    struct cm_list *stays, *repairs;    /* by host: all its presences, and its repairs */
+    json_t *norms;                      /* by model: what is usual in its nodes' health */
+    struct cm_list culprits, *accused;  /* all, and by host */
     json_t *culprit_numbers;
     struct cm_list kept;
 };
@@ -166,6 +177,11 @@ void cm_find_successors(struct cm_inquiry *);
 void cm_find_presences(struct cm_inquiry *);
 /* After grading. */
 void cm_find_repairs(struct cm_inquiry *);
+/* That one end of a bad subject has been tested again. */
+void cm_note_repair(struct cm_inquiry *, const struct cm_subject *, const struct cm_seat *);
+/* NULL if the host was not in that launch. */
+const struct cm_presence *cm_presence_in(const struct cm_inquiry *, const struct cm_past_launch *,
+                                         int host);
 
 /* peers.c */
 void cm_hold_against_peers(struct cm_inquiry *);

@@ -49,8 +49,18 @@ static bool covers(const struct cm_observation *now, const struct cm_observation
     return is_same_slot(now->ends[0], then->ends[0]) && is_same_slot(now->ends[1], then->ends[1]);
 }
 
+/* What took an hour's soak to show is not disproved in a minute. */
+static bool is_shorter(const struct cm_inquiry *inquiry, const struct cm_past_case *now,
+                       const struct cm_past_case *then)
+{
+    return strcmp(then->workload, "soak") == 0 &&
+           inquiry->cases[inquiry->cases[now->number].original->number].turn <
+               inquiry->cases[inquiry->cases[then->number].original->number].turn;
+}
+
 /* A log that died does not say all that it would have run, so any whole later one replaces it. */
-static void match_bucket(struct entry *first, struct entry *end, bool of_deaths)
+static void match_bucket(const struct cm_inquiry *inquiry, struct entry *first, struct entry *end,
+                         bool of_deaths)
 {
     for (struct entry *old = first; old < end; old++) {
         struct cm_subject *then = old->subject;
@@ -58,10 +68,14 @@ static void match_bucket(struct entry *first, struct entry *end, bool of_deaths)
             continue;
         for (const struct entry *new = first; new < old && !then->successor; new ++) {
             const struct cm_subject *now = new->subject;
-            if (now->state != CM_UNTESTED && !(of_deaths && *cm_launch_of(now)->ending) &&
-                cm_is_later(cm_launch_of(now), cm_launch_of(then)) &&
-                covers(now->seen[0], then->seen[0]))
-                then->successor = cm_launch_of(now);
+            if (cm_launch_of(now) == cm_launch_of(then) && !cm_launch_of(then)->imported)
+                break;
+            if (now->state == CM_UNTESTED || (of_deaths && *cm_launch_of(now)->ending) ||
+                !cm_is_later(cm_launch_of(now), cm_launch_of(then)) ||
+                !covers(now->seen[0], then->seen[0]))
+                continue;
+            then->outlasts = is_shorter(inquiry, now->seen[0]->source, then->seen[0]->source);
+            then->successor = then->outlasts ? NULL : cm_launch_of(now);
         }
     }
 }
@@ -89,17 +103,28 @@ void cm_find_successors(struct cm_inquiry *inquiry)
         for (size_t first = 0, end = 0; first < count; first = end) {
             while (end < count && compare_buckets(&entries[first], &entries[end]) == 0)
                 end++;
-            match_bucket(entries + first, entries + end, of_deaths);
+            match_bucket(inquiry, entries + first, entries + end, of_deaths);
         }
     }
     free(met);
     free(entries);
 }
 
-static void note_repair(struct cm_inquiry *inquiry, int host, const struct cm_past_launch *by)
+static void add_repair(struct cm_inquiry *inquiry, int host, struct cm_repair repair)
 {
-    if (!inquiry->mended[host] || cm_is_later(by, inquiry->mended[host]))
-        inquiry->mended[host] = by;
+    struct cm_repair *made = cm_allocate(1, sizeof *made);
+    *made = repair;
+    cm_list_add(&inquiry->repairs[host], made);
+    cm_list_add(&inquiry->kept, made);
+}
+
+void cm_note_repair(struct cm_inquiry *inquiry, const struct cm_subject *bad,
+                    const struct cm_seat *end)
+{
+    add_repair(inquiry, end->host,
+               (struct cm_repair){cm_launch_of(bad), bad->successor,
+                                  bad->seen[0]->members ? -1 : end->local_rank,
+                                  bad->state == CM_CORRUPT});
 }
 
 /* A slow collective over several nodes says nothing of any one of them. */
@@ -110,15 +135,15 @@ void cm_find_repairs(struct cm_inquiry *inquiry)
         const struct cm_observation *seen = s->seen[0];
         if (s->successor && cm_is_bad(s) && (seen->shape != CM_GROUP_SHAPE || seen->nodes == 1))
             for (int end = 0; end < 2; end++)
-                note_repair(inquiry, seen->ends[end]->host, s->successor);
+                cm_note_repair(inquiry, s, seen->ends[end]);
     }
 }
 
 /* The launch's presence on a host, which is the last in that host's list. */
-static struct cm_presence *presence_on(struct cm_inquiry *inquiry, struct cm_list *by_host,
+static struct cm_presence *presence_on(struct cm_inquiry *inquiry,
                                        const struct cm_past_launch *launch, int host)
 {
-    struct cm_list *list = &by_host[host];
+    struct cm_list *list = &inquiry->stays[host];
     struct cm_presence *last = list->count ? list->items[list->count - 1] : NULL;
     if (last && last->launch == launch)
         return last;
@@ -129,22 +154,21 @@ static struct cm_presence *presence_on(struct cm_inquiry *inquiry, struct cm_lis
     return last;
 }
 
-static void add_presences(struct cm_inquiry *inquiry, struct cm_list *by_host,
-                          const struct cm_past_launch *launch)
+static void add_presences(struct cm_inquiry *inquiry, const struct cm_past_launch *launch)
 {
     for (const struct cm_seat *s = launch->seats; s < launch->seats + launch->seat_count; s++)
-        cm_list_add(&presence_on(inquiry, by_host, launch, s->host)->seats, s);
+        cm_list_add(&presence_on(inquiry, launch, s->host)->seats, s);
     for (size_t i = 0; i < launch->absent.count; i++) {
         const struct cm_absent_row *row = cm_rows_at(&launch->absent, i);
         int host = cm_find_host(inquiry->evidence, row->host);
-        cm_list_add(&presence_on(inquiry, by_host, launch, host)->absent, row);
+        cm_list_add(&presence_on(inquiry, launch, host)->absent, row);
     }
     for (size_t i = 0; i < launch->ports.count; i++) {
         const struct cm_port_row *row = cm_rows_at(&launch->ports, i);
         int host = cm_find_host(inquiry->evidence, row->host);
         if (host < 0)
             continue;
-        struct cm_presence *presence = presence_on(inquiry, by_host, launch, host);
+        struct cm_presence *presence = presence_on(inquiry, launch, host);
         if (!presence->port_count++) {
             presence->ports = row;
             presence->first_ports = cm_rows_at(&launch->first_ports, i);
@@ -161,32 +185,47 @@ static bool replaces(const struct cm_presence *now, const struct cm_presence *th
            now->seats.count + now->absent.count >= then->seats.count + then->absent.count;
 }
 
+static void find_replacement(struct cm_inquiry *inquiry, struct cm_presence *then)
+{
+    const struct cm_list *stays = &inquiry->stays[then->host];
+    for (int i = 0; i < stays->count && !then->replaced; i++) {
+        const struct cm_presence *now = stays->items[i];
+        then->replaced = replaces(now, then);
+        if (then->replaced && then->absent.count)
+            add_repair(inquiry, then->host, (struct cm_repair){then->launch, now->launch, -1});
+    }
+}
+
 void cm_find_presences(struct cm_inquiry *inquiry)
 {
     const struct cm_evidence *evidence = inquiry->evidence;
-    struct cm_list *by_host = cm_allocate(evidence->host_names.count, sizeof *by_host);
     for (int i = 0; i < evidence->launches.count; i++) {
         const struct cm_past_launch *launch = evidence->launches.items[i];
         if (!launch->imported)
-            add_presences(inquiry, by_host, launch);
+            add_presences(inquiry, launch);
     }
-    for (struct cm_list *list = by_host; list < by_host + evidence->host_names.count; list++) {
-        for (int i = 0; i < list->count; i++) {
-            const struct cm_presence *then = list->items[i];
-            int later = 0;
-            while (later < list->count && !replaces(list->items[later], then))
-                later++;
-            if (later == list->count) {
+    for (int host = 0; host < evidence->host_names.count; host++) {
+        for (int i = 0; i < inquiry->stays[host].count; i++) {
+            struct cm_presence *then = inquiry->stays[host].items[i];
+            const struct cm_presence **last = &inquiry->present[host];
+            find_replacement(inquiry, then);
+            if (!then->replaced) {
                 cm_list_add(&inquiry->presences, then);
-                inquiry->present[then->host] = then;
-            } else if (then->absent.count) {
-                note_repair(inquiry, then->host,
-                            ((struct cm_presence *)list->items[later])->launch);
+                *last = *last && cm_is_later((*last)->launch, then->launch) ? *last : then;
             }
             cm_list_add(&inquiry->kept, then->seats.items);
             cm_list_add(&inquiry->kept, then->absent.items);
         }
-        free(list->items);
     }
-    free(by_host);
+}
+
+const struct cm_presence *cm_presence_in(const struct cm_inquiry *inquiry,
+                                         const struct cm_past_launch *launch, int host)
+{
+    for (int i = 0; i < inquiry->stays[host].count; i++) {
+        const struct cm_presence *presence = inquiry->stays[host].items[i];
+        if (presence->launch == launch)
+            return presence;
+    }
+    return NULL;
 }

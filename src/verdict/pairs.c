@@ -56,8 +56,10 @@ static void drop_history(struct cm_inquiry *inquiry, const struct cm_terminal *e
             else if (pairs[i]->state == CM_GOOD && cm_is_later(then, cm_launch_of(pairs[i])))
                 pairs[i]->successor = then;
         }
-        for (int i = first; repair && i < last; i++)
-            pairs[i]->successor = inquiry->mended[end->seat->host] = repair;
+        for (int i = first; repair && i < last; i++) {
+            pairs[i]->successor = repair;
+            cm_note_repair(inquiry, pairs[i], end->seat);
+        }
     }
 }
 

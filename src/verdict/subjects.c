@@ -81,6 +81,7 @@ static void order_cases(struct cm_inquiry *inquiry)
         }
         int turn = cm_tally(turns, 1, "%d %s", c->launch->run, c->name);
         int first = cm_tally(turns, turn == 1 ? i : 0, "first of %d %s", c->launch->run, c->name);
+        notes->turn = turn;
         notes->first = c->in_groups ? first : i;
         notes->order = cm_tally(orders, 0, "%d %s", turn, c->name);
         if (!notes->order)
@@ -273,7 +274,8 @@ void cm_inquiry_open(struct cm_inquiry *inquiry, const struct cm_evidence *evide
         cm_allocate(count, sizeof *inquiry->subjects),
         .present = cm_allocate(evidence->host_names.count, sizeof(void *)),
         .norms = json_object(),
-        .mended = cm_allocate(evidence->host_names.count, sizeof(void *)),
+        .stays = cm_allocate(evidence->host_names.count, sizeof *inquiry->stays),
+        .repairs = cm_allocate(evidence->host_names.count, sizeof *inquiry->repairs),
         .accused = cm_allocate(evidence->host_names.count, sizeof *inquiry->accused),
         .culprit_numbers = json_object(),
     };
@@ -300,14 +302,18 @@ void cm_inquiry_close(struct cm_inquiry *inquiry)
         free(culprit->seats.items);
         free(culprit->workloads.items);
     }
-    for (int i = 0; i < inquiry->evidence->host_names.count; i++)
+    for (int i = 0; i < inquiry->evidence->host_names.count; i++) {
         free(inquiry->accused[i].items);
+        free(inquiry->stays[i].items);
+        free(inquiry->repairs[i].items);
+    }
+    free(inquiry->stays);
     json_decref(inquiry->norms);
     free(inquiry->present);
     for (int i = 0; i < inquiry->kept.count; i++)
         free(inquiry->kept.items[i]);
     void *arrays[] = {inquiry->cases,          inquiry->sorted,          inquiry->subjects,
-                      inquiry->tests,          inquiry->mended,          inquiry->accused,
+                      inquiry->tests,          inquiry->repairs,         inquiry->accused,
                       inquiry->culprits.items, inquiry->presences.items, inquiry->kept.items};
     for (int i = 0; i < CM_LENGTH(arrays); i++)
         free(arrays[i]);

@@ -110,6 +110,11 @@ static void add_rise(struct cm_inquiry *inquiry, struct cm_symptoms *found,
     add(found, symptom);
 }
 
+bool cm_is_throttled(const struct cm_seat *seat)
+{
+    return fmax(seat->thermal_s, seat->slowdown_s) / seat->observed_s >= THROTTLED_SHARE;
+}
+
 static void examine_heat(struct cm_inquiry *inquiry, const struct cm_seat *seat,
                          struct cm_symptoms *found)
 {
@@ -120,7 +125,7 @@ static void examine_heat(struct cm_inquiry *inquiry, const struct cm_seat *seat,
     const char *heat =
         isnan(seat->temperature_c) ? "" : cm_phrase(inquiry, ", at %.0f C", seat->temperature_c);
     add(found,
-        (struct cm_symptom){share >= THROTTLED_SHARE ? CM_THROTTLE_FAULT : CM_MERE_EVIDENCE,
+        (struct cm_symptom){cm_is_throttled(seat) ? CM_THROTTLE_FAULT : CM_MERE_EVIDENCE,
                             cm_phrase(inquiry, "%s for %.0f%% of the time%s",
                                       2 * seat->thermal_s >= seconds
                                           ? "thermal throttling"

@@ -21,6 +21,8 @@ struct cm_symptoms {
 void cm_find_norms(struct cm_inquiry *);
 /* What is usual in nodes of that model, or NaN: "ranks", "pci_gpus", "nvml_gpus" and others. */
 double cm_norm(const struct cm_inquiry *, const char *model, const char *name);
+/* For so much of its launch's time that it is a fault. */
+bool cm_is_throttled(const struct cm_seat *);
 void cm_examine_gpu(struct cm_inquiry *, const struct cm_seat *, struct cm_symptoms *);
 void cm_examine_ports(struct cm_inquiry *, const struct cm_presence *, struct cm_symptoms *);
 

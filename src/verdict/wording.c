@@ -245,6 +245,8 @@ static char *text_of(struct cm_inquiry *inquiry, const struct cm_culprit *culpri
     }
     if (others)
         cm_add_clause(&text, "it also shows in %s", others);
+    if (shown && shown->outlasts)
+        cm_add_clause(&text, "the later soak was too short to sign it off");
     if (charge->doubt)
         cm_add_clause(&text, "%s", charge->doubt);
     if (!culprit->confirmed)

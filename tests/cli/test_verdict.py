@@ -56,15 +56,21 @@ def test_a_pair_that_was_first_seen_in_the_last_retest_is_only_a_suspect(cluster
     assert (verdict["named"], verdict["exclude"]) == ([("untested", 1, 4)], "")
 
 
-def test_one_slow_slice_of_a_soak_counts_and_waiting_does_not(clustermark):
-    def piece(seed, compute_s):
-        phases = {"compute": compute_s, "communication": 1e-3}
-        params = {"group": "world", "seed": seed}
-        return Case("soak", "cublaslt", params, 3e-3, 1e12, 4e8, phases=phases)
+def piece(seed, compute_s=2e-3):
+    phases = {"compute": compute_s, "communication": 1e-3}
+    params = {"group": "world", "seed": seed}
+    return Case("soak", "cublaslt", params, 3e-3, 1e12, 4e8, phases=phases)
 
+
+def test_one_slow_slice_of_a_soak_counts_and_waiting_does_not(clustermark):
     slices = [piece(1, 2e-3), piece(2, [2e-3, 2e-3, 3e-3, 2e-3]), piece(3, 2e-3)]
     (found,) = judge(clustermark, stored(clustermark, slices, 1, 4))["findings"]
     assert (found["kind"], found["ranks"], found["test"]) == ("gpu", [2], "soak, compute alone")
+    stored(clustermark, slices[:1], 1, 4, "short.h5", day=1)
+    (found,) = judge(clustermark, "a.h5", "short.h5")["findings"]
+    assert found["ranks"] == [2] and "too short" in found["text"]
+    stored(clustermark, [piece(1), piece(2)], 1, 4, "long.h5", day=1)
+    assert judge(clustermark, "a.h5", "long.h5")["verdict"] == "PASS"
 
 
 def leaves(a, b):
@@ -213,6 +219,8 @@ def test_a_fabric_far_under_its_ports_rate_fails(clustermark):
         assert (
             judge(clustermark, stored(clustermark, [case], 3, 2, tables=ports(3)))["named"] == named
         )
+    later = stored(clustermark, [gemms(6)], 3, 2, "later.h5", day=1, tables=ports(3))
+    assert judge(clustermark, "a.h5", later)["named"] == [("cluster", 1, 2, 3)]
 
 
 def test_absent_gpus_and_nodes(clustermark):
@@ -236,6 +244,67 @@ def test_a_gpu_that_is_back_must_take_the_level_that_it_missed(clustermark, leve
     old = stored(clustermark, [gemms(2)], 2, 1, "old.h5", launch=CHECK, tables=absent)
     new = stored(clustermark, [gemms(4)], 2, 2, day=1, launch={"check_level": level})
     assert judge(clustermark, old, new)["named"] == named
+
+
+@pytest.mark.parametrize(
+    ("level", "nodes", "named"), [(1, 2, [("untested", 3)]), (2, 1, [("untested", 3)]), (2, 2, [])]
+)
+def test_a_node_that_was_missing_must_take_that_level_with_a_partner(
+    clustermark, level, nodes, named
+):
+    old = stored(
+        clustermark, [gemms(4)], 2, 2, "old.h5", launch={**CHECK, "expect": "node000[1-3]"}
+    )
+    how = {"day": 1, "first_node": 4 - nodes, "launch": {"check_level": level}}
+    new = stored(clustermark, [gemms(2 * nodes)], nodes, 2, **how)
+    assert judge(clustermark, old, new)["named"] == named
+
+
+def test_a_check_that_was_cut_short_is_made_up_by_any_later_whole_one(clustermark):
+    cut = stored(clustermark, [gemms(4)], 2, 2, launch=CHECK, root={"status": "incomplete"})
+    few = stored(clustermark, [gemms(2)], 2, 1, "few.h5", day=1, launch=CHECK)
+    for files in ((cut, few), (few, cut)):
+        verdict = judge(clustermark, *files, criteria={"allow": "gpu_count"})
+        assert verdict["named"] == [("untested", 1, 2)]
+    whole = stored(clustermark, [gemms(4)], 2, 2, "whole.h5", day=2, launch=CHECK)
+    brief = stored(clustermark, [gemms(4)], 2, 2, "brief.h5", day=3, launch={"check_level": 1})
+    assert judge(clustermark, cut, whole, brief)["verdict"] == "PASS"
+
+
+@pytest.mark.parametrize(("first_node", "named"), [(1, []), (2, [("untested", 1, 4)])])
+def test_a_check_that_is_resumed_on_other_nodes_passes_neither(clustermark, first_node, named):
+    path = stored(clustermark, [gemms(6), rings(6, 2)], 3, 2, launch=CHECK)
+    rest = stored(clustermark, [gemms(6)], 3, 2, "b.h5", 1, first_node=first_node, launch=CHECK)
+    with h5py.File(path, "r+") as file, h5py.File(rest) as other:
+        other.copy("launches/0", file, "launches/1")
+        file["cases/000001"].attrs["launch"] = 1
+    assert judge(clustermark, path)["named"] == named
+
+
+@pytest.mark.parametrize(("level", "named"), [(1, [("untested", 2)]), (3, [])])
+def test_throttling_in_a_soak_is_signed_off_only_by_a_soak(clustermark, level, named):
+    values = {"level": "rank", "scope": "gpu", "observed_s": 60, "sw_thermal_s": 30}
+    hot = gemms(4, tables={"account": table("account", 1, rank=3, **values)})
+    old = stored(clustermark, [hot], 2, 2, "old.h5", launch={"check_level": 3})
+    new = stored(clustermark, [gemms(2)], 1, 2, day=1, first_node=2, launch={"check_level": level})
+    assert judge(clustermark, old, new)["named"] == named
+
+
+@pytest.mark.parametrize(
+    ("collective", "floor", "named"),
+    [
+        (rings(12, 3, {0: 0.5}), None, []),
+        (rings(12, 3, {1: 0.5}), None, [("cluster", 2, 3)]),
+        (rings(12, 12, status="wrong"), None, [("cluster", *range(1, 7))]),
+        (rings(12, 3, {0: 0.5}), "300 GB/s", [("untested", 1, 2)]),
+    ],
+    ids=["its own", "another GPU's", "wrong", "promised"],
+)
+def test_a_repair_clears_only_what_it_explains(clustermark, collective, floor, named):
+    old = stored(clustermark, [gemms(12, {2: 0.7}), collective], 6, 2, "old.h5")
+    new = stored(clustermark, [gemms(2)], 1, 2, day=1, first_node=2)
+    floors = [{"workload": "all_reduce", "min": floor}] if floor else []
+    assert judge(clustermark, old, new, criteria={"floors": floors})["named"] == named
 
 
 @pytest.mark.parametrize("status", ["skipped", "failed"])
