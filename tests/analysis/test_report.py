@@ -266,6 +266,7 @@ def test_an_unfinished_run_is_read_from_its_parts(clustermark, plain, page_of, r
     status, err = report(parts)
     assert status == 0 and "it has 0 of its 3 cases" in err
     assert Page(plain.with_suffix(".html")).sections == {"incomplete", "system"}
+    assert report(parts.rename(parts.with_name("saved")))[0] == 0
 
 
 def test_names_from_a_later_release_are_ignored(plain, page_of):

@@ -173,6 +173,15 @@ def test_unlike_runs_never_share_a_curve(tmp_path, other, key):
     assert set(study.points.repeats) == {1} and len(study.points) == 4
 
 
+def test_a_run_from_before_the_newer_parameters_joins_the_curve(tmp_path):
+    now = collective(1.0)
+    before = {name: now.params[name] for name in ("size", "dtype", "cache", "seed")}
+    write(tmp_path, 2, [now.but(params=before)])
+    write(tmp_path, 4, [now.but(params={**now.params, "comm": now.impl})])
+    points = library.scaling(tmp_path).points
+    assert list(zip(points["curve"], points["nodes"])) == [(0, 2), (0, 4)]
+
+
 def test_folders_pool_with_a_note_unless_they_are_told_apart(tmp_path):
     for name, version in (("old", "2.18.1"), ("new", "2.27.7")):
         for nodes in (2, 4):

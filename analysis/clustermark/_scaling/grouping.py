@@ -29,7 +29,9 @@ def key_of(settings: Row, without: Collection[str] = ()) -> str:
 def grouped(readings: Iterable[Reading]) -> list[list[Reading]]:
     groups: dict[str, list[Reading]] = {}
     for reading in readings:
-        groups.setdefault(key_of(reading.settings), []).append(reading)
+        # In files from before `comm` was a choice, it was the implementation.
+        settings = {"comm": reading.settings["impl"], **reading.settings}
+        groups.setdefault(key_of(settings), []).append(reading)
     return list(groups.values())
 
 

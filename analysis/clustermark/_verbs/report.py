@@ -9,7 +9,7 @@ from pathlib import Path
 from .. import _words as words
 from .._errors import InputError
 from .._export import FORMATS, export
-from .._files import whole_name
+from .._files import is_parts, whole_name
 from .._output import check_output, default_output, write_output
 from .._plots.catalogue import flattened, report_charts
 from .._plots.chart import Chart
@@ -61,7 +61,7 @@ def report_study(folder: Path, output: Path | None) -> Iterable[Chart]:
 
 
 def report_run(path: Path, output: Path | None) -> Iterable[Chart]:
-    if path.is_dir() and whole_name(path) == path:
+    if path.is_dir() and not is_parts(path):
         raise InputError(
             f"cannot read {path}: it is a folder that `submit` did not make; "
             "for one page of its files, use `scaling DIR -o PAGE`"
