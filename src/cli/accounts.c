@@ -104,8 +104,9 @@ static void print_heading(const struct line *line, bool first)
     free(text);
     const char *name;
     json_object_foreach (params, name, value) {
-        char *word = json_is_string(value) ? copy_of(json_string_value(value))
-                                           : json_dumps(value, JSON_ENCODE_ANY);
+        char *word = json_is_string(value)
+                         ? copy_of(json_string_value(value))
+                         : json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
         text = cm_format(" %s=%s", name, word);
         if (!cm_is_quiet_default(name, word))
             fputs(cm_printable(text), stdout);
@@ -163,7 +164,8 @@ static void print_table(const struct line *lines, size_t count)
 {
     for (size_t i = 0; i < count;) {
         struct cm_grid grid = {0};
-        print_heading(&lines[i], i == 0);
+        const struct line *first = &lines[i];
+        print_heading(first, i == 0);
         for (int column = 0; column < CM_LENGTH(headings); column++)
             cm_grid_add(&grid, copy_of(headings[column]));
         cm_grid_add(&grid, NULL);
@@ -171,6 +173,10 @@ static void print_table(const struct line *lines, size_t count)
             add_line(&grid, &lines[i++].account);
         while (i < count && !lines[i].starts_case);
         cm_grid_print(&grid, 2);
+        if (isnan(first->account.energy_j) && !isnan(first->account.power_w) &&
+            strcmp(first->workload, "power_step") != 0)
+            puts("  no energy: too short for the meters (see --energy), or idle for over a fifth "
+                 "of the time");
     }
 }
 

@@ -49,7 +49,7 @@ static char *setting_text(const char *name, const json_t *value)
         return cm_format("%s", cm_size_word(json_integer_value(value)).text);
     if (json_is_null(value))
         return cm_format("unknown");
-    return value ? json_dumps(value, JSON_ENCODE_ANY) : cm_format("-");
+    return value ? json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15)) : cm_format("-");
 }
 
 /* Prints the settings that all the rows share, and gives the others. */

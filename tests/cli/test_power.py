@@ -148,6 +148,7 @@ def test_each_scope_has_one_source_and_its_own_total(clustermark):
     printed = clustermark("show", outcome.path, "--account", "all", "--format", "csv").out
     levels = [row["level"] for row in csv.DictReader(printed.splitlines())]
     assert levels == 4 * ["job"] + 4 * ["node"] + 2 * ["rank"]
+    assert "no energy: too short" in clustermark("show", outcome.path, "--account", "job").out
 
 
 def test_grace_counts_each_socket_once_and_none_of_its_rails(clustermark):

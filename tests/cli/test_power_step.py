@@ -20,6 +20,7 @@ def test_ranks_follow_the_common_clock_and_say_how_well(clustermark):
     assert late.min() >= 0 and late.max() <= metrics["step_error_s"] + 1e-9
     assert metrics["rise_skew_s"] == pytest.approx(np.median(np.ptp(rises, axis=0)), abs=1e-9)
     assert (metrics["swing_w"], metrics["unresolved"]) == (None, "not every rank has a meter")
+    assert "period=0.2 duty=0.25" in clustermark("show", outcome.path).out
 
 
 def test_a_rest_longer_than_the_timeout_is_no_hang(clustermark):
