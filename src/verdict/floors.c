@@ -232,7 +232,8 @@ static bool value_matches(const char *pattern, const json_t *value)
     return strtod(pattern, &end) == json_number_value(value) && end > pattern && !*end;
 }
 
-static bool params_match(json_t *wanted, const json_t *params)
+/* The first that does not match, or NULL. */
+static const char *odd_param(json_t *wanted, const json_t *params)
 {
     const char *name;
     json_t *patterns, *pattern;
@@ -242,9 +243,9 @@ static bool params_match(json_t *wanted, const json_t *params)
         json_array_foreach (patterns, i, pattern)
             any |= value_matches(json_string_value(pattern), json_object_get(params, name));
         if (!any)
-            return false;
+            return name;
     }
-    return true;
+    return NULL;
 }
 
 bool cm_floor_matches(const struct cm_floor *wanted, const struct cm_observation *seen,
@@ -260,5 +261,32 @@ bool cm_floor_matches(const struct cm_floor *wanted, const struct cm_observation
     for (int i = 0; wanted->device && i < 2; i++)
         if (!seen->ends[i] || fnmatch(wanted->device, seen->ends[i]->model, FNM_CASEFOLD) != 0)
             return false;
-    return params_match(wanted->params, c->params);
+    return !odd_param(wanted->params, c->params);
+}
+
+static void warn_unplanned(const struct cm_floor *wanted, const json_t *plan)
+{
+    const char *odd = NULL;
+    size_t i;
+    const json_t *params;
+    json_array_foreach (plan, i, params) {
+        const char *workload = json_string_value(json_object_get(params, "workload"));
+        if (strcasecmp(wanted->workload, workload) == 0 &&
+            !(odd = odd_param(wanted->params, params)))
+            return;
+    }
+    char *text = odd ? cm_format("no %s has its '%.40s'", wanted->workload, odd)
+                     : cm_format("there is no '%.40s'", wanted->workload);
+    cm_say("warning: the floor at %s matches no test of the plan, so this cannot pass: %s",
+           wanted->place, text);
+    free(text);
+}
+
+void cm_criteria_warn_unplanned(const struct cm_criteria *criteria, const json_t *plan)
+{
+    for (int i = 0; i < criteria->floors.count; i++) {
+        const struct cm_floor *wanted = criteria->floors.items[i];
+        if (!wanted->of_model)
+            warn_unplanned(wanted, plan);
+    }
 }

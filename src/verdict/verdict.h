@@ -7,6 +7,8 @@
 
 #include "src/results/store.h"
 
+#include <jansson.h>
+
 /* What the results are held against. */
 struct cm_criteria;
 /*
@@ -15,6 +17,9 @@ struct cm_criteria;
  */
 struct cm_criteria *cm_criteria_load(const char *name, const char *expect, struct cm_error *);
 void cm_criteria_free(struct cm_criteria *);
+/* Of floors that no case can match. Each case has its parameters, `workload`, `impl` and `timing`.
+ */
+void cm_criteria_warn_unplanned(const struct cm_criteria *, const json_t *cases);
 
 /* What is known of a cluster, from any number of runs. */
 struct cm_evidence;

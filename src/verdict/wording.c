@@ -13,9 +13,22 @@ enum { MOST_CLAUSES = 6 };
 
 static const char *percent(struct cm_inquiry *inquiry, double share)
 {
+    if (fabs(share) < 0.00095)
+        return cm_phrase(inquiry, "%.1g%%", 100 * fabs(share));
     return cm_phrase(inquiry, "%.*f%%",
                      fabs(share) < 0.0995 || (fabs(share) > 0.99 && fabs(share) < 1),
                      100 * fabs(share));
+}
+
+/* Three digits would make a near miss look like none, and misquote the limit. */
+static const char *quote(struct cm_inquiry *inquiry, double value, const struct cm_finding_row *row)
+{
+    struct cm_word word = cm_si_word(value, row->unit);
+    char *unit;
+    double rounded = strtod(word.text, &unit);
+    if (!(fabs(row->margin) < 0.01 && rounded > 0))
+        return cm_phrase(inquiry, "%s", word.text);
+    return cm_phrase(inquiry, "%.6g%s", value / pow(10, round(log10(value / rounded))), unit);
 }
 
 static const char *reference_words(struct cm_inquiry *inquiry, const struct cm_subject *subject,
@@ -69,10 +82,9 @@ static const char *set_figures(struct cm_inquiry *inquiry, const struct cm_subje
         : subject->repeats > 1 ? cm_phrase(inquiry, "it was slow in %d cases", subject->repeats)
                                : "it was measured once";
     return cm_phrase(inquiry, "is slow in %s: %s, %s %s %s; %s", subject->test->label,
-                     cm_si_word(row->figure, row->unit).text, percent(inquiry, row->margin),
+                     quote(inquiry, row->figure, row), percent(inquiry, row->margin),
                      by_time ? "over" : "under",
-                     reference_words(inquiry, subject, cm_si_word(row->reference, row->unit).text),
-                     tries);
+                     reference_words(inquiry, subject, quote(inquiry, row->reference, row)), tries);
 }
 
 /* A healthy GPU is at its power cap in a GEMM, so only more of that than its peers have counts. */

@@ -52,6 +52,26 @@ def test_the_shipped_criteria(clustermark, name, device, tflops, triad, ring):
         assert judge(clustermark, path)["named"] == [("cluster", 1)] * ranges
 
 
+def test_the_plan_warns_of_floors_that_it_cannot_match(clustermark):
+    size = ("--backend=cuda", "--nodes=2", "--ranks=16")
+    (clustermark.folder / "slips.yaml").write_text(
+        "floors:\n- {workload: gem, min: 1 TFLOP/s}\n"
+        "- {workload: gemm, params: {m: 8K, dtyp: bf16}, min: 1 TFLOP/s}\n"
+        "- {workload: all_reduce, params: {group: rail, timing: stream}, min: 1 GB/s}\n"
+    )
+    done = clustermark("check", "--dry-run", *size, "--criteria=slips.yaml")
+    first, second = (line for line in done.err.splitlines() if "matches no test" in line)
+    assert "slips.yaml:2" in first and "no 'gem'" in first and "its 'dtyp'" in second
+    assert "matches no" not in clustermark("check", "--dry-run", *size, "--criteria=h100-8").err
+
+
+def test_a_near_miss_is_quoted_with_enough_digits(clustermark):
+    path = stored(clustermark, [gemms(2, tflops=650.3, noise=0)], 1, 2)
+    floors = [{"workload": "gemm", "min": "650.5 TFLOP/s"}]
+    (found,) = judge(clustermark, path, criteria={"floors": floors})["findings"]
+    assert "650.3 TFLOP/s, 0.03% under the limit of 650.5 TFLOP/s" in found["text"]
+
+
 def test_floors(clustermark):
     path = stored(clustermark, [gemms(8, {6: 0.96}), scan(4, 2, halved(2, 3))], 4, 2)
 
