@@ -42,6 +42,11 @@ def test_a_gpu_that_is_lost_in_a_case_is_left_behind(check):
     assert [timed_ranks(case) for case in Stored(done.path).cases[:6]] == [[0, 2]] * 6
 
 
+def test_two_slow_gpus_of_three_are_named_and_not_the_third(check):
+    done = check(fault="slow:0,slow:1")
+    assert blamed(done.rows) == [("gpu", [HOST], [0]), ("gpu", [HOST], [1])], done.out + done.err
+
+
 def test_a_node_with_no_working_gpu_fails_without_a_launcher(check):
     done = check("--backend=cuda", gpus=1, ranks=0, fault="no-driver")
     assert (done.status, done.rows["verdict"], done.rows["exclude"]) == (1, "FAIL", HOST)

@@ -15,6 +15,7 @@ enum { QUEUE_DEPTH = 1024 };
 #define MARKER_SECONDS 1e-6
 #define POLL_SECONDS 0.01    /* of work in one query, so that the caller can watch a deadline */
 #define NAP_SECONDS 50e-6    /* while everything waits for other processes */
+#define SLOWED_SECONDS 0.002 /* the most of a task's wall time that a fault multiplies */
 #define PATIENCE_SECONDS 0.1 /* before work that others wait for runs unasked */
 
 struct task {
@@ -153,7 +154,9 @@ static bool run_job(struct task *task)
         return false;
     double now = node_seconds(), slowdown = node_get()->gpus[task->gpu].slowdown;
     double healthy = task->seconds ? task->seconds : now - task->first_step;
-    task->seconds = healthy * slowdown;
+    /* A collective's time includes its wait for another slow GPU, which would grow at each call. */
+    double slowed = task->seconds ? healthy : fmin(healthy, SLOWED_SECONDS);
+    task->seconds = healthy + slowed * (slowdown - 1);
     task->held_until = fmax(now, task->first_step + healthy) + (task->seconds - healthy);
     return true;
 }
