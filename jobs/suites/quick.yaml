@@ -1,4 +1,4 @@
-description: every workload once, in under a minute; a first look, too short for a baseline
+description: each workload but power_step, in under a minute; too short for a baseline
 seconds: 0.3
 
 cases:

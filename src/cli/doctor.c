@@ -211,7 +211,7 @@ static int doctor(const struct cm_registry *registry, int argc, char **argv)
 
 const struct cm_verb cm_doctor_verb = {
     "doctor", "[options]",
-    "Checks a launch: each rank's GPU, CPUs and card, their health, the meters and the network.\n"
+    "Checks a launch: each rank's GPU, CPUs and card, their health, meters and the network.\n"
     "Start it as you would a run. It exits with 1 if figures would be far off, with 2 if a run "
     "would\nbe refused, and with 3 if the test message could not be sent.",
     options, doctor};

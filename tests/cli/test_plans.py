@@ -100,7 +100,8 @@ def test_installed_suites_plan_with_nothing_skipped(clustermark, plan):
     for suite in suites:
         assert {row["status"] for row in plan(suite, "--ranks", 8)} == {"not_run"}
     workloads = {entry["name"] for entry in listed if entry["type"] == "workload"}
-    assert {row["workload"] for row in plan("quick")} == workloads
+    # Swinging a cluster's power is for those who ask for it by name.
+    assert {row["workload"] for row in plan("quick")} == workloads - {"power_step"}
 
 
 def test_list_and_help(clustermark):
