@@ -284,6 +284,19 @@ static void take_pair(void *context, const void *data)
     reader->c->in_pairs = true;
 }
 
+/* The first release's collectives had no choice of these, and its files do not state them. */
+static void add_implied(json_t *params, const char *workload)
+{
+    static const char *const first[] = {"all_reduce", "reduce_scatter", "all_gather", "sendrecv",
+                                        NULL};
+    int index = cm_find_name(workload, first);
+    if (index < 0 || json_object_get(params, "group"))
+        return;
+    json_object_set_new(params, "group", json_string("world"));
+    if (index < 2)
+        json_object_set_new(params, "op", json_string("sum"));
+}
+
 static void add_case(struct reader *reader, int index)
 {
     const struct cm_summary_row *row = reader->rows;
@@ -295,6 +308,8 @@ static void add_case(struct reader *reader, int index)
     char *key = cm_file_get_text(reader->file, reader->group, "key");
     const char *name = key ? key : row->workload ? row->workload : "unknown";
     reader->c = cm_evidence_add_case(reader->evidence, reader->launch, index, name, params);
+    if (!reader->launch->imported)
+        add_implied(params, reader->c->workload);
     reader->c->retest_of = (int)cm_file_get_integer(reader->file, reader->group, "retest_of");
     reader->c->sampled = json_is_true(json_object_get(metrics, "sampled"));
     reader->c->unverified = row->verified && strcmp(row->verified, "none") == 0;

@@ -72,6 +72,15 @@ def test_a_near_miss_is_quoted_with_enough_digits(clustermark):
     assert "650.3 TFLOP/s, 0.03% under the limit of 650.5 TFLOP/s" in found["text"]
 
 
+def test_the_first_releases_collectives_are_judged_by_their_bus_bandwidth(clustermark):
+    params = {"dtype": "fp32", "size": 1 << 30, "cache": "cold", "seed": 1}
+    verdict = judge(
+        clustermark, stored(clustermark, [rings(8, 8, gb_per_s=200, params=params)], 1, 8)
+    )
+    (found,) = verdict["findings"]
+    assert (found["basis"], found["figure"]) == ("model", pytest.approx(200e9, rel=0.02))
+
+
 def test_floors(clustermark):
     path = stored(clustermark, [gemms(8, {6: 0.96}), scan(4, 2, halved(2, 3))], 4, 2)
 
