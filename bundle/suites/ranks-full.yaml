@@ -33,5 +33,5 @@ cases:
   # Fewer rows, since choosing a kernel alone would send tens of gigabytes through the sockets.
   - {workload: pipelined_gemm, impl: all, mode: all_gather, dtype: [tf32, fp32, fp64], m: 2048}
 
-  - {workload: soak, impl: all, size: 16M}
+  - {workload: soak, impl: all, dtype: [fp64, fp32, tf32, fp16, bf16], size: 16M}
   - {workload: power_step, impl: all, dtype: [fp64, fp32, tf32, fp16, bf16], period: 1}

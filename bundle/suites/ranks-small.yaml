@@ -49,7 +49,8 @@ cases:
 
   - {workload: pipelined_gemm, impl: all, overlap: off, m: 128, n: 128, k: 32, cache: hot}
 
-  - {workload: soak, impl: all, m: 67, n: 35, k: 37, size: 1004, cache: hot}
+  - {workload: soak, impl: all, dtype: [fp64, fp32, tf32, fp16, bf16], size: 1004,
+     m: 67, n: 35, k: 37, cache: hot}
   - {workload: power_step, impl: all, dtype: [fp64, fp32, tf32, fp16, bf16], period: 0.1,
      m: 67, n: 35, k: 37, cache: hot}
 
