@@ -29,7 +29,9 @@ LAUNCH_SETTINGS = {
     "OMPI_MCA_odls_base_sigkill_timeout": "0",
     "OMPI_MCA_ess_singleton_isolated": "1",
     "ASAN_OPTIONS": "detect_leaks=0",
-    "LSAN_OPTIONS": f"suppressions={SOURCE}/tests/leaks.supp:print_suppressions=0",
+    # LSan guesses the size of a loaded library's thread-local block, and crashes on a wrong guess.
+    "LSAN_OPTIONS": f"suppressions={SOURCE}/tests/leaks.supp:print_suppressions=0"
+    ":intercept_tls_get_addr=0",
 }
 WITHOUT_MPI = ("list", "show", "import", "submit")
 
