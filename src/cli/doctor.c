@@ -76,9 +76,10 @@ static void examine_health(struct cm_placement *placement, struct cm_diagnosis *
     struct cm_health health;
     cm_watch_phase("the inventory");
     cm_health_open(&health, placement);
-    const struct cm_rows *own[] = {&health.latest.gpus, &health.latest.ports};
-    struct cm_rows *all[] = {&found->inventory.gpus, &found->inventory.ports};
-    for (int i = 0; i < CM_LENGTH(own); i++)
+    enum { TABLES = 2 };
+    const struct cm_rows *own[TABLES] = {&health.latest.gpus, &health.latest.ports};
+    struct cm_rows *all[TABLES] = {&found->inventory.gpus, &found->inventory.ports};
+    for (int i = 0; i < TABLES; i++)
         cm_team_collect(&placement->world, own[i]->data, own[i]->count * own[i]->table->row_bytes,
                         add_rows, all[i]);
     cm_health_close(&health);

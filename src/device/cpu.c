@@ -171,7 +171,8 @@ static void add_checksum(const void *arguments)
 static void checksum(struct cm_stream *stream, const void *data, size_t bytes, uint64_t place,
                      uint64_t *sum)
 {
-    struct checksum_call call = {data, bytes, place, sum};
+    struct checksum_call call = {data, bytes, place};
+    call.sum = sum;
     cm_cpu_launch(stream, add_checksum, &call, sizeof call);
 }
 
