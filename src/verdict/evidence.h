@@ -129,7 +129,7 @@ void cm_read_ending(struct cm_evidence *, struct cm_past_launch *, const char *j
 /* The `health` and `ports` of a launch's or a case's group. */
 void cm_read_past_health(struct cm_evidence *, struct cm_file *, const char *group,
                          struct cm_past_launch *);
-/* What a file without the cases' accounts has in their place. */
+/* For GPUs that no account saw: the file has none, or the cases fell between readings. */
 void cm_read_past_telemetry(struct cm_file *, int number, struct cm_past_launch *);
 void cm_read_past_case(struct cm_evidence *, struct cm_file *, int index, struct cm_past_launch *,
                        const struct cm_summary_row *, size_t row_count);

@@ -108,21 +108,21 @@ static void read_power_limits(struct cm_file *file, const char *group,
 
 void cm_read_past_telemetry(struct cm_file *file, int number, struct cm_past_launch *launch)
 {
+    bool *unseen = cm_allocate(launch->seat_count, sizeof *unseen), wanted = false;
     for (int i = 0; i < launch->seat_count; i++)
-        if (launch->seats[i].observed_s > 0)
-            return;
+        wanted |= unseen[i] = !(launch->seats[i].observed_s > 0);
     char group[32];
     snprintf(group, sizeof group, CM_LAUNCH_GROUP, number);
     struct cm_rows meters = cm_table_in(file, group, "meters", &cm_meter_table);
     struct cm_rows readings = {&cm_telemetry_table};
-    if (launch->on_gpus)
+    if (launch->on_gpus && wanted)
         readings = cm_table_in(file, group, "telemetry", &cm_telemetry_table);
     for (size_t i = 0; i < readings.count; i++) {
         const struct cm_telemetry_row *row = cm_rows_at(&readings, i);
         if (row->meter < 0 || (size_t)row->meter >= meters.count || row->throttle_reasons < 0)
             continue;
         struct cm_seat *seat = seat_of_meter(launch, cm_rows_at(&meters, row->meter));
-        if (!seat)
+        if (!seat || !unseen[seat - launch->seats])
             continue;
         seat->observed_s += READING_S;
         seat->thermal_s += row->throttle_reasons & (SW_THERMAL | HW_THERMAL) ? READING_S : 0;
@@ -131,6 +131,7 @@ void cm_read_past_telemetry(struct cm_file *file, int number, struct cm_past_lau
     }
     cm_rows_free(&readings);
     cm_rows_free(&meters);
+    free(unseen);
 }
 
 struct cm_past_launch *cm_read_past_launch(struct cm_evidence *evidence, struct cm_file *file,

@@ -180,8 +180,11 @@ def test_health_is_evidence_and_some_is_a_finding(clustermark, change, words, fa
     assert not fault or judge(clustermark, path, criteria={"allow": fault})["verdict"] == "PASS"
 
 
-def test_throttling_is_read_from_the_telemetry_of_a_file_without_accounts(clustermark):
-    with h5py.File(stored(clustermark, [gemms(4)], 1, 4, watts=600), "r+") as file:
+@pytest.mark.parametrize("others_seen", [False, True])
+def test_throttling_is_read_from_the_telemetry_of_a_gpu_with_no_account(clustermark, others_seen):
+    account = table("account", 1, rank=0, level="rank", scope="gpu", observed_s=60)
+    case = gemms(4, tables={"account": account} if others_seen else {})
+    with h5py.File(stored(clustermark, [case], 1, 4, watts=600), "r+") as file:
         readings = file["launches/0/telemetry"][:]
         readings["throttle_reasons"] = np.where(readings["meter"] == 1, 0x48, 0x4)
         file["launches/0/telemetry"][:] = readings
