@@ -23,8 +23,8 @@ class Cluster:
         self.folder = program.folder
         self.program = program.build / "clustermark"
         self.env = {**program.env, "MINICLUSTER_DIR": str(state), "SLURM_MPI_TYPE": "pmix"}
-        # By default Slurm mixes two kinds of fence, and under load rank 0 can crash in MPI_Init.
-        self.env["SLURM_PMIX_FENCE"] = "tree"
+        # With the tree fence, which Slurm also uses by default, rank 0 can crash in MPI_Init.
+        self.env["SLURM_PMIX_FENCE"] = "ring"
         # The nodes share only this machine's disk, so the emulator's NCCL meets there.
         self.env.update(TMPDIR=str(self.folder), CLUSTERMARK_BUILD_DIR=str(program.build))
         self.emulator = program.source / "tests/emulator/run"
