@@ -42,10 +42,19 @@ static struct cm_answer stand(struct cm_timing *timing)
                               timeout_s + own.activity.allowance_s, own.activity};
 }
 
+static void look(void)
+{
+    uint64_t steps = own.activity.steps;
+    own.activity = cm_watch_activity();
+    if (own.activity.steps != steps)
+        own.progress_s = own.clock_s;
+}
+
 struct cm_answer cm_deadline_consult(struct cm_timing *timing)
 {
     pthread_mutex_lock(&lock);
     own.consulted_s = own.clock_s;
+    look(); /* A wait that has ended since the last tick must not pass for a hang. */
     struct cm_answer answer = stand(timing);
     pthread_mutex_unlock(&lock);
     return answer;
@@ -101,10 +110,7 @@ static void *keep_time(void *unused)
         double now_s = cm_now();
         own.clock_s += fmin(now_s - last_s, LONGEST_TICK_S);
         last_s = now_s;
-        uint64_t steps = own.activity.steps;
-        own.activity = cm_watch_activity();
-        if (own.activity.steps != steps)
-            own.progress_s = own.clock_s;
+        look();
 
         struct cm_timing timing;
         struct cm_answer answer = stand(&timing);

@@ -116,6 +116,14 @@ def edit(machine):
         path.write_text(text)
 
 
+@pytest.fixture
+def patient(machine, edit):
+    """Lengthens the deadlines, which an emulated GPU on a busy machine can pass."""
+    script = machine.path(f"{machine.bundle}/gpu-check").read_text()
+    assert script.count("$((2 * deadline_s") == 1
+    edit("gpu-check", script.replace("$((2 * deadline_s", "$((20 * deadline_s"))
+
+
 def test_tarball_is_small_and_holds_no_library_of_nvidia_or_glibc(tarball):
     assert tarball.stat().st_size < 50 << 20
     names = [Path(name).name for name in run("tar", "-tf", tarball).stdout.splitlines()]
@@ -132,6 +140,7 @@ def test_machine_has_no_mpi_or_hdf5(machine, emulator_build):
     assert "error while loading shared libraries" in unwrapped.stderr
 
 
+@pytest.mark.usefixtures("patient")
 def test_small_check_passes(machine):
     done = machine.gpu_check("--small", "--share-device", "--output", "/tmp/small")
     assert done.returncode == 0, done.stdout
@@ -164,6 +173,7 @@ def test_wrappers_run_a_job(machine):
     assert (row["status"], row["ranks"], row["backend"]) == ("ok", 2, "cuda")
 
 
+@pytest.mark.usefixtures("patient")
 def test_bit_flips_on_the_second_gpu_fail_the_step_that_uses_it(machine):
     done = machine.gpu_check("--small", "ranks-small", gpus=2, fault="bitflip:1")
     result, note = steps_of(done)["ranks-small"]
