@@ -27,6 +27,7 @@ __device__ bool __any_sync(unsigned, bool);
 __device__ void __syncwarp();
 __device__ size_t __cvta_generic_to_shared(const void *);
 __device__ unsigned long long atomicMin(unsigned long long *, unsigned long long);
+__device__ unsigned long long atomicAdd(unsigned long long *, unsigned long long);
 __device__ void __trap();
 
 template <typename Kernel> cudaError_t cudaFuncSetAttribute(Kernel *, cudaFuncAttribute, int);
