@@ -51,6 +51,10 @@ SUFFIXES = .cu
 		$(NVCCFLAGS) -Xptxas -v -MMD -MP -MT $@ -MF $*.cu.d -c $< -o $@ 2>$*.ptxas; \
 	status=$$?; grep -v -e '^ptxas info' -e 'bytes stack frame' $*.ptxas >&2; exit $$status
 
+# Only Hopper has these instructions.
+HOPPER_GENCODE = -gencode arch=compute_90a,code=sm_90a -gencode arch=compute_90a,code=compute_90a
+%wgmma.o: CUDA_GENCODE = $(HOPPER_GENCODE)
+
 -include $(libclustermark_a_OBJECTS:.o=.cu.d)
 
 clean-local:

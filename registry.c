@@ -2,10 +2,18 @@
 #include "collectives/basic/workloads.h"
 #include "collectives/comm/comms.h"
 #include "collectives/fabric/workloads.h"
+#include "kernels/parts/decode.h"
+#include "kernels/parts/device.h"
+#include "kernels/parts/quant.h"
+#include "kernels/parts/rows.h"
 
 #define WORKLOADS(X)                                                                               \
     X(cm_gemm_workload)                                                                            \
     X(cm_attention_workload)                                                                       \
+    CM_QUANT_WORKLOADS(X)                                                                          \
+    CM_DECODE_WORKLOADS(X)                                                                         \
+    CM_ROWS_WORKLOADS(X)                                                                           \
+    CM_DEVICE_WORKLOADS(X)                                                                         \
     X(cm_stream_workload)                                                                          \
     X(cm_host_copy_workload)                                                                       \
     X(cm_power_step_workload)                                                                      \

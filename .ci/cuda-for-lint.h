@@ -20,14 +20,22 @@ extern "C" unsigned __cudaPushCallConfiguration(dim3, dim3, size_t = 0, void * =
 extern "C" unsigned cudaConfigureCall(dim3, dim3, size_t = 0, void * = 0);
 
 __device__ void *memcpy(void *, const void *, size_t);
-__device__ int min(int, int);
-__device__ float fmaxf(float, float), fmaf(float, float, float);
-__device__ float __fdividef(float, float), __log2f(float), __shfl_xor_sync(unsigned, float, int);
+template <typename T> __device__ T min(T, T);
+template <typename T> __device__ T max(T, T);
+template <typename T> __device__ T __shfl_xor_sync(unsigned, T, int, int = 32);
+template <typename T> __device__ T __shfl_sync(unsigned, T, int, int = 32);
+template <typename T> __device__ T __ldg(const T *);
+template <typename T> __device__ T __ldcg(const T *);
+template <typename T> __device__ T __ldcs(const T *);
+template <typename T> __device__ void __stcs(T *, T);
+template <typename T, typename U> __device__ T atomicAdd(T *, U);
+template <typename T, typename U> __device__ T atomicMin(T *, U);
+__device__ float fmaxf(float, float), fmaf(float, float, float), sqrtf(float), rsqrtf(float);
+__device__ float __fdividef(float, float), __log2f(float), __expf(float), __logf(float);
+__device__ float __uint_as_float(unsigned);
+__device__ unsigned __float_as_uint(float), __byte_perm(unsigned, unsigned, unsigned);
 __device__ bool __any_sync(unsigned, bool);
-__device__ void __syncwarp();
+__device__ void __syncwarp(), __threadfence(), __trap();
 __device__ size_t __cvta_generic_to_shared(const void *);
-__device__ unsigned long long atomicMin(unsigned long long *, unsigned long long);
-__device__ unsigned long long atomicAdd(unsigned long long *, unsigned long long);
-__device__ void __trap();
 
 template <typename Kernel> cudaError_t cudaFuncSetAttribute(Kernel *, cudaFuncAttribute, int);

@@ -1,21 +1,13 @@
 libclustermark_a_SOURCES += \
-	kernels/gemm/blas.c kernels/gemm/gemm.c kernels/gemm/gemm.h kernels/gemm/reference.c \
-	kernels/gemm/workload.c
-
-libclustermark_a_SOURCES += \
-	kernels/attention/attention.c kernels/attention/attention.h kernels/attention/cpu.c \
-	kernels/attention/cpu.h kernels/attention/reference.c kernels/attention/workload.c
-
-libclustermark_a_SOURCES += \
 	kernels/stream/cpu.c kernels/stream/cpu.h kernels/stream/stream.h kernels/stream/workload.c
 
 if HAVE_CUDA
 libclustermark_a_SOURCES += \
-	kernels/tile.cuh kernels/gemm/cublaslt.c kernels/attention/mma.cu kernels/stream/cuda.cu
+	kernels/tile.cuh kernels/stream/cuda.cu
 endif
 
 # These are compiled once for each instruction set, and chosen between at run time.
-SIMD_FILES = kernels/isa.h kernels/simd.h kernels/attention/simd.c kernels/stream/simd.c
+SIMD_FILES = kernels/isa.h kernels/simd.h kernels/stream/simd.c
 SIMD_FLAGS = $(PRODUCT_CFLAGS) -ffp-contract=fast
 
 SIMD_ARCHIVES = libportable.a
@@ -29,3 +21,10 @@ libavx512_a_SOURCES = $(SIMD_FILES)
 libavx512_a_CFLAGS = $(SIMD_FLAGS) -DCM_SIMD_BYTES=64 -mavx512f -mfma
 endif
 noinst_LIBRARIES += $(SIMD_ARCHIVES)
+include $(srcdir)/kernels/parts/gemm.am
+include $(srcdir)/kernels/parts/quant.am
+include $(srcdir)/kernels/parts/attention.am
+include $(srcdir)/kernels/parts/decode.am
+include $(srcdir)/kernels/parts/rows.am
+include $(srcdir)/kernels/parts/device.am
+include $(srcdir)/kernels/parts/hopper.am

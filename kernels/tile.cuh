@@ -39,10 +39,10 @@ CM_DEVICE void commit_copies()
     asm volatile("cp.async.commit_group;" ::: "memory");
 }
 
-/* Waits for this thread's copies. A barrier must follow before others read them. */
-CM_DEVICE void wait_for_copies()
+/* Waits for all but this thread's PENDING latest groups. Others read them only after a barrier. */
+template <int PENDING = 0> CM_DEVICE void wait_for_copies()
 {
-    asm volatile("cp.async.wait_group 0;" ::: "memory");
+    asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
 }
 
 /* The whole block starts copying ROWS rows, `stride` elements apart. Those past `rows` are zero. */
@@ -114,6 +114,16 @@ template <cm_dtype DTYPE> CM_DEVICE uint32_t pack(float low, float high)
     else
         asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(high), "f"(low));
     return word;
+}
+
+template <cm_dtype DTYPE> CM_DEVICE float2 unpack(uint32_t word)
+{
+    float2 pair = {cm_float_from_bits(word << 16), cm_float_from_bits(word & 0xffff0000u)};
+    if (DTYPE == CM_FP16)
+        asm("{.reg .b16 l, h; mov.b32 {l, h}, %2; cvt.f32.f16 %0, l; cvt.f32.f16 %1, h;}"
+            : "=f"(pair.x), "=f"(pair.y)
+            : "r"(word));
+    return pair;
 }
 
 CM_DEVICE void store_shared(uint32_t address, uint32_t word)

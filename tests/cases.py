@@ -2,7 +2,12 @@
 
 import math
 import re
+import runpy
 import subprocess
+from pathlib import Path
+
+PARTS = [runpy.run_path(p) for p in Path(__file__).parent.parent.glob("kernels/parts/*_cases.py")]
+OWN = {name: own for part in PARTS for name, own in part["OWN"].items()}
 
 # Sizes that divide by no tile, vector or rank count. A workload takes those that it has keys for.
 AWKWARD = {
@@ -18,6 +23,10 @@ COMMON.update(window=3, links="all", rounds=3, load_size=1004, nx=13, ny=3, nz=4
 IN_PAIRS = {"latency", "bandwidth", "bidirectional", "pair_scan", "bisection", "congestion"}
 # These keep their defaults here; test_collectives.py goes through them.
 COLLECTIVE_CHOICES = {"comm", "op", "in_place", "graph", "register", "nccl_algo", "nccl_proto"}
+
+NO_BYTES = {"barrier", "launch", "peak", "memory_latency"}
+# These take only some sizes or devices, which their own tests hold them to.
+CHOOSY = {"mma", "wgmma", "cudnn"}
 
 # In the order of `enum fault` in cli/faulty.c.
 FAULTS = [
@@ -57,7 +66,8 @@ def workloads(clustermark):
 
 
 def awkward_case(workload, backend, every_choice):
-    sizes = {**AWKWARD[backend], **COMMON}
+    own = OWN.get(workload["name"], {})
+    sizes = {**AWKWARD[backend], **COMMON, **own, **own.get(backend, {})}
     case = {"workload": workload["name"]}
     for param in workload["params"]:
         name = param["name"]
@@ -68,7 +78,8 @@ def awkward_case(workload, backend, every_choice):
         elif workload["kind"] == "collective" and name == "dtype" and every_choice:
             case[name] = [t for t in ("fp64", "fp32", "fp16", "bf16") if t in param["choices"]]
         elif name == "impl":
-            case[name] = "all"
+            if every_choice or workload["kind"] == "collective":
+                case[name] = "all"
         elif param["choices"] and (every_choice or name == "mode"):
             case[name] = param["choices"]
         elif param["choices"]:
@@ -84,6 +95,9 @@ def awkward_suite(clustermark, backend, **settings):
 
 def can_run(row, kind):
     """Whether the row's back end and rank count should be able to run it."""
+    for part in PARTS:
+        if row["workload"] in part["OWN"] and part["can_run"](row) is not None:
+            return part["can_run"](row)
     if row["workload"] == "congestion":
         return row["ranks"] >= 4
     if row["backend"] == "cuda" and row["params"].get("method") == "datatype":
@@ -101,9 +115,12 @@ def check_every_workload_ran(clustermark, outcome, backend, ranks):
     kinds = {w["name"]: w["kind"] for w in workloads(clustermark)}
     for row in outcome.rows:
         runs = can_run(row, kinds[row["workload"]])
+        if row["impl"] in CHOOSY and (row["impl"] != "mma" or "attention" not in row["workload"]):
+            runs = row["status"] != "skipped"
         assert row["status"] == ("ok" if runs else "skipped"), row
         assert (row["time_s"] is not None) == runs
-        assert (row["bytes_per_s"] is not None) == (runs and row["workload"] != "barrier")
+        assert (row["bytes_per_s"] is not None) == (runs and row["bytes"] is not None)
+        assert not runs or (row["bytes"] is None) == (row["workload"] in NO_BYTES)
         assert (row["reason"] is None) == runs
         assert (row["ranks"], row["backend"]) == (ranks, backend)
     assert {(row["workload"], row["impl"]) for row in outcome.rows} == {

@@ -19,7 +19,7 @@ extern const char *const cm_algorithm_names[], *const cm_protocol_names[];
      .choices = cm_protocol_names}
 #define CM_ELEMENT_PARAM                                                                           \
     {"dtype", CM_CHOICE, "fp32", .help = "element type", .choices = cm_element_names,              \
-     .excluded = 1u << CM_TF32}
+     .excluded = 1u << CM_TF32 | CM_BLOCK_SCALED_DTYPES}
 #define CM_OP_PARAM                                                                                \
     {"op", CM_CHOICE, "sum", .help = "the reduction; premulsum first doubles odd ranks' inputs",   \
      .choices = cm_op_names}

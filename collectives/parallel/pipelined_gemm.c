@@ -133,7 +133,7 @@ static void setup(struct cm_case *c)
                                     chunk_alignment(s, s->c, s->n), cm_at(c, s->workspace, 0)};
     for (int extra = 0; extra <= (s->whole.m % s->pieces > 0); extra++) {
         struct cm_gemm chunk = {s->whole.dtype, s->whole.m / s->pieces + extra, s->n, s->k};
-        s->plans[extra] = cm_gemm_impl(c)->plan(c, &chunk, &layout);
+        s->plans[extra] = cm_gemm_impl_of(c)->plan(c, &chunk, &layout);
     }
     cm_ring_setup(&s->ring, c);
 }
@@ -182,7 +182,7 @@ static void multiply(struct cm_case *c, int step, int chunk)
     }
     void *kernel = s->plans[rows_in(s, block, chunk) - s->whole.m / s->pieces];
     if (c->part != CM_TRANSFERS_ONLY)
-        cm_gemm_impl(c)->launch(kernel, c->stream, &operands);
+        cm_gemm_impl_of(c)->launch(kernel, c->stream, &operands);
 }
 
 static void enqueue(struct cm_case *c)

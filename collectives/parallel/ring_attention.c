@@ -154,7 +154,7 @@ static void attend(struct cm_case *c, int step, int chunk, struct visit visit)
                     : launch == s->last_early ? a->positions.early
                                               : 0,
     };
-    a->impl->launch(c->stream, &a->problem, &operands, cm_at(c, a->workspace, 0));
+    a->impl->launch(a->plan, c->stream, &a->problem, &operands, cm_at(c, a->workspace, 0));
 }
 
 static void enqueue(struct cm_case *c)
@@ -189,7 +189,7 @@ const struct cm_workload cm_ring_attention_workload = {
     .kind = CM_OVERLAPPED,
     .params = params,
     .weak_param = "seq",
-    .impls = cm_attention_impls,
+    .impls = cm_piecewise_attention_impls,
     .sampled = true,
     .state_bytes = sizeof(struct state),
     .plan = plan,

@@ -14,7 +14,8 @@
 
 /*
  * Kernels compute in the first CM_DTYPE_COUNT types; the others are for communication. tf32 is
- * stored as fp32 and multiplied with an 11-bit significand.
+ * stored as fp32 and multiplied with an 11-bit significand. MXFP8 and NVFP4 name products of
+ * elements with block scales, and no buffer has either as its type.
  */
 enum cm_dtype {
     CM_FP64,
@@ -24,6 +25,8 @@ enum cm_dtype {
     CM_BF16,
     CM_FP8_E4M3,
     CM_FP8_E5M2,
+    CM_MXFP8,
+    CM_NVFP4,
     CM_INT8,
     CM_UINT8,
     CM_INT32,
@@ -31,7 +34,12 @@ enum cm_dtype {
     CM_INT64,
     CM_UINT64,
 };
-enum { CM_DTYPE_COUNT = CM_BF16 + 1, CM_ELEMENT_COUNT = CM_UINT64 + 1 };
+enum { CM_DTYPE_COUNT = CM_INT8 + 1, CM_ELEMENT_COUNT = CM_UINT64 + 1 };
+/* Sets of types, as a parameter's `excluded` takes them. */
+enum {
+    CM_BLOCK_SCALED_DTYPES = 1 << CM_MXFP8 | 1 << CM_NVFP4,
+    CM_NARROW_DTYPES = 1 << CM_FP8_E4M3 | 1 << CM_FP8_E5M2 | CM_BLOCK_SCALED_DTYPES | 1 << CM_INT8,
+};
 
 /* Indexed by type, and ended by NULL: those that kernels compute in, and all. */
 extern const char *const cm_dtype_names[], *const cm_element_names[];

@@ -57,6 +57,8 @@ struct cm_case {
     bool changes_inputs; /* in place, so it is checked on an iteration of its own after timing */
     bool graph;          /* CUDA only: each sample's iterations are launched as one graph */
     enum cm_checksum_rule checksums;
+    bool host_clock;       /* timed on the host, since an iteration waits there */
+    double gap_s;          /* the device idles so long, untimed, before each iteration */
     double period_s, duty; /* all ranks work for this share of each period, in step, and rest */
 
     /* From `setup` on. */
@@ -97,6 +99,8 @@ struct cm_workload {
     void (*verify)(struct cm_case *);
     /* Only for a workload that changes its own inputs: enqueues putting them back. */
     void (*reset)(struct cm_case *);
+    /* Optional: adds the metrics that follow from the row's `time_s`. Only the leader calls it. */
+    void (*describe)(struct cm_case *, double time_s);
 };
 
 /* All that a program can run. Both lists are ended by NULL. */
@@ -141,6 +145,7 @@ struct cm_buffer {
     struct cm_pattern pattern; /* of an input */
     int alignment;             /* bytes: 256, or 64 for a small buffer */
 
+    bool prepared;                    /* an input that `setup` fills */
     int64_t given_first, given_count; /* of an output: elements that start as `pattern` */
 
     /* `plan` may set these. */
@@ -156,6 +161,8 @@ struct cm_buffer {
 /* The runner fills inputs and poisons outputs. Scratch is 256-byte aligned and never rotated. */
 struct cm_buffer *cm_input(struct cm_case *, const char *name, enum cm_dtype, int64_t count,
                            struct cm_pattern);
+/* An input that no pattern gives. `setup` fills it, and the runner then makes its other copies. */
+struct cm_buffer *cm_prepared(struct cm_case *, const char *name, enum cm_dtype, int64_t count);
 struct cm_buffer *cm_output(struct cm_case *, const char *name, enum cm_dtype, int64_t count);
 struct cm_buffer *cm_scratch(struct cm_case *, const char *name, enum cm_dtype, int64_t count);
 /* For work in place: the runner fills these elements of an output instead of poisoning them. */
@@ -170,6 +177,10 @@ void cm_metric(struct cm_case *, const char *name, double value);
 
 /* The device address of an element. Inputs and outputs move from one iteration to the next. */
 void *cm_at(const struct cm_case *, const struct cm_buffer *, int64_t index);
+
+/* Blocks. Copies elements, in the buffer's own type, from the host. */
+void cm_write(struct cm_case *, const struct cm_buffer *, int64_t first, int64_t count,
+              const void *elements);
 
 /* Zeroed host memory, or NULL and the case has failed. `plan` may call this one too. */
 void *cm_host_alloc(struct cm_case *, size_t count, size_t size);

@@ -8,6 +8,17 @@ const struct cm_impl *const cm_attention_impls[] = {
     &cm_attention_simd.impl,
 #ifdef HAVE_CUDA
     &cm_attention_mma.impl,
+    &cm_attention_wgmma.impl,
+    &cm_attention_cudnn.impl,
+#endif
+    NULL,
+};
+
+const struct cm_impl *const cm_piecewise_attention_impls[] = {
+    &cm_attention_simd.impl,
+#ifdef HAVE_CUDA
+    &cm_attention_mma.impl,
+    &cm_attention_wgmma.impl,
 #endif
     NULL,
 };
@@ -41,8 +52,9 @@ static void declare_tensors(struct cm_case *c, struct cm_attention_case *a)
     a->v = input(c, a, "V", v, kv_width);
     a->out = cm_output(c, "out", p->dtype, a->q->count);
     a->lse = cm_output(c, "lse", CM_FP32, cm_product(a->positions.count, rows));
-    a->workspace = cm_scratch(c, "workspace", CM_FP32,
-                              a->impl->workspace_bytes ? a->impl->workspace_bytes(c->info) / 4 : 0);
+    a->workspace =
+        cm_scratch(c, "workspace", CM_FP32,
+                   a->impl->workspace_bytes ? a->impl->workspace_bytes(p, c->info) / 4 : 0);
 }
 
 bool cm_attention_plan(struct cm_case *c, struct cm_attention_case *a, struct cm_positions held,
@@ -75,14 +87,14 @@ bool cm_attention_plan(struct cm_case *c, struct cm_attention_case *a, struct cm
         cm_error_set(&why, "head_dim is %" PRId64 "; the kernels have 64 and 128", p->head_dim);
     else if (p->seq > 1 << 30)
         cm_error_set(&why, "the kernels take at most 2^30 positions");
-    else if (a->impl->supports(p, &why))
+    else if (a->impl->supports(p, c->info, &why))
         return true;
     cm_skip(c, "%s", why.text);
     return false;
 }
 
-void cm_attention_setup(struct cm_case *c, const struct cm_attention_case *a)
+void cm_attention_setup(struct cm_case *c, struct cm_attention_case *a)
 {
     if (a->impl->plan)
-        a->impl->plan(c->stream->device, &a->problem);
+        a->plan = a->impl->plan(c, &a->problem);
 }

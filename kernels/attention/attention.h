@@ -36,17 +36,21 @@ struct cm_attention_operands {
 
 struct cm_attention_impl {
     struct cm_impl impl;
-    bool (*supports)(const struct cm_attention *, struct cm_error *why);
+    bool (*supports)(const struct cm_attention *, const struct cm_device_info *,
+                     struct cm_error *why);
     /* Optional. */
-    int64_t (*workspace_bytes)(const struct cm_device_info *);
-    /* Optional: readies the device, outside timing. */
-    void (*plan)(struct cm_device *, const struct cm_attention *);
-    void (*launch)(struct cm_stream *, const struct cm_attention *,
+    int64_t (*workspace_bytes)(const struct cm_attention *, const struct cm_device_info *);
+    /* Optional: readies the device, outside timing. The case owns the plan, which may be NULL. */
+    void *(*plan)(struct cm_case *, const struct cm_attention *);
+    void (*launch)(void *plan, struct cm_stream *, const struct cm_attention *,
                    const struct cm_attention_operands *, void *workspace);
+    const struct cm_attention_backward *backward; /* NULL if it has no backward pass */
 };
 
-extern const struct cm_attention_impl cm_attention_simd, cm_attention_mma;
-extern const struct cm_impl *const cm_attention_impls[];
+extern const struct cm_attention_impl cm_attention_simd, cm_attention_mma, cm_attention_wgmma,
+    cm_attention_cudnn;
+/* All of them, and those that can cover a row's keys in several launches. */
+extern const struct cm_impl *const cm_attention_impls[], *const cm_piecewise_attention_impls[];
 
 /* The rows of a parameter table that cm_attention_plan reads. */
 #define CM_ATTENTION_PARAMS(cpu_batch, gpu_batch, cpu_seq, gpu_seq)                                \
@@ -56,7 +60,7 @@ extern const struct cm_impl *const cm_attention_impls[];
      "bf16",                                                                                       \
      "element type: fp32 on CPUs, fp16 or bf16 on GPUs",                                           \
      cm_dtype_names,                                                                               \
-     .excluded = 1u << CM_FP64 | 1u << CM_TF32},                                                   \
+     .excluded = 1u << CM_FP64 | 1u << CM_TF32 | CM_NARROW_DTYPES},                                \
         {"batch", CM_NUMBER, cpu_batch, gpu_batch, "sequences"},                                   \
         {"heads", CM_NUMBER, "4", "32", "query heads"},                                            \
         {"kv_heads", CM_NUMBER, "=heads", NULL, "key and value heads; must divide heads"},         \
@@ -78,6 +82,7 @@ struct cm_attention_case {
     struct cm_attention problem;
     struct cm_positions positions;
     struct cm_buffer *q, *k, *v, *out, *lse, *workspace;
+    void *plan;
     int verifications;
 };
 
@@ -87,7 +92,7 @@ struct cm_attention_case {
  */
 bool cm_attention_plan(struct cm_case *, struct cm_attention_case *, struct cm_positions,
                        int sharers);
-void cm_attention_setup(struct cm_case *, const struct cm_attention_case *);
+void cm_attention_setup(struct cm_case *, struct cm_attention_case *);
 
 /*
  * Checks that every element is finite and that every row of `out` is mirrored, as V's rows are,

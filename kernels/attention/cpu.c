@@ -1,19 +1,24 @@
 #include "kernels/attention/cpu.h"
 
-static bool supports(const struct cm_attention *problem, struct cm_error *why)
+static bool supports(const struct cm_attention *problem, const struct cm_device_info *info,
+                     struct cm_error *why)
 {
+    (void)info;
     return problem->dtype == CM_FP32 ||
            cm_error_set(why, "the CPU kernel has fp32, not %s", cm_dtype_names[problem->dtype]);
 }
 
-static int64_t workspace_bytes(const struct cm_device_info *info)
+static int64_t workspace_bytes(const struct cm_attention *problem,
+                               const struct cm_device_info *info)
 {
+    (void)problem;
     return (int64_t)info->units * CM_ATTENTION_THREAD_BYTES;
 }
 
-static void launch(struct cm_stream *stream, const struct cm_attention *problem,
+static void launch(void *plan, struct cm_stream *stream, const struct cm_attention *problem,
                    const struct cm_attention_operands *operands, void *workspace)
 {
+    (void)plan;
     struct cm_attention_call call = {*problem, *operands, workspace};
     cm_cpu_launch(stream, CM_ISA_SELECT(cm_attention_cpu, stream->device->info.isa), &call,
                   sizeof call);

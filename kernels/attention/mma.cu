@@ -283,7 +283,7 @@ static int shared_bytes(const cm_attention *p)
     return (QUERIES + 2 * KEYS) * 2 * (int)p->head_dim;
 }
 
-static bool supports(const cm_attention *p, cm_error *why)
+static bool supports(const cm_attention *p, const cm_device_info *, cm_error *why)
 {
     if (p->dtype != CM_FP16 && p->dtype != CM_BF16)
         return cm_error_set(why, "the tensor-core kernel has fp16 and bf16, not %s",
@@ -294,15 +294,17 @@ static bool supports(const cm_attention *p, cm_error *why)
     return true;
 }
 
-static void plan(cm_device *device, const cm_attention *p)
+static void *plan(cm_case *c, const cm_attention *p)
 {
-    cm_cuda_check(device,
+    cm_cuda_check(c->stream->device,
                   cudaFuncSetAttribute(kernel_for(p), cudaFuncAttributeMaxDynamicSharedMemorySize,
                                        shared_bytes(p)),
                   "cudaFuncSetAttribute");
+    return NULL;
 }
 
-static void launch(cm_stream *stream, const cm_attention *p, const cm_attention_operands *x, void *)
+static void launch(void *, cm_stream *stream, const cm_attention *p, const cm_attention_operands *x,
+                   void *)
 {
     arguments a;
     a.q = (const uint16_t *)x->q;
@@ -326,4 +328,4 @@ static void launch(cm_stream *stream, const cm_attention *p, const cm_attention_
 }
 
 const cm_attention_impl cm_attention_mma = {
-    {"mma", CM_CUDA, NULL, NULL, true}, supports, NULL, plan, launch};
+    {"mma", CM_CUDA, NULL, NULL, true}, supports, NULL, plan, launch, NULL};

@@ -28,7 +28,7 @@ static void enqueue(struct cm_case *c)
         .causal = a->problem.causal,
         .finished = a->problem.seq,
     };
-    a->impl->launch(c->stream, &a->problem, &operands, cm_at(c, a->workspace, 0));
+    a->impl->launch(a->plan, c->stream, &a->problem, &operands, cm_at(c, a->workspace, 0));
 }
 
 static void verify(struct cm_case *c)

@@ -9,6 +9,9 @@ struct cm_gemm {
     int64_t m, n, k;
 };
 
+/* What our own tensor-core kernels ask of a problem: one product C = A B^T of fp16 or bf16. */
+bool cm_gemm_is_plain(const struct cm_gemm *, const char *impl, struct cm_error *why);
+
 struct cm_gemm_operands {
     const void *a, *b;
     void *c;
@@ -30,11 +33,11 @@ struct cm_gemm_impl {
     void (*launch)(void *plan, struct cm_stream *, const struct cm_gemm_operands *);
 };
 
-extern const struct cm_gemm_impl cm_gemm_blas, cm_gemm_cublaslt;
+extern const struct cm_gemm_impl cm_gemm_blas, cm_gemm_cublaslt, cm_gemm_mma, cm_gemm_wgmma;
 extern const struct cm_impl *const cm_gemm_impls[];
 
 /* For a workload whose implementations are `cm_gemm_impls`. */
-static inline const struct cm_gemm_impl *cm_gemm_impl(const struct cm_case *c)
+static inline const struct cm_gemm_impl *cm_gemm_impl_of(const struct cm_case *c)
 {
     return (const struct cm_gemm_impl *)c->impl;
 }
@@ -45,7 +48,7 @@ struct cm_buffer *cm_gemm_prepare(struct cm_case *, const struct cm_gemm *);
 #define CM_GEMM_DTYPE_PARAM                                                                        \
     {                                                                                              \
         "dtype", CM_CHOICE, "fp32", "bf16", "type of A, B and C; CPUs have fp64 and fp32",         \
-            cm_dtype_names                                                                         \
+            cm_dtype_names, .excluded = CM_NARROW_DTYPES                                           \
     }
 
 /* The check of one output. Zero-initialise it and set the first five members. */

@@ -53,14 +53,14 @@ void cm_gemm_case_setup(struct cm_case *c)
     struct cm_gemm_case *s = c->state;
     struct cm_gemm_layout layout = {s->a->alignment, s->b->alignment, s->c->alignment,
                                     cm_at(c, s->workspace, 0)};
-    s->plan = cm_gemm_impl(c)->plan(c, &s->problem, &layout);
+    s->plan = cm_gemm_impl_of(c)->plan(c, &s->problem, &layout);
 }
 
 void cm_gemm_case_enqueue(struct cm_case *c)
 {
     struct cm_gemm_case *s = c->state;
     struct cm_gemm_operands operands = {cm_at(c, s->a, 0), cm_at(c, s->b, 0), cm_at(c, s->c, 0)};
-    cm_gemm_impl(c)->launch(s->plan, c->stream, &operands);
+    cm_gemm_impl_of(c)->launch(s->plan, c->stream, &operands);
 }
 
 void cm_gemm_case_verify(struct cm_case *c)

@@ -35,6 +35,12 @@ struct cm_buffer *cm_input(struct cm_case *c, const char *name, enum cm_dtype dt
     return declare(c, (struct cm_buffer){name, CM_INPUT, dtype, count, pattern});
 }
 
+struct cm_buffer *cm_prepared(struct cm_case *c, const char *name, enum cm_dtype dtype,
+                              int64_t count)
+{
+    return declare(c, (struct cm_buffer){name, CM_INPUT, dtype, count, .prepared = true});
+}
+
 struct cm_buffer *cm_output(struct cm_case *c, const char *name, enum cm_dtype dtype, int64_t count)
 {
     return declare(c, (struct cm_buffer){name, CM_OUTPUT, dtype, count});
@@ -152,7 +158,9 @@ static void initialise(struct cm_stream *stream, const struct cm_buffer *buffer)
     ops->set(stream, buffer->memory, guard_byte(buffer), buffer->alignment);
     ops->set(stream, first_copy(buffer) + data_bytes(buffer), guard_byte(buffer),
              buffer->stride - data_bytes(buffer));
-    if (buffer->role == CM_INPUT)
+    if (buffer->prepared)
+        ops->set(stream, first_copy(buffer), POISON, data_bytes(buffer));
+    else if (buffer->role == CM_INPUT)
         ops->fill(stream, first_copy(buffer), buffer->dtype, buffer->count, &buffer->pattern);
     else if (buffer->role == CM_SCRATCH)
         fill_scratch(stream, buffer);
@@ -204,6 +212,21 @@ void cm_buffers_create(struct cm_instance *instance)
     }
     for (int i = 0; i < instance->buffer_count; i++)
         initialise(stream_for(&instance->c, instance->buffers[i]), instance->buffers[i]);
+}
+
+void cm_write(struct cm_case *c, const struct cm_buffer *buffer, int64_t first, int64_t count,
+              const void *elements)
+{
+    struct cm_stream *stream = stream_for(c, buffer);
+    cm_copy(stream, cm_at(c, buffer, first), elements, count * cm_dtype_size(buffer->dtype));
+    c->stream->device->ops->drain(c->stream);
+}
+
+void cm_buffers_spread(struct cm_instance *instance)
+{
+    for (int i = 0; i < instance->buffer_count; i++)
+        if (instance->buffers[i]->prepared)
+            replicate(stream_for(&instance->c, instance->buffers[i]), instance->buffers[i]);
 }
 
 void cm_buffers_poison(struct cm_instance *instance)

@@ -14,8 +14,7 @@ struct cm_instance {
     const struct cm_spec *spec;
     enum cm_status status;
     struct cm_error reason;
-    bool refused;    /* skipped, for values that are bad input */
-    bool host_clock; /* timed on the host, since an iteration waits there */
+    bool refused; /* skipped, for values that are bad input */
     json_t *metrics;
     struct cm_wrong_row wrong;
     double largest_error, error_limit, error_share;
@@ -51,6 +50,8 @@ void cm_json_set_number(json_t *object, const char *name, double value);
 void cm_buffers_plan(struct cm_instance *);
 /* Allocates and fills them, on `c.stream`; or skips the case if they do not fit. */
 void cm_buffers_create(struct cm_instance *);
+/* After `setup`: enqueues copying what it has prepared to the other copies. */
+void cm_buffers_spread(struct cm_instance *);
 /* Enqueues setting every output and scratch element to NaN, or to what it is given. */
 void cm_buffers_poison(struct cm_instance *);
 /* Blocks. Marks the case wrong if the bytes round a buffer in use have changed. */

@@ -108,7 +108,7 @@ static void print_heading(const struct line *line, bool first)
                          ? copy_of(json_string_value(value))
                          : json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
         text = cm_format(" %s=%s", name, word);
-        if (!cm_is_quiet_default(name, word))
+        if (!cm_is_quiet_default(line->workload, name, word))
             fputs(cm_printable(text), stdout);
         free(text);
         free(word);

@@ -68,7 +68,7 @@ static json_t *print_heading(const struct cm_summary_row *rows, size_t count)
     char *line = cm_format("%s ", text_of(rows->workload));
     json_object_foreach (shared, name, value) {
         char *text = setting_text(name, value), *longer = cm_format("%s %s=%s", line, name, text);
-        bool quiet = cm_is_quiet_default(name, text) ||
+        bool quiet = cm_is_quiet_default(text_of(rows->workload), name, text) ||
                      strcmp(name, "comm") == 0 /* `impl` says */ ||
                      (strcmp(name, "timing") == 0 && strcmp(text, "stream") == 0);
         if (json_object_get(varying, name))

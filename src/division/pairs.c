@@ -260,7 +260,7 @@ void cm_run_pairs(struct cm_runner *job, const struct cm_planned_case *planned,
         return;
     }
 
-    own->instance.host_clock = ((const struct cm_comm_impl *)own->instance.c.impl)->blocks;
+    own->instance.c.host_clock = ((const struct cm_comm_impl *)own->instance.c.impl)->blocks;
     int round = 0;
     while (round < pairs.rounds && run_round(&pairs, round, own))
         round++;

@@ -112,7 +112,7 @@ static void find_comm(struct cm_runner *runner, struct cm_case *c)
     if (!runner->comm)
         runner->comm = ((const struct cm_comm_impl *)impl)->create(&bootstrap, c->stream->device);
     c->comm = runner->comm;
-    ((struct cm_instance *)c)->host_clock |= c->comm->impl->blocks;
+    c->host_clock |= c->comm->impl->blocks;
 }
 
 static void check_memory(const struct cm_runner *runner, struct cm_instance *instance)
@@ -156,6 +156,7 @@ static bool prepare(struct cm_runner *runner, struct cm_measurement *measurement
     before = cm_watch_state(c->workload->kind == CM_COLLECTIVE ? CM_COMMUNICATING : CM_WORKING);
     if (c->workload->setup)
         c->workload->setup(c);
+    cm_buffers_spread(instance);
     cm_timer_wait(&runner->timer);
     cm_watch_state(before);
     if (!all_well(runner, measurement, ", in set-up"))

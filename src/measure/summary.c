@@ -111,14 +111,18 @@ void cm_summarise(struct cm_runner *runner, struct cm_measurement *m)
         if (!isnan(digests[rank].error_limit))
             cm_error_norms(&instance->c, digests[rank].largest_error, digests[rank].error_limit);
     }
-    if (instance->status == CM_OK && instance->c.workload->kind == CM_OVERLAPPED)
-        add_overlap(instance->metrics, &m->parts);
+    if (instance->status == CM_OK) {
+        const struct cm_workload *workload = instance->c.workload;
+        add_times(m, digests, ranks);
+        if (workload->kind == CM_OVERLAPPED)
+            add_overlap(instance->metrics, &m->parts);
+        if (workload->describe)
+            workload->describe(&instance->c, m->row.time_s);
+    }
     cm_instance_describe(instance, &m->row);
     m->row.nodes = runner->nodes;
     m->row.source = cm_format("measured");
-    if (instance->status == CM_OK) {
-        add_times(m, digests, ranks);
+    if (instance->status == CM_OK)
         add_rates(runner, m);
-    }
     free(digests);
 }

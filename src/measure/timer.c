@@ -144,12 +144,13 @@ void cm_timer_run(struct cm_timer *timer, struct cm_instance *instance, struct c
 {
     struct cm_device *device = timer->stream.device;
     /* NCCL's calls connect to other ranks, and a GPU's queue can fill; a CPU's calls only queue. */
-    bool may_wait = instance->host_clock || device->info.backend == CM_CUDA;
+    bool may_wait = instance->c.host_clock || device->info.backend == CM_CUDA;
     enum cm_watch_state before =
         cm_watch_state(may_wait && comm_in_use(instance) ? CM_COMMUNICATING : CM_WORKING);
     if (instance->c.graph)
         capture(timer, instance, round);
-    (instance->host_clock ? time_on_host : time_on_device)(timer, instance, round, time_s, start_s);
+    (instance->c.host_clock ? time_on_host : time_on_device)(timer, instance, round, time_s,
+                                                             start_s);
     cm_watch_state(before);
     cm_checksums_collect(instance);
 

@@ -21,10 +21,24 @@ static const char *const truth_names[] = {"false", "true", "off", "on", "0",
 /* Defaults that a case's key leaves out, so that it matches keys from before they were choices. */
 static const struct {
     const char *name, *value;
+    const char *workload; /* NULL: any */
 } unkeyed_defaults[] = {
-    {"group", "world"},   {"op", "sum"},         {"in_place", "false"},  {"graph", "false"},
-    {"register", "none"}, {"nccl_algo", "auto"}, {"nccl_proto", "auto"}, {"spread", "1"},
-    {"matrix", "none"},   {"matrix_scale", "1"},
+    {"group", "world"},
+    {"op", "sum"},
+    {"in_place", "false"},
+    {"graph", "false"},
+    {"register", "none"},
+    {"nccl_algo", "auto"},
+    {"nccl_proto", "auto"},
+    {"spread", "1"},
+    {"matrix", "none"},
+    {"matrix_scale", "1"},
+    {"trans", "tn"},
+    {"gap", "0"},
+    {"groups", "1"},
+    {"batch", "1", "gemm"},
+    {"pass", "forward", "attention"},
+    {"pass", "forward", "ring_attention"},
 };
 
 static const struct cm_param impl_param = {
@@ -122,20 +136,22 @@ struct cm_word cm_param_word(const struct cm_workload *workload, const struct cm
     return word;
 }
 
-bool cm_is_unkeyed_default(const char *name, const char *value)
+bool cm_is_unkeyed_default(const char *workload, const char *name, const char *value)
 {
-    for (int i = 0; i < CM_LENGTH(unkeyed_defaults); i++)
-        if (strcmp(name, unkeyed_defaults[i].name) == 0)
+    for (int i = 0; i < CM_LENGTH(unkeyed_defaults); i++) {
+        const char *only = unkeyed_defaults[i].workload;
+        if (strcmp(name, unkeyed_defaults[i].name) == 0 && (!only || strcmp(only, workload) == 0))
             return strcmp(value, unkeyed_defaults[i].value) == 0;
+    }
     return false;
 }
 
-bool cm_is_quiet_default(const char *name, const char *value)
+bool cm_is_quiet_default(const char *workload, const char *name, const char *value)
 {
     for (int i = 0; i < CM_LENGTH(common_params); i++)
         if (strcmp(name, common_params[i].name) == 0)
             return strcmp(value, common_params[i].cpu) == 0;
-    if (cm_is_unkeyed_default(name, value))
+    if (cm_is_unkeyed_default(workload, name, value))
         return true;
     return strcmp(name, "scale") == 0 && strcmp(value, cm_scale_names[0]) == 0;
 }

@@ -25,9 +25,9 @@ double cm_real_of(int64_t value);
 struct cm_word cm_param_word(const struct cm_workload *, const struct cm_param *, int64_t value);
 
 /* Whether this is one of the defaults that nearly every case has, and that tables leave out. */
-bool cm_is_quiet_default(const char *name, const char *value);
+bool cm_is_quiet_default(const char *workload, const char *name, const char *value);
 /* Whether it is also one that keys leave out. */
-bool cm_is_unkeyed_default(const char *name, const char *value);
+bool cm_is_unkeyed_default(const char *workload, const char *name, const char *value);
 
 struct cm_values {
     int count;

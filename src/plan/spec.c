@@ -93,13 +93,15 @@ static int unsaid_param(const struct cm_spec *spec)
 
 char *cm_spec_text(const struct cm_spec *spec, bool whole)
 {
-    char *text = cm_format("%s", spec->workload->name);
+    const char *workload = spec->workload->name;
+    char *text = cm_format("%s", workload);
     const struct cm_param *param;
     int unsaid = unsaid_param(spec);
     for (int i = 0; (param = cm_param_at(spec->workload, i)); i++) {
         struct cm_word word = cm_param_word(spec->workload, param, spec->values[i]);
-        if (i == unsaid || cm_is_unkeyed_default(param->name, word.text) ||
-            (!whole && (i == CM_IMPL_PARAM || cm_is_quiet_default(param->name, word.text))))
+        if (i == unsaid || cm_is_unkeyed_default(workload, param->name, word.text) ||
+            (!whole &&
+             (i == CM_IMPL_PARAM || cm_is_quiet_default(workload, param->name, word.text))))
             continue;
         bool path = !whole && param->type == CM_FILE && spec->values[i];
         char *longer = cm_format("%s %s=%s", text, param->name,

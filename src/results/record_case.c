@@ -40,7 +40,7 @@ static void put_case_attributes(const struct cm_part_writer *part, const struct 
         {"params", row->params},
         {"metrics", row->metrics},
         {"timing", row->timing},
-        {"clock", m->instance.host_clock ? "host" : "device"},
+        {"clock", m->instance.c.host_clock ? "host" : "device"},
     };
     const struct {
         const char *name;

@@ -15,8 +15,8 @@ static const struct rates {
     double memory_bytes_per_s, link_bytes_per_s;
     double checked_bytes_per_s; /* filling and verifying a case's buffers */
 } slow_rates[CM_BACKEND_COUNT] = {
-    [CM_CPU] = {{5e9, 1e10, 1e10, 1e10, 1e10}, 2e9, 2e8, 1e8},
-    [CM_CUDA] = {{4e12, 1e13, 4e13, 8e13, 8e13}, 5e11, 2e9, 5e8},
+    [CM_CPU] = {{5e9, 1e10, 1e10, 1e10, 1e10, 1e10, 1e10, 1e10, 1e10, 1e10}, 2e9, 2e8, 1e8},
+    [CM_CUDA] = {{4e12, 1e13, 4e13, 8e13, 8e13, 8e13, 8e13, 8e13, 8e13, 8e13}, 5e11, 2e9, 5e8},
 };
 
 #define LATENCY_S 2e-5 /* for each doubling of the ranks */

@@ -75,7 +75,7 @@ static void plan(struct cm_case *c)
     static struct cm_gemm_impl wayward;
     verifications = flips = 0;
     if (fault_of(c) == UNREPEATABLE) {
-        wayward = *cm_gemm_impl(c);
+        wayward = *cm_gemm_impl_of(c);
         wayward.impl.repeatable = false;
         c->impl = &wayward.impl;
     }

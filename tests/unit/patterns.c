@@ -111,7 +111,7 @@ static void check_reduction(enum cm_dtype dtype, enum cm_op op, int ranks)
 TEST(reductions_are_exact_at_any_rank_count_and_need_every_rank)
 {
     for (int dtype = 0; dtype < CM_ELEMENT_COUNT; dtype++)
-        for (int op = CM_SUM; op <= CM_PREMULSUM; op++)
+        for (int op = CM_SUM; op <= CM_PREMULSUM && !(CM_BLOCK_SCALED_DTYPES >> dtype & 1); op++)
             for (size_t i = 0; i < sizeof rank_counts / sizeof *rank_counts; i++)
                 check_reduction(dtype, op, rank_counts[i]);
 }
@@ -131,8 +131,10 @@ TEST(an_average_multiplies_by_the_nearest_number_of_the_type)
 TEST(every_finite_narrow_number_is_stored_as_it_was_loaded)
 {
     for (int dtype = CM_FP16; dtype <= CM_UINT8; dtype++) {
+        if (CM_BLOCK_SCALED_DTYPES >> dtype & 1)
+            continue;
         for (uint32_t code = 0; code < 1u << 8 * cm_dtype_size(dtype); code++) {
-            uint16_t loaded = (uint16_t)code, stored = 0;
+            uint64_t loaded = code, stored = 0;
             double value = cm_load(dtype, &loaded, 0);
             if (!isfinite(value))
                 continue;

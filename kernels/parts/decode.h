@@ -1,0 +1,1 @@
+#define CM_DECODE_WORKLOADS(X)

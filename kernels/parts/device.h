@@ -1,0 +1,1 @@
+#define CM_DEVICE_WORKLOADS(X)

@@ -1,0 +1,1 @@
+#define CM_QUANT_WORKLOADS(X)

@@ -1,0 +1,1 @@
+#define CM_ROWS_WORKLOADS(X)
