@@ -69,6 +69,8 @@ struct cm_device_ops {
 
     /* Blocks until the stream has done all its work. */
     void (*drain)(struct cm_stream *);
+    /* The host calls the function, which must not use the device, while the stream waits. */
+    void (*call)(struct cm_stream *, void (*function)(void *), void *argument);
 
     /*
      * CUDA only. What is enqueued between the first two does not run, but becomes a graph, which

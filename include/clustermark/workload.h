@@ -27,6 +27,7 @@ struct cm_work {
     double bus_factor;   /* collectives only: bus bandwidth over algorithm bandwidth */
     int operations; /* if above 1, an `enqueue` does so many iterations, and its time is divided */
     double link_bytes_per_s; /* unless 0, the limit on `bytes` in place of memory's; may be NaN */
+    bool sets_limit; /* its rate is the device's limit: of `flops`, unless memory bounds it */
 };
 
 enum cm_part { CM_WHOLE, CM_COMPUTE_ONLY, CM_TRANSFERS_ONLY };
@@ -57,9 +58,12 @@ struct cm_case {
     bool changes_inputs; /* in place, so it is checked on an iteration of its own after timing */
     bool graph;          /* CUDA only: each sample's iterations are launched as one graph */
     enum cm_checksum_rule checksums;
+    bool unrepeatable;     /* this case of a `repeatable` implementation is not */
     bool host_clock;       /* timed on the host, since an iteration waits there */
     double gap_s;          /* the device idles so long, untimed, before each iteration */
     double period_s, duty; /* all ranks work for this share of each period, in step, and rest */
+    /* For work that times itself. Blocks, and gives the seconds of the last `enqueue`. */
+    double (*own_time_s)(struct cm_case *);
 
     /* From `setup` on. */
     struct cm_stream *stream; /* an iteration starts and ends on this stream */

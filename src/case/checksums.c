@@ -160,7 +160,7 @@ void cm_checksums_judge(struct cm_instance *instance)
         return;
     cm_checksums_collect(instance);
     const struct tally *tallies = instance->checksums->tallies;
-    if (instance->c.impl->repeatable)
+    if (cm_must_repeat(&instance->c))
         blame(instance, &tallies[OWN], "checksum", "the checksum of its outputs");
     blame(instance, &tallies[RECEIVED], "received", "the checksum of what it received");
 }
@@ -198,7 +198,7 @@ static void describe_peers(const struct cm_instance *instance, struct cm_checksu
     uint64_t digest = 0;
     for (const char *letter = all; *letter; letter++)
         digest = cm_hash(digest, (unsigned char)*letter);
-    if (impl->repeatable)
+    if (cm_must_repeat(&instance->c))
         put_hex(row->peers, sizeof row->peers, digest);
     free(all);
     free(algorithm);
@@ -212,7 +212,7 @@ bool cm_checksums_describe(const struct cm_instance *instance, struct cm_checksu
     const struct tally *own = &instance->checksums->tallies[OWN];
     const struct tally *received = &instance->checksums->tallies[RECEIVED];
     put_hex(row->checksum, sizeof row->checksum, commonest(own)->checksum);
-    row->repeatable = instance->c.impl->repeatable;
+    row->repeatable = cm_must_repeat(&instance->c);
     row->iterations = own->iterations;
     row->mismatches = mismatches(own);
     if (row->mismatches) {

@@ -7,6 +7,11 @@
 
 #include "src/case/instance.h"
 
+static inline bool cm_must_repeat(const struct cm_case *c)
+{
+    return c->impl->repeatable && !c->unrepeatable;
+}
+
 /* After tuning, since each candidate has bits of its own. Blocks. The case owns them. */
 void cm_checksums_open(struct cm_instance *);
 /* Enqueues the checksum of what the iteration just enqueued will have written. */

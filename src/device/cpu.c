@@ -35,6 +35,11 @@ struct checksum_call {
     uint64_t bytes, place, *sum;
 };
 
+struct host_call {
+    void (*function)(void *);
+    void *argument;
+};
+
 static int64_t available_bytes(struct cm_device *device)
 {
     const struct cm_share *share = device->native;
@@ -176,6 +181,18 @@ static void checksum(struct cm_stream *stream, const void *data, size_t bytes, u
     cm_cpu_launch(stream, add_checksum, &call, sizeof call);
 }
 
+static void make_call(const void *arguments)
+{
+    const struct host_call *call = arguments;
+    call->function(call->argument);
+}
+
+static void call_on_host(struct cm_stream *stream, void (*function)(void *), void *argument)
+{
+    struct host_call call = {function, argument};
+    cm_cpu_launch(stream, make_call, &call, sizeof call);
+}
+
 static void range(const char *name)
 {
     (void)name;
@@ -197,6 +214,7 @@ static const struct cm_device_ops cpu_ops = {
     .destroy_stream = cm_cpu_destroy_stream,
     .hold = cm_cpu_hold,
     .drain = cm_cpu_drain,
+    .call = call_on_host,
     .copy = copy,
     .set = set,
     .fill = fill,

@@ -101,6 +101,11 @@ static void drain(struct cm_stream *stream)
     CHECK(stream->device, cudaStreamSynchronize, stream->native);
 }
 
+static void call_on_host(struct cm_stream *stream, void (*function)(void *), void *argument)
+{
+    CHECK(stream->device, cudaLaunchHostFunc, stream->native, function, argument);
+}
+
 /* Thread-local, since NCCL's own threads call CUDA meanwhile. */
 static void begin_graph(struct cm_stream *stream)
 {
@@ -243,6 +248,7 @@ static const struct cm_device_ops cuda_ops = {
     .destroy_stream = destroy_stream,
     .hold = hold,
     .drain = drain,
+    .call = call_on_host,
     .begin_graph = begin_graph,
     .end_graph = end_graph,
     .launch_graph = launch_graph,

@@ -15,7 +15,7 @@ void cm_repeat_iterations(struct cm_runner *runner, struct cm_measurement *measu
 {
     struct cm_instance *instance = &measurement->instance;
     if (instance->c.checksums != CM_SOME_CHECKSUMS || !instance->checksums ||
-        !instance->c.impl->repeatable)
+        !cm_must_repeat(&instance->c))
         return;
     double timed = measurement->samples.iterations, ignored_s;
     int count = (int)fmin(fmax(timed / TIMED_FOR_EACH, fmin(FEWEST, timed)), MOST);

@@ -4,7 +4,6 @@
  */
 #include "config.h"
 
-#include "kernels/gemm/gemm.h"
 #include "src/case/instance.h"
 #include "src/cli/options.h"
 
@@ -35,7 +34,7 @@ enum fault {
     LOW_BIT,       /* the last bit of an element, which a tolerance lets through */
     EARLY_LOW_BIT, /* the same, until the first verification */
     ONE_LOW_BIT,   /* the same, in one later iteration that is checksummed but not verified */
-    UNREPEATABLE,  /* EARLY_LOW_BIT, in a GEMM that does not claim to repeat */
+    UNREPEATABLE,  /* EARLY_LOW_BIT, in a case that does not claim to repeat */
 };
 
 enum { MOST_WORKLOADS = 64 };
@@ -72,14 +71,9 @@ static int64_t index_in(const struct cm_case *c, const struct cm_buffer *buffer)
 
 static void plan(struct cm_case *c)
 {
-    static struct cm_gemm_impl wayward;
     verifications = flips = 0;
-    if (fault_of(c) == UNREPEATABLE) {
-        wayward = *cm_gemm_impl_of(c);
-        wayward.impl.repeatable = false;
-        c->impl = &wayward.impl;
-    }
     real(c)->plan(c);
+    c->unrepeatable |= fault_of(c) == UNREPEATABLE;
     if (c->rank == c->ranks - 1 && !target_of(c))
         cm_skip(c, "no such output");
 }
