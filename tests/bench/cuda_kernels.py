@@ -79,7 +79,7 @@ def launches(line, arch, ranks):
 
 
 def emulated(entry):
-    """The most bank conflicts, and bytes over those needed, in any launch; None if there is none."""
+    """The most bank conflicts, and bytes over those needed, in any launch; or None."""
     ran = launches(entry["run"], entry.get("arch", "sm_80"), entry.get("ranks", 1))
     own = [launch for launch in ran if plain_name(launch["kernel"]) == entry["kernel"]]
     if not own:
