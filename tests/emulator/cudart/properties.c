@@ -5,11 +5,14 @@ const struct cudaDeviceProp *architecture_limits(void)
 {
     static struct cudaDeviceProp limits;
     const struct node *node = node_get();
-    size_t shared_bytes = (size_t)(node->architecture == 90 ? 228 : 164) * 1024;
+    size_t shared_bytes = (size_t)1024 * (node->architecture >= 90   ? 228
+                                          : node->architecture == 89 ? 100
+                                                                     : 164);
     if (limits.major)
         return &limits;
     limits = (struct cudaDeviceProp){
         .major = node->architecture / 10,
+        .minor = node->architecture % 10,
         .totalGlobalMem = node->memory_bytes,
         .totalConstMem = 65536,
         .warpSize = 32,

@@ -117,6 +117,12 @@ static void choose_architecture(const char *name)
         node.memory_clock_khz = 1593000;
         node.pcie_generation = 4;
         node.nvlinks = 12;
+    } else if (!strcmp(name, "sm_89")) {
+        node.architecture = 89;
+        node.gpu_name = "NVIDIA L40S (emulated)";
+        node.sm_clock_khz = 2520000;
+        node.memory_clock_khz = 9001000;
+        node.pcie_generation = 4;
     } else if (!strcmp(name, "sm_90")) {
         node.architecture = 90;
         node.gpu_name = "NVIDIA H100 (emulated)";
@@ -124,8 +130,15 @@ static void choose_architecture(const char *name)
         node.memory_clock_khz = 2619000;
         node.pcie_generation = 5;
         node.nvlinks = 18;
+    } else if (!strcmp(name, "sm_100")) {
+        node.architecture = 100;
+        node.gpu_name = "NVIDIA B200 (emulated)";
+        node.sm_clock_khz = 1965000;
+        node.memory_clock_khz = 3996000;
+        node.pcie_generation = 5;
+        node.nvlinks = 18;
     } else {
-        refuse("EMULATOR_ARCH: '%s' is neither sm_80 nor sm_90", name);
+        refuse("EMULATOR_ARCH: '%s' is not sm_80, sm_89, sm_90 or sm_100", name);
     }
 }
 

@@ -46,7 +46,7 @@ struct node_gpu {
 
 struct node {
     char host[256];
-    int architecture; /* 80 or 90 */
+    int architecture; /* 80, 89, 90 or 100 */
     const char *gpu_name;
     int sm_clock_khz, memory_clock_khz;
     size_t memory_bytes; /* of each GPU */
