@@ -1,0 +1,412 @@
+/*
+ * Tile operations of compute capability 9.0 alone: copies by the tensor memory accelerator (TMA),
+ * rings of barriers, and the asynchronous products of a warpgroup, which is four warps.
+ *
+ * Shared memory holds panels: rows of 64 16-bit elements, swizzled as shared_tile<64> is, from an
+ * address that is a multiple of 1024. A wider tile is several panels, one after the other.
+ */
+#ifndef CM_TILE_HOPPER_CUH
+#define CM_TILE_HOPPER_CUH
+
+extern "C" {
+#include <clustermark/device.h>
+}
+#include "kernels/tile.cuh"
+
+#include <cuda.h>
+
+static const int WARPGROUP = 128, PANEL = 64, PANEL_ROW_BYTES = 2 * PANEL, PANEL_ALIGNMENT = 1024;
+typedef shared_tile<PANEL> panel;
+
+static inline bool is_hopper(const cm_device_info *info, cm_error *why)
+{
+    return info->capability == 90 ||
+           cm_error_set(why, "wgmma needs compute capability 9.0, not %d.%d", info->capability / 10,
+                        info->capability % 10);
+}
+
+typedef decltype(&cuTensorMapEncodeTiled) map_encoder;
+
+/* Through the runtime, so that the program starts without a driver. NULL is the device's error. */
+static inline map_encoder find_map_encoder(cm_device *device)
+{
+    const char *name = "cuTensorMapEncodeTiled";
+    void *function = NULL;
+    cudaDriverEntryPointQueryResult found;
+#if CUDART_VERSION >= 12050
+    cudaError_t status =
+        cudaGetDriverEntryPointByVersion(name, &function, 12000, cudaEnableDefault, &found);
+#else
+    cudaError_t status = cudaGetDriverEntryPoint(name, &function, cudaEnableDefault, &found);
+#endif
+    if (status == cudaSuccess && found != cudaDriverEntryPointSuccess)
+        status = cudaErrorSymbolNotFound;
+    return cm_cuda_check(device, status, "looking up cuTensorMapEncodeTiled")
+               ? (map_encoder)function
+               : NULL;
+}
+
+/* Dense and row-major. The address and the length of a row are multiples of 16 bytes. */
+struct mapped_matrix {
+    const void *address;
+    int64_t rows, columns;
+    int panel_rows; /* in one copy: at most 256 */
+};
+
+/* Only fills in 128 bytes on the host, so each launch makes its own. False is the device's error.
+ */
+static inline bool map_matrix(cm_device *device, map_encoder encode, CUtensorMap *map,
+                              cm_dtype dtype, mapped_matrix x)
+{
+    const cuuint64_t sizes[] = {(cuuint64_t)x.columns, (cuuint64_t)x.rows, 1};
+    const cuuint64_t strides[] = {2 * sizes[0], 2 * sizes[0] * sizes[1]};
+    const cuuint32_t box[] = {PANEL, (cuuint32_t)x.panel_rows, 1}, steps[] = {1, 1, 1};
+    CUresult status = encode(
+        map, dtype == CM_BF16 ? CU_TENSOR_MAP_DATA_TYPE_BFLOAT16 : CU_TENSOR_MAP_DATA_TYPE_FLOAT16,
+        3, (void *)x.address, sizes, strides, box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
+        CU_TENSOR_MAP_SWIZZLE_128B, CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+        CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+    /* The runtime gives the driver's errors the same numbers. */
+    return cm_cuda_check(device, status, "cuTensorMapEncodeTiled");
+}
+
+/* The first place for a panel in the block's dynamic shared memory. */
+CM_DEVICE uint32_t first_panel()
+{
+    extern __shared__ char dynamic_memory[];
+    return ((uint32_t)__cvta_generic_to_shared(dynamic_memory) + PANEL_ALIGNMENT - 1) &
+           -PANEL_ALIGNMENT;
+}
+
+/* The shuffle tells the compiler that all lanes agree, so what follows uses uniform registers. */
+CM_DEVICE int warp_index()
+{
+    return __shfl_sync(~0u, (int)threadIdx.x / 32, 0);
+}
+
+/* True in one lane of a whole warp, and in the same one every time. */
+CM_DEVICE bool elected()
+{
+    uint32_t chosen;
+    asm volatile("{.reg .pred p; .reg .b32 lane; elect.sync lane|p, 0xffffffff; "
+                 "selp.b32 %0, 1, 0, p;}"
+                 : "=r"(chosen));
+    return chosen;
+}
+
+/* A whole warpgroup gives registers to the block's pool, or waits for some, to have COUNT each. */
+template <int COUNT> CM_DEVICE void shrink_registers()
+{
+    asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(COUNT));
+}
+
+template <int COUNT> CM_DEVICE void grow_registers()
+{
+    asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(COUNT));
+}
+
+/* Barriers 1 to 15, among so many threads of whole warps. */
+template <int THREADS> CM_DEVICE void named_sync(int name)
+{
+    asm volatile("bar.sync %0, %1;" ::"r"(name), "n"(THREADS) : "memory");
+}
+
+template <int THREADS> CM_DEVICE void named_arrive(int name)
+{
+    asm volatile("bar.arrive %0, %1;" ::"r"(name), "n"(THREADS) : "memory");
+}
+
+/* Every thread of a cluster of BLOCKS. */
+template <int BLOCKS> CM_DEVICE void sync_cluster()
+{
+    if (BLOCKS > 1)
+        asm volatile("barrier.cluster.arrive.aligned; barrier.cluster.wait.aligned;" ::: "memory");
+    else
+        __syncthreads();
+}
+
+/* Orders this thread's own accesses to shared memory before later ones by TMA or by a product. */
+CM_DEVICE void fence_async_proxy()
+{
+    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
+CM_DEVICE bool phase_has_ended(uint32_t barrier, uint32_t parity)
+{
+    uint32_t ended;
+    asm volatile("{.reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; "
+                 "selp.b32 %0, 1, 0, p;}"
+                 : "=r"(ended)
+                 : "r"(barrier), "r"(parity)
+                 : "memory");
+    return ended;
+}
+
+CM_DEVICE uint64_t cycle_count()
+{
+    uint64_t cycles;
+    asm volatile("mov.u64 %0, %%clock64;" : "=l"(cycles));
+    return cycles;
+}
+
+/* Traps after about 20 seconds. A count of tries would not do, as one may last for any time. */
+CM_DEVICE void wait_for_phase(uint32_t barrier, uint32_t parity)
+{
+    if (phase_has_ended(barrier, parity))
+        return;
+    uint64_t start = cycle_count();
+    while (!phase_has_ended(barrier, parity))
+        if ((cycle_count() - start) >> 35)
+            __trap();
+}
+
+/*
+ * The barriers of STAGES buffers that one thread has TMA fill and others read. Both sides count
+ * turns from 0, and a turn uses buffer `turn % STAGES`.
+ */
+template <int STAGES> struct ring {
+    static_assert((STAGES & (STAGES - 1)) == 0, "the count of turns may wrap round");
+    static const int BYTES = 16 * STAGES;
+    uint32_t base; /* a shared-memory address, aligned to 8 */
+
+    __device__ __forceinline__ uint32_t full(uint32_t turn) const
+    {
+        return base + turn % STAGES * 16;
+    }
+
+    __device__ __forceinline__ uint32_t empty(uint32_t turn) const
+    {
+        return full(turn) + 8;
+    }
+
+    /* By one thread, before sync_cluster. A buffer is free again after so many releases. */
+    __device__ __forceinline__ void create(int releases) const
+    {
+#pragma unroll
+        for (int i = 0; i < 2 * STAGES; i++)
+            asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(base + 8 * i),
+                         "r"(i % 2 ? releases : 1)
+                         : "memory");
+        asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+        fence_async_proxy();
+    }
+
+    /* A new barrier counts the phase before its first as ended, so the first lap does not wait. */
+    __device__ __forceinline__ void wait_until_free(uint32_t turn) const
+    {
+        wait_for_phase(empty(turn), ~(turn / STAGES) & 1);
+    }
+
+    /* Waits for the buffer, and gives the barrier to which copies of `bytes` in all must report. */
+    __device__ __forceinline__ uint32_t acquire(uint32_t turn, int bytes) const
+    {
+        wait_until_free(turn);
+        asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(full(turn)),
+                     "r"(bytes)
+                     : "memory");
+        return full(turn);
+    }
+
+    __device__ __forceinline__ void wait_until_full(uint32_t turn) const
+    {
+        wait_for_phase(full(turn), turn / STAGES & 1);
+    }
+
+    __device__ __forceinline__ void release(uint32_t turn) const
+    {
+        asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(empty(turn)) : "memory");
+    }
+
+    /* To the same ring in a block of this cluster, which must still be running. */
+    __device__ __forceinline__ void release_to(int block, uint32_t turn) const
+    {
+        asm volatile("{.reg .b32 remote; mapa.shared::cluster.u32 remote, %0, %1; "
+                     "mbarrier.arrive.shared::cluster.b64 _, [remote];}" ::"r"(empty(turn)),
+                     "r"(block)
+                     : "memory");
+    }
+};
+
+CM_DEVICE void prefetch_map(const CUtensorMap &map)
+{
+    asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
+}
+
+static const uint64_t EVICT_NORMALLY = 0x1000000000000000;
+
+/* One thread starts it. What lies outside the matrix arrives as zeros, and counts as bytes. */
+CM_DEVICE void load_panel(uint32_t to, const CUtensorMap &map, int row, int column,
+                          uint32_t barrier)
+{
+    asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+                 ".L2::cache_hint [%0], [%1, {%3, %4, %5}], [%2], %6;" ::"r"(to),
+                 "l"(&map), "r"(barrier), "r"(column), "r"(row), "r"(0), "l"(EVICT_NORMALLY)
+                 : "memory");
+}
+
+/* To the same place, and reporting to the same barrier, in each block of a cluster of BLOCKS. */
+template <int BLOCKS>
+CM_DEVICE void broadcast_panel(uint32_t to, const CUtensorMap &map, int row, int column,
+                               uint32_t barrier)
+{
+    if (BLOCKS == 1)
+        load_panel(to, map, row, column, barrier);
+    else
+        asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+                     ".multicast::cluster.L2::cache_hint [%0], [%1, {%4, %5, %6}], [%2], %3, "
+                     "%7;" ::"r"(to),
+                     "l"(&map), "r"(barrier), "h"((uint16_t)((1 << BLOCKS) - 1)), "r"(column),
+                     "r"(row), "r"(0), "l"(EVICT_NORMALLY)
+                     : "memory");
+}
+
+/* One thread starts it, after each writer's fence_async_proxy. It stops at the matrix's edges. */
+CM_DEVICE void store_panel(const CUtensorMap &map, int row, int column, uint32_t from)
+{
+    asm volatile(
+        "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%2, %3, %4}], [%1];" ::"l"(
+            &map),
+        "r"(from), "r"(column), "r"(row), "r"(0)
+        : "memory");
+    asm volatile("cp.async.bulk.commit_group;" ::: "memory");
+}
+
+/* Until all but this thread's PENDING latest stores have read their shared memory. */
+template <int PENDING> CM_DEVICE void wait_for_stores()
+{
+    asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(PENDING) : "memory");
+}
+
+/* The reverse of load_matrices. */
+CM_DEVICE void store_matrices(uint32_t address, const uint32_t (&from)[4])
+{
+    asm volatile("stmatrix.sync.aligned.x4.m8n8.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(address),
+                 "r"(from[0]), "r"(from[1]), "r"(from[2]), "r"(from[3])
+                 : "memory");
+}
+
+/* Where a product finds an operand in shared memory. */
+struct operand {
+    uint32_t word; /* the descriptor's low half: two counts of 16 bytes */
+
+    __device__ __forceinline__ operand operator+(int bytes) const
+    {
+        return {word + bytes / 16};
+    }
+
+    /* Groups of eight rows are 1024 bytes apart, and the swizzle is that of 128 bytes. */
+    __device__ __forceinline__ uint64_t descriptor() const
+    {
+        return 1ull << 62 | (uint64_t)(8 * PANEL_ROW_BYTES / 16) << 32 | word;
+    }
+};
+
+/* A panel whose rows are summed along. The next 16 terms are 32 bytes on. */
+CM_DEVICE operand along_rows(uint32_t address)
+{
+    return {(address & 0x3ffff) / 16 | 1 << 16};
+}
+
+/* Panels, so many bytes apart, whose columns are summed down. The next 16 terms are 16 rows on. */
+CM_DEVICE operand down_columns(uint32_t address, uint32_t panel_bytes)
+{
+    return {(address & 0x3ffff) / 16 | panel_bytes / 16 << 16};
+}
+
+/* Before a warpgroup's first product, and before any whose registers other code has touched. */
+CM_DEVICE void begin_products()
+{
+    asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+}
+
+CM_DEVICE void commit_products()
+{
+    asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+}
+
+/* Waits for all but this warp's PENDING latest groups. */
+template <int PENDING> CM_DEVICE void wait_for_products()
+{
+    asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(PENDING) : "memory");
+}
+
+/* The compiler does not know when a product uses registers. It moves no use of these past here. */
+template <int N> CM_DEVICE void pin(float (&x)[N][4])
+{
+#pragma unroll
+    for (int i = 0; i < 4 * N; i++)
+        asm volatile("" : "+f"(x[i / 4][i % 4])::"memory");
+}
+
+template <int N> CM_DEVICE void pin(uint32_t (&x)[N][4])
+{
+#pragma unroll
+    for (int i = 0; i < 4 * N; i++)
+        asm volatile("" : "+r"(x[i / 4][i % 4])::"memory");
+}
+
+/* The sums `c` of a product with so many columns, as an instruction names them and as operands. */
+#define CM_NAMES_64                                                                                \
+    "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, %19, "   \
+    "%20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
+#define CM_NAMES_128                                                                               \
+    CM_NAMES_64 ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, "    \
+                "%47, %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, " \
+                "%63"
+#define CM_NAMES_256                                                                               \
+    CM_NAMES_128 ", %64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, "   \
+                 "%79, %80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, "     \
+                 "%94, %95, %96, %97, %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, "  \
+                 "%108, %109, %110, %111, %112, %113, %114, %115, %116, %117, %118, %119, %120, "  \
+                 "%121, %122, %123, %124, %125, %126, %127"
+#define CM_SUMS_8(j) "+f"(c[j][0]), "+f"(c[j][1]), "+f"(c[j][2]), "+f"(c[j][3])
+#define CM_SUMS_32(j) CM_SUMS_8(j), CM_SUMS_8((j) + 1), CM_SUMS_8((j) + 2), CM_SUMS_8((j) + 3)
+#define CM_SUMS_64 CM_SUMS_32(0), CM_SUMS_32(4)
+#define CM_SUMS_128 CM_SUMS_64, CM_SUMS_32(8), CM_SUMS_32(12)
+#define CM_SUMS_256 CM_SUMS_128, CM_SUMS_32(16), CM_SUMS_32(20), CM_SUMS_32(24), CM_SUMS_32(28)
+
+#define CM_TYPED_PRODUCT(TYPE, N, ADD, REST, ...)                                                  \
+    asm volatile("{.reg .pred p; setp.ne.b32 p, " ADD ", 0; wgmma.mma_async.sync.aligned.m64n" #N  \
+                 "k16.f32." TYPE "." TYPE " {" CM_NAMES_##N "}, " REST ";}"                        \
+                 : CM_SUMS_##N                                                                     \
+                 : __VA_ARGS__)
+#define CM_PRODUCT(...)                                                                            \
+    if constexpr (DTYPE == CM_BF16)                                                                \
+        CM_TYPED_PRODUCT("bf16", __VA_ARGS__);                                                     \
+    else                                                                                           \
+        CM_TYPED_PRODUCT("f16", __VA_ARGS__)
+
+/*
+ * A warpgroup starts c (64 x N) = a (64 x 16) times b (N x 16) transposed, plus c if `add`. Both
+ * are along_rows. Each warp has 16 rows of c, and c[j] is laid out as multiply_add's, 8 j across.
+ */
+template <cm_dtype DTYPE>
+CM_DEVICE void start_product(float (&c)[32][4], operand a, operand b, bool add)
+{
+    CM_PRODUCT(256, "%130", "%128, %129, p, 1, 1, 0, 0", "l"(a.descriptor()), "l"(b.descriptor()),
+               "r"((int)add));
+}
+
+template <cm_dtype DTYPE>
+CM_DEVICE void start_product(float (&c)[16][4], operand a, operand b, bool add)
+{
+    CM_PRODUCT(128, "%66", "%64, %65, p, 1, 1, 0, 0", "l"(a.descriptor()), "l"(b.descriptor()),
+               "r"((int)add));
+}
+
+/* c (64 x N) += a times b (16 x N, down_columns), where each warp holds a as for multiply_add. */
+template <cm_dtype DTYPE>
+CM_DEVICE void start_product(float (&c)[16][4], const uint32_t (&a)[4], operand b)
+{
+    CM_PRODUCT(128, "%69", "{%64, %65, %66, %67}, %68, p, 1, 1, 1", "r"(a[0]), "r"(a[1]), "r"(a[2]),
+               "r"(a[3]), "l"(b.descriptor()), "r"(1));
+}
+
+template <cm_dtype DTYPE>
+CM_DEVICE void start_product(float (&c)[8][4], const uint32_t (&a)[4], operand b)
+{
+    CM_PRODUCT(64, "%37", "{%32, %33, %34, %35}, %36, p, 1, 1, 1", "r"(a[0]), "r"(a[1]), "r"(a[2]),
+               "r"(a[3]), "l"(b.descriptor()), "r"(1));
+}
+
+#endif
