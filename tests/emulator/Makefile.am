@@ -53,6 +53,8 @@ tests_emulator_lib_libcudart_so_SOURCES = \
 	tests/emulator/ptx/module.c \
 	tests/emulator/ptx/parse.c \
 	tests/emulator/ptx/predicate.c \
+	tests/emulator/ptx/product.c \
+	tests/emulator/ptx/product.h \
 	tests/emulator/ptx/program.h \
 	tests/emulator/ptx/ptx.h \
 	tests/emulator/ptx/race.c \

@@ -1,11 +1,7 @@
 /* Kernel launches and their limits. */
 #include "tests/emulator/cudart/runtime.h"
 
-/* Device time runs at about the interpreter's pace, so that a program which repeats a kernel for
- * a given time ends in about that time. */
-#define LAUNCH_SECONDS 5e-6
-#define SECONDS_PER_COST 25e-9
-
+enum { LAUNCH_NANOSECONDS = 5000 };
 enum { NESTED_LAUNCHES = 16 };
 
 /* The arguments of a launch are evaluated between the push and the pop, and may launch too. */
@@ -30,10 +26,14 @@ static bool step_kernel(void *state)
     static const cudaError_t errors[] = {[PTX_BAD_ADDRESS] = cudaErrorIllegalAddress,
                                          [PTX_MISALIGNED] = cudaErrorMisalignedAddress,
                                          [PTX_TRAPPED] = cudaErrorLaunchFailure};
-    const struct ptx_launch *launch = state;
+    static uint64_t kernel_nanoseconds[NODE_MAX_GPUS];
+    struct ptx_launch *launch = state;
+    launch->start_nanoseconds = kernel_nanoseconds[launch->gpu] + LAUNCH_NANOSECONDS;
     struct ptx_result result = ptx_run(launch);
+    kernel_nanoseconds[launch->gpu] = result.end_nanoseconds;
     set_sticky_error(launch->gpu, errors[result.status]);
-    set_running_seconds(LAUNCH_SECONDS + SECONDS_PER_COST * result.cost);
+    set_running_seconds(1e-9 *
+                        (double)(LAUNCH_NANOSECONDS + PTX_NANOSECONDS_PER_COST * result.cost));
     if (result.last_store)
         emulator_apply_bitflip(launch->gpu, result.last_store, 1, 1);
     emulator_count_launch(launch->gpu);

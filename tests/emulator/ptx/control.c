@@ -29,6 +29,12 @@ static void run_nothing(struct warp *warp, const struct instruction *in)
     (void)in;
 }
 
+static void run_sleep(struct warp *warp, const struct instruction *in)
+{
+    warp->block->slept_nanoseconds +=
+        (uint32_t)operand_lanes(warp, in, 0)[first_lane(warp->active)];
+}
+
 static void run_barrier(struct warp *warp, const struct instruction *in)
 {
     if (warp->active != warp->live)
@@ -106,6 +112,6 @@ const struct opcode control_opcodes[] = {
      .accepts = is_for_whole_block, .gathering = GATHER_WARP},
     {"membar", 0, "cta gl sys", run_nothing},
     {"fence", 0, "sc acq_rel cta gpu sys", run_nothing},
-    {"nanosleep", TYPE_UNSIGNED, "", run_nothing},
+    {"nanosleep", TYPE_UNSIGNED, "", run_sleep},
     {0},
 };

@@ -113,7 +113,21 @@ static uint64_t float_to_integer(const struct sources *x)
 static uint64_t float_to_float(const struct sources *x)
 {
     uint64_t first = float_result(x->in, float_source(x->in, x->a));
-    return x->format.paired ? first << 16 | float_result(x->in, float_source(x->in, x->b)) : first;
+    if (!x->format.paired)
+        return first;
+    return first << x->format.bits / 2 | float_result(x->in, float_source(x->in, x->b));
+}
+
+static uint64_t pair_to_pair(const struct sources *x)
+{
+    uint64_t high = x->a >> x->in->source_format.bits / 2;
+    return float_to_float(&(struct sources){high, x->a, .format = x->format, .in = x->in});
+}
+
+/* To nearest, with ties away from zero. */
+static uint64_t round_to_tf32(const struct sources *x)
+{
+    return isnan(f32_value(x->a)) ? INT32_MAX & TF32_BITS : (x->a + 0x1000) & TF32_BITS;
 }
 
 static void run_resize(struct warp *warp, const struct instruction *in)
@@ -127,8 +141,15 @@ static void run_convert(struct warp *warp, const struct instruction *in)
         map_lanes(warp, in, integer_to_float);
     else if (in->format.type & TYPES_INTEGER)
         map_lanes(warp, in, float_to_integer);
+    else if (in->source_format.paired)
+        map_lanes(warp, in, pair_to_pair);
     else
         map_lanes(warp, in, float_to_float);
+}
+
+static bool makes_fp8(const struct instruction *in)
+{
+    return in->format.type & TYPES_FP8;
 }
 
 const struct opcode conversion_opcodes[] = {
@@ -136,5 +157,10 @@ const struct opcode conversion_opcodes[] = {
     {"cvt", TYPES_INTEGER, "", run_resize},
     {"cvt.sat", TYPES_INTEGER, "", run_lanes, resize_saturating},
     {"cvt", TYPES_INTEGER | TYPES_FLOAT, "rn rz rm rp rni rzi rmi rpi ftz sat relu", run_convert},
+    {"cvt.rna.tf32", TYPE_TF32 | TYPE_F32, "", run_lanes, round_to_tf32},
+    {"cvt.tf32", TYPE_TF32 | TYPE_F32, "rn rz relu", run_convert},
+    {"cvt.rn.satfinite", TYPES_FP8 | TYPE_F16 | TYPE_F32, "relu", run_convert,
+     .accepts = makes_fp8},
+    {"cvt.rn.f16x2", TYPES_FP8, "relu", run_convert},
     {0},
 };

@@ -46,6 +46,7 @@ static const struct modifier {
     {"release", .flags = FLAG_STRONG},
     {"v2", .vector = 2},
     {"v4", .vector = 4},
+    {"v8", .vector = 8},
     {"x2", .vector = 2},
     {"x4", .vector = 4},
     {"eq", .comparison = EQUAL},
@@ -153,6 +154,8 @@ static void apply_row(struct instruction *in, const struct opcode *row, const st
             in->format = in->source_format = format;
         else if (types == 2)
             in->source_format = format;
+        else if (types == 3)
+            in->third_format = format;
     }
 }
 

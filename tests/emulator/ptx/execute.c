@@ -93,8 +93,7 @@ static bool gather(struct warp *warp, const struct instruction *in)
 static void take_turn(struct warp *warp)
 {
     struct instruction *code = warp->block->kernel->code;
-    unsigned count = 0;
-    for (; count < TURN_LENGTH && !warp->barrier; count++) {
+    for (unsigned count = 0; count < TURN_LENGTH && !warp->barrier; count++) {
         if (warp->pc >= warp->regroup_pc && !choose_group(warp)) {
             if (!warp->live)
                 break;
@@ -104,6 +103,7 @@ static void take_turn(struct warp *warp)
                        warp->parked);
         }
         struct instruction *in = &code[warp->pc];
+        warp->block->counters.instructions++;
         if (in->opcode->gathering && !gather(warp, in))
             continue;
         warp->pc++;
@@ -113,7 +113,6 @@ static void take_turn(struct warp *warp)
             in->run(warp, in);
         }
     }
-    warp->block->counters.instructions += count;
 }
 
 static void fill_slot(const struct warp *warp, struct slot slot, uint64_t *lanes)
@@ -223,6 +222,7 @@ struct ptx_result ptx_run(const struct ptx_launch *launch)
     if (launch->counters)
         write_counters(block);
     struct ptx_result result = block->result;
+    result.end_nanoseconds = clock_nanoseconds(block);
     result.cost += block->counters.instructions;
     free_block(block);
     return result;

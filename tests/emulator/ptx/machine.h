@@ -68,6 +68,7 @@ struct block {
     struct ptx_region regions[REGION_CACHE_SIZE];
     unsigned oldest_region;
 
+    uint64_t slept_nanoseconds; /* which the clocks show, but the launch does not take */
     struct counters counters;
     struct ptx_result result;
     jmp_buf on_fault;
@@ -149,6 +150,8 @@ void warp_diverge(struct warp *warp, uint32_t mask, uint32_t target);
 
 /* Lets every waiting warp go on. Call it when all the others have exited. */
 void release_barrier(struct block *block);
+
+uint64_t clock_nanoseconds(const struct block *block);
 
 void fill_special_register(const struct warp *warp, int special, uint64_t *lanes);
 

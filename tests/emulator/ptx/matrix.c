@@ -1,9 +1,12 @@
-/* ldmatrix and mma. Both see a matrix as 8x8 tiles of 16-bit elements, one register a tile: lane l
- * holds row l / 4, and in it the columns 2 * (l % 4) and the next. */
+/* ldmatrix, stmatrix and mma. They see a matrix as 8x8 tiles of 16-bit elements, one register a
+ * tile: lane l holds row l / 4, and in it the columns 2 * (l % 4) and the next. */
 #include "tests/emulator/ptx/access.h"
 #include "tests/emulator/ptx/counters.h"
+#include "tests/emulator/ptx/product.h"
 
-enum { TILE = 8, M = 16, N = 8, K = 16 };
+#include <math.h>
+
+enum { TILE = 8 };
 
 static void require_whole_warp(struct warp *warp, const struct instruction *in)
 {
@@ -20,18 +23,23 @@ static uint32_t element_at(const unsigned char *row, unsigned column)
 }
 
 /* Lane 8 * t + r gives the address of row r of tile t. */
-static void run_load_matrix(struct warp *warp, const struct instruction *in)
+static void resolve_rows(struct warp *warp, const struct instruction *in, int operand,
+                         enum access access, unsigned char *rows[LANES])
 {
     require_whole_warp(warp, in);
     struct request request = {.space = in->space,
-                              .access = ACCESS_READ,
+                              .access = access,
                               .lanes = ALL_LANES >> (LANES - TILE * in->vector),
                               .bytes = TILE * sizeof(uint16_t),
-                              .bases = operand_lanes(warp, in, 1),
-                              .offset = in->operands[1].offset};
-    unsigned char *all_rows[LANES];
-    resolve_request(warp, in, &request, all_rows);
+                              .bases = operand_lanes(warp, in, operand),
+                              .offset = in->operands[operand].offset};
+    resolve_request(warp, in, &request, rows);
+}
 
+static void run_load_matrix(struct warp *warp, const struct instruction *in)
+{
+    unsigned char *all_rows[LANES];
+    resolve_rows(warp, in, 1, ACCESS_READ, all_rows);
     bool transposes = in->flags & FLAG_TRANSPOSE;
     for (int tile = 0; tile < in->vector; tile++) {
         unsigned char *const *rows = &all_rows[TILE * tile];
@@ -46,68 +54,86 @@ static void run_load_matrix(struct warp *warp, const struct instruction *in)
     }
 }
 
-/* Row by row, a tile is its lanes in order. */
-static void unpack_tile(float tile[TILE * TILE], const uint64_t *lanes, enum type type)
+static void run_store_matrix(struct warp *warp, const struct instruction *in)
 {
-    if (type == TYPE_BF16) {
-        for (int lane = 0; lane < LANES; lane++) {
-            tile[2 * lane] = bf16_value(lanes[lane]);
-            tile[2 * lane + 1] = bf16_value(lanes[lane] >> 16);
+    unsigned char *all_rows[LANES];
+    resolve_rows(warp, in, 0, ACCESS_WRITE, all_rows);
+    bool transposes = in->flags & FLAG_TRANSPOSE;
+    for (int tile = 0; tile < in->vector; tile++) {
+        unsigned char *const *rows = &all_rows[TILE * tile];
+        const uint64_t *from = element_lanes(warp, in, 1, tile);
+        for (unsigned i = 0; i < TILE * TILE; i++) {
+            unsigned row = i / TILE, column = i % TILE;
+            uint16_t element = (uint16_t)(from[i / 2] >> i % 2 * 16);
+            memcpy(transposes ? rows[column] + row * sizeof element
+                              : rows[row] + column * sizeof element,
+                   &element, sizeof element);
         }
-        return;
-    }
-    for (int lane = 0; lane < LANES; lane++) {
-        tile[2 * lane] = f16_value(lanes[lane]);
-        tile[2 * lane + 1] = f16_value(lanes[lane] >> 16);
     }
 }
 
-/* A's registers are its upper left, lower left, upper right and lower right tiles. B's are the two
- * halves along k, each transposed. C and D have a register for each element of a pair, first in
- * the upper half and then in the lower. */
 static void run_matrix_product(struct warp *warp, const struct instruction *in)
 {
     require_whole_warp(warp, in);
-    float a[K / TILE][M / TILE][TILE * TILE], b[K][N], sums[M][N];
-    for (int tile = 0; tile < 4; tile++)
-        unpack_tile(a[tile / 2][tile % 2], element_lanes(warp, in, 1, tile),
-                    in->source_format.type);
-    for (int tile = 0; tile < 2; tile++) {
-        float transposed[TILE * TILE];
-        unpack_tile(transposed, element_lanes(warp, in, 2, tile), in->source_format.type);
-        for (int k = 0; k < TILE; k++)
-            for (int n = 0; n < N; n++)
-                b[tile * TILE + k][n] = transposed[n * TILE + k];
+    uint32_t lines[PRODUCT_ROWS][DEPTH_BYTES / sizeof(uint32_t)];
+    struct factor a, b;
+    lines_from_registers(lines, PRODUCT_ROWS, warp, &in->operands[1]);
+    widen_factor(&a, in->source_format, lines, PRODUCT_ROWS);
+    lines_from_registers(lines, PRODUCT_COLUMNS, warp, &in->operands[2]);
+    widen_factor(&b, in->third_format, lines, PRODUCT_COLUMNS);
+
+    uint64_t *c[SUM_REGISTERS], *d[SUM_REGISTERS];
+    for (int i = 0; i < SUM_REGISTERS; i++) {
+        d[i] = element_lanes(warp, in, 0, i);
+        c[i] = element_lanes(warp, in, 3, i);
     }
-    for (int i = 0; i < 4; i++) {
-        const uint64_t *c = element_lanes(warp, in, 3, i);
-        for (int lane = 0; lane < LANES; lane++)
-            sums[i / 2 * TILE + lane / 4][lane % 4 * 2 + i % 2] = f32_value(c[lane]);
-    }
-    for (int k = 0; k < K; k++) {
-        for (int m = 0; m < M; m++) {
-            float factor = a[k / TILE][m / TILE][m % TILE * TILE + k % TILE];
-            for (int n = 0; n < N; n++)
-                sums[m][n] += factor * b[k][n];
-        }
-    }
-    for (int i = 0; i < 4; i++) {
-        uint64_t *d = element_lanes(warp, in, 0, i);
-        for (int lane = 0; lane < LANES; lane++)
-            d[lane] = f32_bits(sums[i / 2 * TILE + lane / 4][lane % 4 * 2 + i % 2]);
-    }
+    multiply_factors(d, &a, &b, c, in->format.type);
     warp->block->result.cost += MATRIX_PRODUCT_COST;
 }
 
-static bool accumulates_in_f32(const struct instruction *in)
+/* A register holds one element where the other types have a word, so a tile is 4 deep. */
+static void run_double_product(struct warp *warp, const struct instruction *in)
 {
-    return in->format.type == TYPE_F32 && in->operands[0].count == 4 && in->operands[3].count == 4;
+    require_whole_warp(warp, in);
+    int halves = in->operands[0].count / 2, steps = in->operands[2].count;
+    uint64_t sums[SUM_REGISTERS][LANES];
+    for (int i = 0; i < 2 * halves; i++) {
+        for (int lane = 0; lane < LANES; lane++) {
+            int row = lane / 4, column = lane % 4 * 2 + i % 2;
+            double sum = float_value(TYPE_F64, element_lanes(warp, in, 3, i)[lane]);
+            for (int k = 0; k < 4 * steps; k++) {
+                uint64_t a = element_lanes(warp, in, 1, k / 4 * halves + i / 2)[4 * row + k % 4];
+                uint64_t b = element_lanes(warp, in, 2, k / 4)[4 * column + k % 4];
+                sum = fma(float_value(TYPE_F64, a), float_value(TYPE_F64, b), sum);
+            }
+            sums[i][lane] = float_bits(TYPE_F64, sum, ROUND_NEAREST);
+        }
+    }
+    for (int i = 0; i < 2 * halves; i++)
+        write_active(warp, element_lanes(warp, in, 0, i), sums[i]);
+    warp->block->result.cost += MATRIX_PRODUCT_COST;
 }
 
+/* Not so sums in f16, nor the shapes of half the depth. */
+static bool is_full_product(const struct instruction *in)
+{
+    return in->format.bits == 32 && in->operands[0].count == 4 && in->operands[1].count == 4 &&
+           in->operands[2].count == 2 && in->operands[3].count == 4;
+}
+
+static const char tile_modifiers[] = "x1 x2 x4 trans shared shared::cta";
+
 const struct opcode matrix_opcodes[] = {
-    {"ldmatrix.sync.aligned.m8n8.b16", 0, "x1 x2 x4 trans shared shared::cta", run_load_matrix,
+    {"ldmatrix.sync.aligned.m8n8.b16", 0, tile_modifiers, run_load_matrix, .gathering = GATHER_WARP,
+     .listed = true},
+    {"stmatrix.sync.aligned.m8n8.b16", 0, tile_modifiers, run_store_matrix,
      .gathering = GATHER_WARP, .listed = true},
-    {"mma.sync.aligned.m16n8k16.row.col", TYPE_F16 | TYPE_BF16 | TYPE_F32, "", run_matrix_product,
-     .accepts = accumulates_in_f32, .gathering = GATHER_WARP, .listed = true},
+    {"mma.sync.aligned.row.col", TYPE_F64, "m8n8k4 m16n8k4 m16n8k8 m16n8k16", run_double_product,
+     .gathering = GATHER_WARP, .listed = true},
+    {"mma.sync.aligned.row.col", TYPE_F16 | TYPE_BF16 | TYPE_TF32 | TYPES_FP8 | TYPE_F32,
+     "m16n8k8 m16n8k16 m16n8k32", run_matrix_product, .accepts = is_full_product,
+     .gathering = GATHER_WARP, .listed = true},
+    {"mma.sync.aligned.row.col.m16n8k32", TYPE_SIGNED | TYPE_UNSIGNED, "", run_matrix_product,
+     .accepts = is_full_product, .gathering = GATHER_WARP, .listed = true},
     {0},
 };

@@ -67,24 +67,27 @@ static void run_store(struct warp *warp, const struct instruction *in)
 }
 
 const char atomic_modifiers[] =
-    "global shared shared::cta relaxed acquire release acq_rel cta gpu sys noftz";
+    "global shared shared::cta relaxed acquire release acq_rel cta gpu sys noftz v2 v4 v8";
 
 /* red is atom without the first operand. */
 void run_atomic(struct warp *warp, const struct instruction *in)
 {
     int address = in->operands[0].is_address ? 0 : 1;
-    const uint64_t *b = operand_lanes(warp, in, address + 1);
     const uint64_t *c = operand_lanes(warp, in, address + 2);
     unsigned char *host[LANES];
+    unsigned bytes = in->format.bits / 8;
     resolve_operand(warp, in, address, ACCESS_STRONG_WRITE, host);
-    FOR_EACH_LANE(lane, warp->active)
-    {
-        uint64_t old = read_element(host[lane], in->format);
-        uint64_t updated =
-            in->opcode->lane(&(struct sources){old, b[lane], c[lane], 0, in->format, in});
-        copy_element(host[lane], &updated, in->format.bits / 8);
-        if (address)
-            operand_lanes(warp, in, 0)[lane] = old;
+    for (int element = 0; element < in->vector; element++) {
+        const uint64_t *b = element_lanes(warp, in, address + 1, element);
+        FOR_EACH_LANE(lane, warp->active)
+        {
+            uint64_t old = read_element(host[lane] + element * bytes, in->format);
+            uint64_t updated =
+                in->opcode->lane(&(struct sources){old, b[lane], c[lane], 0, in->format, in});
+            copy_element(host[lane] + element * bytes, &updated, bytes);
+            if (address)
+                element_lanes(warp, in, 0, element)[lane] = old;
+        }
     }
 }
 

@@ -186,6 +186,8 @@ static void parse_instruction(struct parser *parser)
     else if (!modelled || !parse_operands(parser, &in) ||
              (in.opcode->accepts && !in.opcode->accepts(&in)))
         decode_as_unmodelled(&in);
+    else
+        decode_clock_read(&in, parser->kernel);
     *lexer = lexer_start(in.text.text + in.text.length);
     lexer_expect(lexer, ";");
     add_instruction(parser->kernel, &in);

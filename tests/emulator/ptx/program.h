@@ -105,6 +105,7 @@ struct instruction {
     uint8_t comparison;
     uint16_t flags;
     struct format format, source_format; /* the first type, and the second if there is one */
+    struct format third_format;          /* that of B in a matrix product */
     enum space space;
     enum rounding rounding;
     enum combination combination;
@@ -164,5 +165,8 @@ void decode_as_unmodelled(struct instruction *in);
 
 /* -1 if the name is not that of a modelled special register. */
 int special_register_named(struct token name);
+
+/* Makes a mov from a clock read it afresh. */
+void decode_clock_read(struct instruction *in, const struct ptx_kernel *kernel);
 
 #endif

@@ -10,6 +10,10 @@
 /* Fills whatever has not been written. It is a NaN in every floating-point format. */
 enum { PTX_POISON = 0xff };
 
+/* Device time runs at about the interpreter's pace, so that a program which repeats a kernel for
+ * a given time ends in about that time. */
+enum { PTX_NANOSECONDS_PER_COST = 25 };
+
 struct ptx_module;
 struct ptx_kernel;
 
@@ -39,7 +43,8 @@ struct ptx_launch {
     unsigned grid[3], block[3];
     size_t dynamic_shared_bytes;
     unsigned char *parameters;
-    uint64_t variables; /* the address of this GPU's copy of ptx_variables() */
+    uint64_t variables;         /* the address of this GPU's copy of ptx_variables() */
+    uint64_t start_nanoseconds; /* on the clocks that the kernel reads */
     int gpu;
     bool (*find_region)(int gpu, uint64_t address, struct ptx_region *region);
     FILE *counters; /* gets one line of JSON; may be NULL */
@@ -48,8 +53,9 @@ struct ptx_launch {
 enum ptx_status { PTX_OK, PTX_BAD_ADDRESS, PTX_MISALIGNED, PTX_TRAPPED };
 
 struct ptx_result {
-    enum ptx_status status;    /* unless PTX_OK, the details have gone to stderr */
-    uint64_t cost;             /* in simple instructions of one warp */
+    enum ptx_status status; /* unless PTX_OK, the details have gone to stderr */
+    uint64_t cost;          /* in simple instructions of one warp */
+    uint64_t end_nanoseconds;
     unsigned char *last_store; /* the last byte of the last store to global memory, or NULL */
 };
 

@@ -15,23 +15,44 @@ enum special {
     MASK_LE,
     MASK_GT,
     MASK_GE,
+    SM_ID,
     SM_COUNT,
     DYNAMIC_SHARED_BYTES,
+    CLOCK,
+    CLOCK64,
+    TIMER,
+    TIMER_LOW,
     SPECIAL_COUNT,
 };
 
 static const char *const names[SPECIAL_COUNT] = {
-    "%tid.x",       "%tid.y",
-    "%tid.z",       "%ntid.x",
-    "%ntid.y",      "%ntid.z",
-    "%ctaid.x",     "%ctaid.y",
-    "%ctaid.z",     "%nctaid.x",
-    "%nctaid.y",    "%nctaid.z",
-    "%laneid",      "%warpid",
-    "WARP_SZ",      "%lanemask_eq",
-    "%lanemask_lt", "%lanemask_le",
-    "%lanemask_gt", "%lanemask_ge",
-    "%nsmid",       "%dynamic_smem_size",
+    [THREAD_INDEX] = "%tid.x",
+    "%tid.y",
+    "%tid.z",
+    [BLOCK_SIZE] = "%ntid.x",
+    "%ntid.y",
+    "%ntid.z",
+    [BLOCK_INDEX] = "%ctaid.x",
+    "%ctaid.y",
+    "%ctaid.z",
+    [GRID_SIZE] = "%nctaid.x",
+    "%nctaid.y",
+    "%nctaid.z",
+    [LANE_ID] = "%laneid",
+    [WARP_ID] = "%warpid",
+    [WARP_SIZE] = "WARP_SZ",
+    [MASK_EQ] = "%lanemask_eq",
+    [MASK_LT] = "%lanemask_lt",
+    [MASK_LE] = "%lanemask_le",
+    [MASK_GT] = "%lanemask_gt",
+    [MASK_GE] = "%lanemask_ge",
+    [SM_ID] = "%smid",
+    [SM_COUNT] = "%nsmid",
+    [DYNAMIC_SHARED_BYTES] = "%dynamic_smem_size",
+    [CLOCK] = "%clock",
+    [CLOCK64] = "%clock64",
+    [TIMER] = "%globaltimer",
+    [TIMER_LOW] = "%globaltimer_lo",
 };
 
 int special_register_named(struct token name)
@@ -57,7 +78,19 @@ static uint32_t geometry(const struct block *block, int special, unsigned thread
     return thread % size[axis];
 }
 
-static uint32_t special_value(const struct warp *warp, int special, unsigned lane)
+static uint32_t block_number(const struct block *block)
+{
+    const unsigned *grid = block->launch->grid, *index = block->index;
+    return (index[2] * grid[1] + index[1]) * grid[0] + index[0];
+}
+
+uint64_t clock_nanoseconds(const struct block *block)
+{
+    return block->launch->start_nanoseconds + block->slept_nanoseconds +
+           (block->result.cost + block->counters.instructions) * PTX_NANOSECONDS_PER_COST;
+}
+
+static uint64_t special_value(const struct warp *warp, int special, unsigned lane)
 {
     uint32_t own = 1U << lane, below = own - 1;
     switch (special) {
@@ -77,6 +110,14 @@ static uint32_t special_value(const struct warp *warp, int special, unsigned lan
         return ~(below | own);
     case MASK_GE:
         return ~below;
+    case CLOCK:
+    case CLOCK64:
+        return (uint64_t)((double)clock_nanoseconds(warp->block) * node_get()->sm_clock_khz * 1e-6);
+    case TIMER:
+    case TIMER_LOW:
+        return clock_nanoseconds(warp->block);
+    case SM_ID:
+        return block_number(warp->block) % NODE_SM_COUNT;
     case SM_COUNT:
         return NODE_SM_COUNT;
     case DYNAMIC_SHARED_BYTES:
@@ -90,4 +131,22 @@ void fill_special_register(const struct warp *warp, int special, uint64_t *lanes
 {
     for (unsigned lane = 0; lane < LANES; lane++)
         lanes[lane] = special_value(warp, special, lane);
+}
+
+static void run_read_clock(struct warp *warp, const struct instruction *in)
+{
+    uint64_t now[LANES];
+    fill_special_register(warp, (int)warp->block->kernel->slots[in->operands[1].slot].value, now);
+    write_active(warp, operand_lanes(warp, in, 0), now);
+}
+
+void decode_clock_read(struct instruction *in, const struct ptx_kernel *kernel)
+{
+    struct slot source = kernel->slots[in->operands[1].slot];
+    if (source.kind != SLOT_SPECIAL || source.value < CLOCK)
+        return;
+    if (strcmp(in->opcode->name, "mov"))
+        decode_as_unmodelled(in);
+    else
+        in->run = run_read_clock;
 }

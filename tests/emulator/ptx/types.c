@@ -7,16 +7,18 @@ static const struct {
     const char *name;
     struct format format;
 } formats[] = {
-    {"pred", {TYPE_PREDICATE, 1}}, {"b8", {TYPE_BITS, 8}},
-    {"b16", {TYPE_BITS, 16}},      {"b32", {TYPE_BITS, 32}},
-    {"b64", {TYPE_BITS, 64}},      {"u8", {TYPE_UNSIGNED, 8}},
-    {"u16", {TYPE_UNSIGNED, 16}},  {"u32", {TYPE_UNSIGNED, 32}},
-    {"u64", {TYPE_UNSIGNED, 64}},  {"s8", {TYPE_SIGNED, 8}},
-    {"s16", {TYPE_SIGNED, 16}},    {"s32", {TYPE_SIGNED, 32}},
-    {"s64", {TYPE_SIGNED, 64}},    {"f16", {TYPE_F16, 16}},
-    {"bf16", {TYPE_BF16, 16}},     {"f16x2", {TYPE_F16, 32, true}},
-    {"f32", {TYPE_F32, 32}},       {"bf16x2", {TYPE_BF16, 32, true}},
-    {"f64", {TYPE_F64, 64}},
+    {"pred", {TYPE_PREDICATE, 1}},     {"b8", {TYPE_BITS, 8}},
+    {"b16", {TYPE_BITS, 16}},          {"b32", {TYPE_BITS, 32}},
+    {"b64", {TYPE_BITS, 64}},          {"u8", {TYPE_UNSIGNED, 8}},
+    {"u16", {TYPE_UNSIGNED, 16}},      {"u32", {TYPE_UNSIGNED, 32}},
+    {"u64", {TYPE_UNSIGNED, 64}},      {"s8", {TYPE_SIGNED, 8}},
+    {"s16", {TYPE_SIGNED, 16}},        {"s32", {TYPE_SIGNED, 32}},
+    {"s64", {TYPE_SIGNED, 64}},        {"f16", {TYPE_F16, 16}},
+    {"bf16", {TYPE_BF16, 16}},         {"f16x2", {TYPE_F16, 32, true}},
+    {"f32", {TYPE_F32, 32}},           {"bf16x2", {TYPE_BF16, 32, true}},
+    {"f64", {TYPE_F64, 64}},           {"tf32", {TYPE_TF32, 32}},
+    {"e4m3", {TYPE_E4M3, 8}},          {"e5m2", {TYPE_E5M2, 8}},
+    {"e4m3x2", {TYPE_E4M3, 16, true}}, {"e5m2x2", {TYPE_E5M2, 16, true}},
 };
 
 struct format format_named(struct token name)
@@ -66,8 +68,25 @@ static uint64_t narrow(double value, int exponent_bits, int fraction_bits, enum 
     return sign | result;
 }
 
+static uint64_t fp8_bits(enum type type, double value)
+{
+    if (isnan(value))
+        return 0x7f;
+    double largest = type == TYPE_E4M3 ? 448 : 57344;
+    value = fmax(-largest, fmin(value, largest));
+    if (type == TYPE_E5M2)
+        return narrow(value, 5, 2, ROUND_NEAREST);
+    /* e4m3 has numbers where IEEE's formats have infinity, so it borrows a bit of exponent. */
+    uint64_t bits = narrow(value * 0x1p-8, 5, 3, ROUND_NEAREST);
+    return (bits >> 1 & 0x80) | (bits & 0x7f);
+}
+
 uint64_t float_bits(enum type type, double value, enum rounding rounding)
 {
+    if (type & TYPES_FP8)
+        return fp8_bits(type, value);
+    if (type == TYPE_TF32)
+        return narrow(value, 8, 10, rounding) << 13;
     if (type == TYPE_F64)
         return f64_bits(value);
     if (type == TYPE_F32)
