@@ -12,8 +12,38 @@ const struct cm_impl *const cm_gemm_impls[] = {
     NULL,
 };
 
+const char *const cm_gemm_trans_names[] = {"tn", "nn", "nt", "tt", NULL};
+
+/* No library multiplies E5M2 by itself. Training pairs gradients in E5M2 with weights in E4M3. */
+struct cm_gemm_types cm_gemm_types(const struct cm_gemm *p)
+{
+    enum cm_dtype dtype = p->dtype, narrow_sum = p->wide_output ? CM_FP32 : CM_BF16;
+    switch (dtype) {
+    case CM_FP16:
+    case CM_BF16:
+        return (struct cm_gemm_types){dtype, dtype, p->wide_output ? CM_FP32 : dtype, 1};
+    case CM_FP8_E4M3:
+    case CM_FP8_E5M2:
+        return (struct cm_gemm_types){dtype, CM_FP8_E4M3, narrow_sum, 1};
+    case CM_MXFP8:
+        return (struct cm_gemm_types){CM_FP8_E4M3, CM_FP8_E4M3, narrow_sum, 1, 32};
+    case CM_NVFP4:
+        return (struct cm_gemm_types){CM_UINT8, CM_UINT8, narrow_sum, 2, 16};
+    case CM_INT8:
+        return (struct cm_gemm_types){dtype, dtype, CM_INT32, 1};
+    default:
+        return (struct cm_gemm_types){dtype, dtype, dtype, 1};
+    }
+}
+
 bool cm_gemm_is_plain(const struct cm_gemm *p, const char *impl, struct cm_error *why)
 {
+    if (p->trans != CM_GEMM_TN)
+        return cm_error_set(why, "%s has only trans=tn", impl);
+    if (cm_gemm_batch(p) > 1 || cm_gemm_groups(p) > 1)
+        return cm_error_set(why, "%s has no batches or groups", impl);
+    if (p->wide_output)
+        return cm_error_set(why, "%s has no output wider than its inputs", impl);
     return p->dtype == CM_FP16 || p->dtype == CM_BF16 ||
            cm_error_set(why, "%s has fp16 and bf16, not %s", impl, cm_dtype_names[p->dtype]);
 }

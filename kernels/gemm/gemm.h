@@ -1,13 +1,64 @@
-/* C = A B^T. All three are dense and row-major: A is m x k, B is n x k and C is m x n. */
+/*
+ * C = A B^T, where A is m x k, B is n x k and C is m x n. All three are dense and row-major, but
+ * for `trans`. A is [batch][m][k], B is [group][batch][n][k] and C is [batch][m][n].
+ */
 #ifndef CM_GEMM_H
 #define CM_GEMM_H
 
 #include <clustermark/workload.h>
 
+/*
+ * cuBLAS is column-major, and so names B first: with N, B is stored k x n. Its second letter is
+ * A's: with T, A is stored k x m. A layer's forward product is TN, its data's gradient NN, and its
+ * weights' gradient NT.
+ */
+enum cm_gemm_trans { CM_GEMM_TN, CM_GEMM_NN, CM_GEMM_NT, CM_GEMM_TT };
+extern const char *const cm_gemm_trans_names[];
+
+/* With the members after `k` zero, it is one TN product. */
 struct cm_gemm {
-    enum cm_dtype dtype;
+    enum cm_dtype dtype; /* cm_gemm_types says what A, B and C then hold */
     int64_t m, n, k;
+    enum cm_gemm_trans trans;
+    bool wide_output; /* C is fp32 where it would have 16 bits */
+    bool fast_accum;  /* fp8 only: sums may stay in the tensor cores' short accumulators */
+    int64_t batch;
+    /* Runs of A's and C's rows that have a B each. The counts sum to m, and any may be 0. */
+    int64_t groups;
+    const int64_t *group_rows; /* on the host, for as long as the plan; NULL without groups */
 };
+
+static inline bool cm_gemm_a_is_k_by_m(const struct cm_gemm *p)
+{
+    return p->trans == CM_GEMM_NT || p->trans == CM_GEMM_TT;
+}
+
+static inline bool cm_gemm_b_is_k_by_n(const struct cm_gemm *p)
+{
+    return p->trans == CM_GEMM_NN || p->trans == CM_GEMM_NT;
+}
+
+static inline int64_t cm_gemm_batch(const struct cm_gemm *p)
+{
+    return p->batch ? p->batch : 1;
+}
+
+static inline int64_t cm_gemm_groups(const struct cm_gemm *p)
+{
+    return p->group_rows ? p->groups : 1;
+}
+
+static inline int64_t cm_gemm_rows(const struct cm_gemm *p, int64_t group)
+{
+    return p->group_rows ? p->group_rows[group] : p->m;
+}
+
+struct cm_gemm_types {
+    enum cm_dtype a, b, c; /* of the buffers */
+    int packed; /* inputs to an element of A or B: fp4 has two, the first in the low bits */
+    int block;  /* inputs along k that share a scale, or 0 */
+};
+struct cm_gemm_types cm_gemm_types(const struct cm_gemm *);
 
 /* What our own tensor-core kernels ask of a problem: one product C = A B^T of fp16 or bf16. */
 bool cm_gemm_is_plain(const struct cm_gemm *, const char *impl, struct cm_error *why);
@@ -16,6 +67,12 @@ struct cm_gemm_operands {
     const void *a, *b;
     void *c;
     bool accumulate; /* C += A B^T */
+
+    /* Only for fp8 and the block-scaled types: the product of A's and B's whole-tensor scales. */
+    float scale;
+    /* Only for the block-scaled types: [group][batch] arrays as in scales.h, aligned to 16 bytes.
+     */
+    const void *a_scales, *b_scales;
 };
 
 /* What the caller promises of every launch of a plan. */
