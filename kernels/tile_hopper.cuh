@@ -75,7 +75,7 @@ CM_DEVICE uint32_t first_panel()
 {
     extern __shared__ char dynamic_memory[];
     return ((uint32_t)__cvta_generic_to_shared(dynamic_memory) + PANEL_ALIGNMENT - 1) &
-           -PANEL_ALIGNMENT;
+           ~(PANEL_ALIGNMENT - 1u);
 }
 
 /* The shuffle tells the compiler that all lanes agree, so what follows uses uniform registers. */
