@@ -44,6 +44,16 @@ static int column_width(const struct cm_grid *grid, int column)
     return used ? (int)width : 0;
 }
 
+void cm_grid_make_room(struct cm_grid *grid, const char *heading)
+{
+    int width = INDENT - GAP;
+    for (int column = 0; column < grid->columns - 1; column++)
+        width += column_width(grid, column) ? GAP + column_width(grid, column) : 0;
+    for (int i = grid->columns; width > LINE_WIDTH && i < grid->count; i++)
+        if (strcmp(grid->cells[i % grid->columns], heading) == 0)
+            grid->cells[i][0] = '\0';
+}
+
 static void print_line(char *const *cells, const int *widths, int columns, int left)
 {
     int printed = 0, pending = INDENT; /* Blanks are held back, so that no line ends in them. */

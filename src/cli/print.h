@@ -31,6 +31,8 @@ void cm_grid_add(struct cm_grid *, char *text);
  * on a line of its own.
  */
 void cm_grid_print(struct cm_grid *, int left);
+/* Empties the column with this heading if those before the last would pass column 100. */
+void cm_grid_make_room(struct cm_grid *, const char *heading);
 
 static inline const char *cm_or_empty(const char *text)
 {

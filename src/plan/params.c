@@ -36,6 +36,7 @@ static const struct {
     {"trans", "tn"},
     {"gap", "0"},
     {"groups", "1"},
+    {"fast_accum", "false"},
     {"batch", "1", "gemm"},
     {"pass", "forward", "attention"},
     {"pass", "forward", "ring_attention"},
