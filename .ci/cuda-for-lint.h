@@ -30,6 +30,7 @@ template <typename T> __device__ T __ldcs(const T *);
 template <typename T> __device__ void __stcs(T *, T);
 template <typename T, typename U> __device__ T atomicAdd(T *, U);
 template <typename T, typename U> __device__ T atomicMin(T *, U);
+__device__ unsigned atomicInc(unsigned *, unsigned);
 __device__ float fmaxf(float, float), fmaf(float, float, float), sqrtf(float), rsqrtf(float);
 __device__ float __fdividef(float, float), __log2f(float), __expf(float), __logf(float);
 __device__ float __uint_as_float(unsigned);
