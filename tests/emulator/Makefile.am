@@ -19,6 +19,7 @@ tests_emulator_lib_libcudart_so_SOURCES = \
 	$(EMULATOR_NODE) \
 	tests/emulator/cudart/context.c \
 	tests/emulator/cudart/copy.c \
+	tests/emulator/cudart/driver.c \
 	tests/emulator/cudart/errors.c \
 	tests/emulator/cudart/event.c \
 	tests/emulator/cudart/fatbin.c \
@@ -36,6 +37,7 @@ tests_emulator_lib_libcudart_so_SOURCES = \
 	tests/emulator/ptx/access.c \
 	tests/emulator/ptx/access.h \
 	tests/emulator/ptx/async_copy.c \
+	tests/emulator/ptx/barrier.c \
 	tests/emulator/ptx/bits.c \
 	tests/emulator/ptx/control.c \
 	tests/emulator/ptx/convert.c \
@@ -44,13 +46,18 @@ tests_emulator_lib_libcudart_so_SOURCES = \
 	tests/emulator/ptx/decode.c \
 	tests/emulator/ptx/execute.c \
 	tests/emulator/ptx/float.c \
+	tests/emulator/ptx/grid.c \
 	tests/emulator/ptx/integer.c \
 	tests/emulator/ptx/lexer.c \
 	tests/emulator/ptx/lexer.h \
 	tests/emulator/ptx/machine.h \
 	tests/emulator/ptx/matrix.c \
+	tests/emulator/ptx/mbarrier.c \
+	tests/emulator/ptx/mbarrier.h \
 	tests/emulator/ptx/memory.c \
 	tests/emulator/ptx/module.c \
+	tests/emulator/ptx/order.c \
+	tests/emulator/ptx/order.h \
 	tests/emulator/ptx/parse.c \
 	tests/emulator/ptx/predicate.c \
 	tests/emulator/ptx/product.c \
@@ -62,9 +69,12 @@ tests_emulator_lib_libcudart_so_SOURCES = \
 	tests/emulator/ptx/special.c \
 	tests/emulator/ptx/symbols.c \
 	tests/emulator/ptx/symbols.h \
+	tests/emulator/ptx/tensor_copy.c \
+	tests/emulator/ptx/tensor_map.h \
 	tests/emulator/ptx/types.c \
 	tests/emulator/ptx/types.h \
-	tests/emulator/ptx/warp.c
+	tests/emulator/ptx/warp.c \
+	tests/emulator/ptx/warpgroup.c
 tests_emulator_lib_libcudart_so_CPPFLAGS = $(EMULATOR_CPPFLAGS) $(ZSTD_CFLAGS)
 tests_emulator_lib_libcudart_so_CFLAGS = $(EMULATOR_CFLAGS) -ftree-vectorize -ffp-contract=off
 tests_emulator_lib_libcudart_so_LDFLAGS = $(EMULATOR_LDFLAGS) \

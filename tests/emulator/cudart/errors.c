@@ -22,6 +22,8 @@ static const struct description {
     {NAMED(cudaErrorIllegalState), "not possible in the present state"},
     {NAMED(cudaErrorNotReady), "device not ready"},
     {NAMED(cudaErrorIllegalAddress), "illegal memory access"},
+    {NAMED(cudaErrorIllegalInstruction), "illegal instruction"},
+    {NAMED(cudaErrorInvalidClusterSize), "invalid size of a cluster"},
     {NAMED(cudaErrorMisalignedAddress), "misaligned address"},
     {NAMED(cudaErrorLaunchFailure), "the kernel failed"},
     {NAMED(cudaErrorNotPermitted), "operation not permitted"},

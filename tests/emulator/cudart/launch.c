@@ -1,7 +1,7 @@
 /* Kernel launches and their limits. */
 #include "tests/emulator/cudart/runtime.h"
 
-enum { LAUNCH_NANOSECONDS = 5000 };
+enum { LAUNCH_NANOSECONDS = 5000, LARGEST_CLUSTER = 8 };
 enum { NESTED_LAUNCHES = 16 };
 
 /* The arguments of a launch are evaluated between the push and the pop, and may launch too. */
@@ -25,6 +25,7 @@ static bool step_kernel(void *state)
 {
     static const cudaError_t errors[] = {[PTX_BAD_ADDRESS] = cudaErrorIllegalAddress,
                                          [PTX_MISALIGNED] = cudaErrorMisalignedAddress,
+                                         [PTX_ILLEGAL] = cudaErrorIllegalInstruction,
                                          [PTX_TRAPPED] = cudaErrorLaunchFailure};
     static uint64_t kernel_nanoseconds[NODE_MAX_GPUS];
     struct ptx_launch *launch = state;
@@ -61,6 +62,30 @@ static cudaError_t check_limits(const struct ptx_launch *launch, const struct fu
     return cudaSuccess;
 }
 
+/* The launch or the kernel may give the shape of a cluster. A programmatic launch may start early,
+ * but need not. */
+static cudaError_t find_cluster(unsigned shape[3], const cudaLaunchConfig_t *configuration,
+                                const struct function *function)
+{
+    const unsigned *required = ptx_signature(function->kernel)->required_cluster;
+    for (int axis = 0; axis < 3; axis++)
+        shape[axis] = required[0] ? required[axis] : 1;
+    for (unsigned i = 0; i < configuration->numAttrs; i++) {
+        const cudaLaunchAttribute *attribute = &configuration->attrs[i];
+        if (attribute->id == cudaLaunchAttributeClusterDimension)
+            memcpy(shape, &attribute->val.clusterDim, sizeof attribute->val.clusterDim);
+        else if (attribute->id != cudaLaunchAttributeProgrammaticStreamSerialization)
+            node_fatal("launch attribute %d is not modelled", attribute->id);
+    }
+    const dim3 *grid = &configuration->gridDim;
+    uint64_t blocks = (uint64_t)shape[0] * shape[1] * shape[2];
+    if (!blocks || blocks > (node_get()->architecture < 90 ? 1 : LARGEST_CLUSTER) ||
+        grid->x % shape[0] || grid->y % shape[1] || grid->z % shape[2] ||
+        (required[0] && memcmp(shape, required, 3 * sizeof *shape)))
+        return cudaErrorInvalidClusterSize;
+    return cudaSuccess;
+}
+
 static void queue_kernel(cudaStream_t stream, const struct ptx_launch *description,
                          void **arguments)
 {
@@ -81,9 +106,11 @@ static cudaError_t enter_function(const void *handle, struct function **function
     return error ? error : load_function(handle, function);
 }
 
-cudaError_t cudaLaunchKernel(const void *handle, dim3 grid, dim3 block, void **arguments,
-                             size_t shared_bytes, cudaStream_t stream)
+cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *configuration, const void *handle,
+                                void **arguments)
 {
+    dim3 grid = configuration->gridDim, block = configuration->blockDim;
+    cudaStream_t stream = configuration->stream;
     struct function *function;
     cudaError_t error = enter_function(handle, &function);
     if (!error)
@@ -93,11 +120,13 @@ cudaError_t cudaLaunchKernel(const void *handle, dim3 grid, dim3 block, void **a
     struct ptx_launch launch = {.kernel = function->kernel,
                                 .grid = {grid.x, grid.y, grid.z},
                                 .block = {block.x, block.y, block.z},
-                                .dynamic_shared_bytes = shared_bytes,
+                                .dynamic_shared_bytes = configuration->dynamicSmemBytes,
                                 .gpu = stream->gpu,
                                 .find_region = find_region,
                                 .counters = counters_file()};
     error = check_limits(&launch, function);
+    if (!error)
+        error = find_cluster(launch.cluster, configuration, function);
     if (!error)
         error = load_variables(function->module, launch.gpu, &launch.variables);
     if (error)
@@ -106,15 +135,11 @@ cudaError_t cudaLaunchKernel(const void *handle, dim3 grid, dim3 block, void **a
     return leave(cudaSuccess);
 }
 
-/* A programmatic launch may start early, but need not. */
-cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *configuration, const void *handle,
-                                void **arguments)
+cudaError_t cudaLaunchKernel(const void *handle, dim3 grid, dim3 block, void **arguments,
+                             size_t shared_bytes, cudaStream_t stream)
 {
-    for (unsigned i = 0; i < configuration->numAttrs; i++)
-        if (configuration->attrs[i].id != cudaLaunchAttributeProgrammaticStreamSerialization)
-            node_fatal("launch attribute %d is not modelled", configuration->attrs[i].id);
-    return cudaLaunchKernel(handle, configuration->gridDim, configuration->blockDim, arguments,
-                            configuration->dynamicSmemBytes, configuration->stream);
+    return cudaLaunchKernelExC(&(cudaLaunchConfig_t){grid, block, shared_bytes, stream}, handle,
+                               arguments);
 }
 
 EXPORTED cudaError_t __cudaGetKernel(const void **kernel, const void *host_stub)
@@ -208,4 +233,23 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, 
     if (dynamic_bytes > function->dynamic_shared_limit[emulator_current_gpu()])
         *blocks = 0;
     return leave(cudaSuccess);
+}
+
+cudaError_t cudaOccupancyMaxActiveClusters(int *clusters, const void *handle,
+                                           const cudaLaunchConfig_t *configuration)
+{
+    const dim3 *block = &configuration->blockDim;
+    int blocks = 0;
+    cudaError_t error = cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
+        &blocks, handle, (int)(block->x * block->y * block->z), configuration->dynamicSmemBytes, 0);
+    if (error)
+        return error;
+    struct function *function;
+    unsigned shape[3];
+    error = enter_function(handle, &function);
+    if (!error)
+        error = find_cluster(shape, configuration, function);
+    if (!error)
+        *clusters = blocks * NODE_SM_COUNT / (int)(shape[0] * shape[1] * shape[2]);
+    return leave(error);
 }

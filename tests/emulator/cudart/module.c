@@ -53,6 +53,18 @@ EXPORTED char __cudaInitModule(void)
     node_fatal("managed variables are not modelled");
 }
 
+/* PTX for sm_90a and its like is for that architecture alone. */
+static bool runs_on(const struct fatbin_entry *entry, unsigned device)
+{
+    if (entry->architecture >= device || entry->architecture < 90)
+        return entry->architecture <= device;
+    char target[32], *text = fatbin_text(entry);
+    snprintf(target, sizeof target, ".target sm_%ua", entry->architecture);
+    bool is_specific = strstr(text, target);
+    free(text);
+    return !is_specific;
+}
+
 /* The driver takes the newest code that is not newer than the device. */
 static cudaError_t load_module(struct module *module)
 {
@@ -61,7 +73,7 @@ static cudaError_t load_module(struct module *module)
     bool has_machine_code = false;
     for (const struct fatbin_entry *entry = NULL; (entry = fatbin_next(module->fatbin, entry));) {
         has_machine_code |= entry->kind == FATBIN_MACHINE_CODE && entry->architecture == device;
-        if (entry->kind == FATBIN_PTX && entry->architecture <= device &&
+        if (entry->kind == FATBIN_PTX && runs_on(entry, device) &&
             (!best || entry->architecture > best->architecture))
             best = entry;
     }

@@ -57,15 +57,15 @@ static void run_copy(struct warp *warp, const struct instruction *in)
                                              .bytes = bytes,
                                              .source_bytes = source_bytes[lane]});
     }
-    block->result.cost += 2 * MEMORY_REQUEST_COST;
+    warp->cluster->result.cost += 2 * MEMORY_REQUEST_COST;
     if (block->launch->counters)
-        count_sectors(&block->counters.global_loads, sources, reading);
+        count_sectors(&warp->cluster->counters.global_loads, sources, reading);
 }
 
 static void finish_copy(struct warp *warp, const struct pending_copy *copy)
 {
-    check_shared_access(warp, copy->instruction, copy->lane, ACCESS_WRITE, copy->shared_offset,
-                        copy->bytes);
+    struct accessor who = lane_accessor(warp, copy->instruction, copy->lane, ACCESS_WRITE);
+    check_shared_access(&who, copy->shared_offset, copy->bytes);
     unsigned char *destination = warp->block->shared + copy->shared_offset;
     if (copy->source_bytes < copy->bytes)
         memset(destination, 0, copy->bytes);

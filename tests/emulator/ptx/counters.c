@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-enum { SECTOR_BYTES = 32, BANKS = 32, BANK_BYTES = 4 };
+enum { BANKS = 32, BANK_BYTES = 4 };
 
 /* Adds the value to the set, and says whether it was new. */
 static bool insert(uint64_t *set, unsigned *count, uint64_t value)
@@ -61,8 +61,10 @@ static bool same_form(const struct instruction *a, const struct instruction *b)
     if (a->opcode != b->opcode || a->operand_count != b->operand_count ||
         !token_equals(lexer_start(a->text.text).next, lexer_start(b->text.text).next))
         return false;
-    /* The third operand of a copy is its size. */
-    return !a->operands[0].is_address || a->operands[2].slot == b->operands[2].slot;
+    /* The third operand of a cp.async is its size, and the last two of a wgmma transpose. */
+    if (!strcmp(a->opcode->name, "cp.async.global"))
+        return a->operands[2].slot == b->operands[2].slot;
+    return a->operands[6].slot == b->operands[6].slot && a->operands[7].slot == b->operands[7].slot;
 }
 
 /* One example of each form that ran. */
@@ -83,12 +85,27 @@ static void write_forms(FILE *file, const struct ptx_kernel *kernel)
     }
 }
 
-void write_counters(const struct block *block)
+/* Descriptors and tensor maps are data, so an instruction's text does not tell its swizzle. */
+static void write_swizzles(FILE *file, const struct counters *counters)
 {
-    const struct ptx_launch *launch = block->launch;
-    const struct counters *counters = &block->counters;
+    static const char *const uses[USES] = {"load",         "store", "A",
+                                           "A transposed", "B",     "B transposed"};
+    const char *separator = "";
+    for (int use = 0; use < USES; use++) {
+        FOR_EACH_LANE(swizzle, counters->swizzles[use])
+        {
+            fprintf(file, "%s\"%s %d\"", separator, uses[use], swizzle ? 16 << swizzle : 0);
+            separator = ", ";
+        }
+    }
+}
+
+void write_counters(const struct cluster *cluster)
+{
+    const struct ptx_launch *launch = cluster->launch;
+    const struct counters *counters = &cluster->counters;
     FILE *file = launch->counters;
-    fprintf(file, "{\"kernel\": \"%s\", \"gpu\": %d", block->kernel->signature.name, launch->gpu);
+    fprintf(file, "{\"kernel\": \"%s\", \"gpu\": %d", launch->kernel->signature.name, launch->gpu);
     fprintf(file, ", \"grid\": [%u, %u, %u]", launch->grid[0], launch->grid[1], launch->grid[2]);
     fprintf(file, ", \"block\": [%u, %u, %u]", launch->block[0], launch->block[1],
             launch->block[2]);
@@ -98,7 +115,9 @@ void write_counters(const struct block *block)
     write_traffic(file, "shared_load", "conflicts", counters->shared_loads);
     write_traffic(file, "shared_store", "conflicts", counters->shared_stores);
     fputs(", \"forms\": [", file);
-    write_forms(file, block->kernel);
+    write_forms(file, launch->kernel);
+    fputs("], \"swizzles\": [", file);
+    write_swizzles(file, counters);
     fputs("]}\n", file);
     fflush(file);
 }

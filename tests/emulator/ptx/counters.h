@@ -7,6 +7,8 @@
 /* What these add to ptx_result.cost: about what they cost the interpreter. */
 enum { MEMORY_REQUEST_COST = 6, MATRIX_PRODUCT_COST = 24 };
 
+enum { SECTOR_BYTES = 32 };
+
 /* Aligned accesses are at most 16 bytes wide, so each lies in one sector. */
 void count_sectors(struct traffic *traffic, const uint64_t addresses[LANES], uint32_t lanes);
 
@@ -14,6 +16,6 @@ void count_bank_conflicts(struct traffic *traffic, const uint64_t addresses[LANE
                           unsigned bytes);
 
 /* Writes the line of a finished launch. */
-void write_counters(const struct block *block);
+void write_counters(const struct cluster *cluster);
 
 #endif

@@ -4,8 +4,9 @@
 enum { MAX_PARTS = 16 };
 
 static const struct opcode *const tables[] = {
-    integer_opcodes, bit_opcodes,        float_opcodes,  conversion_opcodes, predicate_opcodes,
-    memory_opcodes,  async_copy_opcodes, matrix_opcodes, warp_opcodes,       control_opcodes,
+    integer_opcodes, bit_opcodes,        float_opcodes,       conversion_opcodes, predicate_opcodes,
+    memory_opcodes,  async_copy_opcodes, matrix_opcodes,      warp_opcodes,       control_opcodes,
+    barrier_opcodes, mbarrier_opcodes,   tensor_copy_opcodes, warpgroup_opcodes,
 };
 
 /* Modifiers that an opcode allows and that are not here, such as cache hints, have no effect. */
@@ -20,6 +21,8 @@ static const struct modifier {
     {"const", .space = SPACE_GLOBAL},
     {"shared", .space = SPACE_SHARED},
     {"shared::cta", .space = SPACE_SHARED},
+    {"shared::cluster", .space = SPACE_SHARED, .flags = FLAG_CLUSTER},
+    {"multicast::cluster", .flags = FLAG_MULTICAST},
     {"local", .space = SPACE_LOCAL},
     {"param", .space = SPACE_PARAMETER},
     {"rz", .rounding = ROUND_ZERO},
@@ -99,7 +102,8 @@ static bool is_listed(const char *list, struct token word)
 {
     while (list && *list) {
         int length = (int)strcspn(list, " ");
-        if (token_equals((struct token){list, length}, word))
+        bool is_prefix = list[length - 1] == '*' && !strncmp(list, word.text, length - 1);
+        if (is_prefix || token_equals((struct token){list, length}, word))
             return true;
         list += length + (list[length] == ' ');
     }

@@ -1,20 +1,34 @@
-/* The state of a running block, and what instructions use to act on it. */
+/* The state of a running cluster, and what instructions use to act on it. */
 #ifndef EMULATOR_PTX_MACHINE_H
 #define EMULATOR_PTX_MACHINE_H
 
+#include "tests/emulator/ptx/order.h"
 #include "tests/emulator/ptx/program.h"
+#include "tests/emulator/ptx/tensor_map.h"
 
 #include <setjmp.h>
 
-enum { LANES = 32, REGION_CACHE_SIZE = 4 };
+enum { LANES = 32, BARRIERS = 16, REGION_CACHE_SIZE = 4 };
 
 #define ALL_LANES UINT32_MAX
 
 /* Runs the statement that follows once for each lane in the mask. */
 #define FOR_EACH_LANE(lane, mask)                                                                  \
-    for (uint32_t left = (mask), lane; left && ((lane) = first_lane(left), true); left &= left - 1)
+    for (uint32_t left_##lane = (mask), lane;                                                      \
+         left_##lane && ((lane) = first_lane(left_##lane), true); left_##lane &= left_##lane - 1)
 
-enum access { ACCESS_READ, ACCESS_WRITE, ACCESS_STRONG_READ, ACCESS_STRONG_WRITE, ACCESS_KINDS };
+enum access {
+    ACCESS_READ,
+    ACCESS_WRITE,
+    ACCESS_STRONG_READ,
+    ACCESS_STRONG_WRITE,
+    ACCESS_ASYNC_READ, /* by wgmma or a tensor copy */
+    ACCESS_ASYNC_WRITE,
+    ACCESS_KINDS,
+};
+
+/* What a layout in shared memory can be for. */
+enum layout_use { USE_LOAD, USE_STORE, USE_A, USE_A_TRANSPOSED, USE_B, USE_B_TRANSPOSED, USES };
 
 struct traffic {
     uint64_t requests;
@@ -24,6 +38,7 @@ struct traffic {
 struct counters {
     uint64_t instructions;
     struct traffic global_loads, global_stores, shared_loads, shared_stores;
+    unsigned swizzles[USES]; /* a bit for each that has been used */
 };
 
 struct pending_copy {
@@ -33,7 +48,13 @@ struct pending_copy {
     uint8_t lane, bytes, source_bytes;
 };
 
+/* The last wgmma that uses a register, by its time. */
+struct claim {
+    uint32_t written_until, read_until;
+};
+
 struct warp {
+    struct cluster *cluster;
     struct block *block;
     unsigned index;
     uint64_t (*slots)[LANES];
@@ -46,24 +67,66 @@ struct warp {
     uint32_t regroup_pc;         /* from here on, other lanes come first or join in */
 
     const struct instruction *barrier; /* where the warp waits for the block, or NULL */
+    const struct instruction *stalled; /* the wait that ended its last turn, or NULL */
+    unsigned cluster_arrivals, cluster_waits;
+
+    uint32_t agent;
+    struct knowledge *knowledge;
 
     struct pending_copy *copies;
     size_t copy_count, copy_capacity;
     uint32_t committed_groups[LANES];
+
+    struct groups stores, products; /* tensor stores and wgmma */
+    uint32_t storing_lanes, products_over;
+    bool has_fenced;
+    struct claim *claims; /* one for each slot */
+    int extra_registers;
+};
+
+struct barrier {
+    unsigned expected, arrived; /* warps; it expects 0 if it is for the whole block */
+    uint32_t waiting;           /* a bit for each warp */
+    bool reduces;
+    struct knowledge knowledge;
+};
+
+/* For each chunk of shared memory, a list of accesses. */
+struct history {
+    uint32_t *chunks;
+    struct record *records;
+    uint32_t capacity, last_used, first_free;
 };
 
 struct block {
+    struct cluster *cluster;
     const struct ptx_launch *launch;
     const struct ptx_kernel *kernel;
-    unsigned index[3];
+    unsigned index[3], rank;
     struct warp *warps;
-    unsigned warp_count, thread_count;
+    unsigned warp_count, thread_count, live_warps;
+    int spare_registers; /* for one thread of each warp */
 
     unsigned char *shared, *local;
     size_t shared_bytes;
-    /* For each kind of access and each shared byte, which warp made one since the last barrier. */
-    unsigned char *accessors[ACCESS_KINDS];
-    unsigned accessed_kinds;
+    struct barrier barriers[BARRIERS];
+    struct mbarrier *mbarriers;
+
+    struct history history;
+    struct knowledge exited; /* what the warps that have exited knew */
+    struct knowledge visits; /* accesses by others than its warps, and their instructions */
+    const struct instruction *visitors[MAX_AGENTS];
+};
+
+/* The blocks that run together. One of these serves each cluster of a launch in turn. */
+struct cluster {
+    const struct ptx_launch *launch;
+    unsigned index[3];
+    struct block *blocks;
+    struct warp *warps; /* of all the blocks */
+    unsigned block_count, warp_count, agent_count;
+    struct knowledge arrivals[2]; /* at its barrier, which uses them alternately */
+    unsigned idle_rounds;         /* whatever may let a waiting warp go on sets this to 0 */
 
     struct ptx_region regions[REGION_CACHE_SIZE];
     unsigned oldest_region;
@@ -145,13 +208,25 @@ _Noreturn void warp_fault(struct warp *warp, const struct instruction *in, unsig
 _Noreturn void warp_abort(struct warp *warp, const struct instruction *in, unsigned lane,
                           const char *format, ...) __attribute__((format(printf, 4, 5)));
 
+void warp_report(const struct warp *warp, const struct instruction *in, unsigned lane,
+                 const char *problem);
+
 /* Ends the present group: its lanes go on from warp->pc, and those in `mask` from `target`. */
 void warp_diverge(struct warp *warp, uint32_t mask, uint32_t target);
 
-/* Lets every waiting warp go on. Call it when all the others have exited. */
-void release_barrier(struct block *block);
+/* Ends the warp's turn. Its next one starts with this instruction again. */
+void warp_retry(struct warp *warp, const struct instruction *in);
 
-uint64_t clock_nanoseconds(const struct block *block);
+/* Runs the warp until it waits or exits, or has had its share. */
+void take_turn(struct warp *warp);
+
+/* For when its last lane has exited. */
+void retire_warp(struct warp *warp);
+
+/* Aborts if the instruction touches a register that a wgmma may still be using. */
+void check_claims(struct warp *warp, const struct instruction *in);
+
+uint64_t clock_nanoseconds(const struct cluster *cluster);
 
 void fill_special_register(const struct warp *warp, int special, uint64_t *lanes);
 

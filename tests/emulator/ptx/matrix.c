@@ -88,7 +88,7 @@ static void run_matrix_product(struct warp *warp, const struct instruction *in)
         c[i] = element_lanes(warp, in, 3, i);
     }
     multiply_factors(d, &a, &b, c, in->format.type);
-    warp->block->result.cost += MATRIX_PRODUCT_COST;
+    warp->cluster->result.cost += MATRIX_PRODUCT_COST;
 }
 
 /* A register holds one element where the other types have a word, so a tile is 4 deep. */
@@ -111,7 +111,7 @@ static void run_double_product(struct warp *warp, const struct instruction *in)
     }
     for (int i = 0; i < 2 * halves; i++)
         write_active(warp, element_lanes(warp, in, 0, i), sums[i]);
-    warp->block->result.cost += MATRIX_PRODUCT_COST;
+    warp->cluster->result.cost += MATRIX_PRODUCT_COST;
 }
 
 /* Not so sums in f16, nor the shapes of half the depth. */

@@ -99,6 +99,17 @@ static void run_convert_address(struct warp *warp, const struct instruction *in)
     to[lane] = in->flags & FLAG_TO ? from[lane] - base : from[lane] + base;
 }
 
+static void run_map_address(struct warp *warp, const struct instruction *in)
+{
+    const uint64_t *from = operand_lanes(warp, in, 1), *ranks = operand_lanes(warp, in, 2);
+    FOR_EACH_LANE(lane, warp->active)
+    {
+        uint32_t rank = (uint32_t)ranks[lane];
+        uint64_t within = from[lane] & ~(uint64_t)(UINT32_MAX - OFFSET_MASK);
+        operand_lanes(warp, in, 0)[lane] = within | (rank + 1) << RANK_SHIFT;
+    }
+}
+
 static bool is_plain_load(const struct instruction *in)
 {
     return in->operand_count == 2 && in->operands[0].count == in->vector;
@@ -116,14 +127,17 @@ static bool is_wide(const struct instruction *in)
 
 const struct opcode memory_opcodes[] = {
     {"ld", TYPES_ALL,
-     "global shared shared::cta local param const v2 v4 weak volatile relaxed acquire cta gpu sys "
+     "global shared shared::cta shared::cluster local param const v2 v4 weak volatile relaxed "
+     "acquire cta gpu sys "
      "nc ca cg cs lu cv L1::evict_first L1::evict_last L1::no_allocate L2::64B L2::128B L2::256B",
      run_load, .accepts = is_plain_load},
     {"st", TYPES_ALL,
-     "global shared shared::cta local v2 v4 weak volatile relaxed release cta gpu sys wb cg cs wt "
+     "global shared shared::cta shared::cluster local v2 v4 weak volatile relaxed release cta gpu "
+     "sys wb cg cs wt "
      "L1::evict_first L1::evict_last L1::no_allocate",
      run_store, .accepts = is_plain_store},
-    {"cvta", TYPE_UNSIGNED, "to global shared shared::cta local param const", run_convert_address,
-     .accepts = is_wide},
+    {"cvta", TYPE_UNSIGNED, "to global shared shared::cta shared::cluster local param const",
+     run_convert_address, .accepts = is_wide},
+    {"mapa", TYPE_UNSIGNED, "shared::cluster", run_map_address},
     {0},
 };

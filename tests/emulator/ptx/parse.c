@@ -122,16 +122,23 @@ static bool parse_element(struct parser *parser, struct operand *operand, enum t
     return slot != 0;
 }
 
+static bool parse_vector(struct parser *parser, struct operand *operand, enum type type)
+{
+    struct lexer *lexer = &parser->lexer;
+    if (!lexer_accept(lexer, "{"))
+        return false;
+    do {
+        if (!parse_element(parser, operand, type))
+            return false;
+    } while (lexer_accept(lexer, ","));
+    return lexer_accept(lexer, "}");
+}
+
 static bool parse_operand(struct parser *parser, struct operand *operand, enum type type)
 {
     struct lexer *lexer = &parser->lexer;
-    if (lexer_accept(lexer, "{")) {
-        do {
-            if (!parse_element(parser, operand, type))
-                return false;
-        } while (lexer_accept(lexer, ","));
-        return lexer_accept(lexer, "}");
-    }
+    if (token_is(lexer->next, "{"))
+        return parse_vector(parser, operand, type);
     operand->is_address = lexer_accept(lexer, "[");
     operand->negated = lexer_accept(lexer, "!");
     if (!parse_element(parser, operand, type))
@@ -140,6 +147,8 @@ static bool parse_operand(struct parser *parser, struct operand *operand, enum t
         return !lexer_accept(lexer, "|") || parse_element(parser, operand, type);
     if (lexer_accept(lexer, "+"))
         operand->offset = (int64_t)lexer_integer(lexer);
+    if (lexer_accept(lexer, ",") && !parse_vector(parser, operand, type))
+        return false;
     return lexer_accept(lexer, "]");
 }
 
@@ -300,21 +309,39 @@ static void parse_parameters(struct parser *parser)
     lexer_expect(lexer, ")");
 }
 
+/* What ptxas gives each thread of a kernel that uses setmaxnreg: all that the bounds allow. */
+static unsigned most_registers(unsigned threads_per_sm)
+{
+    unsigned registers = threads_per_sm ? 65536 / threads_per_sm / 8 * 8 : 256;
+    return registers < 256 ? registers : 256;
+}
+
 static void parse_launch_bounds(struct lexer *lexer, struct ptx_signature *signature)
 {
+    unsigned blocks_per_sm = 1;
     while (!token_is(lexer->next, "{")) {
-        struct token word = lexer->next;
-        if (!lexer_accept(lexer, ".maxntid") && !lexer_accept(lexer, ".reqntid") &&
-            !lexer_accept(lexer, ".minnctapersm") && !lexer_accept(lexer, ".maxnreg"))
-            lexer_fail(lexer, "this directive is not modelled");
+        struct lexer at = *lexer;
+        struct token word = lexer_take(lexer);
         unsigned sizes[3] = {1, 1, 1};
-        for (int axis = 0; axis < 3 && (!axis || lexer_accept(lexer, ",")); axis++)
+        for (int axis = 0; axis < 3 && token_is_number(lexer->next); axis++) {
             sizes[axis] = (unsigned)lexer_integer(lexer);
+            lexer_accept(lexer, ",");
+        }
         if (token_is(word, ".maxntid"))
             signature->max_threads = sizes[0] * sizes[1] * sizes[2];
-        if (token_is(word, ".reqntid"))
+        else if (token_is(word, ".reqntid"))
             memcpy(signature->required_block, sizes, sizeof sizes);
+        else if (token_is(word, ".reqnctapercluster"))
+            memcpy(signature->required_cluster, sizes, sizeof sizes);
+        else if (token_is(word, ".minnctapersm"))
+            blocks_per_sm = sizes[0];
+        else if (token_is(word, ".maxnreg"))
+            signature->most_registers = sizes[0];
+        else if (!token_is(word, ".explicitcluster"))
+            lexer_fail(&at, "this directive is not modelled");
     }
+    if (!signature->most_registers)
+        signature->most_registers = most_registers(signature->max_threads * blocks_per_sm);
 }
 
 static void resolve_branches(struct parser *parser)

@@ -8,7 +8,7 @@
 struct warp;
 struct instruction;
 
-enum { MAX_OPERANDS = 5 };
+enum { MAX_OPERANDS = 8 };
 
 /* Shared addresses start above zero, so that a null pointer is out of bounds. */
 enum { SHARED_START = 1024 };
@@ -30,7 +30,7 @@ struct slot {
 /* Absent operands and guards have slot 0, which holds zeros. */
 struct operand {
     uint32_t slot;
-    uint8_t count; /* more than 1 for {a, b} and for d|p */
+    uint8_t count; /* more than 1 for {a, b}, for d|p and for [map, {x, y}] */
     bool negated;
     bool is_address, is_predicate;
     uint32_t *slots; /* all `count` of them */
@@ -53,6 +53,8 @@ enum flag {
     FLAG_SHIFT_AMOUNT = 1 << 7,
     FLAG_INTEGRAL = 1 << 8, /* rounds to a whole number */
     FLAG_STRONG = 1 << 9,   /* volatile or atomic, so two of them do not race */
+    FLAG_CLUSTER = 1 << 10, /* may reach the shared memory of other blocks */
+    FLAG_MULTICAST = 1 << 11,
 };
 
 /* Which lanes must have reached an instruction before it runs. */
@@ -80,7 +82,7 @@ typedef uint64_t lane_function(const struct sources *x);
 struct opcode {
     const char *name;      /* the mnemonic and the modifiers that must be there, in any order */
     unsigned types;        /* the types that may be there */
-    const char *modifiers; /* the other modifiers that may be there, between spaces */
+    const char *modifiers; /* the other modifiers that may be there; a final * is a wildcard */
     run_function *run;
     lane_function *lane;                   /* for run_lanes and its like */
     double (*real)(const struct reals *x); /* for floating-point arithmetic */
@@ -92,7 +94,8 @@ struct opcode {
 /* Each ends with a row without a name. */
 extern const struct opcode integer_opcodes[], bit_opcodes[], float_opcodes[], conversion_opcodes[],
     predicate_opcodes[], memory_opcodes[], async_copy_opcodes[], matrix_opcodes[], warp_opcodes[],
-    control_opcodes[];
+    control_opcodes[], barrier_opcodes[], mbarrier_opcodes[], tensor_copy_opcodes[],
+    warpgroup_opcodes[];
 
 struct instruction {
     run_function *run;

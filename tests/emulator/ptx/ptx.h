@@ -29,6 +29,8 @@ struct ptx_signature {
     size_t shared_bytes, local_bytes; /* static, for a block and for a thread */
     unsigned max_threads;             /* .maxntid, or 0 */
     unsigned required_block[3];       /* .reqntid, or zeros */
+    unsigned required_cluster[3];     /* .reqnctapercluster, or zeros */
+    unsigned most_registers;          /* of a thread, by the launch bounds */
 };
 
 /* An allocation, at the address that kernels use and where the host reaches it. */
@@ -40,7 +42,7 @@ struct ptx_region {
 
 struct ptx_launch {
     struct ptx_kernel *kernel;
-    unsigned grid[3], block[3];
+    unsigned grid[3], block[3], cluster[3];
     size_t dynamic_shared_bytes;
     unsigned char *parameters;
     uint64_t variables;         /* the address of this GPU's copy of ptx_variables() */
@@ -50,7 +52,7 @@ struct ptx_launch {
     FILE *counters; /* gets one line of JSON; may be NULL */
 };
 
-enum ptx_status { PTX_OK, PTX_BAD_ADDRESS, PTX_MISALIGNED, PTX_TRAPPED };
+enum ptx_status { PTX_OK, PTX_BAD_ADDRESS, PTX_MISALIGNED, PTX_ILLEGAL, PTX_TRAPPED };
 
 struct ptx_result {
     enum ptx_status status; /* unless PTX_OK, the details have gone to stderr */
@@ -70,8 +72,8 @@ struct ptx_kernel *ptx_find_kernel(struct ptx_module *module, const char *name);
 
 const struct ptx_signature *ptx_signature(const struct ptx_kernel *kernel);
 
-/* Runs the blocks one after another. Aborts on a race, on a deadlock and on reaching an
- * instruction that is not modelled. */
+/* Runs the clusters, or else the blocks, one after another. Aborts on a race, on a deadlock and on
+ * reaching an instruction that is not modelled. */
 struct ptx_result ptx_run(const struct ptx_launch *launch);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include <stdarg.h>
 
-enum { MESSAGE_BYTES = 900 };
+enum { PROBLEM_BYTES = 256, MESSAGE_BYTES = 900 };
 
 static struct token file_name(const struct ptx_module *module, int number)
 {
@@ -15,12 +15,10 @@ static struct token file_name(const struct ptx_module *module, int number)
 }
 
 static void describe(char *message, const struct warp *warp, const struct instruction *in,
-                     unsigned lane, const char *format, va_list arguments)
+                     unsigned lane, const char *problem)
 {
     const struct block *block = warp->block;
     struct token file = file_name(block->kernel->module, in->file);
-    char problem[256];
-    vsnprintf(problem, sizeof problem, format, arguments);
     snprintf(message, MESSAGE_BYTES,
              "%s\n    %.*s\n    at %.*s:%d, thread %u of block (%u,%u,%u)\n    in %.200s", problem,
              in->text.length < 160 ? in->text.length : 160, in->text.text, file.length, file.text,
@@ -28,26 +26,35 @@ static void describe(char *message, const struct warp *warp, const struct instru
              block->index[2], block->kernel->signature.name);
 }
 
+void warp_report(const struct warp *warp, const struct instruction *in, unsigned lane,
+                 const char *problem)
+{
+    char message[MESSAGE_BYTES];
+    describe(message, warp, in, lane, problem);
+    node_report("%s", message);
+}
+
 void warp_fault(struct warp *warp, const struct instruction *in, unsigned lane,
                 enum ptx_status status, const char *format, ...)
 {
-    char message[MESSAGE_BYTES];
+    char problem[PROBLEM_BYTES];
     va_list arguments;
     va_start(arguments, format);
-    describe(message, warp, in, lane, format, arguments);
+    vsnprintf(problem, sizeof problem, format, arguments);
     va_end(arguments);
-    node_report("%s", message);
-    warp->block->result.status = status;
-    longjmp(warp->block->on_fault, 1);
+    warp_report(warp, in, lane, problem);
+    warp->cluster->result.status = status;
+    longjmp(warp->cluster->on_fault, 1);
 }
 
 void warp_abort(struct warp *warp, const struct instruction *in, unsigned lane, const char *format,
                 ...)
 {
-    char message[MESSAGE_BYTES];
+    char problem[PROBLEM_BYTES], message[MESSAGE_BYTES];
     va_list arguments;
     va_start(arguments, format);
-    describe(message, warp, in, lane, format, arguments);
+    vsnprintf(problem, sizeof problem, format, arguments);
     va_end(arguments);
+    describe(message, warp, in, lane, problem);
     node_fatal("%s", message);
 }

@@ -7,7 +7,13 @@ enum special {
     BLOCK_SIZE = 3,
     BLOCK_INDEX = 6,
     GRID_SIZE = 9,
-    LANE_ID = 12,
+    CLUSTER_SIZE = 12,
+    INDEX_IN_CLUSTER = 15,
+    CLUSTER_INDEX = 18,
+    CLUSTER_COUNT = 21,
+    CLUSTER_RANK = 24,
+    CLUSTER_BLOCKS,
+    LANE_ID,
     WARP_ID,
     WARP_SIZE,
     MASK_EQ,
@@ -38,6 +44,20 @@ static const char *const names[SPECIAL_COUNT] = {
     [GRID_SIZE] = "%nctaid.x",
     "%nctaid.y",
     "%nctaid.z",
+    [CLUSTER_SIZE] = "%cluster_nctaid.x",
+    "%cluster_nctaid.y",
+    "%cluster_nctaid.z",
+    [INDEX_IN_CLUSTER] = "%cluster_ctaid.x",
+    "%cluster_ctaid.y",
+    "%cluster_ctaid.z",
+    [CLUSTER_INDEX] = "%clusterid.x",
+    "%clusterid.y",
+    "%clusterid.z",
+    [CLUSTER_COUNT] = "%nclusterid.x",
+    "%nclusterid.y",
+    "%nclusterid.z",
+    [CLUSTER_RANK] = "%cluster_ctarank",
+    [CLUSTER_BLOCKS] = "%cluster_nctarank",
     [LANE_ID] = "%laneid",
     [WARP_ID] = "%warpid",
     [WARP_SIZE] = "WARP_SZ",
@@ -67,6 +87,15 @@ static uint32_t geometry(const struct block *block, int special, unsigned thread
 {
     const unsigned *size = block->launch->block;
     int axis = special % 3;
+    unsigned blocks = block->launch->cluster[axis];
+    if (special >= CLUSTER_COUNT)
+        return block->launch->grid[axis] / blocks;
+    if (special >= CLUSTER_INDEX)
+        return block->index[axis] / blocks;
+    if (special >= INDEX_IN_CLUSTER)
+        return block->index[axis] % blocks;
+    if (special >= CLUSTER_SIZE)
+        return blocks;
     if (special >= GRID_SIZE)
         return block->launch->grid[axis];
     if (special >= BLOCK_INDEX)
@@ -84,16 +113,20 @@ static uint32_t block_number(const struct block *block)
     return (index[2] * grid[1] + index[1]) * grid[0] + index[0];
 }
 
-uint64_t clock_nanoseconds(const struct block *block)
+uint64_t clock_nanoseconds(const struct cluster *cluster)
 {
-    return block->launch->start_nanoseconds + block->slept_nanoseconds +
-           (block->result.cost + block->counters.instructions) * PTX_NANOSECONDS_PER_COST;
+    return cluster->launch->start_nanoseconds + cluster->slept_nanoseconds +
+           (cluster->result.cost + cluster->counters.instructions) * PTX_NANOSECONDS_PER_COST;
 }
 
 static uint64_t special_value(const struct warp *warp, int special, unsigned lane)
 {
     uint32_t own = 1U << lane, below = own - 1;
     switch (special) {
+    case CLUSTER_RANK:
+        return warp->block->rank;
+    case CLUSTER_BLOCKS:
+        return warp->cluster->block_count;
     case LANE_ID:
         return lane;
     case WARP_ID:
@@ -112,10 +145,11 @@ static uint64_t special_value(const struct warp *warp, int special, unsigned lan
         return ~below;
     case CLOCK:
     case CLOCK64:
-        return (uint64_t)((double)clock_nanoseconds(warp->block) * node_get()->sm_clock_khz * 1e-6);
+        return (uint64_t)((double)clock_nanoseconds(warp->cluster) * node_get()->sm_clock_khz *
+                          1e-6);
     case TIMER:
     case TIMER_LOW:
-        return clock_nanoseconds(warp->block);
+        return clock_nanoseconds(warp->cluster);
     case SM_ID:
         return block_number(warp->block) % NODE_SM_COUNT;
     case SM_COUNT:

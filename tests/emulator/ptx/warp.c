@@ -105,6 +105,16 @@ static void run_active_mask(struct warp *warp, const struct instruction *in)
     operand_lanes(warp, in, 0)[lane] = warp->active;
 }
 
+static void run_elect(struct warp *warp, const struct instruction *in)
+{
+    FOR_EACH_LANE(lane, warp->active)
+    {
+        uint32_t leader = first_lane(members(warp, in, lane));
+        element_lanes(warp, in, 0, 0)[lane] = leader;
+        element_lanes(warp, in, 0, 1)[lane] = lane == leader;
+    }
+}
+
 const struct opcode warp_opcodes[] = {
     {"shfl.sync.up.b32", 0, "", run_shuffle_up, .gathering = GATHER_MEMBERS},
     {"shfl.sync.down.b32", 0, "", run_shuffle_down, .gathering = GATHER_MEMBERS},
@@ -114,6 +124,7 @@ const struct opcode warp_opcodes[] = {
     {"vote.sync.any.pred", 0, "", run_vote_any, .gathering = GATHER_MEMBERS},
     {"vote.sync.uni.pred", 0, "", run_vote_uniform, .gathering = GATHER_MEMBERS},
     {"vote.sync.ballot.b32", 0, "", run_ballot, .gathering = GATHER_MEMBERS},
+    {"elect.sync", 0, "", run_elect, .gathering = GATHER_MEMBERS},
     {"activemask.b32", 0, "", run_active_mask},
     {0},
 };
