@@ -128,9 +128,15 @@ class Case:
         return self.part >= 0 and "groups" in self.metrics
 
     @property
+    def telling_params(self) -> Row:
+        """A lone product is no batch, and files from before there were batches do not say one."""
+        lone = self.workload == "gemm" and self.params.get("batch") == 1
+        return {n: v for n, v in self.params.items() if n != "batch"} if lone else self.params
+
+    @property
     def settings(self) -> Row:
         """All that tells one case of a workload from another."""
-        settings = {"impl": self.impl or "none", **self.params, "timing": self.timing}
+        settings = {"impl": self.impl or "none", **self.telling_params, "timing": self.timing}
         if self.imported:
             where = {"ranks": max(self.ranks, 0), "hosts": self.metrics.get("hosts")}
             settings.update({name: it for name, it in where.items() if it}, test=self.launch)
@@ -139,7 +145,7 @@ class Case:
     @property
     def title(self) -> str:
         """The workload, and those of its settings that do not go without saying."""
-        every = {"impl": self.impl or None, **self.params, "timing": self.timing}
+        every = {"impl": self.impl or None, **self.telling_params, "timing": self.timing}
         said = {n: v for n, v in every.items() if v is not None and (n, v) != ("comm", self.impl)}
         return f"{self.workload} {words.settings(words.split_settings([said])[0])}"
 

@@ -28,6 +28,11 @@ QUIET_DEFAULTS = {
     "spread": 1,
     "matrix": "none",
     "matrix_scale": 1,
+    "trans": "tn",
+    "groups": 1,
+    "gap": 0,
+    "fast_accum": False,
+    "pass": "forward",
 }
 
 

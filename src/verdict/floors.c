@@ -248,6 +248,25 @@ static const char *odd_param(json_t *wanted, const json_t *params)
     return NULL;
 }
 
+/* Such a case asks another question than the plain one, so a floor must name it to hold for it. */
+static bool is_unnamed_variant(const struct cm_floor *wanted, const struct cm_past_case *c)
+{
+    static const struct {
+        const char *workload, *name, *plain;
+    } variants[] = {
+        {"gemm", "trans", "tn"}, {"gemm", "batch", "1"},           {"gemm", "groups", "1"},
+        {"gemm", "gap", "0"},    {"attention", "pass", "forward"},
+    };
+    for (int i = 0; i < CM_LENGTH(variants); i++) {
+        const json_t *value = json_object_get(c->params, variants[i].name);
+        if (strcmp(c->workload, variants[i].workload) == 0 && value &&
+            !value_matches(variants[i].plain, value) &&
+            !json_object_get(wanted->params, variants[i].name))
+            return true;
+    }
+    return false;
+}
+
 bool cm_floor_matches(const struct cm_floor *wanted, const struct cm_observation *seen,
                       bool leading)
 {
@@ -261,7 +280,7 @@ bool cm_floor_matches(const struct cm_floor *wanted, const struct cm_observation
     for (int i = 0; wanted->device && i < 2; i++)
         if (!seen->ends[i] || fnmatch(wanted->device, seen->ends[i]->model, FNM_CASEFOLD) != 0)
             return false;
-    return !odd_param(wanted->params, c->params);
+    return !odd_param(wanted->params, c->params) && !is_unnamed_variant(wanted, c);
 }
 
 static void warn_unplanned(const struct cm_floor *wanted, const json_t *plan)

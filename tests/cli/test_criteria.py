@@ -52,6 +52,19 @@ def test_the_shipped_criteria(clustermark, name, device, tflops, triad, ring):
         assert judge(clustermark, path)["named"] == [("cluster", 1)] * ranges
 
 
+@pytest.mark.parametrize("variant", [{"trans": "nn"}, {"batch": 4}, {"groups": 8}, {"gap": 0.01}])
+def test_a_floor_holds_for_a_variant_only_if_it_names_it(clustermark, variant):
+    slow = gemms(2, tflops=100)
+    plain = {**slow.params, "trans": "tn", "batch": 1, "groups": 1, "gap": 0}
+    path = stored(clustermark, [slow.but(params=plain)], 1, 2)
+    assert judge(clustermark, path)["verdict"] == "FAIL"
+    cases = [slow.but(params={**plain, **variant}), slow.but(impl="mma")]
+    path = stored(clustermark, cases, 1, 2)
+    assert judge(clustermark, path)["verdict"] == "PASS"
+    floor = {"workload": "gemm", "params": variant, "min": "200 TFLOP/s"}
+    assert judge(clustermark, path, criteria={"floors": [floor]})["verdict"] == "FAIL"
+
+
 def test_the_plan_warns_of_floors_that_it_cannot_match(clustermark):
     size = ("--backend=cuda", "--nodes=2", "--ranks=16")
     (clustermark.folder / "slips.yaml").write_text(

@@ -90,7 +90,7 @@ def settings_of(case: Case, device: str) -> Row:
     return {
         "workload": case.workload,
         "impl": case.impl or None,
-        **case.params,
+        **case.telling_params,
         "timing": case.timing,
         "source": case.source or "measured",
         "backend": case.backend or None,
