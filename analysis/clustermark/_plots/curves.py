@@ -1,4 +1,4 @@
-"""Bandwidth and time against size."""
+"""Bandwidth and time against size, or against the batch."""
 
 from __future__ import annotations
 
@@ -28,6 +28,7 @@ MOST_STRANDS = 150
 MOST_MARKERS = 32
 MOST_BAND_POINTS = 100
 BAND_PERCENTILES = (5, 95)
+BATCHES = {"quant_gemm": "m", "decode_attention": "batch"}  # what these sweep in place of a size
 
 Strand = list[Case]  # cases that differ only in size, from the smallest up
 
@@ -44,10 +45,14 @@ class Curve:
         return [case for strand in self.strands for case in strand]
 
 
+def swept(case: Case) -> str:
+    return BATCHES.get(case.workload, "size")
+
+
 def size_of(case: Case) -> float:
     """A collective rounds down the size that it was asked for."""
     moved = case.metric("size_bytes")
-    return float(case.params.get("size") or 0) if math.isnan(moved) else moved
+    return float(case.params.get(swept(case)) or 0) if math.isnan(moved) else moved
 
 
 def bandwidth_of(case: Case) -> float:
@@ -88,7 +93,7 @@ def find_curves(cases: Sequence[Case]) -> list[Curve]:
     if not sized:
         return []
     _, varying = words.split_settings([case.settings for case in sized])
-    apart = ("size", "hosts", "test") if sized[0].imported else ("size",)
+    apart = ("size", "hosts", "test") if sized[0].imported else (swept(sized[0]),)
     named: dict[str, dict[int, Strand]] = {}
     for part, case in parts_to_draw(sized):
         own = words.settings(
@@ -142,14 +147,14 @@ def size_tick(value: float, _position: int) -> str:
     return words.size(round(value)) if value >= 1 else ""
 
 
-def label_sizes(axes: Axes, sizes: Sequence[float]) -> None:
+def label_sizes(axes: Axes, sizes: Sequence[float], name: str = "size") -> None:
     # A size that was rounded down to suit the ranks still counts as its power of two.
     least, most = math.floor(math.log2(1.01 * min(sizes))), math.ceil(math.log2(max(sizes)))
     axes.set_xscale("log", base=2)
     axes.set_xticks([2.0**power for power in range(least, most + 1, (most - least) // 8 + 1)])
     axes.xaxis.set_major_formatter(FuncFormatter(size_tick))
     axes.xaxis.set_minor_locator(NullLocator())
-    axes.set_xlabel("size (bytes; K = 1024)")
+    axes.set_xlabel("size (bytes; K = 1024)" if name == "size" else name)
 
 
 def label_times(axes: Axes) -> None:
@@ -176,7 +181,7 @@ def plot(curves: Sequence[Curve]) -> Figure:
     ]
     cases = [case for curve in curves for case in curve.cases]
     for axes in panels:
-        label_sizes(axes, list(map(size_of, cases)))
+        label_sizes(axes, list(map(size_of, cases)), swept(cases[0]))
     label_from_zero(panels[0], "B/s", "bus bandwidth" if cases[0].collective else "bandwidth")
     label_times(panels[1])
     if not has_rates(curves):
@@ -195,7 +200,7 @@ def table(curves: Sequence[Curve]) -> Iterator[Row]:
                 **identity(case),
                 "curve": curve.name,
                 "hosts": case.metrics.get("hosts", ""),
-                "size_bytes": int(size_of(case)),
+                BATCHES.get(case.workload, "size_bytes"): int(size_of(case)),
                 "time_s": case.time_s,
                 **{f"time_p{percentile}_s": time_s for percentile, time_s in band_s},
                 "bytes_per_s": case.bytes_per_s,
@@ -221,6 +226,8 @@ def caption(curves: Sequence[Curve]) -> str:
         "Bus bandwidth, as nccl-tests defines it, and the slowest rank's time"
         if first.collective
         else "One device's bandwidth and time"
+        if has_rates(curves)
+        else "The time of one operation"
     )
     if first.metric("pairs") > 1:
         return "One direction's bandwidth, and the time: the median over the pairs."

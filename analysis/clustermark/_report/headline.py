@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from .. import _words as words
-from .._plots.curves import bandwidth_of, size_of
+from .._plots.curves import BATCHES, bandwidth_of, size_of
 from .._plots.names import first_tries, for_speed
 from .._results import Case, Run
 from .grid import Grid, make_grid
@@ -16,10 +16,11 @@ MOST_ROWS = 40
 LARGEST_LATENCY_BYTES = 1 << 16
 # Cases that differ in these are different questions, and get a row each.
 APART = ("dtype", "group", "direction", "links", "traffic", "pairing", "ranks")
+APART += ("pass", "bits", "unit", "measure", "via")
 
 
 def computes(case: Case) -> bool:
-    return case.flops > case.bytes
+    return case.flops > 0 and not case.flops <= case.bytes and case.workload not in BATCHES
 
 
 def is_latency(case: Case) -> bool:
@@ -39,7 +40,8 @@ def merit(case: Case) -> tuple[float, bool, float]:
     checked = case.verified != "none"
     if is_latency(case):
         return -size_of(case), checked, -case.time_s
-    return math.inf if computes(case) else size_of(case), checked, figure_of(case)[0]
+    any_size = computes(case) or case.workload in BATCHES
+    return math.inf if any_size else size_of(case), checked, figure_of(case)[0]
 
 
 def alike(cases: Sequence[Case], best: Case) -> list[Case]:
