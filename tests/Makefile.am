@@ -1,4 +1,4 @@
-EXTRA_DIST += tests/cases.py tests/collective_cases.py tests/conftest.py tests/leaks.supp
+EXTRA_DIST += ruff.toml tests/cases.py tests/collective_cases.py tests/conftest.py tests/leaks.supp
 TEST_EXTENSIONS = .py
 PY_LOG_COMPILER = $(PYTHON) -B -m pytest -q -rs -p no:cacheprovider
 AM_TESTS_ENVIRONMENT = \
@@ -42,6 +42,16 @@ tests_cli_tampered_LDADD = $(PRODUCT_LIBS)
 tests_cli_teams_SOURCES = tests/cli/teams.c
 tests_cli_teams_CPPFLAGS = $(PRODUCT_CPPFLAGS)
 tests_cli_teams_LDADD = $(PRODUCT_LIBS)
+
+# The real cuBLASLt takes a tenth of a second to load, in each of thousands of processes. Where there
+# is no GPU, conftest.py has them load this folder's stand-in.
+QUICK_CUBLASLT = tests/quick/libcublasLt.so.$(CUDA_MAJOR)
+if HAVE_EMULATOR
+check_DATA += $(QUICK_CUBLASLT)
+CLEANFILES += $(QUICK_CUBLASLT)
+endif
+$(QUICK_CUBLASLT): tests/emulator/lib/libcublasLt.so$(EXEEXT)
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && rm -f $@ && $(LN_S) ../emulator/lib/libcublasLt.so $@
 
 PROGRAM_TESTS = \
 	tests/cli/test_bad_input.py tests/cli/test_build.py tests/cli/test_faults.py \

@@ -33,6 +33,10 @@ LAUNCH_SETTINGS = {
     "LSAN_OPTIONS": f"suppressions={SOURCE}/tests/leaks.supp:print_suppressions=0"
     ":intercept_tls_get_addr=0",
 }
+if not Path("/dev/nvidiactl").exists():
+    LAUNCH_SETTINGS["LD_LIBRARY_PATH"] = ":".join(
+        filter(None, [str(BUILD / "tests/quick"), os.environ.get("LD_LIBRARY_PATH")])
+    )
 WITHOUT_MPI = ("list", "show", "import", "submit")
 
 

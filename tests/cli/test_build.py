@@ -1,5 +1,6 @@
 """The installed program, and the shape of the source."""
 
+import os
 import re
 import subprocess
 
@@ -14,6 +15,7 @@ def test_an_installation_finds_its_files_after_being_moved(clustermark):
     program.parent.parent.rename(moved)
     assert not list(moved.rglob("*.so*"))
     program = moved / "bin/clustermark"
+    clustermark.env["LD_LIBRARY_PATH"] = os.environ.get("LD_LIBRARY_PATH", "")  # the real cuBLASLt
     suite = clustermark("list", "quick", "--format", "json", program=program).rows
     assert suite["path"].startswith(str(moved))
     ran = clustermark.run("gemm", "m=8", "n=8", "k=8", "cache=hot", "--samples=1", program=program)
