@@ -8,67 +8,12 @@
 #ifndef CM_TILE_HOPPER_CUH
 #define CM_TILE_HOPPER_CUH
 
-extern "C" {
-#include <clustermark/device.h>
-}
 #include "kernels/tile.cuh"
 
 #include <cuda.h>
 
 static const int WARPGROUP = 128, PANEL = 64, PANEL_ROW_BYTES = 2 * PANEL, PANEL_ALIGNMENT = 1024;
 typedef shared_tile<PANEL> panel;
-
-static inline bool is_hopper(const cm_device_info *info, cm_error *why)
-{
-    return info->capability == 90 ||
-           cm_error_set(why, "wgmma needs compute capability 9.0, not %d.%d", info->capability / 10,
-                        info->capability % 10);
-}
-
-typedef decltype(&cuTensorMapEncodeTiled) map_encoder;
-
-/* Through the runtime, so that the program starts without a driver. NULL is the device's error. */
-static inline map_encoder find_map_encoder(cm_device *device)
-{
-    const char *name = "cuTensorMapEncodeTiled";
-    void *function = NULL;
-    cudaDriverEntryPointQueryResult found;
-#if CUDART_VERSION >= 12050
-    cudaError_t status =
-        cudaGetDriverEntryPointByVersion(name, &function, 12000, cudaEnableDefault, &found);
-#else
-    cudaError_t status = cudaGetDriverEntryPoint(name, &function, cudaEnableDefault, &found);
-#endif
-    if (status == cudaSuccess && found != cudaDriverEntryPointSuccess)
-        status = cudaErrorSymbolNotFound;
-    return cm_cuda_check(device, status, "looking up cuTensorMapEncodeTiled")
-               ? (map_encoder)function
-               : NULL;
-}
-
-/* Dense and row-major. The address and the length of a row are multiples of 16 bytes. */
-struct mapped_matrix {
-    const void *address;
-    int64_t rows, columns;
-    int panel_rows; /* in one copy: at most 256 */
-};
-
-/* Only fills in 128 bytes on the host, so each launch makes its own. False is the device's error.
- */
-static inline bool map_matrix(cm_device *device, map_encoder encode, CUtensorMap *map,
-                              cm_dtype dtype, mapped_matrix x)
-{
-    const cuuint64_t sizes[] = {(cuuint64_t)x.columns, (cuuint64_t)x.rows, 1};
-    const cuuint64_t strides[] = {2 * sizes[0], 2 * sizes[0] * sizes[1]};
-    const cuuint32_t box[] = {PANEL, (cuuint32_t)x.panel_rows, 1}, steps[] = {1, 1, 1};
-    CUresult status = encode(
-        map, dtype == CM_BF16 ? CU_TENSOR_MAP_DATA_TYPE_BFLOAT16 : CU_TENSOR_MAP_DATA_TYPE_FLOAT16,
-        3, (void *)x.address, sizes, strides, box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
-        CU_TENSOR_MAP_SWIZZLE_128B, CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
-        CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
-    /* The runtime gives the driver's errors the same numbers. */
-    return cm_cuda_check(device, status, "cuTensorMapEncodeTiled");
-}
 
 /* The first place for a panel in the block's dynamic shared memory. */
 CM_DEVICE uint32_t first_panel()
@@ -79,9 +24,14 @@ CM_DEVICE uint32_t first_panel()
 }
 
 /* The shuffle tells the compiler that all lanes agree, so what follows uses uniform registers. */
+CM_DEVICE int uniform(uint32_t value)
+{
+    return (int)__shfl_sync(~0u, value, 0);
+}
+
 CM_DEVICE int warp_index()
 {
-    return __shfl_sync(~0u, (int)threadIdx.x / 32, 0);
+    return uniform(threadIdx.x / 32);
 }
 
 /* True in one lane of a whole warp, and in the same one every time. */
@@ -149,20 +99,12 @@ CM_DEVICE uint64_t cycle_count()
     return cycles;
 }
 
-/* Traps after about 20 seconds. A count of tries would not do, as one may last for any time. */
-CM_DEVICE void wait_for_phase(uint32_t barrier, uint32_t parity)
-{
-    if (phase_has_ended(barrier, parity))
-        return;
-    uint64_t start = cycle_count();
-    while (!phase_has_ended(barrier, parity))
-        if ((cycle_count() - start) >> 35)
-            __trap();
-}
-
 /*
- * The barriers of STAGES buffers that one thread has TMA fill and others read. Both sides count
- * turns from 0, and a turn uses buffer `turn % STAGES`.
+ * The barriers of STAGES buffers that one thread, the producer, has TMA fill and others read. Both
+ * sides count turns from 0, and a turn uses buffer `turn % STAGES`.
+ *
+ * Only the producer's waits trap, since ptxas keeps code that can trap within the registers that it
+ * had before grow_registers. To bound the others, the producer must wait for the readers' end.
  */
 template <int STAGES> struct ring {
     static_assert((STAGES & (STAGES - 1)) == 0, "the count of turns may wrap round");
@@ -191,39 +133,64 @@ template <int STAGES> struct ring {
         fence_async_proxy();
     }
 
-    /* A new barrier counts the phase before its first as ended, so the first lap does not wait. */
+    /*
+     * A new barrier counts the phase before its first as ended, so the first lap does not wait.
+     * Traps after about 20 seconds. A count of tries would not do, as one may last for any time.
+     */
     __device__ __forceinline__ void wait_until_free(uint32_t turn) const
     {
-        wait_for_phase(empty(turn), ~(turn / STAGES) & 1);
+        uint64_t start = cycle_count();
+        while (!phase_has_ended(empty(turn), ~(turn / STAGES) & 1))
+            if ((cycle_count() - start) >> 35)
+                __trap();
     }
 
-    /* Waits for the buffer, and gives the barrier to which copies of `bytes` in all must report. */
-    __device__ __forceinline__ uint32_t acquire(uint32_t turn, int bytes) const
+    /* After the last turn, which was the one before this. */
+    __device__ __forceinline__ void wait_until_all_free(uint32_t turn) const
     {
-        wait_until_free(turn);
+#pragma unroll 1
+        for (int i = 0; i < STAGES; i++)
+            wait_until_free(turn + i);
+    }
+
+    /* Of a free buffer. Gives the barrier to which copies of `bytes` in all must report. */
+    __device__ __forceinline__ uint32_t expect(uint32_t turn, int bytes) const
+    {
         asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(full(turn)),
                      "r"(bytes)
                      : "memory");
         return full(turn);
     }
 
+    __device__ __forceinline__ uint32_t acquire(uint32_t turn, int bytes) const
+    {
+        wait_until_free(turn);
+        return expect(turn, bytes);
+    }
+
     __device__ __forceinline__ void wait_until_full(uint32_t turn) const
     {
-        wait_for_phase(full(turn), turn / STAGES & 1);
+        while (!phase_has_ended(full(turn), turn / STAGES & 1))
+            continue;
     }
 
+    /* By a whole warp, which counts as one. */
     __device__ __forceinline__ void release(uint32_t turn) const
     {
-        asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(empty(turn)) : "memory");
+        if (threadIdx.x % 32 == 0)
+            asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(empty(turn)) : "memory");
     }
 
-    /* To the same ring in a block of this cluster, which must still be running. */
-    __device__ __forceinline__ void release_to(int block, uint32_t turn) const
+    /* The same, to this ring in each block of a cluster of BLOCKS. They must still be running. */
+    template <int BLOCKS> __device__ __forceinline__ void release_to_all(uint32_t turn) const
     {
-        asm volatile("{.reg .b32 remote; mapa.shared::cluster.u32 remote, %0, %1; "
-                     "mbarrier.arrive.shared::cluster.b64 _, [remote];}" ::"r"(empty(turn)),
-                     "r"(block)
-                     : "memory");
+        if (BLOCKS == 1)
+            release(turn);
+        else if (threadIdx.x % 32 < BLOCKS)
+            asm volatile("{.reg .b32 remote; mapa.shared::cluster.u32 remote, %0, %1; "
+                         "mbarrier.arrive.shared::cluster.b64 _, [remote];}" ::"r"(empty(turn)),
+                         "r"(threadIdx.x % 32)
+                         : "memory");
     }
 };
 
@@ -283,6 +250,41 @@ CM_DEVICE void store_matrices(uint32_t address, const uint32_t (&from)[4])
     asm volatile("stmatrix.sync.aligned.x4.m8n8.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(address),
                  "r"(from[0]), "r"(from[1]), "r"(from[2]), "r"(from[3])
                  : "memory");
+}
+
+/* The address that a lane gives for the 16 x 16 block at the left of these 16 rows of a panel. */
+CM_DEVICE uint32_t lane_address(uint32_t rows)
+{
+    return panel{rows}.at(threadIdx.x % 16, threadIdx.x % 32 / 16);
+}
+
+/*
+ * A warp rounds its 16 rows of sums and has TMA store them, through STAGING_BYTES of its own, which
+ * hold two panels. It must wait_for_stores before it exits.
+ */
+static const int WARP_ROWS = 16, STAGING_BYTES = 2 * WARP_ROWS * PANEL_ROW_BYTES;
+
+template <cm_dtype DTYPE, int N>
+CM_DEVICE void store_sums(const CUtensorMap &map, int row, int column, const float (&sums)[N][4],
+                          uint32_t staging)
+{
+#pragma unroll
+    for (int p = 0; p < N / 8; p++) {
+        uint32_t rows = staging + p % 2 * (STAGING_BYTES / 2);
+        wait_for_stores<N / 8 % 2 ? 0 : 1>();
+        __syncwarp();
+#pragma unroll
+        for (int j = 0; j < PANEL / 16; j++) {
+            const float *left = sums[8 * p + 2 * j], *right = sums[8 * p + 2 * j + 1];
+            store_matrices(panel::block(lane_address(rows), 0, j),
+                           {pack<DTYPE>(left[0], left[1]), pack<DTYPE>(left[2], left[3]),
+                            pack<DTYPE>(right[0], right[1]), pack<DTYPE>(right[2], right[3])});
+        }
+        fence_async_proxy();
+        __syncwarp();
+        if (elected())
+            store_panel(map, row, column + p * PANEL, rows);
+    }
 }
 
 /* Where a product finds an operand in shared memory. */
