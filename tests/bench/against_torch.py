@@ -22,7 +22,7 @@ SECONDS = 0.3
 PAIRS = [
     pair
     for path in sorted(SOURCE.glob("tests/bench/torch/*.py"))
-    for pair in runpy.run_path(path)["PAIRS"]
+    for pair in runpy.run_path(str(path))["PAIRS"]
 ]
 
 
