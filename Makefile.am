@@ -22,10 +22,11 @@ nobase_dist_pkgdata_DATA =
 
 # For the product's own code; the emulator needs none of it.
 PRODUCT_CPPFLAGS = $(AM_CPPFLAGS) -DCM_DATADIR='"$(pkgdatadir)"' $(MPI_CFLAGS) $(HDF5_CFLAGS) \
-	$(CBLAS_CFLAGS) $(YAML_CFLAGS) $(JANSSON_CFLAGS) $(HWLOC_CFLAGS) $(NCCL_CFLAGS) $(CUDA_CFLAGS)
+	$(CBLAS_CFLAGS) $(YAML_CFLAGS) $(JANSSON_CFLAGS) $(HWLOC_CFLAGS) $(NCCL_CFLAGS) $(CUDNN_CFLAGS) \
+	$(CUDA_CFLAGS)
 PRODUCT_CFLAGS = $(AM_CFLAGS) $(OPENMP_CFLAGS)
 PRODUCT_LIBS = libclustermark.a $(SIMD_ARCHIVES) $(HDF5_LIBS) $(CBLAS_LIBS) $(YAML_LIBS) \
-	$(JANSSON_LIBS) $(HWLOC_LIBS) $(NCCL_LIBS) $(CUDA_LIBS) $(MPI_LIBS) $(OPENMP_CFLAGS)
+	$(JANSSON_LIBS) $(HWLOC_LIBS) $(NCCL_LIBS) $(CUDNN_LDFLAGS) $(CUDA_LIBS) $(MPI_LIBS) $(OPENMP_CFLAGS)
 
 # All but main(), so that tests and benchmarks link the same objects as the program.
 noinst_LIBRARIES += libclustermark.a
@@ -83,5 +84,5 @@ include $(srcdir)/bundle/Makefile.am
 # Other people's headers count as the system's, so that only ours are linted.
 print-lint-flags:
 	@echo -D_GNU_SOURCE= -DCM_DATADIR="'\"\"'" $(patsubst -I%,-isystem %,$(MPI_CFLAGS) \
-		$(HDF5_CFLAGS) $(CBLAS_CFLAGS) $(NCCL_CFLAGS) $(CUDA_CFLAGS))
+		$(HDF5_CFLAGS) $(CBLAS_CFLAGS) $(NCCL_CFLAGS) $(CUDNN_CFLAGS) $(CUDA_CFLAGS))
 .PHONY: print-lint-flags

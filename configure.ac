@@ -57,6 +57,7 @@ AS_IF([test $have_hwloc = yes], [AC_DEFINE([HAVE_HWLOC], [1], [hwloc 2.1 or late
 another one with HWLOC_CFLAGS and HWLOC_LIBS])])
 
 CM_CUDA
+CM_CUDNN
 CM_EMULATOR
 
 AC_ARG_WITH([cmocka], [AS_HELP_STRING([--with-cmocka], [unit tests @<:@default: if found@:>@])])
@@ -84,6 +85,7 @@ AC_MSG_NOTICE([clustermark $PACKAGE_VERSION
   hwloc       $have_hwloc
   CUDA        $cuda_summary
   NCCL        $nccl_summary
+  cuDNN       $cudnn_summary
   emulator    $emulator_summary
   Python      $python_summary
   unit tests  $have_cmocka])

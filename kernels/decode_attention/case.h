@@ -1,0 +1,22 @@
+/* The state of a decode_attention case, which the workload and its verifier share. */
+#ifndef CM_DECODE_CASE_H
+#define CM_DECODE_CASE_H
+
+#include "kernels/decode_attention/decode.h"
+
+struct cm_decode_case {
+    struct cm_decode_layout layout;
+    struct cm_buffer *q, *k, *v, *table, *schedule, *out, *lse, *workspace;
+    /* Over the whole cache, though the slots that hold no key are then poisoned. */
+    struct cm_pattern k_pattern, v_pattern;
+    int32_t *lengths, *pages; /* on the host; `pages` is the table */
+    int verifications;
+};
+
+/*
+ * Checks that every element is finite and that every row of `out` is mirrored, as V's rows are,
+ * and compares sampled rows with float64. docs/decode-attention.md gives the smallest error seen.
+ */
+void cm_decode_verify(struct cm_case *, struct cm_decode_case *);
+
+#endif

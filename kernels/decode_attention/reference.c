@@ -1,0 +1,169 @@
+/* The verifier: a plain softmax in float64, from the patterns, the lengths and the page table. */
+#include "kernels/decode_attention/case.h"
+
+#include <math.h>
+
+enum { WIDEST = 128, ROWS_AT_ONCE = 8 };
+/* Samples are drawn until they hold so many keys, counted once for each ROWS_AT_ONCE queries. */
+enum { SAMPLED_KEYS = 1 << 16 };
+
+struct row {
+    double q[WIDEST], out[WIDEST];
+    double sum, squares; /* of the weights */
+};
+
+struct check {
+    struct cm_case *c;
+    const struct cm_decode_case *s;
+    int64_t group, longest;          /* the latter is a request */
+    double lse_limit, element_limit; /* absolute, and relative to the row's scale or the element */
+    int64_t keys_done;
+};
+
+static void generate(const struct cm_pattern *pattern, int64_t row, int64_t width, double *values)
+{
+    for (int64_t d = 0; d < width; d++)
+        values[d] = cm_pattern_value(pattern, row * width + d);
+}
+
+/* No score is beyond 4 sqrt(head_dim), so float64 needs no running maximum. */
+static void attend(const struct cm_decode_case *s, int64_t request, int64_t kv_head,
+                   struct row *rows, int64_t count)
+{
+    const struct cm_decode *p = &s->layout.problem;
+    double key[WIDEST], value[WIDEST];
+    for (int64_t j = 0; j < s->lengths[request]; j++) {
+        int64_t page = s->pages[request * p->table_width + j / p->page_size];
+        int64_t slot = (page * p->kv_heads + kv_head) * p->page_size + j % p->page_size;
+        generate(&s->k_pattern, slot, p->head_dim, key);
+        generate(&s->v_pattern, slot, p->head_dim, value);
+        for (struct row *row = rows; row < rows + count; row++) {
+            double dot = 0;
+#pragma omp simd reduction(+ : dot)
+            for (int64_t d = 0; d < p->head_dim; d++)
+                dot += row->q[d] * key[d];
+            double weight = exp(dot / sqrt((double)p->head_dim));
+            row->sum += weight;
+            row->squares += weight * weight;
+#pragma omp simd
+            for (int64_t d = 0; d < p->head_dim; d++)
+                row->out[d] += weight * value[d];
+        }
+    }
+}
+
+static bool compare(const struct check *check, int64_t query, const struct row *row)
+{
+    const struct cm_decode_case *s = check->s;
+    int64_t width = s->layout.problem.head_dim;
+    /* The root mean square that these weights give an element. */
+    double scale = sqrt(row->squares / 3) / row->sum, out[WIDEST], lse;
+    cm_read(check->c, s->out, query * width, width, out);
+    for (int64_t d = 0; d < width; d++) {
+        double expected = row->out[d] / row->sum;
+        double error = fabs(out[d] - expected) / fmax(scale, fabs(expected));
+        cm_error_norms(check->c, error, check->element_limit);
+        if (!(error <= check->element_limit)) {
+            cm_wrong(check->c, s->out, query * width + d, expected, out[d]);
+            return false;
+        }
+    }
+    cm_read(check->c, s->lse, query, 1, &lse);
+    if (fabs(lse - log(row->sum)) <= check->lse_limit)
+        return true;
+    cm_wrong(check->c, s->lse, query, log(row->sum), lse);
+    return false;
+}
+
+/* All the queries of one request that share a KV head. Groups are numbered through the batch. */
+static bool check_group(struct check *check, int64_t index)
+{
+    const struct cm_decode_case *s = check->s;
+    const struct cm_decode *p = &s->layout.problem;
+    int64_t request = index / p->kv_heads, end = (index + 1) * check->group;
+    for (int64_t first = index * check->group; first < end; first += ROWS_AT_ONCE) {
+        int64_t count = end - first < ROWS_AT_ONCE ? end - first : ROWS_AT_ONCE;
+        struct row rows[ROWS_AT_ONCE] = {0};
+        for (int64_t i = 0; i < count; i++)
+            generate(&s->q->pattern, first + i, p->head_dim, rows[i].q);
+        attend(s, request, index % p->kv_heads, rows, count);
+        check->keys_done += s->lengths[request];
+        for (int64_t i = 0; i < count; i++)
+            if (!compare(check, first + i, &rows[i]))
+                return false;
+    }
+    return true;
+}
+
+/* The first element of a row that is not finite or not its mirror image's negative, or -1. */
+static int64_t unmirrored(const double *out, int64_t width, double limit)
+{
+    double squares = 0;
+    for (int64_t d = 0; d < width; d++) {
+        if (!isfinite(out[d]))
+            return d;
+        squares += out[d] * out[d];
+    }
+    double scale = sqrt(squares / (double)width);
+    for (int64_t d = 0; d < width / 2; d++)
+        if (!(fabs(out[d] + out[width - 1 - d]) < 2 * limit * fmax(scale, fabs(out[d]))))
+            return d;
+    return -1;
+}
+
+static bool check_every_row(struct check *check)
+{
+    const struct cm_decode_case *s = check->s;
+    int64_t heads = s->layout.problem.heads, width = s->layout.problem.head_dim;
+    double *out = cm_host_alloc(check->c, heads * width, sizeof *out);
+    double *lse = cm_host_alloc(check->c, heads, sizeof *lse);
+    for (int64_t query = 0; out && lse && query < s->lse->count; query++) {
+        if (query % heads == 0) {
+            cm_read(check->c, s->out, query * width, heads * width, out);
+            cm_read(check->c, s->lse, query, heads, lse);
+        }
+        const double *row = out + query % heads * width;
+        int64_t d = unmirrored(row, width, check->element_limit);
+        if (d < 0 && isfinite(lse[query % heads]))
+            continue;
+        /* The reference tells which of a pair is the wrong one. */
+        if (check_group(check, query / check->group) && d >= 0)
+            cm_wrong(check->c, s->out, query * width + d, -row[width - 1 - d], row[d]);
+        return false;
+    }
+    return out && lse;
+}
+
+static void set_limits(struct check *check)
+{
+    const struct cm_decode_case *s = check->s;
+    enum cm_dtype dtype = s->layout.problem.dtype;
+    for (int64_t request = 0; request < s->layout.problem.batch; request++)
+        if (s->lengths[request] > s->lengths[check->longest])
+            check->longest = request;
+    double keys = s->lengths[check->longest];
+    check->lse_limit = check->element_limit = 0x1p-24 * (256 + 8 * sqrt(keys));
+    /* Weights and results are rounded to the type, and tensor cores truncate their sums. */
+    if (dtype != CM_FP32)
+        check->element_limit += ldexp(5, -cm_dtype_bits(dtype)) + 0x1p-24 * keys / 2;
+}
+
+void cm_decode_verify(struct cm_case *c, struct cm_decode_case *s)
+{
+    const struct cm_decode *p = &s->layout.problem;
+    struct check check = {c, s, p->heads / p->kv_heads};
+    int64_t groups = p->batch * p->kv_heads;
+    uint64_t key = s->q->pattern.key + ++s->verifications;
+    set_limits(&check);
+    bool ok = check_every_row(&check) && check_group(&check, groups - 1);
+    int64_t of_longest = check.longest * p->kv_heads;
+    if (ok && of_longest != groups - 1)
+        ok = check_group(&check, of_longest);
+    /* A prime step, beyond any count of groups, reaches each once. */
+    uint64_t start = cm_hash(key, 0) % groups, step = 2654435761;
+    for (int64_t i = 0; ok && i < groups && (i == 0 || check.keys_done < SAMPLED_KEYS); i++) {
+        int64_t index = (int64_t)((start + i * step) % groups);
+        if (index != groups - 1 && index != of_longest)
+            ok = check_group(&check, index);
+    }
+}
