@@ -120,7 +120,7 @@ static const char *const measured_headings[] = {
 static void add_measurements(struct cm_grid *grid, const struct cm_summary_row *row)
 {
     /* A product's bytes per second say little, and the line is long. */
-    bool compute_bound = row->flops > row->bytes;
+    bool compute_bound = row->flops > 16 * row->bytes;
     add_word(grid, cm_si_word(row->time_s, "s"));
     add_percent(grid, row->time_ci, 1);
     add_word(grid, cm_si_word(row->flops_per_s, ""));
