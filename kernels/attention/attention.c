@@ -36,6 +36,12 @@ static struct cm_buffer *input(struct cm_case *c, const struct cm_attention_case
     return cm_input(c, name, a->problem.dtype, cm_product(held->count, width), pattern);
 }
 
+static struct cm_buffer *result(struct cm_case *c, const struct cm_attention_case *a,
+                                const char *name, enum cm_dtype dtype, int64_t count)
+{
+    return a->prepares ? cm_prepared(c, name, dtype, count) : cm_output(c, name, dtype, count);
+}
+
 static void declare_tensors(struct cm_case *c, struct cm_attention_case *a)
 {
     const struct cm_attention *p = &a->problem;
@@ -50,15 +56,15 @@ static void declare_tensors(struct cm_case *c, struct cm_attention_case *a)
     a->q = input(c, a, "Q", q, cm_product(rows, p->head_dim));
     a->k = input(c, a, "K", cm_pattern(c, CM_UNIFORM, p->dtype, 1), kv_width);
     a->v = input(c, a, "V", v, kv_width);
-    a->out = cm_output(c, "out", p->dtype, a->q->count);
-    a->lse = cm_output(c, "lse", CM_FP32, cm_product(a->positions.count, rows));
+    a->out = result(c, a, "out", p->dtype, a->q->count);
+    a->lse = result(c, a, "lse", CM_FP32, cm_product(a->positions.count, rows));
     a->workspace =
         cm_scratch(c, "workspace", CM_FP32,
                    a->impl->workspace_bytes ? a->impl->workspace_bytes(p, c->info) / 4 : 0);
 }
 
-bool cm_attention_plan(struct cm_case *c, struct cm_attention_case *a, struct cm_positions held,
-                       int sharers)
+bool cm_attention_declare(struct cm_case *c, struct cm_attention_case *a, struct cm_positions held,
+                          int sharers)
 {
     const struct cm_attention *p = &a->problem;
     a->impl = (const struct cm_attention_impl *)c->impl;
@@ -81,7 +87,12 @@ bool cm_attention_plan(struct cm_case *c, struct cm_attention_case *a, struct cm
     double bytes =
         rows * (2 * ((double)p->heads + p->kv_heads) * p->head_dim * size + 4.0 * p->heads);
     c->work = (struct cm_work){flops / sharers, bytes / sharers, p->dtype};
+    return true;
+}
 
+bool cm_attention_supported(struct cm_case *c, const struct cm_attention_case *a)
+{
+    const struct cm_attention *p = &a->problem;
     struct cm_error why = {0};
     if (p->head_dim != 64 && p->head_dim != 128)
         cm_error_set(&why, "head_dim is %" PRId64 "; the kernels have 64 and 128", p->head_dim);
@@ -93,8 +104,30 @@ bool cm_attention_plan(struct cm_case *c, struct cm_attention_case *a, struct cm
     return false;
 }
 
+bool cm_attention_plan(struct cm_case *c, struct cm_attention_case *a, struct cm_positions held,
+                       int sharers)
+{
+    return cm_attention_declare(c, a, held, sharers) && cm_attention_supported(c, a);
+}
+
 void cm_attention_setup(struct cm_case *c, struct cm_attention_case *a)
 {
     if (a->impl->plan)
         a->plan = a->impl->plan(c, &a->problem);
+}
+
+void cm_attention_enqueue(struct cm_case *c, const struct cm_attention_case *a)
+{
+    struct cm_attention_operands operands = {
+        .q = cm_at(c, a->q, 0),
+        .k = cm_at(c, a->k, 0),
+        .v = cm_at(c, a->v, 0),
+        .out = cm_at(c, a->out, 0),
+        .lse = cm_at(c, a->lse, 0),
+        .queries = a->problem.seq,
+        .keys = a->problem.seq,
+        .causal = a->problem.causal,
+        .finished = a->problem.seq,
+    };
+    a->impl->launch(a->plan, c->stream, &a->problem, &operands, cm_at(c, a->workspace, 0));
 }

@@ -44,7 +44,7 @@ struct cm_attention_impl {
     void *(*plan)(struct cm_case *, const struct cm_attention *);
     void (*launch)(void *plan, struct cm_stream *, const struct cm_attention *,
                    const struct cm_attention_operands *, void *workspace);
-    const struct cm_attention_backward *backward; /* NULL if it has no backward pass */
+    const struct cm_attention_backward *backward; /* see backward.h; NULL if it has none */
 };
 
 extern const struct cm_attention_impl cm_attention_simd, cm_attention_mma, cm_attention_wgmma,
@@ -84,6 +84,7 @@ struct cm_attention_case {
     struct cm_buffer *q, *k, *v, *out, *lse, *workspace;
     void *plan;
     int verifications;
+    bool prepares; /* set before planning: `out` and `lse` are inputs, which `setup` fills */
 };
 
 /*
@@ -92,12 +93,19 @@ struct cm_attention_case {
  */
 bool cm_attention_plan(struct cm_case *, struct cm_attention_case *, struct cm_positions,
                        int sharers);
+/* Its two halves: all but asking the implementation, and that. */
+bool cm_attention_declare(struct cm_case *, struct cm_attention_case *, struct cm_positions,
+                          int sharers);
+bool cm_attention_supported(struct cm_case *, const struct cm_attention_case *);
+
 void cm_attention_setup(struct cm_case *, struct cm_attention_case *);
+/* One launch, on a rank that holds the whole sequence. */
+void cm_attention_enqueue(struct cm_case *, const struct cm_attention_case *);
 
 /*
  * Checks that every element is finite and that every row of `out` is mirrored, as V's rows are,
- * and compares sampled rows with float64. docs/method.md gives the smallest error that it sees.
+ * and compares sampled rows with float64. docs/attention.md gives the smallest error that it sees.
  */
-void cm_attention_verify(struct cm_case *, struct cm_attention_case *);
+bool cm_attention_verify(struct cm_case *, struct cm_attention_case *);
 
 #endif

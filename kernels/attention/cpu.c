@@ -24,9 +24,35 @@ static void launch(void *plan, struct cm_stream *stream, const struct cm_attenti
                   sizeof call);
 }
 
+static int64_t backward_workspace_bytes(const struct cm_attention *problem,
+                                        const struct cm_device_info *info)
+{
+    int64_t rows = cm_product(cm_product(problem->seq, problem->batch), problem->heads);
+    int64_t threads_bytes = workspace_bytes(problem, info);
+    return rows > (INT64_MAX - threads_bytes) / 4 ? INT64_MAX : threads_bytes + 4 * rows;
+}
+
+static void launch_backward(void *plan, struct cm_stream *stream,
+                            const struct cm_attention *problem,
+                            const struct cm_attention_backward_operands *operands, void *workspace)
+{
+    (void)plan;
+    const struct cm_device_info *info = &stream->device->info;
+    struct cm_attention_backward_call call = {
+        *problem, *operands, workspace, (float *)workspace + workspace_bytes(problem, info) / 4};
+    cm_cpu_launch(stream, CM_ISA_SELECT(cm_attention_backward_cpu, info->isa), &call, sizeof call);
+}
+
+static const struct cm_attention_backward backward = {
+    .repeatable = true,
+    .workspace_bytes = backward_workspace_bytes,
+    .launch = launch_backward,
+};
+
 const struct cm_attention_impl cm_attention_simd = {
     .impl = {"simd", CM_CPU, .repeatable = true},
     .supports = supports,
     .workspace_bytes = workspace_bytes,
     .launch = launch,
+    .backward = &backward,
 };

@@ -6,7 +6,7 @@
  * At head size 128 it uses all 255 registers: after any change, run the test for spills.
  */
 extern "C" {
-#include "kernels/attention/attention.h"
+#include "kernels/attention/backward.h"
 }
 #include "kernels/tile.cuh"
 
@@ -328,4 +328,4 @@ static void launch(void *, cm_stream *stream, const cm_attention *p, const cm_at
 }
 
 const cm_attention_impl cm_attention_mma = {
-    {"mma", CM_CUDA, NULL, NULL, true}, supports, NULL, plan, launch, NULL};
+    {"mma", CM_CUDA, NULL, NULL, true}, supports, NULL, plan, launch, &cm_attention_mma_backward};

@@ -1,196 +1,166 @@
-/* The attention verifier: the plain three-step softmax in float64, from the inputs' patterns. */
-#include "kernels/attention/attention.h"
+#include "kernels/attention/reference.h"
 
 #include <math.h>
 
-enum { SAMPLED_HEADS = 8, SAMPLED_ROWS = 16, WIDEST = 128, SLAB_ELEMENTS = 1 << 20 };
-
-struct row {
-    int64_t held, keys; /* its place among this rank's positions, and how many keys it sees */
-    double q[WIDEST], out[WIDEST], lse;
-    double scale; /* the root mean square that its weights give an element of `out` */
-    double *weights;
-};
-
-static int64_t keys_seen(const struct cm_attention_case *a, int64_t held)
+static void generate(const struct cm_attention_source *s, enum cm_attention_input input,
+                     int64_t row, double *values)
 {
-    const struct cm_positions *p = &a->positions;
-    int64_t position = held < p->early ? p->start + held : p->late + held - p->early;
-    return a->problem.causal ? position + 1 : a->problem.seq;
-}
-
-/* What fp32 arithmetic over so many keys may leave in a log-sum-exp. */
-static double lse_tolerance(int64_t keys)
-{
-    return 0x1p-24 * (256 + 32 * sqrt((double)keys));
-}
-
-/* Relative to the larger of a row's scale and the element. */
-static double out_tolerance(enum cm_dtype dtype, int64_t keys)
-{
-    if (dtype == CM_FP32)
-        return lse_tolerance(keys);
-    /* Weights and results are rounded to the type, and tensor cores truncate their sums. */
-    return lse_tolerance(keys) + ldexp(5, -cm_dtype_bits(dtype)) + 0x1p-24 * (double)keys / 2;
-}
-
-/* One position of one head of the whole sequence's K or V. */
-static void generate(const struct cm_attention *p, struct cm_pattern pattern, int64_t position,
-                     int64_t kv_head, double *values)
-{
-    pattern.offset = (position * p->batch * p->kv_heads + kv_head) * p->head_dim;
+    struct cm_pattern pattern = s->patterns[input];
+    pattern.offset = row * s->problem.head_dim;
     pattern.run = 0;
-    for (int64_t d = 0; d < p->head_dim; d++)
+    for (int64_t d = 0; d < s->problem.head_dim; d++)
         values[d] = cm_pattern_value(&pattern, d);
 }
 
-static void softmax(struct row *row)
+struct cm_attention_source cm_attention_source(const struct cm_attention_case *a,
+                                               const struct cm_buffer *dout)
 {
-    double largest = -INFINITY, sum = 0, squares = 0;
-    for (int64_t j = 0; j < row->keys; j++)
-        largest = fmax(largest, row->weights[j]);
-    for (int64_t j = 0; j < row->keys; j++)
-        sum += row->weights[j] = exp(row->weights[j] - largest);
-    for (int64_t j = 0; j < row->keys; j++) {
-        row->weights[j] /= sum;
-        squares += row->weights[j] * row->weights[j];
-    }
-    row->lse = largest + log(sum);
-    row->scale = sqrt(squares / 3);
+    struct cm_attention_source s = {
+        a->problem, {a->q->pattern, a->k->pattern, a->v->pattern}, generate};
+    if (dout)
+        s.patterns[CM_DOUT] = dout->pattern;
+    return s;
 }
 
-/* `head` counts through the batch. */
-static void attend(const struct cm_attention_case *a, int64_t head, struct row *rows)
+static int64_t query_row(const struct cm_attention *p, int64_t position, int64_t head)
 {
-    const struct cm_attention *p = &a->problem;
-    int64_t kv_head = head / (p->heads / p->kv_heads);
-    double values[WIDEST];
-    for (int64_t j = 0; j < p->seq; j++) {
-        generate(p, a->k->pattern, j, kv_head, values);
-        for (struct row *row = rows; row < rows + SAMPLED_ROWS; row++) {
-            double dot = 0;
-#pragma omp simd reduction(+ : dot)
-            for (int64_t d = 0; d < p->head_dim; d++)
-                dot += row->q[d] * values[d];
-            row->weights[j] = dot / sqrt((double)p->head_dim);
-        }
-    }
-    for (struct row *row = rows; row < rows + SAMPLED_ROWS; row++)
-        softmax(row);
-    for (int64_t j = 0; j < p->seq; j++) {
-        generate(p, a->v->pattern, j, kv_head, values);
-        for (struct row *row = rows; row < rows + SAMPLED_ROWS; row++) {
-            double weight = j < row->keys ? row->weights[j] : 0;
+    return position * p->batch * p->heads + head;
+}
+
+/* The row of K and V that a query head meets there. */
+static int64_t key_row(const struct cm_attention *p, int64_t position, int64_t head)
+{
+    return query_row(p, position, head) / (p->heads / p->kv_heads);
+}
+
+static double dot(const double *a, const double *b, int64_t width)
+{
+    double sum = 0;
+#pragma omp simd reduction(+ : sum)
+    for (int64_t d = 0; d < width; d++)
+        sum += a[d] * b[d];
+    return sum;
+}
+
+static void add(double *sum, double weight, const double *values, int64_t width)
+{
 #pragma omp simd
-            for (int64_t d = 0; d < p->head_dim; d++)
-                row->out[d] += weight * values[d];
+    for (int64_t d = 0; d < width; d++)
+        sum[d] += weight * values[d];
+}
+
+/* Gives the log-sum-exp. */
+static double softmax(double *weights, int64_t keys)
+{
+    double largest = -INFINITY, sum = 0;
+    for (int64_t j = 0; j < keys; j++)
+        largest = fmax(largest, weights[j]);
+    for (int64_t j = 0; j < keys; j++)
+        sum += weights[j] = exp(weights[j] - largest);
+    for (int64_t j = 0; j < keys; j++)
+        weights[j] /= sum;
+    return largest + log(sum);
+}
+
+void cm_reference_out(const struct cm_attention_source *s, int64_t head,
+                      struct cm_reference_row *rows, int count, double *weights)
+{
+    const struct cm_attention *p = &s->problem;
+    int64_t width = p->head_dim;
+    double values[CM_WIDEST_HEAD];
+    /* Until the weights are known, a row holds its query. */
+    for (int i = 0; i < count; i++)
+        s->read(s, CM_Q, query_row(p, rows[i].position, head), rows[i].values);
+    for (int64_t j = 0; j < p->seq; j++) {
+        s->read(s, CM_K, key_row(p, j, head), values);
+        for (int i = 0; i < count; i++)
+            weights[i * p->seq + j] = dot(rows[i].values, values, width) / sqrt((double)width);
+    }
+    for (int i = 0; i < count; i++) {
+        rows[i].lse = softmax(weights + i * p->seq, cm_keys_seen(p, rows[i].position));
+        memset(rows[i].values, 0, sizeof rows[i].values);
+    }
+    for (int64_t j = 0; j < p->seq; j++) {
+        s->read(s, CM_V, key_row(p, j, head), values);
+        for (int i = 0; i < count; i++) {
+            double weight = j < cm_keys_seen(p, rows[i].position) ? weights[i * p->seq + j] : 0;
+            add(rows[i].values, weight, values, width);
+            rows[i].squares += weight * weight / 3;
         }
     }
 }
 
-static bool compare_row(struct cm_case *c, const struct cm_attention_case *a, int64_t head,
-                        const struct row *row)
+double cm_reference_delta(const struct cm_attention_source *s, int64_t row, const double *out)
 {
-    const struct cm_attention *p = &a->problem;
-    int64_t index = row->held * p->batch * p->heads + head;
-    double out[WIDEST], lse, limit = out_tolerance(p->dtype, row->keys);
-    cm_read(c, a->out, index * p->head_dim, p->head_dim, out);
-    for (int64_t d = 0; d < p->head_dim; d++) {
-        double error = fabs(out[d] - row->out[d]) / fmax(row->scale, fabs(row->out[d]));
-        cm_error_norms(c, error, limit);
-        if (!(error <= limit)) {
-            cm_wrong(c, a->out, index * p->head_dim + d, row->out[d], out[d]);
-            return false;
+    double dout[CM_WIDEST_HEAD];
+    s->read(s, CM_DOUT, row, dout);
+    return dot(dout, out, s->problem.head_dim);
+}
+
+/* A query's Q and dOut, or a key's K and V. */
+struct side {
+    double scored[CM_WIDEST_HEAD], carried[CM_WIDEST_HEAD];
+    double scored_square, carried_square; /* means */
+    int64_t position, row;
+};
+
+static void read_side(const struct cm_attention_source *s, bool query, int64_t position,
+                      int64_t head, struct side *side)
+{
+    int64_t width = s->problem.head_dim;
+    side->position = position;
+    side->row = (query ? query_row : key_row)(&s->problem, position, head);
+    s->read(s, query ? CM_Q : CM_K, side->row, side->scored);
+    s->read(s, query ? CM_DOUT : CM_V, side->row, side->carried);
+    side->scored_square = dot(side->scored, side->scored, width) / width;
+    side->carried_square = dot(side->carried, side->carried, width) / width;
+}
+
+/* Adds what one query and one key give to a row of the gradient of `input`. */
+static void add_pair(const struct cm_attention *p, const struct cm_row_totals *totals,
+                     enum cm_attention_input input, const struct side *query,
+                     const struct side *key, struct cm_reference_row *row)
+{
+    if (key->position >= cm_keys_seen(p, query->position))
+        return;
+    int64_t width = p->head_dim;
+    double scale = 1 / sqrt((double)width);
+    double weight = exp(dot(query->scored, key->scored, width) * scale - totals[query->row].lse);
+    if (input == CM_V) {
+        add(row->values, weight, query->carried, width);
+        row->squares += weight * weight * query->carried_square;
+        row->underflow_squares += query->carried_square;
+        return;
+    }
+    const struct side *other = input == CM_Q ? key : query;
+    double excess = dot(query->carried, key->carried, width) - totals[query->row].delta;
+    double square = other->scored_square * scale * scale;
+    add(row->values, weight * excess * scale, other->scored, width);
+    row->squares += weight * weight * excess * excess * square;
+    row->dot_squares += weight * weight * square;
+    row->underflow_squares += (1 + excess * excess) * square;
+}
+
+void cm_reference_gradient(const struct cm_attention_source *s, const struct cm_row_totals *totals,
+                           enum cm_attention_input input, int64_t head,
+                           struct cm_reference_row *rows, int count)
+{
+    const struct cm_attention *p = &s->problem;
+    bool of_q = input == CM_Q;
+    int64_t group = of_q ? 1 : p->heads / p->kv_heads, lowest = p->seq, highest = 0;
+    struct side own[CM_MOST_GRADIENT_ROWS], other;
+    for (int i = 0; i < count; i++) {
+        read_side(s, of_q, rows[i].position, head * group, &own[i]);
+        lowest = rows[i].position < lowest ? rows[i].position : lowest;
+        highest = rows[i].position > highest ? rows[i].position : highest;
+    }
+    int64_t first = p->causal && !of_q ? lowest : 0, end = of_q ? cm_keys_seen(p, highest) : p->seq;
+    for (int64_t query_head = head * group; query_head < (head + 1) * group; query_head++) {
+        for (int64_t position = first; position < end; position++) {
+            read_side(s, !of_q, position, query_head, &other);
+            for (int i = 0; i < count; i++)
+                add_pair(p, totals, input, of_q ? &own[i] : &other, of_q ? &other : &own[i],
+                         &rows[i]);
         }
     }
-    cm_read(c, a->lse, index, 1, &lse);
-    if (fabs(lse - row->lse) <= lse_tolerance(row->keys))
-        return true;
-    cm_wrong(c, a->lse, index, row->lse, lse);
-    return false;
-}
-
-/* Checks rows of one head: `chosen`, those at the ends of the rank's positions, and random ones. */
-static bool check_head(struct cm_case *c, const struct cm_attention_case *a, int64_t head,
-                       int64_t chosen, double *weights)
-{
-    const struct cm_attention *p = &a->problem;
-    const struct cm_positions *held = &a->positions;
-    int64_t fixed[] = {chosen, 0, held->count - 1, held->early - 1, held->early % held->count};
-    struct row rows[SAMPLED_ROWS];
-    for (int i = 0; i < SAMPLED_ROWS; i++) {
-        uint64_t random = cm_hash(cm_hash(a->q->pattern.key + a->verifications, head), i);
-        struct row *row = &rows[i];
-        *row = (struct row){i < 5 ? fixed[i] : (int64_t)(random % held->count)};
-        row->keys = keys_seen(a, row->held);
-        row->weights = weights + i * p->seq;
-        int64_t first = (row->held * p->batch * p->heads + head) * p->head_dim;
-        for (int64_t d = 0; d < p->head_dim; d++)
-            row->q[d] = cm_pattern_value(&a->q->pattern, first + d);
-    }
-    attend(a, head, rows);
-    for (int i = 0; i < SAMPLED_ROWS; i++)
-        if (!compare_row(c, a, head, &rows[i]))
-            return false;
-    return true;
-}
-
-/* The first element of a row that is not finite or not its mirror image's negative, or -1. */
-static int64_t unmirrored(const double *out, int64_t width, double tolerance)
-{
-    double squares = 0;
-    for (int64_t d = 0; d < width; d++) {
-        if (!isfinite(out[d]))
-            return d;
-        squares += out[d] * out[d];
-    }
-    double scale = sqrt(squares / width);
-    for (int64_t d = 0; d < width / 2; d++) {
-        double size = fabs(out[d]) > scale ? fabs(out[d]) : scale;
-        if (!(fabs(out[d] + out[width - 1 - d]) < 2 * tolerance * size))
-            return d;
-    }
-    return -1;
-}
-
-static bool check_every_row(struct cm_case *c, const struct cm_attention_case *a, double *weights)
-{
-    const struct cm_attention *p = &a->problem;
-    int64_t heads = p->batch * p->heads, width = p->head_dim, step = SLAB_ELEMENTS / width;
-    step = step < a->lse->count ? step : a->lse->count;
-    double *out = cm_host_alloc(c, step * width, sizeof *out);
-    double *lse = cm_host_alloc(c, step, sizeof *lse);
-    for (int64_t first = 0; out && lse && first < a->lse->count; first += step) {
-        int64_t count = step < a->lse->count - first ? step : a->lse->count - first;
-        cm_read(c, a->out, first * width, count * width, out);
-        cm_read(c, a->lse, first, count, lse);
-        for (int64_t i = 0; i < count; i++) {
-            int64_t row = first + i;
-            int64_t d = unmirrored(out + i * width, width,
-                                   out_tolerance(p->dtype, keys_seen(a, row / heads)));
-            if (d < 0 && isfinite(lse[i]))
-                continue;
-            /* The reference tells which of a pair is the wrong one. */
-            if (check_head(c, a, row % heads, row / heads, weights))
-                cm_wrong(c, a->out, row * width + d, -out[(i + 1) * width - 1 - d],
-                         out[i * width + d]);
-            return false;
-        }
-    }
-    return out && lse;
-}
-
-void cm_attention_verify(struct cm_case *c, struct cm_attention_case *a)
-{
-    int64_t heads = a->problem.batch * a->problem.heads;
-    double *weights = cm_host_alloc(c, SAMPLED_ROWS * a->problem.seq, sizeof *weights);
-    bool ok = weights && check_every_row(c, a, weights);
-    for (int64_t i = 0; ok && i < heads && i < SAMPLED_HEADS; i++) {
-        uint64_t random = cm_hash(a->k->pattern.key + a->verifications, i);
-        int64_t head = heads <= SAMPLED_HEADS || i == 0 ? i
-                       : i == 1                         ? heads - 1
-                                                        : (int64_t)(random % heads);
-        ok = check_head(c, a, head, a->positions.count / 2, weights);
-    }
-    a->verifications++;
 }

@@ -1,49 +1,63 @@
-#include "kernels/attention/attention.h"
+#include "kernels/attention/backward.h"
 
-static const struct cm_param params[] = {CM_ATTENTION_PARAMS("1", "2", "2048", "8192"), {0}};
+static const char *const passes[] = {"forward", "backward", NULL};
+
+static const struct cm_param params[] = {
+    CM_ATTENTION_PARAMS("1", "2", "2048", "8192"),
+    {"pass", CM_CHOICE, "forward", NULL, "backward: the gradients of Q, K and V", passes},
+    {0},
+};
 
 static void plan(struct cm_case *c)
 {
+    struct cm_attention_backward_case *b = c->state;
     int64_t seq = cm_param(c, "seq");
-    cm_attention_plan(c, c->state, (struct cm_positions){.count = seq, .early = seq}, 1);
+    if (cm_param(c, "pass"))
+        cm_attention_backward_plan(c, b);
+    else
+        cm_attention_plan(c, &b->forward, (struct cm_positions){.count = seq, .early = seq}, 1);
     c->checksums = CM_SOME_CHECKSUMS;
 }
 
 static void setup(struct cm_case *c)
 {
-    cm_attention_setup(c, c->state);
+    struct cm_attention_backward_case *b = c->state;
+    if (b->dout)
+        cm_attention_backward_setup(c, b);
+    else
+        cm_attention_setup(c, &b->forward);
 }
 
 static void enqueue(struct cm_case *c)
 {
-    const struct cm_attention_case *a = c->state;
-    struct cm_attention_operands operands = {
-        .q = cm_at(c, a->q, 0),
-        .k = cm_at(c, a->k, 0),
-        .v = cm_at(c, a->v, 0),
-        .out = cm_at(c, a->out, 0),
-        .lse = cm_at(c, a->lse, 0),
-        .queries = a->problem.seq,
-        .keys = a->problem.seq,
-        .causal = a->problem.causal,
-        .finished = a->problem.seq,
-    };
-    a->impl->launch(a->plan, c->stream, &a->problem, &operands, cm_at(c, a->workspace, 0));
+    const struct cm_attention_backward_case *b = c->state;
+    const struct cm_attention_case *a = &b->forward;
+    if (b->dout) {
+        struct cm_attention_backward_operands operands = cm_attention_backward_whole(c, b);
+        a->impl->backward->launch(b->plan, c->stream, &a->problem, &operands,
+                                  cm_at(c, b->workspace, 0));
+    } else {
+        cm_attention_enqueue(c, a);
+    }
 }
 
 static void verify(struct cm_case *c)
 {
-    cm_attention_verify(c, c->state);
+    struct cm_attention_backward_case *b = c->state;
+    if (b->dout)
+        cm_attention_backward_verify(c, b);
+    else
+        cm_attention_verify(c, &b->forward);
 }
 
 const struct cm_workload cm_attention_workload = {
     .name = "attention",
-    .summary = "attention's forward pass, tiled, with an online softmax",
+    .summary = "attention's forward or backward pass, tiled, in memory linear in seq",
     .kind = CM_SINGLE_DEVICE,
     .params = params,
     .impls = cm_attention_impls,
     .sampled = true,
-    .state_bytes = sizeof(struct cm_attention_case),
+    .state_bytes = sizeof(struct cm_attention_backward_case),
     .plan = plan,
     .setup = setup,
     .enqueue = enqueue,

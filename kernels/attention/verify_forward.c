@@ -1,0 +1,83 @@
+/* The forward pass's verifier. */
+#include "kernels/attention/verify.h"
+
+static int64_t position_of(const struct cm_attention_case *a, int64_t held)
+{
+    const struct cm_positions *p = &a->positions;
+    return held < p->early ? p->start + held : p->late + held - p->early;
+}
+
+/* Relative to the larger of a row's scale and the element. Weights and results are rounded. */
+static double out_tolerance(const struct cm_attention_case *a, int64_t held)
+{
+    return cm_sum_tolerance(a->problem.dtype, cm_keys_seen(&a->problem, position_of(a, held)), 5);
+}
+
+static bool compare_row(struct cm_case *c, const struct cm_attention_case *a, int64_t head,
+                        int64_t held, const struct cm_reference_row *row)
+{
+    const struct cm_attention *p = &a->problem;
+    int64_t index = held * p->batch * p->heads + head;
+    double lse;
+    if (!cm_compare_row(c, a->out, index, p->head_dim, row->values, sqrt(row->squares),
+                        out_tolerance(a, held)))
+        return false;
+    cm_read(c, a->lse, index, 1, &lse);
+    if (fabs(lse - row->lse) <= cm_sum_tolerance(CM_FP32, cm_keys_seen(p, row->position), 0))
+        return true;
+    cm_wrong(c, a->lse, index, row->lse, lse);
+    return false;
+}
+
+/* Checks rows of one head: `chosen`, those at the ends of the rank's positions, and random ones. */
+static bool check_head(struct cm_case *c, const struct cm_attention_case *a, int64_t head,
+                       int64_t chosen, double *weights)
+{
+    const struct cm_positions *p = &a->positions;
+    struct cm_attention_source source = cm_attention_source(a, NULL);
+    int64_t held[CM_SAMPLED_ROWS] = {chosen, 0, p->count - 1, p->early - 1, p->early % p->count};
+    struct cm_reference_row rows[CM_SAMPLED_ROWS];
+    for (int i = 0; i < CM_SAMPLED_ROWS; i++) {
+        if (i >= 5)
+            held[i] = cm_hash(cm_hash(a->q->pattern.key + a->verifications, head), i) % p->count;
+        rows[i] = (struct cm_reference_row){position_of(a, held[i])};
+    }
+    cm_reference_out(&source, head, rows, CM_SAMPLED_ROWS, weights);
+    for (int i = 0; i < CM_SAMPLED_ROWS; i++)
+        if (!compare_row(c, a, head, held[i], &rows[i]))
+            return false;
+    return true;
+}
+
+static bool check_every_row(struct cm_case *c, const struct cm_attention_case *a, double *weights)
+{
+    int64_t heads = a->problem.batch * a->problem.heads, width = a->problem.head_dim;
+    struct cm_row_reader outs = cm_row_reader(c, a->out, width), lses = cm_row_reader(c, a->lse, 1);
+    if (!outs.slab || !lses.slab)
+        return false;
+    for (int64_t row = 0; row < a->lse->count; row++) {
+        const double *out = cm_read_row(&outs, row);
+        int64_t d = cm_unmirrored(out, width, width, 2 * out_tolerance(a, row / heads), 0);
+        if (d < 0 && isfinite(*cm_read_row(&lses, row)))
+            continue;
+        /* The reference tells which of a pair is the wrong one. */
+        if (check_head(c, a, row % heads, row / heads, weights))
+            cm_wrong(c, a->out, row * width + d, -out[width - 1 - d], out[d]);
+        return false;
+    }
+    return true;
+}
+
+bool cm_attention_verify(struct cm_case *c, struct cm_attention_case *a)
+{
+    int64_t heads = a->problem.batch * a->problem.heads;
+    double *weights = cm_host_alloc(c, CM_SAMPLED_ROWS * a->problem.seq, sizeof *weights);
+    bool ok = weights && check_every_row(c, a, weights);
+    for (int i = 0; ok && i < heads && i < CM_SAMPLED_HEADS; i++) {
+        int64_t head =
+            cm_sampled_head(a->k->pattern.key + a->verifications, i, CM_SAMPLED_HEADS, heads);
+        ok = check_head(c, a, head, a->positions.count / 2, weights);
+    }
+    a->verifications++;
+    return ok;
+}
