@@ -80,12 +80,6 @@ CM_DEVICE float2 load_shared_pair(uint32_t address)
     return pair;
 }
 
-/* Unlike atomicAdd, it never waits for an answer. */
-CM_DEVICE void add_to_global(float *to, float value)
-{
-    asm volatile("red.global.add.f32 [%0], %1;" ::"l"(to), "f"(value) : "memory");
-}
-
 CM_DEVICE int first_band()
 {
     return threadIdx.x / 32 % 4 * BANDS;
@@ -261,8 +255,7 @@ CM_DEVICE void add_to_queries(memory<WIDTH, QUERIES> m, const arguments &a, int 
         if (first + column / 2 * 8 + column % 2 < a.queries) {
 #pragma unroll
             for (int i = 0; i < 2 * DOWN; i++)
-                add_to_global(to + 8 * i,
-                              sums[i / 2][column / 2][i % 2 * 2 + column % 2] * a.scale);
+                atomicAdd(to + 8 * i, sums[i / 2][column / 2][i % 2 * 2 + column % 2] * a.scale);
         }
     }
 }
@@ -340,9 +333,9 @@ CM_DEVICE void add_keys(float *to, int64_t stride, int keys, const accumulators<
             const float *pair = &sums[row / 2][j][row % 2 * 2];
             float traded = __shfl_xor_sync(~0u, odd ? pair[0] : pair[1], 4);
             if (upper < keys)
-                add_to_global(at + 8 * j, (odd ? traded : pair[0]) * scale);
+                atomicAdd(at + 8 * j, (odd ? traded : pair[0]) * scale);
             if (upper + 1 < keys)
-                add_to_global(at + stride + 8 * j, (odd ? pair[1] : traded) * scale);
+                atomicAdd(at + stride + 8 * j, (odd ? pair[1] : traded) * scale);
         }
     }
 }
