@@ -1,5 +1,6 @@
 libclustermark_a_SOURCES += \
-	src/case/buffers.c src/case/instance.c src/case/instance.h
+	src/case/buffers.c src/case/determinism.c src/case/determinism.h src/case/instance.c \
+	src/case/instance.h
 
 libclustermark_a_SOURCES += \
 	src/cli/grid.c src/cli/job.c src/cli/list.c src/cli/options.c src/cli/options.h \
@@ -18,7 +19,8 @@ libclustermark_a_SOURCES += \
 libclustermark_a_SOURCES += \
 	src/device/backend.c src/device/backend.h src/device/cpu.c src/device/cpu_stream.c \
 	src/device/cpu_stream.h src/device/host.c src/device/host.h src/device/names.c \
-	src/device/peaks.c src/device/peaks.h src/device/nvml_library.c src/device/nvml_library.h
+	src/device/peaks.c src/device/peaks.h src/device/nvml_library.c src/device/nvml_library.h \
+	src/results/measured_peaks.c src/results/measured_peaks.h
 
 libclustermark_a_SOURCES += \
 	src/measure/measurement.c src/measure/measurement.h src/measure/sampling.c \

@@ -5,6 +5,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+/* With shorter arrays, starting and ending take a share of the time. */
+enum { LEAST_LIMIT_BYTES = 128 << 20 };
+
 struct state {
     struct cm_tunable tunable; /* first, so that `describe` finds the rest */
     const struct cm_stream_impl *impl;
@@ -58,6 +61,7 @@ static void plan(struct cm_case *c)
     static const int flops[] = {[CM_COPY] = 0, [CM_SCALE] = 1, [CM_ADD] = 1, [CM_TRIAD] = 2};
     c->work = (struct cm_work){(double)flops[op] * count,
                                (s->c ? 3.0 : 2.0) * count * cm_dtype_size(dtype), dtype};
+    c->work.sets_limit = !cm_param(c, "cache") && cm_param(c, "size") >= LEAST_LIMIT_BYTES;
 }
 
 static void describe(const struct cm_tunable *tunable, int candidate, char *text, size_t size)

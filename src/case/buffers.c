@@ -272,6 +272,24 @@ void cm_buffers_check_guards(struct cm_instance *instance)
     }
 }
 
+uint64_t cm_buffers_checksum(struct cm_instance *instance, uint64_t *word)
+{
+    const struct cm_case *c = &instance->c;
+    uint64_t place = 0, on_host = 0, on_device = 0;
+    instance->device->ops->set(c->stream, word, 0, sizeof *word);
+    for (int i = 0; i < instance->buffer_count; i++) {
+        const struct cm_buffer *buffer = instance->buffers[i];
+        if (buffer->role != CM_OUTPUT)
+            continue;
+        struct cm_stream *stream = stream_for(c, buffer);
+        stream->device->ops->checksum(stream, cm_at(c, buffer, 0), data_bytes(buffer), place,
+                                      stream == c->stream ? word : &on_host);
+        place += (data_bytes(buffer) + 7) / 8;
+    }
+    instance->device->ops->download(c->stream, &on_device, word, sizeof *word);
+    return on_device + on_host;
+}
+
 /* The elements land at the start of `values`, and are widened from the last one down. */
 void cm_read(struct cm_case *c, const struct cm_buffer *buffer, int64_t first, int64_t count,
              double *values)

@@ -165,6 +165,17 @@ void cm_checksums_judge(struct cm_instance *instance)
     blame(instance, &tallies[RECEIVED], "received", "the checksum of what it received");
 }
 
+enum cm_sameness cm_checksums_sameness(const struct cm_instance *instance)
+{
+    enum cm_sameness sameness = CM_UNSEEN;
+    for (int origin = 0; instance->checksums && origin < ORIGINS; origin++) {
+        const struct tally *tally = &instance->checksums->tallies[origin];
+        enum cm_sameness own = cm_sameness_of(tally->iterations, tally->distinct > 1);
+        sameness = own > sameness ? own : sameness;
+    }
+    return sameness;
+}
+
 static void put_hex(char *text, size_t size, uint64_t number)
 {
     snprintf(text, size, "%016" PRIx64, number);

@@ -235,6 +235,10 @@ void cm_instance_plan(struct cm_instance *instance, const struct cm_spec *spec,
         c->allocator = &cm_plain_pages;
     workload->plan(c);
     cm_buffers_plan(instance);
+    if (c->work.sets_limit) {
+        json_object_set_new(instance->metrics, "sets_limit", json_true());
+        cm_metric(c, "units", info->units);
+    }
 }
 
 void cm_instance_free(struct cm_instance *instance)

@@ -9,6 +9,14 @@
 enum cm_status { CM_OK, CM_SKIPPED, CM_STOPPED, CM_FAILED, CM_WRONG };
 extern const char *const cm_status_names[];
 
+/* Of the outputs of runs on the same inputs. Where ranks differ, the later one is the case's. */
+enum cm_sameness { CM_UNSEEN, CM_SAME, CM_DIFFERENT };
+
+static inline enum cm_sameness cm_sameness_of(int64_t runs, bool differed)
+{
+    return differed ? CM_DIFFERENT : runs >= 3 ? CM_SAME : CM_UNSEEN;
+}
+
 struct cm_instance {
     struct cm_case c; /* first, so that the case leads back here */
     const struct cm_spec *spec;
@@ -24,6 +32,8 @@ struct cm_instance {
     int64_t copies, current_copy;
     double memory_bytes, host_bytes; /* the second is what a GPU's case has on its host */
     struct cm_checksums *checksums;
+    struct cm_observer *observer;
+    enum cm_sameness sameness; /* the leader's, over its team, once the case is summarised */
 
     struct cm_tunable **tunables;
     int tunable_count;
@@ -56,6 +66,8 @@ void cm_buffers_spread(struct cm_instance *);
 void cm_buffers_poison(struct cm_instance *);
 /* Blocks. Marks the case wrong if the bytes round a buffer in use have changed. */
 void cm_buffers_check_guards(struct cm_instance *);
+/* Blocks. The checksum of the outputs in use. It may change the device's `word`. */
+uint64_t cm_buffers_checksum(struct cm_instance *, uint64_t *word);
 void cm_buffers_free(struct cm_instance *);
 
 #endif

@@ -7,6 +7,7 @@
 #include "src/division/run_case.h"
 #include "src/health/health.h"
 #include "src/launch/warnings.h"
+#include "src/results/measured_peaks.h"
 #include "src/results/resume.h"
 #include "src/support/files.h"
 
@@ -33,12 +34,8 @@ static bool load_peaks(const struct cm_run *run, struct cm_runner *runner, struc
     char *shipped = cm_data_path("jobs/peaks.yaml");
     const char *paths[] = {shipped, run->peaks};
     runner->peaks = cm_peaks_reported(info);
-    for (int i = 0; runner->team->rank == 0 && i < CM_LENGTH(paths) && paths[i]; i++) {
-        char *text = cm_read_text(paths[i], error);
-        if (text)
-            cm_peaks_look_up(paths[i], text, info, &runner->peaks, error);
-        free(text);
-    }
+    for (int i = 0; runner->team->rank == 0 && i < CM_LENGTH(paths) && paths[i]; i++)
+        cm_peaks_load(paths[i], info, &runner->peaks, error);
     cm_repair_utf8(runner->peaks.source);
     free(shipped);
     return cm_team_agree(runner->team, error);

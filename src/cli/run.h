@@ -22,7 +22,7 @@
     CM_TIMEOUT_OPTION, \
     {"label", "TEXT", "kept with every row"}, \
     {"backend", "auto|cuda|cpu", "auto (default) takes the GPUs where there are any"}, \
-    {"peaks", "FILE", "more devices for the table of peak rates"}, \
+    {"peaks", "FILE", "more peak rates: a table of devices, or the results of `run peaks`"}, \
     {"topology", "FILE", "Slurm's topology.conf, where it is not in the usual place"}, \
     {"share-device", NULL, "let ranks share a GPU: for trying things out, never for figures"}
 /* clang-format on */

@@ -4,6 +4,7 @@
 #include "src/cli/run.h"
 
 #include "src/device/backend.h"
+#include "src/results/measured_peaks.h"
 #include "src/results/resume.h"
 #include "src/study/study.h"
 #include "src/support/files.h"
@@ -78,12 +79,8 @@ static bool read_points(struct submission *s, struct cm_error *error)
 /* A slip in a file that only the jobs read would otherwise show after the wait in the queue. */
 static bool check_files(const struct cm_run *run, struct cm_error *error)
 {
-    struct cm_device_info any = cm_absent_gpu();
-    struct cm_peaks peaks;
-    char *text = run->peaks ? cm_read_text(run->peaks, error) : NULL;
-    if (text)
-        cm_peaks_look_up(run->peaks, text, &any, &peaks, error);
-    free(text);
+    if (run->peaks)
+        cm_peaks_check(run->peaks, error);
     return !cm_error_is_set(error);
 }
 

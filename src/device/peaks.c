@@ -120,8 +120,7 @@ double cm_peaks_limit_s(const struct cm_peaks *peaks, const struct cm_work *work
         return work->bytes / work->link_bytes_per_s;
     double memory_s = work->bytes / peaks->bytes_per_s;
     double arithmetic_s = work->flops / peaks->flops_per_s[work->dtype];
-    /* Under a FLOP for every four bytes, memory is the limit on any device. */
-    if (work->flops < work->bytes / 4)
+    if (cm_is_memory_bound(work->flops, work->bytes))
         return memory_s;
     return isnan(arithmetic_s) ? NAN : fmax(arithmetic_s, memory_s);
 }

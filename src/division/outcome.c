@@ -3,6 +3,8 @@
 
 #include "src/division/divider.h"
 
+#include "src/case/determinism.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -18,6 +20,7 @@ struct cm_summary_row *cm_outcome_add_row(struct cm_outcome *outcome,
                                           const struct cm_runner *runner)
 {
     struct cm_summary_row *row = cm_rows_add(&outcome->rows);
+    cm_determinism_describe(&outcome->own.instance);
     cm_instance_describe(&outcome->own.instance, row);
     row->ranks = runner->team->ranks;
     row->nodes = runner->nodes;

@@ -12,6 +12,7 @@
 /* What the pairs of one class come to. */
 struct tally {
     struct cm_verdict verdict;
+    enum cm_sameness sameness;
     double pairs, samples, mean_s, longest_s, widest;
     struct cm_quantiles time_s;
     double usual_s, p99_s, quiet_s, quiet_p99_s;
@@ -58,10 +59,10 @@ static struct cm_verdict agree(const struct cm_team *team, struct cm_verdict ver
 static struct tally count_class(const struct cm_pairs *pairs, int tier)
 {
     enum { PAIRS, MEANS, SUMS };
-    enum { FEWEST_SAMPLES, LONGEST, WIDEST, MOSTS };
+    enum { FEWEST_SAMPLES, LONGEST, WIDEST, SAMENESS, MOSTS };
     const struct cm_team *world = pairs->job->team;
     const struct cm_pair_row *met = pairs->met.data;
-    double sums[SUMS] = {0}, mosts[MOSTS] = {-INFINITY};
+    double sums[SUMS] = {0}, mosts[MOSTS] = {-INFINITY, [SAMENESS] = pairs->sameness[tier]};
     for (size_t i = 0; i < pairs->met.count; i++) {
         if (!is_own(pairs, &met[i], tier) || met[i].round < pairs->first_counted)
             continue;
@@ -74,6 +75,7 @@ static struct tally count_class(const struct cm_pairs *pairs, int tier)
     struct tally tally = {agree(world, pairs->verdicts[tier], sums[PAIRS] > 0)};
     cm_team_sum(world, sums, SUMS);
     cm_team_max(world, mosts, MOSTS);
+    tally.sameness = (enum cm_sameness)mosts[SAMENESS];
     tally.pairs = sums[PAIRS];
     tally.mean_s = sums[MEANS] / sums[PAIRS];
     tally.samples = -mosts[FEWEST_SAMPLES];
@@ -137,6 +139,7 @@ static void add_row(struct cm_outcome *outcome, const struct cm_pairs *pairs,
     struct cm_instance *instance = &outcome->own.instance;
     instance->status = tally->verdict.status;
     instance->reason = tally->verdict.reason;
+    instance->sameness = tally->sameness;
     struct cm_summary_row *row = cm_outcome_add_row(outcome, pairs->job);
     json_t *metrics =
         json_pack("{s:o, s:I, s:i}", "hops",

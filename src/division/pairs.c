@@ -103,7 +103,10 @@ static double note_pair(struct cm_pairs *pairs, const struct cm_team *pair, int 
             row->start_s = m->samples.start_s[0] + pairs->job->placement->clock_offset_s;
         }
         char *who = cm_format("between ranks %d and %d", own->rank, other.rank);
-        judge(&pairs->verdicts[cm_hop_class(row->hops)], m, who);
+        int tier = cm_hop_class(row->hops);
+        judge(&pairs->verdicts[tier], m, who);
+        if (m->instance.sameness > pairs->sameness[tier])
+            pairs->sameness[tier] = m->instance.sameness;
         free(who);
     }
     cm_team_broadcast(pair, row, sizeof *row, 0);

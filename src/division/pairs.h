@@ -27,6 +27,7 @@ struct cm_pairs {
     int first_counted;  /* the rounds before it are a baseline, and do not give the rows' figures */
     struct cm_rows met; /* of cm_pair_table: every pair that this rank was an end of */
     struct cm_verdict verdicts[CM_HOP_CLASSES]; /* of the pairs of which it was the source */
+    enum cm_sameness sameness[CM_HOP_CLASSES];  /* of the same */
     struct cm_verdict load;
     /* The rate of all pairs together: its mean over the rounds, and its least. And the load's. */
     double total_bytes_per_s, least_total_bytes_per_s, load_bytes_per_s;

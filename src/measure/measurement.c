@@ -4,6 +4,7 @@
 #include "src/measure/measurement.h"
 
 #include "src/case/checksums.h"
+#include "src/case/determinism.h"
 #include "src/cluster/watch.h"
 #include "src/device/host.h"
 #include "src/health/health.h"
@@ -170,25 +171,11 @@ static bool prepare(struct cm_runner *runner, struct cm_measurement *measurement
         cm_timer_run(&runner->timer, instance, (struct cm_round){1, 1}, &ignored_s, NULL);
     cm_tune_case(&runner->timer, instance);
     c->part = CM_WHOLE;
-    if (!runner->unchecked)
+    if (!runner->unchecked) {
         cm_checksums_open(instance);
-    return all_well(runner, measurement, ", in tuning");
-}
-
-/* One iteration on poisoned outputs and untouched inputs. Gives its time. */
-static double run_afresh(struct cm_runner *runner, struct cm_instance *instance)
-{
-    double time_s;
-    cm_watch_phase("the checked iteration");
-    cm_buffers_poison(instance);
-    if (instance->c.workload->reset) {
-        int64_t copy = instance->current_copy;
-        instance->current_copy = (copy + 1) % instance->copies;
-        instance->c.workload->reset(&instance->c);
-        instance->current_copy = copy;
+        cm_determinism_open(instance);
     }
-    cm_timer_run(&runner->timer, instance, (struct cm_round){1, 1}, &time_s, NULL);
-    return time_s;
+    return all_well(runner, measurement, ", in tuning");
 }
 
 static bool verify(struct cm_runner *runner, struct cm_measurement *measurement, const char *when)
@@ -198,6 +185,7 @@ static bool verify(struct cm_runner *runner, struct cm_measurement *measurement,
     cm_watch_phase("verification");
     instance->device->ops->range("verify");
     if (cm_instance_status(instance) == CM_OK && !runner->unchecked) {
+        cm_determinism_observe(instance);
         if (instance->c.checksums == CM_SOME_CHECKSUMS)
             cm_checksums_take(instance);
         instance->c.workload->verify(&instance->c);
@@ -222,18 +210,32 @@ static void mind_suspensions(struct cm_instance *instance, int before)
         cm_fail(&instance->c, "the process was suspended in each of %d tries", MOST_TRIES);
 }
 
+/* Determinism takes a third run beside the two verified: the warm-up's last, where that serves. */
+static double warm_up(struct cm_runner *runner, struct cm_instance *instance, double guess_s)
+{
+    bool serves = cm_warm_up_iterations(instance) != 0 && !cm_changes_inputs(&instance->c);
+    if (!serves && !runner->unchecked && !cm_checksums_repeat(&instance->c)) {
+        cm_run_afresh(runner, instance);
+        cm_determinism_observe(instance);
+    }
+    cm_watch_phase("warm-up");
+    double iteration_s = cm_warm_up(&runner->timer, instance, guess_s);
+    cm_watch_phase("warm-up");
+    if (serves)
+        cm_determinism_observe(instance);
+    return iteration_s;
+}
+
 static void time_and_verify(struct cm_runner *runner, struct cm_measurement *measurement)
 {
     struct cm_instance *instance = &measurement->instance;
     const struct cm_device_ops *ops = instance->device->ops;
-    double iteration_s = run_afresh(runner, instance);
+    double iteration_s = cm_run_afresh(runner, instance);
     if (!verify(runner, measurement, ", before timing"))
         return;
 
-    cm_watch_phase("warm-up");
     ops->range("warm-up");
-    iteration_s = cm_warm_up(&runner->timer, instance, iteration_s);
-    cm_watch_phase("warm-up");
+    iteration_s = warm_up(runner, instance, iteration_s);
     cm_buffers_poison(instance);
     cm_timer_wait(&runner->timer);
     ops->range(NULL);
@@ -255,8 +257,8 @@ static void time_and_verify(struct cm_runner *runner, struct cm_measurement *mea
     mind_suspensions(instance, suspensions);
     if (!all_well(runner, measurement, ", while timing"))
         return;
-    if (instance->c.workload->reset || instance->c.changes_inputs)
-        run_afresh(runner, instance);
+    if (cm_changes_inputs(&instance->c))
+        cm_run_afresh(runner, instance);
     if (!verify(runner, measurement, ", after timing"))
         return;
 
@@ -278,6 +280,8 @@ double cm_paced_iterations(const struct cm_team *team, const struct cm_measureme
     double iterations = samples->iterations * fmax(c->work.operations, 1), busy_s = 0;
     for (int64_t i = 0; i < samples->count; i++)
         busy_s += samples->time_s[i] / (double)samples->count * iterations;
+    /* A gap that was asked for is a part of the pace, and its energy the iteration's. */
+    busy_s += c->gap_s * samples->iterations;
     double spare_s = busy_s - LEAST_DUTY * (samples->ended_s - samples->began_s);
     cm_team_sum(team, &spare_s, 1);
     return spare_s >= 0 && samples->count && c->period_s == 0 ? iterations : NAN;

@@ -11,6 +11,21 @@
 /* With the last that was timed, the fewest make three in a row. */
 enum { TIMED_FOR_EACH = 32, FEWEST = 2, MOST = 64 };
 
+double cm_run_afresh(struct cm_runner *runner, struct cm_instance *instance)
+{
+    double time_s;
+    cm_watch_phase("the checked iteration");
+    cm_buffers_poison(instance);
+    if (instance->c.workload->reset) {
+        int64_t copy = instance->current_copy;
+        instance->current_copy = (copy + 1) % instance->copies;
+        instance->c.workload->reset(&instance->c);
+        instance->current_copy = copy;
+    }
+    cm_timer_run(&runner->timer, instance, (struct cm_round){1, 1}, &time_s, NULL);
+    return time_s;
+}
+
 void cm_repeat_iterations(struct cm_runner *runner, struct cm_measurement *measurement)
 {
     struct cm_instance *instance = &measurement->instance;
@@ -19,9 +34,14 @@ void cm_repeat_iterations(struct cm_runner *runner, struct cm_measurement *measu
         return;
     double timed = measurement->samples.iterations, ignored_s;
     int count = (int)fmin(fmax(timed / TIMED_FOR_EACH, fmin(FEWEST, timed)), MOST);
+    /* Putting the inputs back costs as much as several iterations. */
+    count = cm_changes_inputs(&instance->c) && count > FEWEST ? FEWEST : count;
     for (int i = 0; i < count && cm_instance_status(instance) == CM_OK && !cm_stop_signal(); i++) {
         cm_watch_phase("the repeated iterations");
-        cm_timer_run(&runner->timer, instance, (struct cm_round){1, 1}, &ignored_s, NULL);
+        if (cm_changes_inputs(&instance->c))
+            cm_run_afresh(runner, instance);
+        else
+            cm_timer_run(&runner->timer, instance, (struct cm_round){1, 1}, &ignored_s, NULL);
         cm_checksums_take(instance);
     }
 }

@@ -37,11 +37,22 @@ static bool must_stop(struct cm_instance *instance)
     return cm_instance_status(instance) != CM_OK || cm_stop_signal();
 }
 
+/* What batches are sized by: one `enqueue`, or one message of a pair's window. */
+static double step_s(const struct cm_case *c, double iteration_s)
+{
+    return c->comm ? iteration_s : iteration_s * fmax(c->work.operations, 1);
+}
+
+int64_t cm_warm_up_iterations(const struct cm_instance *instance)
+{
+    int64_t asked = instance->spec->sampling.warmup;
+    /* The guess includes making connections, and would give batches that are far too short. */
+    return asked == 0 && instance->c.comm ? 1 : asked;
+}
+
 double cm_warm_up(struct cm_timer *timer, struct cm_instance *instance, double guess_s)
 {
-    int64_t asked = instance->spec->sampling.warmup, done = 0;
-    /* The guess includes making connections, and would give batches that are far too short. */
-    asked = asked == 0 && instance->c.comm ? 1 : asked;
+    int64_t asked = cm_warm_up_iterations(instance), done = 0;
     double spent_s = 0, agreed[2] = {guess_s, 0};
     cm_team_max(timer->team, agreed, 2);
     while (!agreed[1] && (asked < 0 ? spent_s < WARM_UP_S && done < LONGEST_BATCH : done < asked)) {
@@ -55,7 +66,7 @@ double cm_warm_up(struct cm_timer *timer, struct cm_instance *instance, double g
         agreed[0] = time_s;
         agreed[1] = must_stop(instance);
         cm_team_max(timer->team, agreed, 2);
-        spent_s += agreed[0] * (double)batch;
+        spent_s += step_s(&instance->c, agreed[0]) * (double)batch;
         done += batch;
         /* A disturbance only ever makes a batch longer. */
         agreed[0] = fmin(agreed[0], before_s);
@@ -103,15 +114,16 @@ static void run_round(struct loop *loop, int count)
 {
     struct cm_samples *samples = loop->samples;
     double *time_s = samples->time_s + samples->count, *start_s = samples->start_s + samples->count;
+    double gap_s = loop->instance->c.gap_s;
     if (loop->asked->timing == CM_STREAM_TIMING || loop->instance->c.comm) {
-        cm_timer_run(loop->timer, loop->instance,
-                     (struct cm_round){count, samples->batch, loop->lead_in}, time_s, start_s);
+        struct cm_round round = {count, samples->batch, loop->lead_in, gap_s};
+        cm_timer_run(loop->timer, loop->instance, round, time_s, start_s);
     } else {
         /* Ranks that do not communicate have no barrier on their streams. */
         for (int i = 0; i < count; i++) {
             cm_team_barrier(loop->timer->team);
-            cm_timer_run(loop->timer, loop->instance, (struct cm_round){1, 1}, time_s + i,
-                         start_s + i);
+            cm_timer_run(loop->timer, loop->instance, (struct cm_round){1, 1, .gap_s = gap_s},
+                         time_s + i, start_s + i);
         }
     }
     samples->iterations += (double)(count * samples->batch + loop->lead_in);
@@ -142,8 +154,8 @@ static bool keep_company(struct loop *loop)
             has_company(loop, false);
             return !agreed[0];
         }
-        cm_timer_run(loop->timer, loop->instance, (struct cm_round){count, loop->samples->batch},
-                     ignored_s, NULL);
+        struct cm_round round = {count, loop->samples->batch, .gap_s = loop->instance->c.gap_s};
+        cm_timer_run(loop->timer, loop->instance, round, ignored_s, NULL);
     }
 }
 
@@ -208,13 +220,16 @@ bool cm_sample(struct cm_timer *timer, struct cm_instance *instance, double iter
                double least_s, struct cm_samples *samples)
 {
     struct loop loop = {timer, instance, &instance->spec->sampling, samples, least_s};
-    if (!samples->batch)
+    iteration_s = step_s(&instance->c, iteration_s);
+    if (instance->c.gap_s > 0)
+        samples->batch = 1;
+    else if (!samples->batch)
         samples->batch = choose_batch(&loop, iteration_s);
-    loop.sample_s = iteration_s * (double)samples->batch;
+    loop.sample_s = iteration_s * (double)samples->batch + instance->c.gap_s;
     /* A short iteration would feel the launch that finds the device idle. A barrier hides it too.
      */
-    loop.lead_in =
-        loop.asked->timing == CM_STREAM_TIMING && !instance->c.comm && samples->batch > 1;
+    loop.lead_in = loop.asked->timing == CM_STREAM_TIMING && !instance->c.comm &&
+                   samples->batch > 1 && !instance->c.host_clock && !instance->c.own_time_s;
 
     if (timer->company)
         cm_company_start(timer->company);
@@ -260,7 +275,7 @@ double cm_longest_sampling_s(const struct cm_instance *instance, double iteratio
     const struct cm_sampling *asked = &instance->spec->sampling;
     const struct cm_case *c = &instance->c;
     bool communicating = c->workload->kind != CM_SINGLE_DEVICE && c->ranks > 1;
-    double sample_s = iteration_s;
+    double sample_s = iteration_s + c->gap_s;
     if (asked->timing == CM_STREAM_TIMING)
         sample_s += communicating ? COMMUNICATING_SAMPLE_S : SHORTEST_SAMPLE_S;
     double sampling_s = asked->seconds > 0 ? asked->seconds + sample_s : INFINITY;

@@ -13,6 +13,8 @@ struct cm_samples {
     double began_s, ended_s, iterations; /* of the whole loop, untimed iterations included */
 };
 
+/* How many the warm-up has; negative if it goes by time. Not collective. */
+int64_t cm_warm_up_iterations(const struct cm_instance *);
 /* Gives the slowest rank's time for an iteration; `guess_s` is this rank's, from before. */
 double cm_warm_up(struct cm_timer *, struct cm_instance *, double guess_s);
 

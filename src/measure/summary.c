@@ -1,6 +1,7 @@
 /* From the ranks' samples to the case's row. */
 #include "src/measure/measurement.h"
 
+#include "src/case/determinism.h"
 #include "src/measure/statistics.h"
 
 #include <math.h>
@@ -11,6 +12,7 @@ struct digest {
     double median_s, mean_s, interval, compute_s;
     double largest_error, error_limit, memory_bytes;
     int world_rank;
+    enum cm_sameness sameness;
 };
 
 static struct digest digest_of(const struct cm_runner *runner, const struct cm_measurement *m)
@@ -25,6 +27,7 @@ static struct digest digest_of(const struct cm_runner *runner, const struct cm_m
         .error_limit = instance->error_limit,
         .memory_bytes = instance->memory_bytes,
         .world_rank = runner->placement->world.rank,
+        .sameness = cm_determinism_found(instance),
     };
     /* In a collective the late rank looks the fastest, so only time spent computing counts. */
     digest.compute_s = instance->c.comm
@@ -47,6 +50,18 @@ static void add_overlap(json_t *metrics, const struct cm_part_samples *parts)
     cm_json_set_number(metrics, "overlap_ci", sqrt(variance) / shorter_s);
     cm_json_set_number(metrics, "compute_s", compute_s);
     cm_json_set_number(metrics, "communication_s", transfers_s);
+}
+
+/* From one sample's end to the next one's start: the gap, and the time that it takes to wake. */
+static double median_idle_s(const struct cm_samples *samples, const struct cm_work *work)
+{
+    double *idle_s = cm_allocate(samples->count, sizeof *idle_s);
+    for (int64_t i = 0; i + 1 < samples->count; i++)
+        idle_s[i] = samples->start_s[i + 1] - samples->start_s[i] -
+                    samples->time_s[i] * fmax(work->operations, 1);
+    double median_s = cm_median(idle_s, samples->count - 1);
+    free(idle_s);
+    return median_s;
 }
 
 static void add_times(struct cm_measurement *m, const struct digest *digests, int ranks)
@@ -108,6 +123,8 @@ void cm_summarise(struct cm_runner *runner, struct cm_measurement *m)
     for (int rank = 0; rank < ranks; rank++) {
         m->world_ranks[rank] = digests[rank].world_rank;
         instance->memory_bytes = fmax(instance->memory_bytes, digests[rank].memory_bytes);
+        if (digests[rank].sameness > instance->sameness)
+            instance->sameness = digests[rank].sameness;
         if (!isnan(digests[rank].error_limit))
             cm_error_norms(&instance->c, digests[rank].largest_error, digests[rank].error_limit);
     }
@@ -116,9 +133,14 @@ void cm_summarise(struct cm_runner *runner, struct cm_measurement *m)
         add_times(m, digests, ranks);
         if (workload->kind == CM_OVERLAPPED)
             add_overlap(instance->metrics, &m->parts);
+        if (instance->c.gap_s > 0)
+            cm_metric(&instance->c, "idle_s", median_idle_s(&m->samples, &instance->c.work));
         if (workload->describe)
             workload->describe(&instance->c, m->row.time_s);
     }
+    if (instance->status != CM_OK || !runner->one_model)
+        json_object_del(instance->metrics, "sets_limit");
+    cm_determinism_describe(instance);
     cm_instance_describe(instance, &m->row);
     m->row.nodes = runner->nodes;
     m->row.source = cm_format("measured");

@@ -4,8 +4,11 @@
 #include "src/cluster/watch.h"
 
 #include <math.h>
+#include <sched.h>
 
 #define POLL_PERIOD_S 0.1
+/* A launch may itself wait for the device, so a gap does not wait long for one. */
+#define LONGEST_LAUNCH_S 0.01
 
 void cm_timer_open(struct cm_timer *timer, const struct cm_team *team, struct cm_device *device)
 {
@@ -92,6 +95,36 @@ static void start_sample(struct cm_timer *timer, struct cm_instance *instance,
         enqueue(instance, round.batch);
 }
 
+static double time_by_itself(struct cm_instance *instance, int64_t iterations)
+{
+    double time_s = 0;
+    for (int64_t i = 0; i < iterations; i++) {
+        enqueue(instance, 1);
+        time_s += instance->c.own_time_s(&instance->c);
+    }
+    return time_s;
+}
+
+static void sleep_for(double seconds)
+{
+    double end_s = cm_now() + seconds;
+    while (cm_now() < end_s && !cm_stop_signal())
+        cm_sleep_until(fmin(end_s, cm_now() + POLL_PERIOD_S));
+}
+
+/*
+ * Holds a stream up with no kernel running, since one that waited would keep the device awake. The
+ * sample is enqueued behind it meanwhile, so the host's time to launch is not in the sample's.
+ */
+static void hold_up(void *argument)
+{
+    struct cm_gaps *gaps = argument;
+    int sample = gaps->begun++;
+    sleep_for(gaps->each_s);
+    for (double end_s = cm_now() + LONGEST_LAUNCH_S; gaps->ready <= sample && cm_now() < end_s;)
+        sched_yield();
+}
+
 /* These two give the time of each whole sample, and when it began. */
 static void time_on_device(struct cm_timer *timer, struct cm_instance *instance,
                            struct cm_round round, double *time_s, double *start_s)
@@ -101,13 +134,18 @@ static void time_on_device(struct cm_timer *timer, struct cm_instance *instance,
     struct cm_comm *comm = comm_in_use(instance);
     ops->hold(stream, true);
     enqueue(instance, round.lead_in);
+    timer->gaps.each_s = round.gap_s;
+    timer->gaps.begun = timer->gaps.ready = 0;
     for (int i = 0; i < round.samples; i++) {
+        if (round.gap_s > 0)
+            ops->call(stream, hold_up, &timer->gaps);
         /* On the stream, so that the time a rank takes to wake or to launch stays outside. */
         if (comm)
             comm->impl->barrier(comm, stream);
         cm_record(stream, &timer->starts[i]);
         start_sample(timer, instance, round, i);
         cm_record(stream, &timer->ends[i]);
+        timer->gaps.ready++;
     }
     ops->hold(stream, false);
 
@@ -127,13 +165,19 @@ static void time_on_host(struct cm_timer *timer, struct cm_instance *instance,
     struct cm_stream *stream = &timer->stream;
     struct cm_comm *comm = comm_in_use(instance);
     for (int i = 0; i < round.samples; i++) {
+        if (round.gap_s > 0)
+            sleep_for(round.gap_s);
         if (comm)
             comm->impl->barrier(comm, stream);
         stream->device->ops->drain(stream);
         double began_s = cm_now();
-        start_sample(timer, instance, round, i);
-        stream->device->ops->drain(stream);
-        time_s[i] = cm_now() - began_s;
+        if (instance->c.own_time_s) {
+            time_s[i] = time_by_itself(instance, round.batch);
+        } else {
+            start_sample(timer, instance, round, i);
+            stream->device->ops->drain(stream);
+            time_s[i] = cm_now() - began_s;
+        }
         if (start_s)
             start_s[i] = began_s;
     }
@@ -149,8 +193,8 @@ void cm_timer_run(struct cm_timer *timer, struct cm_instance *instance, struct c
         cm_watch_state(may_wait && comm_in_use(instance) ? CM_COMMUNICATING : CM_WORKING);
     if (instance->c.graph)
         capture(timer, instance, round);
-    (instance->c.host_clock ? time_on_host : time_on_device)(timer, instance, round, time_s,
-                                                             start_s);
+    bool waits = instance->c.host_clock || instance->c.own_time_s;
+    (waits ? time_on_host : time_on_device)(timer, instance, round, time_s, start_s);
     cm_watch_state(before);
     cm_checksums_collect(instance);
 

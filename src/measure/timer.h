@@ -5,7 +5,15 @@
 #include "src/case/instance.h"
 #include "src/cluster/company.h"
 
+#include <stdatomic.h>
+
 enum { CM_ROUND_SAMPLES = 256 };
+
+/* A round's gaps, which another thread sleeps through. */
+struct cm_gaps {
+    double each_s;
+    atomic_int begun, ready; /* how many gaps have, and how many samples are enqueued in full */
+};
 
 struct cm_timer {
     const struct cm_team *team;
@@ -13,6 +21,7 @@ struct cm_timer {
     struct cm_stream stream;
     struct cm_event starts[CM_ROUND_SAMPLES], ends[CM_ROUND_SAMPLES], idle;
     void *graphs[CM_ROUND_SAMPLES];
+    struct cm_gaps gaps;
 };
 
 void cm_timer_open(struct cm_timer *, const struct cm_team *, struct cm_device *);
@@ -23,6 +32,7 @@ struct cm_round {
     int samples;
     int64_t batch; /* iterations in each */
     bool lead_in;  /* an untimed iteration goes first */
+    double gap_s;  /* the device idles so long before each, or until a signal */
 };
 
 /*

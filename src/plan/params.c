@@ -51,6 +51,15 @@ static const struct cm_param common_params[] = {
     {"seed", CM_NUMBER, "1", .help = "selects the inputs", .min = 0, .max = INT64_MAX},
 };
 
+/* A workload's own row takes the place of a common one. */
+static bool has_own(const struct cm_workload *workload, const char *name)
+{
+    for (const struct cm_param *param = workload->params; param->name; param++)
+        if (strcmp(param->name, name) == 0)
+            return true;
+    return false;
+}
+
 const struct cm_param *cm_param_at(const struct cm_workload *workload, int index)
 {
     int own = 0;
@@ -60,7 +69,11 @@ const struct cm_param *cm_param_at(const struct cm_workload *workload, int index
         cm_abort("%s has too many parameters", workload->name);
     if (index <= own)
         return index == CM_IMPL_PARAM ? &impl_param : &workload->params[index - 1];
-    return index - own <= CM_LENGTH(common_params) ? &common_params[index - own - 1] : NULL;
+    index -= own;
+    for (int i = 0; i < CM_LENGTH(common_params); i++)
+        if (!has_own(workload, common_params[i].name) && --index == 0)
+            return &common_params[i];
+    return NULL;
 }
 
 int cm_param_index(const struct cm_workload *workload, const char *name)

@@ -12,7 +12,8 @@
 static json_t *describe_peaks(const struct cm_peaks *peaks)
 {
     json_t *rates = json_object(),
-           *all = json_pack("{s:s, s:o}", "source", peaks->source, "flops_per_s", rates);
+           *all = json_pack("{s:s, s:b, s:o}", "source", peaks->source, "measured", peaks->measured,
+                            "flops_per_s", rates);
     for (int dtype = 0; dtype < CM_DTYPE_COUNT; dtype++)
         cm_json_set_number(rates, cm_dtype_names[dtype], peaks->flops_per_s[dtype]);
     cm_json_set_number(all, "bytes_per_s", peaks->bytes_per_s);
@@ -42,9 +43,10 @@ static void put_launch_attributes(const struct cm_part_writer *part, const struc
         {"build", CM_BUILD},
         {"slurm_job", getenv("SLURM_JOB_ID")},
         {"no_meter_reason", runner->metering->lack.text},
-        {"bandwidth_peak_source", !isnan(info->memory_bytes_per_s)    ? "device"
-                                  : !isnan(runner->peaks.bytes_per_s) ? "table"
-                                                                      : ""},
+        {"bandwidth_peak_source", !isnan(info->memory_bytes_per_s)   ? "device"
+                                  : isnan(runner->peaks.bytes_per_s) ? ""
+                                  : runner->peaks.measured           ? "measured"
+                                                                     : "table"},
     };
     for (int i = 0; i < CM_LENGTH(texts); i++)
         cm_file_put_text(part->file, part->group, texts[i][0], texts[i][1]);

@@ -20,6 +20,7 @@ static const struct rates {
 };
 
 #define LATENCY_S 2e-5 /* for each doubling of the ranks */
+#define LOAD_S 1e-6    /* an operation so short that the device has to time it itself */
 #define CASE_S 0.5
 #define TEAM_S 1.0   /* a round's new communicators */
 #define ENERGY_S 6.1 /* what --energy asks of NVML's 1 s average */
@@ -36,9 +37,10 @@ static double iteration_s(const struct cm_case *c, const struct rates *rates)
 {
     bool alone = c->workload->kind == CM_SINGLE_DEVICE || c->ranks == 1;
     double bytes_per_s = alone ? rates->memory_bytes_per_s : rates->link_bytes_per_s;
+    double latency_s = c->own_time_s && !c->host_clock ? LOAD_S : LATENCY_S;
     double one_s = fmax(c->work.flops, 0) / rates->flops_per_s[c->work.dtype] +
                    fmax(c->work.bytes, 0) * fmax(c->work.bus_factor, 1) / bytes_per_s +
-                   LATENCY_S * (alone ? 1 : log2(c->ranks) + 1);
+                   latency_s * (alone ? 1 : log2(c->ranks) + 1);
     return one_s * fmax(c->work.operations, 1);
 }
 

@@ -4,7 +4,7 @@
  */
 #include "config.h"
 
-#include "src/case/instance.h"
+#include "src/case/checksums.h"
 #include "src/cli/options.h"
 
 #include <math.h>
@@ -119,8 +119,9 @@ static void flip_low_bit(struct cm_case *c, const struct cm_buffer *buffer, int6
 
 static bool low_bit_is_due(const struct cm_case *c, enum fault fault)
 {
+    bool repeats_at_the_end = c->checksums == CM_SOME_CHECKSUMS && cm_must_repeat(c);
     if (fault == ONE_LOW_BIT)
-        return flips == 0 && verifications == (c->checksums == CM_ALL_CHECKSUMS ? 1 : 2);
+        return flips == 0 && verifications == (repeats_at_the_end ? 2 : 1);
     return fault == LOW_BIT ||
            ((fault == EARLY_LOW_BIT || fault == UNREPEATABLE) && verifications == 0);
 }

@@ -88,7 +88,7 @@ def test_collectives_use_the_terms_of_nccl_tests(clustermark):
     }
     for name, (count, size, factor) in expected.items():
         row = rows[name, 1003]
-        assert row["metrics"] == {"size_bytes": size, "count": count}
+        assert row["metrics"] == {"size_bytes": size, "count": count, "deterministic": True}
         assert row["bytes_per_s"] == pytest.approx(size / row["time_s"])
         assert row["busbw_bytes_per_s"] == pytest.approx(factor * row["bytes_per_s"])
         assert row["flops_per_s"] is row["peak_fraction"] is row["slowest_rank"] is None
