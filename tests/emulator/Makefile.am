@@ -96,10 +96,14 @@ tests_emulator_programs_print_ptx_LDADD = $(ZSTD_LIBS)
 # The CUDA test programs link to the real runtime, as the product does. They hold PTX only, which
 # keeps them quick to compile.
 EMULATOR_CUDA_TESTS = \
+	tests/emulator/programs/hopper \
 	tests/emulator/programs/kernels \
 	tests/emulator/programs/oracle_cub \
 	tests/emulator/programs/runtime
-EMULATOR_CUTLASS = tests/emulator/programs/oracle_cutlass
+EMULATOR_CUTLASS = tests/emulator/programs/oracle_cute tests/emulator/programs/oracle_cutlass
+EMULATOR_CUTE_PARTS = \
+	tests/emulator/programs/oracle_copies.cuh \
+	tests/emulator/programs/oracle_products.cuh
 EMULATOR_ALL_CU = $(EMULATOR_CUDA_TESTS) $(EMULATOR_CUTLASS)
 
 if HAVE_EMULATOR
@@ -111,10 +115,16 @@ check_DATA += $(EMULATOR_CUTLASS)
 endif
 CLEANFILES += $(EMULATOR_ALL_CU)
 
+EMULATOR_PTX = compute_80
+EMULATOR_NVCCFLAGS = $(NVCCFLAGS)
+tests/emulator/programs/hopper tests/emulator/programs/oracle_cute: EMULATOR_PTX = compute_90a
+tests/emulator/programs/oracle_cute: EMULATOR_NVCCFLAGS = $(filter-out -O% -lineinfo,$(NVCCFLAGS))
+tests/emulator/programs/oracle_cute: $(EMULATOR_CUTE_PARTS)
+
 $(EMULATOR_ALL_CU): %: $(srcdir)/%.cu $(srcdir)/tests/emulator/programs/check.cuh
 	@$(MKDIR_P) $(@D)
-	$(AM_V_GEN)$(NVCC) $(NVCCFLAGS) -std=c++17 --expt-relaxed-constexpr -cudart shared \
-		-gencode arch=compute_80,code=compute_80 $(CUTLASS_INCLUDE:%=-isystem %) \
+	$(AM_V_GEN)$(NVCC) $(EMULATOR_NVCCFLAGS) -std=c++17 --expt-relaxed-constexpr -cudart shared \
+		-gencode arch=$(EMULATOR_PTX),code=$(EMULATOR_PTX) $(CUTLASS_INCLUDE:%=-isystem %) \
 		-Xlinker -z,lazy $(filter -L%,$(CUDA_LDFLAGS)) -o $@ $<
 
 EMULATOR_TESTS = \
@@ -124,6 +134,7 @@ EMULATOR_TESTS = \
 TESTS += $(EMULATOR_TESTS)
 EXTRA_DIST += \
 	$(EMULATOR_ALL_CU:=.cu) \
+	$(EMULATOR_CUTE_PARTS) \
 	$(EMULATOR_TESTS) \
 	docs/emulator.md \
 	tests/emulator/conftest.py \

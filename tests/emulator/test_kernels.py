@@ -10,6 +10,15 @@ def kernels(built):
     return built("programs/kernels")
 
 
+def check_twins(emulate, program, case, complaints):
+    correct = emulate(program, case)
+    assert (correct.stdout, correct.stderr) == ("ok\n", "")
+    broken = emulate(program, case, "broken")
+    assert broken.returncode != 0
+    for complaint in complaints:
+        assert complaint in broken.stdout + broken.stderr
+
+
 @pytest.mark.parametrize(
     ("case", "complaints"),
     [
@@ -28,12 +37,42 @@ def kernels(built):
     ],
 )
 def test_mistake_is_caught(emulate, kernels, case, complaints):
-    correct = emulate(kernels, case)
-    assert (correct.stdout, correct.stderr) == ("ok\n", "")
-    broken = emulate(kernels, case, "broken")
-    assert broken.returncode != 0
-    for complaint in complaints:
-        assert complaint in broken.stdout + broken.stderr
+    check_twins(emulate, kernels, case, complaints)
+
+
+@pytest.mark.parametrize(
+    ("case", "complaints"),
+    [
+        ("early-read", ["race: wgmma", "no wait"]),
+        ("early-refill", ["race: cp.async.bulk", "no wait"]),
+        ("early-release", ["race: wgmma", "no wait"]),
+        ("early-sums", ["a wgmma may still be using a register"]),
+        ("early-a", ["a wgmma may still be using a register"]),
+        ("early-reuse", ["race: cp.async.bulk.tensor.2d.global", "no wait"]),
+        ("early-exit", ["the block exits while", "bulk_group"]),
+        ("no-proxy-fence", ["race: st.shared", "no fence.proxy.async"]),
+        ("no-product-fence", ["no wgmma.fence"]),
+        ("no-init-barrier", ["race: mbarrier.init", "no barrier"]),
+        ("few-bytes", ["race: cp.async.bulk", "no wait"]),
+        ("many-bytes", ["deadlock", "mbarrier.try_wait", "would never end"]),
+        ("few-threads", ["shared-memory race"]),
+        ("many-registers", ["deadlock", "setmaxnreg.inc"]),
+        ("odd-column", ["multiple of 16 bytes", "cudaErrorIllegalInstruction"]),
+        ("odd-stride", ["cuTensorMapEncodeTiled: a stride"]),
+        ("cluster-exit", ["of the cluster has exited"]),
+        ("cluster-size", ["cudaErrorInvalidClusterSize"]),
+        ("time-limit", ["the kernel trapped", "cudaErrorLaunchFailure"]),
+        ("vector-alignment", ["cudaErrorMisalignedAddress"]),
+    ],
+)
+def test_mistake_on_hopper_is_caught(emulate, built, case, complaints):
+    check_twins(emulate, built("programs/hopper"), case, complaints)
+
+
+@pytest.mark.parametrize("arch", ["sm_80", "sm_100"])
+def test_code_for_hopper_alone_runs_nowhere_else(emulate, built, arch):
+    result = emulate(built("programs/hopper"), "time-limit", arch=arch)
+    assert "cudaErrorNoKernelImageForDevice" in result.stdout
 
 
 def test_an_a100_has_less_shared_memory(emulate, kernels):

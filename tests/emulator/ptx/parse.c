@@ -228,13 +228,14 @@ static void parse_registers(struct parser *parser)
     lexer_expect(lexer, ";");
 }
 
-/* The line of the outermost call tells more than a line in the wrapper of an intrinsic. */
+/* The line of the outermost call tells more than a line in the wrapper of an intrinsic, unless it
+ * is 0. */
 static void parse_location(struct parser *parser)
 {
     struct lexer *lexer = &parser->lexer;
     int file = (int)lexer_integer(lexer), line = (int)lexer_integer(lexer);
     const char *rest = lexer->next.text;
-    if (!memmem(rest, strcspn(rest, "\n"), "inlined_at", 10)) {
+    if (!parser->line || !memmem(rest, strcspn(rest, "\n"), "inlined_at", 10)) {
         parser->file = file;
         parser->line = line;
     }
