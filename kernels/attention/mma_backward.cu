@@ -1,378 +1,78 @@
-/*
- * Attention's backward pass on tensor cores, by FlashAttention-2's method: a block keeps 128 keys
- * of one head, and the sums of their dK and dV, while the queries go past in steps. Each step's dQ
- * is added to fp32 sums with atomics, in whatever order the blocks come.
- *
- * Four warps find P and dV, and four dP, dS and dK. Each can then hold 32 keys, so that a fragment
- * of Q or dOut feeds two products; with 16, shared memory would be slower than the tensor cores.
- * Matrices of scores are transposed, a key to a row, which makes them left operands as they stand.
- * All eight warps find the dQ of the step before, at different times, to cover the exponentials.
- */
+/* The tensor-core backward pass: its launches, and the kernels before and after the main one. */
 extern "C" {
-#include "kernels/attention/mma_backward.h"
+#include "kernels/attention/backward.h"
 }
-#include "kernels/tile.cuh"
+#include "kernels/attention/mma_backward.cuh"
 
-#include <math.h>
+static const int LONG_STEP = 64, SHORT_STEP = 16; /* queries */
+static const int ROW_LANES = 8, ROWS = THREADS / ROW_LANES;
+static const int QUADS = 4; /* of elements, that a thread rounds */
 
-static const int THREADS = 256, KEYS = 128;
-static const int BANDS = 2; /* of 16 keys, in a warp */
-
-/* A gradient's `result` is NULL if it is to be added to `sum` instead. */
-struct arguments {
-    const uint16_t *q, *k, *v, *dout;
-    const float *offsets;
-    float *dq;
-    struct {
-        uint16_t *result;
-        float *sum;
-    } dk, dv;
-    int queries, keys, padded_queries;
-    int heads; /* in the whole batch */
-    int64_t kv_stride;
-    float scale;
-    bool causal;
-};
-
-/* A block's shared memory. Q, dOut and the offsets have two stages. */
-template <int WIDTH, int QUERIES> struct memory {
-    typedef shared_tile<WIDTH> tile;
-    static const int KEY_BYTES = KEYS * tile::ROW_BYTES, QUERY_BYTES = QUERIES * tile::ROW_BYTES;
-    static const int SCORE_BYTES = 2 * KEYS * QUERIES, OFFSET_BYTES = 2 * 4 * QUERIES;
-    static const int K = 0, V = K + KEY_BYTES, Q = V + KEY_BYTES, DOUT = Q + 2 * QUERY_BYTES;
-    static const int P = DOUT + 2 * QUERY_BYTES, DS = P + SCORE_BYTES, OFFSETS = DS + SCORE_BYTES;
-    static const int BYTES = OFFSETS + 2 * OFFSET_BYTES;
-    uint32_t base;
-
-    __device__ __forceinline__ tile at(int place, int step = 0) const
-    {
-        return {base + place + step % 2u * QUERY_BYTES};
-    }
-
-    __device__ __forceinline__ uint32_t offsets(int step) const
-    {
-        return base + OFFSETS + step % 2u * OFFSET_BYTES;
-    }
-
-    /* P and dS are kept as blocks of 16 x 16, each as a left operand's four 8 x 8 matrices. */
-    __device__ __forceinline__ uint32_t scores(int place, int down, int across) const
-    {
-        return base + place + (down * (QUERIES / 16) + across) * 512;
-    }
-};
-
-template <int COLUMNS> using accumulators = float[BANDS][COLUMNS / 8][4];
-template <int QUERIES> using operands = uint32_t[BANDS][QUERIES / 16][4];
-
-/* Every warp must come, but not to the same place in the code, as __syncthreads would need. */
-CM_DEVICE void meet_other_warps()
+template <cm_dtype DTYPE> CM_DEVICE float add_products(float sum, uint32_t left, uint32_t right)
 {
-    asm volatile("barrier.sync 0;" ::: "memory");
+    float2 a = unpack<DTYPE>(left), b = unpack<DTYPE>(right);
+    return fmaf(a.x, b.x, fmaf(a.y, b.y, sum));
 }
 
-CM_DEVICE float2 load_shared_pair(uint32_t address)
+/* The grid is queries by heads of a group by KV heads. A row of a tensor is `chunks` long. */
+template <cm_dtype DTYPE>
+static __global__ void __launch_bounds__(THREADS)
+    attention_offsets(float *offsets, const uint4 *out, const uint4 *dout, const float *lse,
+                      int queries, int chunks)
 {
-    float2 pair;
-    asm volatile("ld.shared.v2.f32 {%0, %1}, [%2];"
-                 : "=f"(pair.x), "=f"(pair.y)
-                 : "r"(address)
-                 : "memory");
-    return pair;
+    int query = blockIdx.x * ROWS + threadIdx.x / ROW_LANES, lane = threadIdx.x % ROW_LANES;
+    int64_t head = blockIdx.z * gridDim.y + blockIdx.y, padded = gridDim.x * ROWS;
+    int64_t row = (int64_t)query * gridDim.y * gridDim.z + head;
+    float delta = 0, top = query < queries && lane == 0 ? lse[row] * sqrtf(8.0f * chunks) : 0;
+#pragma unroll 2
+    for (int chunk = lane; query < queries && chunk < chunks; chunk += ROW_LANES) {
+        uint4 a = out[row * chunks + chunk], b = dout[row * chunks + chunk];
+        delta = add_products<DTYPE>(add_products<DTYPE>(delta, a.x, b.x), a.y, b.y);
+        delta = add_products<DTYPE>(add_products<DTYPE>(delta, a.z, b.z), a.w, b.w);
+    }
+    delta = row_sum(delta);
+    delta += __shfl_xor_sync(~0u, delta, 4);
+    if (lane < 2)
+        offsets[(2 * head + lane) * padded + query] = lane ? -delta : -top;
 }
 
-CM_DEVICE int first_band()
+template <cm_dtype DTYPE>
+static __global__ void __launch_bounds__(THREADS)
+    attention_round(uint2 *to, const float4 *from, int64_t quads)
 {
-    return threadIdx.x / 32 % 4 * BANDS;
+    int64_t first = (int64_t)blockIdx.x * (QUADS * THREADS) + threadIdx.x;
+    float4 sums[QUADS] = {};
+#pragma unroll
+    for (int i = 0; i < QUADS; i++)
+        if (first + i * THREADS < quads)
+            sums[i] = from[first + i * THREADS];
+#pragma unroll
+    for (int i = 0; i < QUADS; i++)
+        if (first + i * THREADS < quads)
+            to[first + i * THREADS] = {pack<DTYPE>(sums[i].x, sums[i].y),
+                                       pack<DTYPE>(sums[i].z, sums[i].w)};
 }
 
-CM_DEVICE int query_head()
+static int64_t padded_length(int64_t queries)
 {
-    return blockIdx.z * gridDim.y + blockIdx.y;
+    return (queries + LONG_STEP - 1) / LONG_STEP * LONG_STEP;
 }
 
-template <int WIDTH, int QUERIES>
-CM_DEVICE void fetch(memory<WIDTH, QUERIES> m, const arguments &a, int step)
+static int64_t workspace_bytes(const cm_attention *p, const cm_device_info *)
 {
-    int first = step * QUERIES;
-    int64_t stride = (int64_t)a.heads * WIDTH, at = first * stride + (int64_t)query_head() * WIDTH;
-    if (threadIdx.x < QUERIES / 2) {
-        int64_t row = 2 * (int64_t)query_head() + threadIdx.x / (QUERIES / 4);
-        copy_async(m.offsets(step) + 16 * threadIdx.x,
-                   a.offsets + row * a.padded_queries + first + threadIdx.x % (QUERIES / 4) * 4,
-                   true);
-    }
-    load_tile_async<QUERIES, THREADS>(m.at(m.Q, step), a.q + at, stride, a.queries - first);
-    load_tile_async<QUERIES, THREADS>(m.at(m.DOUT, step), a.dout + at, stride, a.queries - first);
+    return cm_product(cm_product(p->batch, p->heads), 8 * padded_length(p->seq));
 }
 
-/* Steps count down, so that all blocks of a head read the same queries at once and meet in L2. */
-template <int WIDTH, int QUERIES>
-CM_DEVICE void begin_step(memory<WIDTH, QUERIES> m, const arguments &a, int step, int last)
+static void find_offsets(cm_stream *stream, const cm_attention *p,
+                         const cm_attention_backward_operands *x, float *offsets)
 {
-    wait_for_copies();
-    meet_other_warps();
-    if (step > last)
-        fetch(m, a, step - 1);
-}
-
-/* s = K Q^T or V dOut^T for the warp's keys, plus each query's offset. */
-template <cm_dtype DTYPE, int QUERIES, int WIDTH>
-CM_DEVICE void score(accumulators<QUERIES> &s, shared_tile<WIDTH> keys, shared_tile<WIDTH> queries,
-                     uint32_t offsets)
-{
-    int lane = threadIdx.x % 32;
-    uint32_t keys_at = keys.at(16 * first_band() + lane % 16, lane / 16);
-    uint32_t queries_at = queries.at(lane % 8 + lane / 16 * 8, lane / 8 % 2);
-#pragma unroll
-    for (int j = 0; j < QUERIES / 8; j++) {
-        float2 pair = load_shared_pair(offsets + 32 * j + lane % 4 * 8);
-#pragma unroll
-        for (int i = 0; i < 4 * BANDS; i++)
-            s[i / 4][j][i % 4] = i % 2 ? pair.y : pair.x;
-    }
-#pragma unroll
-    for (int depth = 0; depth < WIDTH / 16; depth++) {
-        uint32_t left[BANDS][4], right[4];
-#pragma unroll
-        for (int band = 0; band < BANDS; band++)
-            load_matrices(left[band], keys.block(keys_at, band, depth));
-#pragma unroll
-        for (int j = 0; j < QUERIES / 16; j++) {
-            load_matrices(right, queries.block(queries_at, j, depth));
-#pragma unroll
-            for (int band = 0; band < BANDS; band++) {
-                multiply_add<DTYPE>(s[band][2 * j], left[band], right[0], right[1]);
-                multiply_add<DTYPE>(s[band][2 * j + 1], left[band], right[2], right[3]);
-            }
-        }
-    }
-}
-
-/* Queries past the last need none: their Q and dOut are zero. */
-template <int QUERIES> CM_DEVICE void mask(accumulators<QUERIES> &s, const arguments &a, int step)
-{
-#pragma unroll
-    for (int row = 0; row < 2 * BANDS; row++) {
-        int key = blockIdx.x * KEYS + 16 * first_band() + 8 * row + threadIdx.x % 32 / 4;
-        int blind = key >= a.keys ? QUERIES : a.causal ? key - step * QUERIES : 0;
-        blind -= threadIdx.x % 4 * 2;
-#pragma unroll
-        for (int i = 0; i < QUERIES / 4; i++)
-            if (i / 2 * 8 + i % 2 < blind)
-                s[row / 2][i / 2][row % 2 * 2 + i % 2] = -INFINITY;
-    }
-}
-
-/* Two neighbouring accumulators have the layout of one left operand. */
-template <cm_dtype DTYPE, int WIDTH, int QUERIES>
-CM_DEVICE void find_p(operands<QUERIES> &p, const accumulators<QUERIES> &s,
-                      memory<WIDTH, QUERIES> m, float scale)
-{
-#pragma unroll
-    for (int i = 0; i < BANDS * QUERIES / 4; i++) {
-        int band = i / (QUERIES / 4), j = i / 4 % (QUERIES / 16);
-        const float *pair = &s[band][2 * j + i / 2 % 2][i % 2 * 2];
-        p[band][j][i % 4] = pack<DTYPE>(fast_exp2(pair[0] * scale), fast_exp2(pair[1] * scale));
-        store_shared(m.scores(m.P, first_band() + band, j) + i % 4 * 128 + threadIdx.x % 32 * 4,
-                     p[band][j][i % 4]);
-    }
-}
-
-template <cm_dtype DTYPE, int WIDTH, int QUERIES>
-CM_DEVICE void find_ds(operands<QUERIES> &ds, const accumulators<QUERIES> &dp,
-                       memory<WIDTH, QUERIES> m)
-{
-    int lane = threadIdx.x % 32;
-#pragma unroll
-    for (int block = 0; block < BANDS * QUERIES / 16; block++) {
-        int band = block % BANDS, j = block / BANDS;
-        load_matrices(ds[band][j], m.scores(m.P, first_band() + band, j) + lane * 16);
-    }
-#pragma unroll
-    for (int i = 0; i < BANDS * QUERIES / 4; i++) {
-        int band = i / 4 % BANDS, j = i / (4 * BANDS);
-        const float *pair = &dp[band][2 * j + i / 2 % 2][i % 2 * 2];
-        float2 p = unpack<DTYPE>(ds[band][j][i % 4]);
-        ds[band][j][i % 4] = pack<DTYPE>(p.x * pair[0], p.y * pair[1]);
-        store_shared(m.scores(m.DS, first_band() + band, j) + i % 4 * 128 + lane * 4,
-                     ds[band][j][i % 4]);
-    }
-}
-
-/* dV += P^T dOut, or dK += dS^T Q. */
-template <cm_dtype DTYPE, int QUERIES, int WIDTH>
-CM_DEVICE void add_to_keys(accumulators<WIDTH> &sums, const operands<QUERIES> &weights,
-                           shared_tile<WIDTH> rows)
-{
-    uint32_t rows_at = rows.at(threadIdx.x % 16, threadIdx.x % 32 / 16), right[4];
-#pragma unroll
-    for (int depth = 0; depth < QUERIES / 16; depth++) {
-#pragma unroll
-        for (int j = 0; j < WIDTH / 16; j++) {
-            load_matrices_transposed(right, rows.block(rows_at, depth, j));
-#pragma unroll
-            for (int band = 0; band < BANDS; band++) {
-                multiply_add<DTYPE>(sums[band][2 * j], weights[band][depth], right[0], right[1]);
-                multiply_add<DTYPE>(sums[band][2 * j + 1], weights[band][depth], right[2],
-                                    right[3]);
-            }
-        }
-    }
-}
-
-/* dQ^T += K^T dS^T. Transposed, the lanes of each atomic instruction fill whole sectors. */
-template <cm_dtype DTYPE, int WIDTH, int QUERIES>
-CM_DEVICE void add_to_queries(memory<WIDTH, QUERIES> m, const arguments &a, int step)
-{
-    /* A warp's share, in blocks of 16 x 16. */
-    const int ACROSS = QUERIES < 32 ? 1 : 2, DOWN = WIDTH * QUERIES / 256 / ACROSS / 8;
-    int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
-    int top = warp % (WIDTH / 16 / DOWN) * DOWN, side = warp / (WIDTH / 16 / DOWN) * ACROSS;
-    shared_tile<WIDTH> k = m.at(m.K);
-    uint32_t k_at = k.block(k.at(lane % 8 + lane / 16 * 8, lane / 8 % 2), 0, top);
-    float sums[DOWN][2 * ACROSS][4] = {};
-#pragma unroll
-    for (int depth = 0; depth < KEYS / 16; depth++) {
-        uint32_t left[DOWN][4], right[4];
-#pragma unroll
-        for (int i = 0; i < DOWN; i++)
-            load_matrices_transposed(left[i], k.block(k_at, depth, i));
-#pragma unroll
-        for (int j = 0; j < ACROSS; j++) {
-            load_matrices_transposed(right, m.scores(m.DS, depth, side + j) + lane * 16);
-#pragma unroll
-            for (int i = 0; i < DOWN; i++) {
-                multiply_add<DTYPE>(sums[i][2 * j], left[i], right[0], right[1]);
-                multiply_add<DTYPE>(sums[i][2 * j + 1], left[i], right[2], right[3]);
-            }
-        }
-    }
-    int first = step * QUERIES + 16 * side + lane % 4 * 2;
-    int64_t stride = (int64_t)a.heads * WIDTH;
-    float *to = a.dq + first * stride + (int64_t)query_head() * WIDTH + 16 * top + lane / 4;
-#pragma unroll
-    for (int column = 0; column < 4 * ACROSS; to += (column++ % 2 ? 7 : 1) * stride) {
-        if (first + column / 2 * 8 + column % 2 < a.queries) {
-#pragma unroll
-            for (int i = 0; i < 2 * DOWN; i++)
-                atomicAdd(to + 8 * i, sums[i / 2][column / 2][i % 2 * 2 + column % 2] * a.scale);
-        }
-    }
-}
-
-template <cm_dtype DTYPE, int WIDTH, int QUERIES>
-CM_DEVICE void sum_dv(accumulators<WIDTH> &dv, memory<WIDTH, QUERIES> m, const arguments &a,
-                      int first, int last)
-{
-    for (int step = first; step >= last; step--) {
-        accumulators<QUERIES> s;
-        operands<QUERIES> p;
-        begin_step(m, a, step, last);
-        score<DTYPE, QUERIES>(s, m.at(m.K), m.at(m.Q, step), m.offsets(step));
-        if ((int)(blockIdx.x + 1) * KEYS > (a.causal ? min(a.keys, step * QUERIES + 1) : a.keys))
-            mask<QUERIES>(s, a, step);
-        find_p<DTYPE>(p, s, m, a.scale * (float)M_LOG2E);
-        if (step < first)
-            add_to_queries<DTYPE>(m, a, step + 1);
-        meet_other_warps();
-        add_to_keys<DTYPE, QUERIES>(dv, p, m.at(m.DOUT, step));
-    }
-}
-
-template <cm_dtype DTYPE, int WIDTH, int QUERIES>
-CM_DEVICE void sum_dk(accumulators<WIDTH> &dk, memory<WIDTH, QUERIES> m, const arguments &a,
-                      int first, int last)
-{
-    for (int step = first; step >= last; step--) {
-        accumulators<QUERIES> dp;
-        operands<QUERIES> ds;
-        begin_step(m, a, step, last);
-        if (step < first)
-            add_to_queries<DTYPE>(m, a, step + 1);
-        score<DTYPE, QUERIES>(dp, m.at(m.V), m.at(m.DOUT, step), m.offsets(step) + 4 * QUERIES);
-        meet_other_warps();
-        find_ds<DTYPE>(ds, dp, m);
-        add_to_keys<DTYPE, QUERIES>(dk, ds, m.at(m.Q, step));
-    }
-}
-
-/* Results pass through the warp's own rows of a tile, so that they leave 16 bytes at a time. */
-template <cm_dtype DTYPE, int WIDTH>
-CM_DEVICE void write_keys(uint16_t *to, int64_t stride, int keys, const accumulators<WIDTH> &sums,
-                          float scale, shared_tile<WIDTH> staging)
-{
-    int lane = threadIdx.x % 32, top = 16 * first_band();
-#pragma unroll
-    for (int i = 0; i < 2 * BANDS * WIDTH / 8; i++) {
-        int row = i / (WIDTH / 8), j = i % (WIDTH / 8);
-        const float *pair = &sums[row / 2][j][row % 2 * 2];
-        store_shared(staging.at(top + 8 * row + lane / 4, j) + lane % 4 * 4,
-                     pack<DTYPE>(pair[0] * scale, pair[1] * scale));
-    }
-    __syncwarp();
-#pragma unroll 4
-    for (int i = lane; i < 16 * BANDS * staging.CHUNKS; i += 32) {
-        int row = top + i / staging.CHUNKS, chunk = lane % staging.CHUNKS;
-        if (row < keys)
-            ((uint4 *)(to + row * stride))[chunk] = load_shared_chunk(staging.at(row, chunk));
-    }
-}
-
-/* The lanes of two rows trade an element, so that each instruction fills whole sectors. */
-template <int WIDTH>
-CM_DEVICE void add_keys(float *to, int64_t stride, int keys, const accumulators<WIDTH> &sums,
-                        float scale)
-{
-    int lane = threadIdx.x % 32, odd = lane / 4 % 2;
-#pragma unroll
-    for (int row = 0; row < 2 * BANDS; row++) {
-        int upper = 16 * first_band() + 8 * row + lane / 8 * 2;
-        float *at = to + upper * stride + lane % 4 * 2 + odd;
-#pragma unroll
-        for (int j = 0; j < WIDTH / 8; j++) {
-            const float *pair = &sums[row / 2][j][row % 2 * 2];
-            float traded = __shfl_xor_sync(~0u, odd ? pair[0] : pair[1], 4);
-            if (upper < keys)
-                atomicAdd(at + 8 * j, (odd ? traded : pair[0]) * scale);
-            if (upper + 1 < keys)
-                atomicAdd(at + stride + 8 * j, (odd ? pair[1] : traded) * scale);
-        }
-    }
-}
-
-/* The grid is keys by heads of a group by KV heads. Under a causal mask early keys take longest. */
-template <cm_dtype DTYPE, int WIDTH, int QUERIES>
-static __global__ void __launch_bounds__(THREADS, 1) attention_backward(const arguments a)
-{
-    extern __shared__ __align__(256) char shared[];
-    memory<WIDTH, QUERIES> m = {(uint32_t)__cvta_generic_to_shared(shared)};
-    int key = blockIdx.x * KEYS;
-    int first = (a.queries - 1) / QUERIES, last = a.causal ? key / QUERIES : 0;
-    int64_t at = key * a.kv_stride + blockIdx.z * WIDTH;
-    if (first >= last) {
-        load_tile_async<KEYS, THREADS>(m.at(m.K), a.k + at, a.kv_stride, a.keys - key);
-        load_tile_async<KEYS, THREADS>(m.at(m.V), a.v + at, a.kv_stride, a.keys - key);
-        fetch(m, a, first);
-    }
-
-    accumulators<WIDTH> sums = {};
-    bool of_v = threadIdx.x < THREADS / 2;
-    if (of_v)
-        sum_dv<DTYPE>(sums, m, a, first, last);
-    else
-        sum_dk<DTYPE>(sums, m, a, first, last);
-    meet_other_warps();
-    if (first >= last)
-        add_to_queries<DTYPE>(m, a, last);
-    meet_other_warps();
-
-    uint16_t *result = of_v ? a.dv.result : a.dk.result;
-    float scale = of_v ? 1 : a.scale;
-    if (result)
-        write_keys<DTYPE>(result + at, a.kv_stride, a.keys - key, sums, scale,
-                          m.at(of_v ? m.V : m.K));
-    else
-        add_keys<WIDTH>((of_v ? a.dv.sum : a.dk.sum) + at, a.kv_stride, a.keys - key, sums, scale);
+    dim3 grid((unsigned)(padded_length(x->queries) / ROWS), (unsigned)(p->heads / p->kv_heads),
+              (unsigned)(p->batch * p->kv_heads));
+    auto kernel = p->dtype == CM_BF16 ? attention_offsets<CM_BF16> : attention_offsets<CM_FP16>;
+    kernel<<<grid, THREADS, 0, (cudaStream_t)stream->native>>>(
+        offsets, (const uint4 *)x->out, (const uint4 *)x->dout, x->lse, (int)x->queries,
+        (int)p->head_dim / 8);
+    cm_cuda_check(stream->device, cudaGetLastError(), "the kernel for attention's row sums");
 }
 
 struct variant {
@@ -388,7 +88,7 @@ template <int WIDTH, int QUERIES> static variant variant_for(cm_dtype dtype)
 }
 
 /* Short steps fit in 99 KiB. The GPUs that have no more have slower tensor cores to keep fed. */
-void *cm_mma_backward_plan(cm_case *c, const cm_attention *p)
+static void *plan(cm_case *c, const cm_attention *p)
 {
     variant *v = (variant *)cm_host_alloc(c, 1, sizeof *v);
     cm_device *device = c->stream->device;
@@ -398,10 +98,10 @@ void *cm_mma_backward_plan(cm_case *c, const cm_attention *p)
             device, cudaDeviceGetAttribute(&room, cudaDevAttrMaxSharedMemoryPerBlockOptin, index),
             "cudaDeviceGetAttribute"))
         return NULL;
-    *v = p->head_dim == 64 ? variant_for<64, CM_MMA_BACKWARD_STEP>(p->dtype)
-                           : variant_for<128, CM_MMA_BACKWARD_STEP>(p->dtype);
+    *v = p->head_dim == 64 ? variant_for<64, LONG_STEP>(p->dtype)
+                           : variant_for<128, LONG_STEP>(p->dtype);
     if (p->head_dim == 128 && v->shared_bytes > room)
-        *v = variant_for<128, 16>(p->dtype);
+        *v = variant_for<128, SHORT_STEP>(p->dtype);
     cm_cuda_check(device,
                   cudaFuncSetAttribute(v->kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                        v->shared_bytes),
@@ -409,10 +109,9 @@ void *cm_mma_backward_plan(cm_case *c, const cm_attention *p)
     return v;
 }
 
-void cm_mma_backward_launch(void *plan, cm_stream *stream, const cm_attention *p,
-                            const cm_attention_backward_operands *x, const float *offsets)
+static void sum_gradients(const variant *v, cm_stream *stream, const cm_attention *p,
+                          const cm_attention_backward_operands *x, const float *offsets)
 {
-    const variant *v = (const variant *)plan;
     arguments a;
     a.q = (const uint16_t *)x->q;
     a.k = (const uint16_t *)x->k;
@@ -424,13 +123,47 @@ void cm_mma_backward_launch(void *plan, cm_stream *stream, const cm_attention *p
     a.dv = {(uint16_t *)x->dv.result, x->dv.partial};
     a.queries = (int)x->queries;
     a.keys = (int)x->keys;
-    a.padded_queries = (int)cm_mma_backward_padded(x->queries);
+    a.padded_queries = (int)padded_length(x->queries);
     a.heads = (int)(p->batch * p->heads);
     a.kv_stride = p->batch * p->kv_heads * p->head_dim;
     a.scale = (float)(1 / sqrt((double)p->head_dim));
-    a.causal = x->causal;
+    a.ahead = x->causal ? 0 : a.keys;
     dim3 grid((a.keys + KEYS - 1) / KEYS, (unsigned)(p->heads / p->kv_heads),
               (unsigned)(p->batch * p->kv_heads));
     v->kernel<<<grid, THREADS, v->shared_bytes, (cudaStream_t)stream->native>>>(a);
     cm_cuda_check(stream->device, cudaGetLastError(), "attention's backward kernel");
 }
+
+static void round_sum(cm_stream *stream, cm_dtype dtype, const cm_attention_gradient &gradient,
+                      int64_t count)
+{
+    auto kernel = dtype == CM_BF16 ? attention_round<CM_BF16> : attention_round<CM_FP16>;
+    kernel<<<(unsigned)((count / 4 - 1) / (QUADS * THREADS) + 1), THREADS, 0,
+             (cudaStream_t)stream->native>>>((uint2 *)gradient.result,
+                                             (const float4 *)gradient.partial, count / 4);
+    cm_cuda_check(stream->device, cudaGetLastError(), "the kernel that rounds a gradient");
+}
+
+static void launch(void *planned, cm_stream *stream, const cm_attention *p,
+                   const cm_attention_backward_operands *x, void *workspace)
+{
+    cm_attention_backward_operands inner = *x;
+    const cm_attention_gradient *asked[] = {&x->dq, &x->dk, &x->dv};
+    cm_attention_gradient *given[] = {&inner.dq, &inner.dk, &inner.dv};
+    int64_t kv_count = x->keys * p->batch * p->kv_heads * p->head_dim;
+    int64_t counts[] = {x->queries * p->batch * p->heads * p->head_dim, kv_count, kv_count};
+    for (int i = 0; i < 3; i++) {
+        /* Only a row that one block sums alone can go straight to its result. */
+        if (i == 0 || p->heads > p->kv_heads || asked[i]->resume)
+            given[i]->result = NULL;
+        if (!given[i]->result && !asked[i]->resume)
+            stream->device->ops->set(stream, asked[i]->partial, 0, 4 * counts[i]);
+    }
+    find_offsets(stream, p, x, (float *)workspace);
+    sum_gradients((const variant *)planned, stream, p, &inner, (const float *)workspace);
+    for (int i = 0; i < 3; i++)
+        if (asked[i]->result && !given[i]->result)
+            round_sum(stream, p->dtype, *asked[i], counts[i]);
+}
+
+const cm_attention_backward cm_attention_mma_backward = {false, workspace_bytes, plan, launch};
