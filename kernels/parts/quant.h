@@ -1,1 +1,1 @@
-#define CM_QUANT_WORKLOADS(X)
+#define CM_QUANT_WORKLOADS(X) X(cm_quant_gemm_workload)
