@@ -116,14 +116,12 @@ endif
 CLEANFILES += $(EMULATOR_ALL_CU)
 
 EMULATOR_PTX = compute_80
-EMULATOR_NVCCFLAGS = $(NVCCFLAGS)
 tests/emulator/programs/hopper tests/emulator/programs/oracle_cute: EMULATOR_PTX = compute_90a
-tests/emulator/programs/oracle_cute: EMULATOR_NVCCFLAGS = $(filter-out -O% -lineinfo,$(NVCCFLAGS))
 tests/emulator/programs/oracle_cute: $(EMULATOR_CUTE_PARTS)
 
 $(EMULATOR_ALL_CU): %: $(srcdir)/%.cu $(srcdir)/tests/emulator/programs/check.cuh
 	@$(MKDIR_P) $(@D)
-	$(AM_V_GEN)$(NVCC) $(EMULATOR_NVCCFLAGS) -std=c++17 --expt-relaxed-constexpr -cudart shared \
+	$(AM_V_GEN)$(NVCC) $(NVCCFLAGS) -std=c++17 --expt-relaxed-constexpr -cudart shared \
 		-gencode arch=$(EMULATOR_PTX),code=$(EMULATOR_PTX) $(CUTLASS_INCLUDE:%=-isystem %) \
 		-Xlinker -z,lazy $(filter -L%,$(CUDA_LDFLAGS)) -o $@ $<
 

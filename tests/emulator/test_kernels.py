@@ -1,5 +1,6 @@
 """The interpreter passes correct kernels and catches their broken twins."""
 
+import functools
 import json
 
 import pytest
@@ -67,6 +68,12 @@ def test_mistake_is_caught(emulate, kernels, case, complaints):
 )
 def test_mistake_on_hopper_is_caught(emulate, built, case, complaints):
     check_twins(emulate, built("programs/hopper"), case, complaints)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_race_is_found_whichever_warp_runs_first(emulate, built, seed):
+    shuffled = functools.partial(emulate, order="random", seed=seed)
+    check_twins(shuffled, built("programs/hopper"), "no-proxy-fence", ["shared-memory race"])
 
 
 @pytest.mark.parametrize("arch", ["sm_80", "sm_100"])

@@ -128,7 +128,7 @@ __global__ void __launch_bounds__(256, 2)
     pipeline(__grid_constant__ const CUtensorMap input, __grid_constant__ const CUtensorMap output,
              mistake planted)
 {
-    __shared__ alignas(128) int buffer[2 * side * side], staging[side * side];
+    alignas(128) __shared__ int buffer[2 * side * side], staging[side * side];
     __shared__ uint64_t barriers[2];
     ring at = {address_of(buffer), address_of(&barriers[0]), address_of(&barriers[1])};
     if (threadIdx.x == 0)
@@ -202,12 +202,19 @@ static void cluster_size(bool broken)
     CHECK(cudaGetLastError());
 }
 
+__device__ long long cycles()
+{
+    long long count;
+    asm volatile("mov.u64 %0, %%clock64;" : "=l"(count));
+    return count;
+}
+
 __global__ void wait_in_vain(int parity)
 {
     __shared__ uint64_t barrier;
     PTX("mbarrier.init.shared.b64 [%0], 1;", "r"(address_of(&barrier)));
-    for (long long start = clock64(); !has_ended(address_of(&barrier), parity);)
-        if (clock64() - start > 1LL << 36)
+    for (long long start = cycles(); !has_ended(address_of(&barrier), parity);)
+        if (cycles() - start > 1LL << 36)
             __trap();
 }
 

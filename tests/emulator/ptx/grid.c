@@ -93,6 +93,11 @@ static void pass_idle_round(struct cluster *cluster)
         node_fatal("deadlock: %.200s would never end", cluster->launch->kernel->signature.name);
 }
 
+static bool misses_turn(struct cluster *cluster)
+{
+    return node_get()->random_order && node_random(&cluster->random_state) % 2;
+}
+
 static void run_cluster(struct cluster *cluster)
 {
     cluster->agent_count = 0;
@@ -104,7 +109,7 @@ static void run_cluster(struct cluster *cluster)
         any_live = false;
         for (struct warp *warp = cluster->warps; warp < cluster->warps + cluster->warp_count;
              warp++) {
-            if (warp->live && !warp->barrier)
+            if (warp->live && !warp->barrier && !misses_turn(cluster))
                 take_turn(warp);
             any_live |= warp->live != 0;
         }
@@ -165,6 +170,7 @@ struct ptx_result ptx_run(const struct ptx_launch *launch)
     unsigned threads = launch->block[0] * launch->block[1] * launch->block[2];
     struct cluster *cluster = node_allocate(1, sizeof *cluster);
     cluster->launch = launch;
+    cluster->random_state = node_get()->seed;
     cluster->block_count = launch->cluster[0] * launch->cluster[1] * launch->cluster[2];
     cluster->warp_count = cluster->block_count * ((threads + LANES - 1) / LANES);
     cluster->blocks = node_allocate(cluster->block_count, sizeof *cluster->blocks);

@@ -126,7 +126,8 @@ struct cluster {
     struct warp *warps; /* of all the blocks */
     unsigned block_count, warp_count, agent_count;
     struct knowledge arrivals[2]; /* at its barrier, which uses them alternately */
-    unsigned idle_rounds;         /* whatever may let a waiting warp go on sets this to 0 */
+    uint64_t random_state;
+    unsigned idle_rounds; /* whatever may let a waiting warp go on sets this to 0 */
 
     struct ptx_region regions[REGION_CACHE_SIZE];
     unsigned oldest_region;

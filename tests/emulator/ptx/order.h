@@ -4,7 +4,7 @@
  * goes up whenever it signals to others; the tensor copies that complete on one mbarrier, by phase;
  * the tensor stores of one warp; the products of one warpgroup. Waiting for an asynchronous
  * operation is learning of its time. So the interpreter can carry it out at once, and an access
- * that could have come too soon on a GPU is a race, however the warps happened to take turns. */
+ * that could have come too soon on a GPU is a race even if here it came late enough. */
 #ifndef EMULATOR_PTX_ORDER_H
 #define EMULATOR_PTX_ORDER_H
 

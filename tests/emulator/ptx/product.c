@@ -28,9 +28,9 @@ static inline __attribute__((always_inline)) void widen_each(float *restrict to,
         uint32_t word;
         uint16_t half;
         if (bytes == sizeof word)
-            memcpy(&word, from + i * bytes, bytes);
+            memcpy(&word, from + i * bytes, sizeof word);
         if (bytes == sizeof half)
-            memcpy(&half, from + i * bytes, bytes);
+            memcpy(&half, from + i * bytes, sizeof half);
         to[i] = value(bytes == sizeof word ? word : bytes == sizeof half ? half : from[i]);
     }
 }
