@@ -6,18 +6,25 @@ import subprocess
 
 import pytest
 
-FP32, FP64, FP16, BF16, FP8 = 0, 1, 2, 14, 28
-TF32 = 77
+FP32, FP64, FP16, INT8, INT32, BF16, E4M3, E5M2, E2M3, E2M1 = 0, 1, 2, 3, 10, 14, 28, 29, 31, 33
+IN_INT32, TF32 = 72, 77
 ROW = 1
 IN_PLACE, IN_COMPUTE_TYPE, IN_OUTPUT_TYPE = 1, 2, 4
 INVALID_VALUE, NOT_SUPPORTED = "failed with 7", "failed with 15"
 
+NARROW = {"output": FP32, "a_transposed": 1, "m": 20, "k": 96, "multiple": 32}
+FP8 = {**NARROW, "input": E4M3}
+INTEGER = {**NARROW, "input": INT8, "output": INT32, "compute": IN_INT32, "scale": INT32}
+MXFP8 = {**FP8, "a_mode": 2, "b_mode": 2, "arch": "sm_100"}
+NVFP4 = {**MXFP8, "input": E2M1, "a_mode": 1, "b_mode": 1}
+
 
 @pytest.fixture
 def run(emulate, built):
-    def run_program(options=None, **settings):
+    def run_program(options=None, arch="sm_90", **settings):
+        options = {"arch": arch, **(options or {})}
         words = [f"{name}={value}" for name, value in settings.items()]
-        return emulate(built("cublaslt/tests/matmul"), *words, **(options or {}))
+        return emulate(built("cublaslt/tests/matmul"), *words, **options)
 
     return run_program
 
@@ -67,6 +74,11 @@ PROBLEMS = [
     {"nudge": 12, "kept_nudge": 12},
     {"input": FP64, "nudge": 40, "kept_nudge": 40},
     {"input": BF16, "output": FP32, "nudge": 7, "kept_nudge": 7, "k": 4000},
+    {**FP8, "b_type": E5M2, "a_scale": 3, "b_scale": 5, "batches": 2},
+    {**FP8, "a_transposed": 0, "m": 32, "arch": "sm_100"},
+    INTEGER,
+    {**MXFP8, "m": 132, "k": 160},
+    {**NVFP4, "n": 131},
     *(
         dict(zip(["a_transposed", "b_transposed", "a_order", "b_order"], choice))
         for choice in itertools.product([0, 1], repeat=4)
@@ -128,7 +140,21 @@ MISTAKES = [
     ({}, {"a_on_host": 1}, ["A, 3532 bytes", "not within an allocation"]),
     ({"batches": 2}, {"d_stride": 0}, ["D overlaps another matrix of its batch"]),
     ({"m": 8, "k": 4, "multiple": 16, "a_in_d": 32}, {"a_in_d": 16}, ["D overlaps A"]),
-    ({}, {"input": FP8}, ["CUDA_R_8F_E4M3, the type of A, is not modelled"]),
+    ({}, {"input": E2M3}, ["cudaDataType 31, the type of A, is not modelled"]),
+    (FP8, {"input": E5M2}, ["types do not go together", NOT_SUPPORTED]),
+    ({**FP8, "arch": "sm_89"}, {"arch": "sm_80"}, ["need sm_89", NOT_SUPPORTED]),
+    (FP8, {"b_transposed": 1}, ["only the TN form", NOT_SUPPORTED]),
+    (FP8, {"k": 88}, ["of A is not a multiple of 16 bytes", NOT_SUPPORTED]),
+    (INTEGER, {"m": 19}, ["of C is not a multiple of 16 bytes", NOT_SUPPORTED]),
+    (INTEGER, {"scale": FP32}, ["types do not go together", NOT_SUPPORTED]),
+    ({}, {"a_scale": 2}, ["the type of A takes no scale", INVALID_VALUE]),
+    (MXFP8, {"arch": "sm_90"}, ["need sm_100", NOT_SUPPORTED]),
+    (MXFP8, {"b_mode": 0}, ["different scale modes", NOT_SUPPORTED]),
+    (MXFP8, {"a_scale": 0}, ["the scales of A are NULL", INVALID_VALUE]),
+    (MXFP8, {"b_scale_offset": 8}, ["not aligned to 16 bytes", INVALID_VALUE]),
+    (MXFP8, {"scale_padding": 1}, ["a scale beyond the edge of A is not zero"]),
+    (NVFP4, {"scale_bytes": 512}, ["A's scales, 1024 bytes", "not within an allocation"]),
+    (NVFP4, {"a_mode": 2}, ["scale mode 2 does not go with type 33", NOT_SUPPORTED]),
     ({}, {"epilogue": 2}, ["CUBLASLT_MATMUL_DESC_EPILOGUE is not modelled"]),
 ]
 

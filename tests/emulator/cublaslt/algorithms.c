@@ -108,6 +108,7 @@ static enum operand misaligned(const struct algorithm *algorithm, const struct p
     for (int i = 0; i < OPERAND_COUNT; i++)
         if (problem->stride_alignment[i] < algorithm->alignment ||
             means->alignment[i] < algorithm->alignment ||
+            means->alignment[i] < problem->least_alignment ||
             means->alignment[i] < element_size(problem->operands[i].type))
             return i;
     return OPERAND_COUNT;

@@ -5,35 +5,44 @@
 
 #include <stdlib.h>
 
-enum { TILE_ROWS = 8, TILE_COLUMNS = 4 };
+enum { TILE_ROWS = 8, TILE_COLUMNS = 4, SHORT_STEP = 32 };
 
 typedef double tile[TILE_COLUMNS][TILE_ROWS];
 typedef float float_vector __attribute__((vector_size(16)));
 typedef double double_vector __attribute__((vector_size(16)));
 
-size_t element_size(cudaDataType type)
+int element_bits(cudaDataType type)
 {
     switch (type) {
     case CUDA_R_64F:
-        return 8;
+        return 64;
     case CUDA_R_32F:
-        return 4;
+    case CUDA_R_32I:
+        return 32;
     case CUDA_R_16F:
     case CUDA_R_16BF:
-        return 2;
+        return 16;
+    case CUDA_R_8F_E4M3:
+    case CUDA_R_8F_E5M2:
+    case CUDA_R_8I:
+        return 8;
     default:
-        return 0;
+        return type == CUDA_R_4F_E2M1 ? 4 : 0;
     }
+}
+
+static int64_t bit_offset(const struct matrix *matrix, int batch, int64_t row, int64_t column)
+{
+    return element_bits(matrix->type) *
+           (batch * matrix->batch_step + row * matrix->row_step + column * matrix->column_step);
 }
 
 char *element_address(const struct matrix *matrix, int batch, int64_t row, int64_t column)
 {
-    int64_t index =
-        batch * matrix->batch_step + row * matrix->row_step + column * matrix->column_step;
-    return matrix->data + index * (int64_t)element_size(matrix->type);
+    return matrix->data + bit_offset(matrix, batch, row, column) / 8;
 }
 
-static double load(cudaDataType type, const void *address)
+double element_load(cudaDataType type, const void *address)
 {
     switch (type) {
     case CUDA_R_64F:
@@ -42,6 +51,14 @@ static double load(cudaDataType type, const void *address)
         return *(const float *)address;
     case CUDA_R_16F:
         return float_of_fp16(*(const uint16_t *)address);
+    case CUDA_R_8F_E4M3:
+        return float_of_e4m3(*(const uint8_t *)address);
+    case CUDA_R_8F_E5M2:
+        return float_of_fp16(*(const uint8_t *)address << 8);
+    case CUDA_R_8I:
+        return *(const int8_t *)address;
+    case CUDA_R_32I:
+        return *(const int32_t *)address;
     default:
         return float_of_bf16(*(const uint16_t *)address);
     }
@@ -55,6 +72,9 @@ static void store(cudaDataType type, void *address, double value)
         break;
     case CUDA_R_32F:
         *(float *)address = value;
+        break;
+    case CUDA_R_32I:
+        *(uint32_t *)address = (uint32_t)(int64_t)value;
         break;
     case CUDA_R_16F:
         *(uint16_t *)address = fp16_of_float(value);
@@ -72,12 +92,28 @@ static double round_to(cudaDataType type, double value)
         uint16_t narrow;
     } cell;
     store(type, &cell, value);
-    return load(type, &cell);
+    return element_load(type, &cell);
 }
 
+/* Doubles hold integer sums exactly. */
 static cudaDataType accumulator_type(const struct gemm *gemm)
 {
-    return gemm->a.type == CUDA_R_64F ? CUDA_R_64F : CUDA_R_32F;
+    return gemm->a.type == CUDA_R_64F || gemm->a.type == CUDA_R_8I ? CUDA_R_64F : CUDA_R_32F;
+}
+
+/* Of A, or of B transposed, with its block's scale. */
+static double input_at(const struct matrix *matrix, int batch, int64_t row, int64_t column)
+{
+    const char *address = element_address(matrix, batch, row, column);
+    double value =
+        matrix->type == CUDA_R_4F_E2M1
+            ? float_of_e2m1((uint8_t)*address >> bit_offset(matrix, batch, row, column) % 8)
+            : element_load(matrix->type, address);
+    if (!matrix->block)
+        return value;
+    return value *
+           matrix
+               ->scales[((batch * matrix->rows + row) * matrix->columns + column) / matrix->block];
 }
 
 /* Copies a matrix into zero-padded panels of `height` rows, in the accumulator's type. */
@@ -93,7 +129,7 @@ static char *pack(const struct gemm *gemm, const struct matrix *matrix, int batc
             for (int64_t row = top; row < top + height; row++, next += size) {
                 if (row >= matrix->rows)
                     continue;
-                double value = load(matrix->type, element_address(matrix, batch, row, column));
+                double value = input_at(matrix, batch, row, column);
                 store(type, next, gemm->tf32 ? round_to_tf32(value) : value);
             }
     return packed;
@@ -132,11 +168,48 @@ static void multiply_doubles(const double *a, const double *b, int64_t depth, in
             product[j][top + i] = sums[j][i / 2][i % 2];
 }
 
+/* One fp8 instruction of Ada or Hopper: all terms are cut to 13 bits below the largest one's first.
+ */
+static float add_short(float sum, const float *a, const float *b, int count)
+{
+    float terms[SHORT_STEP + 1] = {sum}, largest = fabsf(sum), total = 0;
+    for (size_t k = 0; k < (size_t)count; k++) {
+        terms[k + 1] = a[k * TILE_ROWS] * b[k * TILE_COLUMNS];
+        largest = fabsf(terms[k + 1]) > largest ? fabsf(terms[k + 1]) : largest;
+    }
+    float unit = 0x1p-13F * float_of_bits(bits_of_float(largest) & 0x7f800000);
+    for (int k = 0; largest != 0 && k <= count; k++)
+        total += truncf(terms[k] / unit);
+    return float_of_bits(bits_of_float(total * unit) & ~0x3ffU);
+}
+
+static float short_sum(const float *a, const float *b, int64_t depth, int64_t short_depth)
+{
+    float total = 0, sum = 0;
+    for (int64_t k = 0; k < depth; k += SHORT_STEP) {
+        if (k % short_depth == 0) {
+            total += sum;
+            sum = 0;
+        }
+        sum = add_short(sum, a + k * TILE_ROWS, b + k * TILE_COLUMNS,
+                        depth - k < SHORT_STEP ? (int)(depth - k) : SHORT_STEP);
+    }
+    return total + sum;
+}
+
 static void multiply_slice(const struct gemm *gemm, const void *a, const void *b, int slice,
                            tile product)
 {
     int64_t first = gemm->a.columns * slice / gemm->splits;
     int64_t depth = gemm->a.columns * (slice + 1) / gemm->splits - first;
+    if (gemm->short_depth) {
+        for (int j = 0; j < TILE_COLUMNS; j++)
+            for (int i = 0; i < TILE_ROWS; i++)
+                product[j][i] = short_sum((const float *)a + first * TILE_ROWS + i,
+                                          (const float *)b + first * TILE_COLUMNS + j, depth,
+                                          gemm->short_depth);
+        return;
+    }
     if (accumulator_type(gemm) == CUDA_R_32F) {
         multiply_floats((const float *)a + first * TILE_ROWS,
                         (const float *)b + first * TILE_COLUMNS, depth, product);
@@ -175,7 +248,8 @@ static void store_tile(const struct gemm *gemm, int batch, int64_t top, int64_t 
         for (int i = 0; i < TILE_ROWS && top + i < d->rows; i++) {
             double value = sums[j][i];
             if (gemm->beta != 0)
-                value += gemm->beta * load(c->type, element_address(c, batch, top + i, left + j));
+                value += gemm->beta *
+                         element_load(c->type, element_address(c, batch, top + i, left + j));
             store(d->type, element_address(d, batch, top + i, left + j), value);
         }
 }

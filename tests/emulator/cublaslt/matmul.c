@@ -1,5 +1,6 @@
 /* cublasLtMatmul: checks the memory that it is given, and puts the arithmetic on the stream. */
 #include "algorithms.h"
+#include "narrow_rules.h"
 
 #include "tests/emulator/cudart/hooks.h"
 
@@ -42,8 +43,8 @@ static struct matrix reach_operand(const struct matmul *matmul, enum operand ope
     size_t elements = span(&matrix);
     if (elements > 0)
         elements += (matmul->problem.batches - 1) * matrix.batch_step;
-    matrix.data = reach(matmul, matrix.data, elements * element_size(matrix.type),
-                        (char[]){'A' + operand, 0});
+    matrix.data =
+        reach(matmul, matrix.data, bytes_of(matrix.type, elements), (char[]){'A' + operand, 0});
     return matrix;
 }
 
@@ -54,16 +55,17 @@ struct runs {
 
 static struct runs runs_of(const struct matrix *matrix, int batch)
 {
-    int64_t size = element_size(matrix->type);
+    cudaDataType type = matrix->type;
+    int64_t size = element_size(type);
     bool by_columns = matrix->row_step == 1 && (matrix->column_step != 1 || matrix->rows == 1);
     struct runs runs = {
         .start = (intptr_t)element_address(matrix, batch, 0, 0),
-        .length = size * (by_columns ? matrix->rows : matrix->columns),
-        .stride = size * (by_columns ? matrix->column_step : matrix->row_step),
+        .length = bytes_of(type, by_columns ? matrix->rows : matrix->columns),
+        .stride = bytes_of(type, by_columns ? matrix->column_step : matrix->row_step),
         .count = by_columns ? matrix->columns : matrix->rows,
     };
     if (matrix->row_step == 1 && matrix->column_step == 1)
-        return (struct runs){runs.start, size * span(matrix), size, 1};
+        return (struct runs){runs.start, bytes_of(type, span(matrix)), size, 1};
     return runs.stride ? runs : (struct runs){runs.start, runs.length, size, 1};
 }
 
@@ -95,7 +97,22 @@ static void require_apart_from_d(const struct gemm *gemm, const struct matrix *o
 
 static double read_scalar(const struct problem *problem, const void *address)
 {
-    return problem->scale_type == CUDA_R_64F ? *(const double *)address : *(const float *)address;
+    return element_load(problem->scale_type, address);
+}
+
+static void apply_scales(const struct matmul *matmul, enum operand operand, struct gemm *gemm)
+{
+    const struct problem *problem = &matmul->problem;
+    struct matrix *matrix = operand == OPERAND_A ? &gemm->a : &gemm->b;
+    if (!problem->scales[operand])
+        return;
+    size_t bytes = matrix->block ? block_scale_bytes(problem, operand) : sizeof(float);
+    const void *scales = reach(matmul, problem->scales[operand], bytes,
+                               operand == OPERAND_A ? "A's scales" : "B's scales");
+    if (matrix->block)
+        matrix->scales = block_scales_read(problem, operand, scales);
+    else
+        gemm->alpha *= *(const float *)scales;
 }
 
 static struct gemm reach_gemm(const struct matmul *matmul)
@@ -109,6 +126,7 @@ static struct gemm reach_gemm(const struct matmul *matmul)
         .alpha = matmul->alpha,
         .beta = matmul->beta,
         .tf32 = problem->tf32,
+        .short_depth = problem->short_depth,
         .splits = matmul->algorithm->configuration.splits,
         .reduction = matmul->algorithm->configuration.reduction,
     };
@@ -147,7 +165,11 @@ static bool step(void *state)
         memset(reach(matmul, matmul->workspace, used, "the workspace"), 0xff, used);
 
     if (span(&gemm.d) > 0) {
+        apply_scales(matmul, OPERAND_A, &gemm);
+        apply_scales(matmul, OPERAND_B, &gemm);
         gemm_run(&gemm);
+        free(gemm.a.scales);
+        free(gemm.b.scales);
         char *middle =
             element_address(&gemm.d, gemm.batches / 2, gemm.d.rows / 2, gemm.d.columns / 2);
         emulator_apply_bitflip(matmul->gpu, middle, 1, element_size(gemm.d.type));

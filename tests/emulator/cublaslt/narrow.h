@@ -56,6 +56,20 @@ static inline float float_of_fp16(uint16_t bits)
     return bits & 0x8000 ? -value : value;
 }
 
+static inline float float_of_e4m3(uint8_t bits)
+{
+    int exponent = bits >> 3 & 15, fraction = bits & 7;
+    float value = exponent ? ldexpf(8 + fraction, exponent - 10) : ldexpf(fraction, -9);
+    return (bits & 0x7f) == 0x7f ? NAN : bits & 0x80 ? -value : value;
+}
+
+/* Of the low four bits. */
+static inline float float_of_e2m1(unsigned bits)
+{
+    static const float magnitudes[] = {0, 0.5F, 1, 1.5F, 2, 3, 4, 6};
+    return bits & 8 ? -magnitudes[bits & 7] : magnitudes[bits & 7];
+}
+
 static inline uint16_t fp16_of_float(float value)
 {
     uint16_t sign = signbit(value) ? 0x8000 : 0;

@@ -1,5 +1,7 @@
 #include "problem.h"
 
+#include "narrow_rules.h"
+
 #include <inttypes.h>
 
 size_t alignment_of(uint64_t bytes)
@@ -8,28 +10,12 @@ size_t alignment_of(uint64_t bytes)
     return bytes & -bytes;
 }
 
-static void require_modelled_type(cudaDataType type, char operand)
-{
-    static const struct {
-        cudaDataType type;
-        const char *name;
-    } names[] = {
-        {CUDA_R_8F_E4M3, "CUDA_R_8F_E4M3"},
-        {CUDA_R_8F_E5M2, "CUDA_R_8F_E5M2"},
-        {CUDA_R_8I, "CUDA_R_8I"},
-        {CUDA_R_32I, "CUDA_R_32I"},
-    };
-    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-        if (names[i].type == type)
-            node_fatal("cuBLASLt: %s, the type of %c, is not modelled", names[i].name, operand);
-    if (!element_size(type))
-        node_fatal("cuBLASLt: cudaDataType %d, the type of %c, is not modelled", type, operand);
-}
-
 static cublasStatus_t check_layout(const struct layout *layout, enum operand operand)
 {
     char name = 'A' + operand;
-    require_modelled_type(layout->type, name);
+    if (!element_bits(layout->type) || (operand >= OPERAND_C && element_bits(layout->type) < 16))
+        node_fatal("cuBLASLt: cudaDataType %d, the type of %c, is not modelled", layout->type,
+                   name);
     if (layout->order != CUBLASLT_ORDER_COL && layout->order != CUBLASLT_ORDER_ROW)
         node_fatal("cuBLASLt: cublasLtOrder_t %d, that of %c, is not modelled", layout->order,
                    name);
@@ -78,6 +64,16 @@ static cublasStatus_t check_operation(const struct operation *operation)
     return CUBLAS_STATUS_SUCCESS;
 }
 
+static bool sums_in_fp32(cublasComputeType_t compute, cudaDataType input, cudaDataType output)
+{
+    if (input == CUDA_R_8I)
+        node_fatal("cuBLASLt: int8 with sums in fp32 is not modelled");
+    if (element_bits(input) <= 8)
+        return compute == CUBLAS_COMPUTE_32F &&
+               (output == CUDA_R_32F || element_bits(output) == 16);
+    return input != CUDA_R_64F && input != CUDA_R_32I && (output == input || output == CUDA_R_32F);
+}
+
 static bool types_go_together(cublasComputeType_t compute, cudaDataType scale, cudaDataType input,
                               cudaDataType output)
 {
@@ -87,10 +83,12 @@ static bool types_go_together(cublasComputeType_t compute, cudaDataType scale, c
         return scale == CUDA_R_64F && input == CUDA_R_64F && output == CUDA_R_64F;
     case CUBLAS_COMPUTE_32F:
     case CUBLAS_COMPUTE_32F_PEDANTIC:
-        return scale == CUDA_R_32F && input != CUDA_R_64F &&
-               (output == input || output == CUDA_R_32F);
+        return scale == CUDA_R_32F && sums_in_fp32(compute, input, output);
     case CUBLAS_COMPUTE_32F_FAST_TF32:
         return scale == CUDA_R_32F && input == CUDA_R_32F && output == CUDA_R_32F;
+    case CUBLAS_COMPUTE_32I:
+    case CUBLAS_COMPUTE_32I_PEDANTIC:
+        return scale == CUDA_R_32I && input == CUDA_R_8I && output == CUDA_R_32I;
     default:
         node_fatal("cuBLASLt: cublasComputeType_t %d is not modelled", compute);
     }
@@ -100,7 +98,8 @@ static cublasStatus_t check_types(const struct operation *operation, const struc
 {
     cudaDataType a = operands[OPERAND_A].type, b = operands[OPERAND_B].type;
     cudaDataType c = operands[OPERAND_C].type, d = operands[OPERAND_D].type;
-    if (types_go_together(operation->compute_type, operation->scale_type, a, d) && a == b && c == d)
+    bool pair = a == b ? a != CUDA_R_8F_E5M2 : is_fp8(a) && is_fp8(b);
+    if (types_go_together(operation->compute_type, operation->scale_type, a, d) && pair && c == d)
         return CUBLAS_STATUS_SUCCESS;
     return REFUSE(CUBLAS_STATUS_NOT_SUPPORTED,
                   "these types do not go together: compute %d, scale %d, A %d, B %d, C %d, D %d",
@@ -126,6 +125,8 @@ static cublasStatus_t read_operand(struct problem *problem, const struct operati
     cublasStatus_t status = check_layout(layout, operand);
     if (status)
         return status;
+    if (element_bits(layout->type) <= 8 && layout->order != CUBLASLT_ORDER_COL)
+        node_fatal("cuBLASLt: a narrow type in row order is not modelled");
     if (operand != OPERAND_A && layout->batches != problem->batches)
         return REFUSE(CUBLAS_STATUS_INVALID_VALUE, "the batch count of %c is %d, and A's is %d",
                       'A' + operand, layout->batches, problem->batches);
@@ -133,7 +134,8 @@ static cublasStatus_t read_operand(struct problem *problem, const struct operati
     problem->operands[operand] = matrix;
     problem->batches = layout->batches;
     problem->stride_alignment[operand] =
-        alignment_of((layout->leading_dimension | matrix.batch_step) * element_size(matrix.type));
+        alignment_of(bytes_of(matrix.type, layout->leading_dimension) |
+                     bytes_of(matrix.type, matrix.batch_step));
     return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -161,5 +163,7 @@ cublasStatus_t problem_read(struct problem *problem, cublasLtHandle_t handle,
     if (layout_of(layouts[OPERAND_C])->order != layout_of(layouts[OPERAND_D])->order)
         return REFUSE(CUBLAS_STATUS_NOT_SUPPORTED, "C and D have different orders");
     status = check_shapes(problem->operands);
-    return status ? status : check_types(operation, problem->operands);
+    if (!status)
+        status = check_types(operation, problem->operands);
+    return status ? status : narrow_rules_apply(problem, operation);
 }

@@ -11,6 +11,9 @@ struct problem {
     cudaDataType scale_type;
     bool scalars_on_device;
     bool tf32;
+    int64_t short_depth;    /* see struct gemm */
+    const void *scales[2];  /* of A and B, on the device: a float, blocks' codes or NULL */
+    size_t least_alignment; /* bytes that the types ask of every pointer and stride */
     /* The largest power of two, up to 256 bytes, that divides each operand's strides. */
     size_t stride_alignment[OPERAND_COUNT];
 };

@@ -43,7 +43,7 @@ struct operand {
     bool transposed;
     int32_t order, batches;
     int64_t leading, stride;
-    size_t element, bytes;
+    size_t bits, bytes;
     char *host, *device;
     cublasLtMatrixLayout_t layout;
 };
@@ -55,15 +55,39 @@ static double value_of(char operand, int batch, long row, long column, long nudg
     return operand == 'a' && nudge ? value + ldexp(value, -nudge) : value;
 }
 
+static uint64_t encode(const struct operand *x, double value)
+{
+    if (x->type == CUDA_R_8I || x->type == CUDA_R_32I)
+        return (int64_t)value;
+    int exponent_bits = x->type == CUDA_R_64F                                ? 11
+                        : x->type == CUDA_R_16F || x->type == CUDA_R_8F_E5M2 ? 5
+                        : x->bits <= 8                                       ? x->bits / 2
+                                                                             : 8;
+    return encode_exactly(value, exponent_bits, x->bits - 1 - exponent_bits);
+}
+
 /* The row and the column are those after transposition. */
 static void put(const struct operand *x, int batch, long row, long column, double value)
 {
     bool by_columns = (x->order == CUBLASLT_ORDER_COL) != x->transposed;
     long index =
         batch * x->stride + (by_columns ? column * x->leading + row : row * x->leading + column);
-    int exponent_bits = x->type == CUDA_R_64F ? 11 : x->type == CUDA_R_16F ? 5 : 8;
-    uint64_t bits = encode_exactly(value, exponent_bits, 8 * x->element - 1 - exponent_bits);
-    memcpy(x->host + index * x->element, &bits, x->element);
+    uint64_t code = encode(x, value);
+    char *byte = x->host + index * x->bits / 8;
+    if (x->bits == 4)
+        *byte = index % 2 ? (*byte & 15) | code << 4 : (*byte & 0xf0) | code;
+    else
+        memcpy(byte, &code, x->bits / 8);
+}
+
+static size_t bits_in(cudaDataType type)
+{
+    enum { E2M1 = 33 };
+    if (type == CUDA_R_16F || type == CUDA_R_16BF)
+        return 16;
+    if (type == CUDA_R_32F || type == CUDA_R_32I)
+        return 32;
+    return type == CUDA_R_64F ? 64 : (int)type == E2M1 ? 4 : 8;
 }
 
 static void describe(struct operand *x, long rows, long columns)
@@ -95,8 +119,8 @@ static struct operand make_operand(char name, long rows, long columns)
     long multiple = option("multiple", 8), offset = operand_option(name, "offset", 0);
     x.leading = ((x.order ? stored_columns : stored_rows) + multiple - 1) / multiple * multiple;
     x.stride = x.leading * (x.order ? stored_rows : stored_columns);
-    x.element = x.type == CUDA_R_64F ? 8 : x.type == CUDA_R_32F ? 4 : 2;
-    x.bytes = x.stride * x.batches * x.element;
+    x.bits = bits_in(x.type);
+    x.bytes = x.stride * x.batches * x.bits / 8;
     x.host = memset(malloc(x.bytes), 0xff, x.bytes);
     long nudge = option("nudge", 0);
     for (int batch = 0; batch < x.batches && name != 'd'; batch++)
@@ -119,6 +143,42 @@ struct problem {
     cudaStream_t stream;
 };
 
+/* With a_mode or b_mode, each block has a scale of 1 or 2; otherwise a_scale has the whole's. */
+static long block_of(char operand)
+{
+    return 16 * operand_option(operand, "mode", 0);
+}
+
+static int scale_of(char operand, long outer, long l)
+{
+    long block = block_of(operand);
+    return block ? 1 + scramble(outer * 4 + operand, l / block) % 2
+                 : operand_option(operand, "scale", 1);
+}
+
+static void set_scales(const struct problem *p, char operand, int attribute, long outers, long k)
+{
+    long block = block_of(operand), offset = operand_option(operand, "scale_offset", 0);
+    long across = block ? (k / block + 3) / 4 : 0;
+    size_t bytes = block ? (outers + 127) / 128 * across * 512 : 4;
+    if (!operand_option(operand, "scale", block))
+        return;
+    char *host = memset(malloc(bytes), option("scale_padding", 0), bytes), *device;
+    if (!block)
+        *(float *)host = scale_of(operand, 0, 0);
+    for (long i = 0; block && i < outers; i++)
+        for (long j = 0; j < k / block; j++)
+            host[(i / 128 * across + j / 4) * 512 + i % 32 * 16 + i / 32 % 4 * 4 + j % 4] =
+                encode_exactly(scale_of(operand, i, j * block), block == 16 ? 4 : 8,
+                               block == 16 ? 3 : 0);
+    bytes = option("scale_bytes", bytes);
+    OK(cudaMalloc((void **)&device, bytes + offset));
+    device += offset;
+    OK(cudaMemcpy(device, host, bytes, cudaMemcpyHostToDevice));
+    OK(cublasLtMatmulDescSetAttribute(p->operation, attribute, &device, sizeof device));
+    free(host);
+}
+
 static void work_out(const struct problem *p, long m, long n, long k)
 {
     long nudge = option("kept_nudge", 0);
@@ -127,7 +187,8 @@ static void work_out(const struct problem *p, long m, long n, long k)
             for (long j = 0; j < n; j++) {
                 double sum = 0;
                 for (long l = 0; l < k; l++)
-                    sum += value_of('a', batch, i, l, nudge) * value_of('b', batch, l, j, 0);
+                    sum += value_of('a', batch, i, l, nudge) * value_of('b', batch, l, j, 0) *
+                           scale_of('a', i, l) * scale_of('b', j, l);
                 put(&p->d, batch, i, j, p->alpha * sum + p->beta * value_of('c', batch, i, j, 0));
             }
 }
@@ -159,6 +220,13 @@ static struct problem make_problem(void)
     set_operation(&p, CUBLASLT_MATMUL_DESC_TRANSB, p.b.transposed);
     set_operation(&p, CUBLASLT_MATMUL_DESC_EPILOGUE, option("epilogue", CUBLASLT_EPILOGUE_DEFAULT));
     set_operation(&p, CUBLASLT_MATMUL_DESC_POINTER_MODE, option("device_scalars", 0));
+    enum { A_SCALE_MODE = 31, B_SCALE_MODE };
+    if (block_of('a'))
+        set_operation(&p, A_SCALE_MODE, option("a_mode", 0));
+    if (block_of('b'))
+        set_operation(&p, B_SCALE_MODE, option("b_mode", 0));
+    set_scales(&p, 'a', CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, m, k);
+    set_scales(&p, 'b', CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, n, k);
     return p;
 }
 
@@ -167,9 +235,12 @@ static const void *scalar(const struct problem *p, double value)
     static double cells[2];
     static int next;
     float narrow = value;
+    int32_t whole = value;
     void *cell = &cells[next++ % 2], *device;
     memcpy(cell, p->scale_type == CUDA_R_64F ? (void *)&value : &narrow,
            p->scale_type == CUDA_R_64F ? 8 : 4);
+    if (p->scale_type == CUDA_R_32I)
+        memcpy(cell, &whole, sizeof whole);
     if (!option("device_scalars", 0))
         return cell;
     OK(cudaMalloc(&device, sizeof *cells));
@@ -184,8 +255,8 @@ static int count_wrong(const struct problem *p)
     OK(cudaMemcpyAsync(found, p->d.device, p->d.bytes, cudaMemcpyDeviceToHost, stream));
     OK(cudaDeviceSynchronize());
     int wrong = 0;
-    for (size_t at = 0; at < p->d.bytes; at += p->d.element)
-        wrong += memcmp(found + at, p->d.host + at, p->d.element) != 0;
+    for (size_t at = 0; at < p->d.bytes; at += p->d.bits / 8)
+        wrong += memcmp(found + at, p->d.host + at, p->d.bits / 8) != 0;
     free(found);
     return wrong;
 }
