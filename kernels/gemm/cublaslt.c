@@ -1,127 +1,140 @@
 /*
- * GEMM through cuBLASLt. It is column-major, so it is asked for C^T = B A^T: its first operand is
- * our B, stored k x n and transposed, and its second is our A, stored k x m. That is the "TN" form,
- * which every tensor-core type has.
+ * GEMM through cuBLASLt. Up to CUDA 13.0 it has no grouped product, so each group that has rows is
+ * a launch. They take turns on a few streams, so that one's last wave does not leave the GPU idle.
  */
-#include "kernels/gemm/gemm.h"
+#include "kernels/gemm/cublaslt_product.h"
 
-#include <cublasLt.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 enum { MOST_CANDIDATES = 8, WORKSPACE_BYTES = 32 << 20 };
 
-#define CHECK(device, function, ...) succeeded(device, function(__VA_ARGS__), #function)
+struct part {
+    struct cm_gemm_group group;
+    struct cm_cublaslt_product product;
+    cublasLtMatmulAlgo_t candidates[MOST_CANDIDATES];
+    int candidate_count;
+};
 
 struct plan {
     struct cm_tunable tunable; /* first, so that `describe` finds the rest */
-    enum cm_dtype dtype;
-    void *workspace;
+    struct cm_gemm problem;
+    char *workspace;
     cublasLtHandle_t handle;
-    cublasLtMatmulDesc_t product;
-    cublasLtMatrixLayout_t a, b, c;
     cublasLtMatmulPreference_t preference;
-    cublasLtMatmulAlgo_t candidates[MOST_CANDIDATES];
+    struct part *parts; /* the largest first */
+    int part_count, stream_count;
+    /* Of the streams, the first is the caller's. Its event is the fork, and the others' the joins.
+     */
+    struct cm_stream *streams[CM_GEMM_MOST_STREAMS];
+    struct cm_event *events[CM_GEMM_MOST_STREAMS];
 };
-
-static bool succeeded(struct cm_device *device, cublasStatus_t status, const char *call)
-{
-    return status == CUBLAS_STATUS_SUCCESS ||
-           cm_error_set(&device->error, "%s: %s", call, cublasLtGetStatusName(status));
-}
-
-static bool supports(const struct cm_gemm *problem, const struct cm_device_info *info,
-                     struct cm_error *why)
-{
-    (void)info;
-    if (problem->m > INT_MAX || problem->n > INT_MAX || problem->k > INT_MAX)
-        return cm_error_set(why, "cuBLASLt takes dimensions below 2^31");
-    return true;
-}
 
 static void release(void *object)
 {
     struct plan *plan = object;
     if (plan->preference)
         cublasLtMatmulPreferenceDestroy(plan->preference);
-    cublasLtMatrixLayout_t layouts[] = {plan->a, plan->b, plan->c};
-    for (int i = 0; i < 3; i++)
-        if (layouts[i])
-            cublasLtMatrixLayoutDestroy(layouts[i]);
-    if (plan->product)
-        cublasLtMatmulDescDestroy(plan->product);
+    for (int i = 0; i < plan->part_count; i++)
+        cm_cublaslt_destroy(&plan->parts[i].product);
     if (plan->handle)
         cublasLtDestroy(plan->handle);
 }
 
-static bool describe_product(struct cm_device *device, struct plan *plan, const struct cm_gemm *p)
+static uint32_t alignment_at(int alignment, int64_t offset)
 {
-    static const struct {
-        cudaDataType_t data, scale;
-        cublasComputeType_t compute;
-    } types[CM_DTYPE_COUNT] = {
-        [CM_FP64] = {CUDA_R_64F, CUDA_R_64F, CUBLAS_COMPUTE_64F},
-        [CM_FP32] = {CUDA_R_32F, CUDA_R_32F, CUBLAS_COMPUTE_32F},
-        [CM_TF32] = {CUDA_R_32F, CUDA_R_32F, CUBLAS_COMPUTE_32F_FAST_TF32},
-        [CM_FP16] = {CUDA_R_16F, CUDA_R_32F, CUBLAS_COMPUTE_32F},
-        [CM_BF16] = {CUDA_R_16BF, CUDA_R_32F, CUBLAS_COMPUTE_32F},
-    };
-    cudaDataType_t data = types[p->dtype].data;
-    int32_t transposed = CUBLAS_OP_T;
-    return CHECK(device, cublasLtMatmulDescCreate, &plan->product, types[p->dtype].compute,
-                 types[p->dtype].scale) &&
-           CHECK(device, cublasLtMatmulDescSetAttribute, plan->product, CUBLASLT_MATMUL_DESC_TRANSA,
-                 &transposed, sizeof transposed) &&
-           CHECK(device, cublasLtMatrixLayoutCreate, &plan->b, data, p->k, p->n, p->k) &&
-           CHECK(device, cublasLtMatrixLayoutCreate, &plan->a, data, p->k, p->m, p->k) &&
-           CHECK(device, cublasLtMatrixLayoutCreate, &plan->c, data, p->n, p->m, p->n);
+    int64_t both = alignment | offset;
+    return (uint32_t)(both & -both);
 }
 
-static bool describe_preference(struct cm_device *device, struct plan *plan,
-                                const struct cm_gemm_layout *layout)
+static bool set_preference(struct plan *plan, const struct cm_gemm_group *group,
+                           const struct cm_gemm_layout *layout, struct cm_error *error)
 {
     const struct {
         cublasLtMatmulPreferenceAttributes_t attribute;
         uint32_t value;
     } settings[] = {
-        {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, layout->b_alignment},
-        {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, layout->a_alignment},
-        {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, layout->c_alignment},
-        {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, layout->c_alignment},
+        {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, alignment_at(layout->b_alignment, group->b)},
+        {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, alignment_at(layout->a_alignment, group->a)},
+        {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, alignment_at(layout->c_alignment, group->c)},
+        {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, alignment_at(layout->c_alignment, group->c)},
         /* The other schemes would round the parts of a split sum to the output's type. */
         {CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE},
     };
     uint64_t workspace_bytes = WORKSPACE_BYTES;
-    bool ok =
-        CHECK(device, cublasLtMatmulPreferenceCreate, &plan->preference) &&
-        CHECK(device, cublasLtMatmulPreferenceSetAttribute, plan->preference,
-              CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, &workspace_bytes, sizeof workspace_bytes);
+    bool ok = CM_CUBLASLT(error, cublasLtMatmulPreferenceSetAttribute, plan->preference,
+                          CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, &workspace_bytes,
+                          sizeof workspace_bytes);
     for (size_t i = 0; ok && i < sizeof settings / sizeof *settings; i++)
-        ok = CHECK(device, cublasLtMatmulPreferenceSetAttribute, plan->preference,
-                   settings[i].attribute, &settings[i].value, sizeof settings[i].value);
+        ok = CM_CUBLASLT(error, cublasLtMatmulPreferenceSetAttribute, plan->preference,
+                         settings[i].attribute, &settings[i].value, sizeof settings[i].value);
     return ok;
 }
 
 /* "No algorithm" comes as NOT_SUPPORTED, as no results, or as results in a bad state. */
-static bool find_candidates(struct cm_device *device, struct plan *plan)
+static bool find_candidates(const struct plan *plan, struct part *part, struct cm_error *error)
 {
+    const struct cm_cublaslt_product *x = &part->product;
     cublasLtMatmulHeuristicResult_t results[MOST_CANDIDATES];
     int found = 0;
     cublasStatus_t status =
-        cublasLtMatmulAlgoGetHeuristic(plan->handle, plan->product, plan->b, plan->a, plan->c,
-                                       plan->c, plan->preference, MOST_CANDIDATES, results, &found);
+        cublasLtMatmulAlgoGetHeuristic(plan->handle, x->operation, x->b, x->a, x->c, x->c,
+                                       plan->preference, MOST_CANDIDATES, results, &found);
     if (status == CUBLAS_STATUS_NOT_SUPPORTED)
         return true;
     for (int i = 0; status == CUBLAS_STATUS_SUCCESS && i < found; i++)
         if (results[i].state == CUBLAS_STATUS_SUCCESS)
-            plan->candidates[plan->tunable.candidates++] = results[i].algo;
-    return succeeded(device, status, "cublasLtMatmulAlgoGetHeuristic");
+            part->candidates[part->candidate_count++] = results[i].algo;
+    return cm_cublaslt_check(error, status, "cublasLtMatmulAlgoGetHeuristic");
 }
 
+static bool plan_part(struct cm_case *c, struct plan *plan, struct part *part,
+                      const struct cm_gemm_layout *layout)
+{
+    struct cm_error *error = &c->stream->device->error;
+    const struct cm_gemm *p = &plan->problem;
+    /* The heuristic wants block scales to have addresses, though it does not read them. */
+    if (!cm_cublaslt_describe(&part->product, p, part->group.rows, error) ||
+        (cm_gemm_types(p).block &&
+         !cm_cublaslt_set_scales(&part->product, plan->workspace, plan->workspace, error)) ||
+        !set_preference(plan, &part->group, layout, error) || !find_candidates(plan, part, error))
+        return false;
+    if (part->candidate_count == 0)
+        cm_skip(c, "cuBLASLt has no algorithm for this %s product", cm_dtype_names[p->dtype]);
+    return part->candidate_count > 0;
+}
+
+static int larger_first(const void *first, const void *second)
+{
+    const struct part *x = first, *y = second;
+    if (x->group.rows != y->group.rows)
+        return x->group.rows > y->group.rows ? -1 : 1;
+    return x->group.first_row < y->group.first_row ? -1 : 1;
+}
+
+static bool plan_parts(struct cm_case *c, struct plan *plan, const struct cm_gemm_layout *layout)
+{
+    for (struct cm_gemm_group group = {0}; cm_gemm_next_group(&plan->problem, &group);)
+        plan->parts[plan->part_count++].group = group;
+    qsort(plan->parts, plan->part_count, sizeof *plan->parts, larger_first);
+    for (int i = 0; i < plan->part_count; i++)
+        if (!plan_part(c, plan, &plan->parts[i], layout))
+            return false;
+    int most = cm_gemm_streams(&plan->problem);
+    plan->stream_count = plan->part_count < most ? plan->part_count : most;
+    for (int i = 0; plan->stream_count > 1 && i < plan->stream_count; i++) {
+        plan->streams[i] = i ? cm_new_stream(c, false) : NULL;
+        plan->events[i] = cm_new_event(c);
+    }
+    return true;
+}
+
+/* The largest group's. Each of the others takes the same place in its own list, or its first. */
 static void describe(const struct cm_tunable *tunable, int candidate, char *text, size_t size)
 {
-    const cublasLtMatmulAlgo_t *algo = &((const struct plan *)tunable)->candidates[candidate];
+    const cublasLtMatmulAlgo_t *algo =
+        &((const struct plan *)tunable)->parts->candidates[candidate];
     static const cublasLtMatmulAlgoConfigAttributes_t attributes[] = {
         CUBLASLT_ALGO_CONFIG_ID,
         CUBLASLT_ALGO_CONFIG_TILE_ID,
@@ -142,43 +155,90 @@ static void describe(const struct cm_tunable *tunable, int candidate, char *text
              values[0], values[1], values[2], values[3], values[4], values[5], cluster);
 }
 
+static void offer_candidates(struct cm_case *c, struct plan *plan)
+{
+    const struct cm_gemm *p = &plan->problem;
+    bool turned = p->trans != CM_GEMM_TN;
+    snprintf(plan->tunable.name, sizeof plan->tunable.name,
+             "cublaslt %" PRId64 "x%" PRId64 "x%" PRId64 "%s%s%s", p->m, p->n, p->k,
+             turned ? " " : "", turned ? cm_gemm_trans_names[p->trans] : "",
+             p->wide_output ? " to fp32" : "");
+    plan->tunable.candidates = plan->parts->candidate_count;
+    plan->tunable.describe = describe;
+    cm_tune(c, &plan->tunable);
+}
+
 static void *make_plan(struct cm_case *c, const struct cm_gemm *problem,
                        const struct cm_gemm_layout *layout)
 {
-    struct cm_device *device = c->stream->device;
-    struct plan *plan = cm_host_alloc(c, 1, sizeof *plan);
+    struct cm_error *error = &c->stream->device->error;
+    struct part *parts = cm_host_alloc(c, cm_gemm_groups(problem), sizeof *parts);
+    struct plan *plan = parts ? cm_host_alloc(c, 1, sizeof *plan) : NULL;
     if (!plan)
         return NULL;
+    *plan = (struct plan){.problem = *problem, .workspace = layout->workspace, .parts = parts};
     cm_defer(c, release, plan);
-    plan->dtype = problem->dtype;
-    plan->workspace = layout->workspace;
-    if (!CHECK(device, cublasLtCreate, &plan->handle) || !describe_product(device, plan, problem) ||
-        !describe_preference(device, plan, layout) || !find_candidates(device, plan))
+    if (!CM_CUBLASLT(error, cublasLtCreate, &plan->handle) ||
+        !CM_CUBLASLT(error, cublasLtMatmulPreferenceCreate, &plan->preference) ||
+        !plan_parts(c, plan, layout))
         return NULL;
-    if (plan->tunable.candidates == 0) {
-        cm_skip(c, "cuBLASLt has no algorithm for this %s product", cm_dtype_names[problem->dtype]);
-        return NULL;
-    }
-    snprintf(plan->tunable.name, sizeof plan->tunable.name,
-             "cublaslt %" PRId64 "x%" PRId64 "x%" PRId64, problem->m, problem->n, problem->k);
-    plan->tunable.describe = describe;
-    cm_tune(c, &plan->tunable);
+    if (plan->part_count > 0)
+        offer_candidates(c, plan);
     return plan;
+}
+
+union scalar {
+    double fp64;
+    float fp32;
+    int32_t int32;
+};
+
+static union scalar scalar_of(enum cm_dtype dtype, float value)
+{
+    return dtype == CM_FP64   ? (union scalar){.fp64 = value}
+           : dtype == CM_INT8 ? (union scalar){.int32 = (int32_t)value}
+                              : (union scalar){.fp32 = value};
+}
+
+static void launch_part(const struct plan *plan, int index, const struct cm_gemm_operands *x)
+{
+    const struct part *part = &plan->parts[index];
+    const struct cm_cublaslt_product *product = &part->product;
+    const struct cm_gemm_group *at = &part->group;
+    size_t turn = index % plan->stream_count;
+    struct cm_stream *stream = plan->streams[turn];
+    struct cm_error *error = &stream->device->error;
+    if (cm_gemm_types(&plan->problem).block &&
+        !cm_cublaslt_set_scales(product, (const char *)x->a_scales + at->a_scales,
+                                (const char *)x->b_scales + at->b_scales, error))
+        return;
+
+    enum cm_dtype dtype = plan->problem.dtype;
+    bool scaled = cm_gemm_is_quantised(dtype) && dtype != CM_INT8;
+    union scalar alpha = scalar_of(dtype, scaled ? x->scale : 1);
+    union scalar beta = scalar_of(dtype, x->accumulate);
+    int choice = plan->tunable.choice < part->candidate_count ? plan->tunable.choice : 0;
+    char *c = (char *)x->c + at->c;
+    CM_CUBLASLT(error, cublasLtMatmul, plan->handle, product->operation, &alpha,
+                (const char *)x->b + at->b, product->b, (const char *)x->a + at->a, product->a,
+                &beta, c, product->c, c, product->c, &part->candidates[choice],
+                plan->workspace + turn * WORKSPACE_BYTES, WORKSPACE_BYTES, stream->native);
 }
 
 static void launch(void *object, struct cm_stream *stream, const struct cm_gemm_operands *operands)
 {
-    static const double wide[] = {0, 1};
-    static const float narrow[] = {0, 1};
     struct plan *plan = object;
-    bool fp64 = plan->dtype == CM_FP64;
-    const void *alpha = fp64 ? (const void *)&wide[1] : (const void *)&narrow[1];
-    const void *beta = fp64 ? (const void *)&wide[operands->accumulate]
-                            : (const void *)&narrow[operands->accumulate];
-    CHECK(stream->device, cublasLtMatmul, plan->handle, plan->product, alpha, operands->b, plan->b,
-          operands->a, plan->a, beta, operands->c, plan->c, operands->c, plan->c,
-          &plan->candidates[plan->tunable.choice], plan->workspace, WORKSPACE_BYTES,
-          stream->native);
+    plan->streams[0] = stream;
+    if (plan->stream_count > 1)
+        cm_record(stream, plan->events[0]);
+    for (int i = 1; i < plan->stream_count; i++)
+        cm_stream_wait(plan->streams[i], plan->events[0]);
+    for (int i = 0; i < plan->part_count; i++)
+        launch_part(plan, i, operands);
+    for (int i = 1; i < plan->stream_count; i++) {
+        cm_record(plan->streams[i], plan->events[i]);
+        cm_stream_wait(stream, plan->events[i]);
+    }
 }
 
 static void version(char *text, size_t size)
@@ -193,7 +253,7 @@ static void version(char *text, size_t size)
  */
 const struct cm_gemm_impl cm_gemm_cublaslt = {
     .impl = {"cublaslt", CM_CUDA, "cublaslt", version, .repeatable = true},
-    .supports = supports,
+    .supports = cm_cublaslt_supports,
     .workspace_bytes = WORKSPACE_BYTES,
     .plan = make_plan,
     .launch = launch,

@@ -2,8 +2,11 @@
 
 #include "kernels/gemm/gemm.h"
 
+#include "kernels/gemm/scales.h"
+
 const struct cm_impl *const cm_gemm_impls[] = {
     &cm_gemm_blas.impl,
+    &cm_gemm_simd.impl,
 #ifdef HAVE_CUDA
     &cm_gemm_cublaslt.impl,
     &cm_gemm_mma.impl,
@@ -36,6 +39,25 @@ struct cm_gemm_types cm_gemm_types(const struct cm_gemm *p)
     }
 }
 
+bool cm_gemm_next_group(const struct cm_gemm *p, struct cm_gemm_group *g)
+{
+    struct cm_gemm_types types = cm_gemm_types(p);
+    int64_t batch = cm_gemm_batch(p), blocks = types.block ? p->k / types.block : 0;
+    g->first_row += g->rows;
+    g->a_scales += batch * cm_scale_bytes(g->rows, blocks);
+    while (g->next < cm_gemm_groups(p) && cm_gemm_rows(p, g->next) == 0)
+        g->next++;
+    if (g->next == cm_gemm_groups(p))
+        return false;
+    int64_t row_bytes = p->k / types.packed * cm_dtype_size(types.a), group = g->next++;
+    g->rows = cm_gemm_rows(p, group);
+    g->a = g->first_row * (cm_gemm_a_is_k_by_m(p) ? cm_dtype_size(types.a) : row_bytes);
+    g->b = group * batch * p->n * row_bytes;
+    g->c = g->first_row * p->n * cm_dtype_size(types.c);
+    g->b_scales = group * batch * cm_scale_bytes(p->n, blocks);
+    return true;
+}
+
 bool cm_gemm_is_plain(const struct cm_gemm *p, const char *impl, struct cm_error *why)
 {
     if (p->trans != CM_GEMM_TN)
@@ -48,10 +70,23 @@ bool cm_gemm_is_plain(const struct cm_gemm *p, const char *impl, struct cm_error
            cm_error_set(why, "%s has fp16 and bf16, not %s", impl, cm_dtype_names[p->dtype]);
 }
 
+/* What no implementation could do otherwise. */
+static bool is_sound(const struct cm_gemm *p, struct cm_error *why)
+{
+    enum { LONGEST_INT8_SUM = INT32_MAX / (INT8_MAX * INT8_MAX) };
+    if (p->fast_accum && !cm_dtype_is_fp8(p->dtype))
+        return cm_error_set(why, "fast_accum is for fp8_e4m3 and fp8_e5m2");
+    if (p->dtype == CM_INT8 && p->k > LONGEST_INT8_SUM)
+        return cm_error_set(why, "int32 sums can overflow with k above %d", LONGEST_INT8_SUM);
+    return true;
+}
+
 struct cm_buffer *cm_gemm_prepare(struct cm_case *c, const struct cm_gemm *problem)
 {
     struct cm_error why = {0};
-    if (!cm_gemm_impl_of(c)->supports(problem, c->info, &why))
+    const struct cm_gemm_impl *impl = cm_gemm_impl_of(c);
+    if (!is_sound(problem, &why) || !impl->supports(problem, c->info, &why))
         cm_skip(c, "%s", why.text);
-    return cm_scratch(c, "workspace", CM_FP32, cm_gemm_impl_of(c)->workspace_bytes / 4);
+    return cm_scratch(c, "workspace", CM_FP32,
+                      cm_gemm_streams(problem) * impl->workspace_bytes / 4);
 }

@@ -53,12 +53,27 @@ static inline int64_t cm_gemm_rows(const struct cm_gemm *p, int64_t group)
     return p->group_rows ? p->group_rows[group] : p->m;
 }
 
+static inline bool cm_gemm_is_quantised(enum cm_dtype dtype)
+{
+    return CM_NARROW_DTYPES >> dtype & 1;
+}
+
 struct cm_gemm_types {
     enum cm_dtype a, b, c; /* of the buffers */
     int packed; /* inputs to an element of A or B: fp4 has two, the first in the low bits */
     int block;  /* inputs along k that share a scale, or 0 */
 };
 struct cm_gemm_types cm_gemm_types(const struct cm_gemm *);
+
+/*
+ * A group that has rows, for an implementation: where its first matrices and their scales start in
+ * the operands, in bytes. Start with zeros, and call until it gives false.
+ */
+struct cm_gemm_group {
+    int64_t next, first_row, rows;
+    int64_t a, b, c, a_scales, b_scales;
+};
+bool cm_gemm_next_group(const struct cm_gemm *, struct cm_gemm_group *);
 
 /* What our own tensor-core kernels ask of a problem: one product C = A B^T of fp16 or bf16. */
 bool cm_gemm_is_plain(const struct cm_gemm *, const char *impl, struct cm_error *why);
@@ -84,13 +99,21 @@ struct cm_gemm_layout {
 struct cm_gemm_impl {
     struct cm_impl impl;
     bool (*supports)(const struct cm_gemm *, const struct cm_device_info *, struct cm_error *why);
-    int64_t workspace_bytes;
+    int64_t workspace_bytes; /* for each of cm_gemm_streams */
     /* The case owns the plan. On failure it has been skipped or has failed. */
     void *(*plan)(struct cm_case *, const struct cm_gemm *, const struct cm_gemm_layout *);
     void (*launch)(void *plan, struct cm_stream *, const struct cm_gemm_operands *);
 };
 
-extern const struct cm_gemm_impl cm_gemm_blas, cm_gemm_cublaslt, cm_gemm_mma, cm_gemm_wgmma;
+enum { CM_GEMM_MOST_STREAMS = 4 };
+/* How many of a problem's groups an implementation may run at once. */
+static inline int cm_gemm_streams(const struct cm_gemm *p)
+{
+    return cm_gemm_groups(p) < CM_GEMM_MOST_STREAMS ? (int)cm_gemm_groups(p) : CM_GEMM_MOST_STREAMS;
+}
+
+extern const struct cm_gemm_impl cm_gemm_blas, cm_gemm_simd, cm_gemm_cublaslt, cm_gemm_mma,
+    cm_gemm_wgmma;
 extern const struct cm_impl *const cm_gemm_impls[];
 
 /* For a workload whose implementations are `cm_gemm_impls`. */
@@ -104,14 +127,14 @@ struct cm_buffer *cm_gemm_prepare(struct cm_case *, const struct cm_gemm *);
 
 #define CM_GEMM_DTYPE_PARAM                                                                        \
     {                                                                                              \
-        "dtype", CM_CHOICE, "fp32", "bf16", "type of A, B and C; CPUs have fp64 and fp32",         \
+        "dtype", CM_CHOICE, "fp32", "bf16", "type of A, B and C; CPUs have fp64, fp32 and bf16",   \
             cm_dtype_names, .excluded = CM_NARROW_DTYPES                                           \
     }
 
 /* The check of one output. Zero-initialise it and set the first five members. */
 struct cm_gemm_check {
     struct cm_gemm problem;
-    struct cm_pattern a, b; /* of dense m x k and n x k matrices */
+    struct cm_pattern a, b; /* of A and B as they are stored: see inputs.h */
     const struct cm_buffer *c;
     int roundings; /* how often a partial sum is stored in the output's type */
 
@@ -121,14 +144,21 @@ struct cm_gemm_check {
 /*
  * Covers every element: each run of 64 or more in a row of C is multiplied by random signs and
  * summed, and compared with the same sum formed in float64 from the inputs' patterns. The smallest
- * error that it is sure to see is given in docs/method.md.
+ * error that it is sure to see is given in docs/gemm.md.
  */
 void cm_gemm_verify(struct cm_case *, struct cm_gemm_check *);
+/*
+ * Blocks. The root mean square of sampled elements' errors over that of their values, against the
+ * product of the real numbers that the inputs were rounded from.
+ */
+double cm_gemm_relative_error(struct cm_case *, const struct cm_gemm_check *);
 
 /* The steps of the workload `gemm`, for others with its parameters whose state starts with this. */
 struct cm_gemm_case {
     struct cm_gemm problem;
     struct cm_buffer *a, *b, *c, *workspace;
+    struct cm_buffer *a_scales, *b_scales; /* NULL unless the type has blocks */
+    float scale;
     void *plan;
     struct cm_gemm_check check;
 };

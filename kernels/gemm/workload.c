@@ -1,12 +1,21 @@
-#include "kernels/gemm/gemm.h"
+#include "kernels/gemm/inputs.h"
+#include "kernels/gemm/scales.h"
 
 #include <math.h>
 
 static const struct cm_param params[] = {
-    CM_GEMM_DTYPE_PARAM,
+    {"dtype", CM_CHOICE, "fp32", "bf16", "type of A and B; beside fp8_e5m2, B is fp8_e4m3",
+     cm_dtype_names},
     {"m", CM_NUMBER, "2048", "8192", "rows of A and C"},
     {"n", CM_NUMBER, "2048", "8192", "rows of B, and columns of C"},
     {"k", CM_NUMBER, "2048", "8192", "columns of A and B: the length of each sum"},
+    {"trans", CM_CHOICE, "tn", .help = "as in cuBLAS: n first stores B k x n; t second, A k x m",
+     .choices = cm_gemm_trans_names},
+    {"batch", CM_NUMBER, "1", .help = "products, each with its own A, B and C"},
+    {"groups", CM_NUMBER, "1", .help = "uneven shares of the m rows, each with its own B", .min = 1,
+     .max = 4096},
+    {"fast_accum", CM_BOOLEAN, "false", .help = "fp8 sums stay in the short accumulators"},
+    {"gap", CM_REAL, "0", .help = "seconds of rest before each product", .min = 0, .max = 60},
     {0},
 };
 
@@ -22,21 +31,102 @@ static const struct cm_param step_params[] = {
 };
 #define SHORTEST_PHASE_S 1e-3
 
-void cm_gemm_case_plan(struct cm_case *c)
+static struct cm_buffer *declare_input(struct cm_case *c, const char *name, enum cm_dtype element,
+                                       const struct cm_gemm_input *input, int packed)
+{
+    int64_t count = cm_product(cm_product(input->matrices, input->rows), input->k / packed);
+    return cm_gemm_is_quantised(input->dtype) ? cm_prepared(c, name, element, count)
+                                              : cm_input(c, name, element, count, input->pattern);
+}
+
+/* cm_scale_bytes, for sizes that may overflow. */
+static int64_t scale_bytes(int64_t rows, int64_t blocks)
+{
+    return rows > INT32_MAX || blocks > INT32_MAX ? INT64_MAX : cm_scale_bytes(rows, blocks);
+}
+
+static void declare_scales(struct cm_case *c, struct cm_gemm_case *s, int64_t blocks)
+{
+    const struct cm_gemm *p = &s->problem;
+    int64_t batch = cm_gemm_batch(p), groups = cm_gemm_groups(p), a_bytes = 0;
+    for (int64_t group = 0; group < groups; group++)
+        if (__builtin_add_overflow(a_bytes, scale_bytes(cm_gemm_rows(p, group), blocks), &a_bytes))
+            a_bytes = INT64_MAX;
+    int64_t b_bytes = cm_product(groups, scale_bytes(p->n, blocks));
+    s->a_scales = cm_prepared(c, "A's scales", CM_UINT8, cm_product(batch, a_bytes));
+    s->b_scales = cm_prepared(c, "B's scales", CM_UINT8, cm_product(batch, b_bytes));
+}
+
+/* An empty group's B is not read. */
+static struct cm_work work_of(const struct cm_gemm *p)
+{
+    struct cm_gemm_types types = cm_gemm_types(p);
+    double m = p->m, n = p->n, k = p->k, batch = cm_gemm_batch(p), input_rows = m;
+    for (int64_t group = 0; group < cm_gemm_groups(p); group++)
+        input_rows += cm_gemm_rows(p, group) ? n : 0;
+    double input_bytes = (double)cm_dtype_size(types.a) / types.packed;
+    input_bytes += types.block ? 1.0 / types.block : 0;
+    double bytes = input_rows * k * input_bytes + m * n * cm_dtype_size(types.c);
+    return (struct cm_work){2 * batch * m * n * k, batch * bytes, p->dtype};
+}
+
+static void declare(struct cm_case *c, struct cm_gemm problem)
 {
     struct cm_gemm_case *s = c->state;
-    enum cm_dtype dtype = cm_param(c, "dtype");
-    int64_t m = cm_param(c, "m"), n = cm_param(c, "n"), k = cm_param(c, "k");
-    s->problem = (struct cm_gemm){dtype, m, n, k};
-    s->a = cm_input(c, "A", dtype, cm_product(m, k), cm_pattern(c, CM_UNIFORM, dtype, 0));
-    s->b = cm_input(c, "B", dtype, cm_product(n, k), cm_pattern(c, CM_UNIFORM, dtype, 1));
-    s->c = cm_output(c, "C", dtype, cm_product(m, n));
-    s->workspace = cm_gemm_prepare(c, &s->problem);
-    s->check = (struct cm_gemm_check){s->problem, s->a->pattern, s->b->pattern, s->c, 1};
-
+    const struct cm_gemm *p = &s->problem;
+    s->problem = problem;
+    struct cm_gemm_types types = cm_gemm_types(p);
+    struct cm_gemm_input a = cm_gemm_input_a(p, cm_pattern(c, CM_UNIFORM, p->dtype, 0));
+    struct cm_gemm_input b = cm_gemm_input_b(p, cm_pattern(c, CM_UNIFORM, p->dtype, 1));
+    s->a = declare_input(c, "A", types.a, &a, types.packed);
+    s->b = declare_input(c, "B", types.b, &b, types.packed);
+    s->c = cm_output(c, "C", types.c, cm_product(a.matrices, cm_product(p->m, p->n)));
+    if (types.block)
+        declare_scales(c, s, p->k / types.block);
+    s->scale = (float)(cm_gemm_input_scale(&a) * cm_gemm_input_scale(&b));
+    s->workspace = cm_gemm_prepare(c, p);
+    s->check = (struct cm_gemm_check){problem, a.pattern, b.pattern, s->c, 1};
     c->checksums = CM_SOME_CHECKSUMS;
-    double elements = (double)s->a->count + (double)s->b->count + (double)s->c->count;
-    c->work = (struct cm_work){2.0 * m * n * k, elements * cm_dtype_size(dtype), dtype};
+    c->work = work_of(p);
+}
+
+static struct cm_gemm plain_problem(const struct cm_case *c)
+{
+    return (struct cm_gemm){cm_param(c, "dtype"), cm_param(c, "m"), cm_param(c, "n"),
+                            cm_param(c, "k")};
+}
+
+void cm_gemm_case_plan(struct cm_case *c)
+{
+    declare(c, plain_problem(c));
+}
+
+/*
+ * Shares that rise evenly, to nearly twice the mean. Large ones start at multiples of 16 rows, to
+ * which trainers pad theirs.
+ */
+static const int64_t *uneven_rows(struct cm_case *c, int64_t m, int64_t groups)
+{
+    int64_t *rows = cm_host_alloc(c, groups, sizeof *rows);
+    int64_t multiple = m / groups >= 128 ? 16 : 1, shares = groups * (groups + 1), start = 0;
+    for (int64_t group = 0; rows && group < groups; start += rows[group++]) {
+        int64_t so_far = (group + 1) * (group + 2);
+        int64_t end = m / shares * so_far + m % shares * so_far / shares;
+        rows[group] = (end == m ? m : end - end % multiple) - start;
+    }
+    return rows;
+}
+
+static void plan(struct cm_case *c)
+{
+    struct cm_gemm p = plain_problem(c);
+    p.trans = cm_param(c, "trans");
+    p.fast_accum = cm_param(c, "fast_accum");
+    p.batch = cm_param(c, "batch");
+    p.groups = cm_param(c, "groups");
+    p.group_rows = p.groups > 1 ? uneven_rows(c, p.m, p.groups) : NULL;
+    c->gap_s = cm_param_real(c, "gap");
+    declare(c, p);
 }
 
 static void plan_steps(struct cm_case *c)
@@ -54,12 +144,21 @@ void cm_gemm_case_setup(struct cm_case *c)
     struct cm_gemm_layout layout = {s->a->alignment, s->b->alignment, s->c->alignment,
                                     cm_at(c, s->workspace, 0)};
     s->plan = cm_gemm_impl_of(c)->plan(c, &s->problem, &layout);
+    if (s->plan && s->a->prepared)
+        cm_gemm_write_inputs(c, s);
 }
 
 void cm_gemm_case_enqueue(struct cm_case *c)
 {
     struct cm_gemm_case *s = c->state;
-    struct cm_gemm_operands operands = {cm_at(c, s->a, 0), cm_at(c, s->b, 0), cm_at(c, s->c, 0)};
+    struct cm_gemm_operands operands = {
+        .a = cm_at(c, s->a, 0),
+        .b = cm_at(c, s->b, 0),
+        .c = cm_at(c, s->c, 0),
+        .scale = s->scale,
+        .a_scales = s->a_scales ? cm_at(c, s->a_scales, 0) : NULL,
+        .b_scales = s->b_scales ? cm_at(c, s->b_scales, 0) : NULL,
+    };
     cm_gemm_impl_of(c)->launch(s->plan, c->stream, &operands);
 }
 
@@ -69,6 +168,15 @@ void cm_gemm_case_verify(struct cm_case *c)
     cm_gemm_verify(c, &s->check);
 }
 
+static void verify_and_grade(struct cm_case *c)
+{
+    struct cm_gemm_case *s = c->state;
+    bool first = !s->check.projections;
+    cm_gemm_case_verify(c);
+    if (first)
+        cm_metric(c, "relative_error", cm_gemm_relative_error(c, &s->check));
+}
+
 const struct cm_workload cm_gemm_workload = {
     .name = "gemm",
     .summary = "dense matrix product C = A B^T",
@@ -76,10 +184,10 @@ const struct cm_workload cm_gemm_workload = {
     .params = params,
     .impls = cm_gemm_impls,
     .state_bytes = sizeof(struct cm_gemm_case),
-    .plan = cm_gemm_case_plan,
+    .plan = plan,
     .setup = cm_gemm_case_setup,
     .enqueue = cm_gemm_case_enqueue,
-    .verify = cm_gemm_case_verify,
+    .verify = verify_and_grade,
 };
 
 const struct cm_workload cm_power_step_workload = {

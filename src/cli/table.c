@@ -113,9 +113,18 @@ static void add_overlap(struct cm_grid *grid, const struct cm_summary_row *row)
     json_decref(metrics);
 }
 
+static void add_error(struct cm_grid *grid, const struct cm_summary_row *row)
+{
+    json_t *metrics = json_loads(text_of(row->metrics), 0, NULL);
+    double error = metric_of(metrics, "relative_error");
+    bool shown = isfinite(error) && isfinite(row->time_s);
+    cm_grid_add(grid, shown ? cm_format("%.1e", error) : cm_format("-"));
+    json_decref(metrics);
+}
+
 static const char *const measured_headings[] = {
-    "time",  "+-",     "FLOP/s", "bytes/s",   "busbw",   "peak", "hidden",
-    "power", "energy", "FLOP/J", "throttled", "slowest", NULL};
+    "time",   "+-",    "FLOP/s", "bytes/s", "busbw",     "peak",    "error",
+    "hidden", "power", "energy", "FLOP/J",  "throttled", "slowest", NULL};
 
 static void add_measurements(struct cm_grid *grid, const struct cm_summary_row *row)
 {
@@ -127,6 +136,7 @@ static void add_measurements(struct cm_grid *grid, const struct cm_summary_row *
     add_word(grid, cm_si_word(compute_bound ? NAN : row->bytes_per_s, "B/s"));
     add_word(grid, cm_si_word(row->busbw_bytes_per_s, "B/s"));
     add_percent(grid, row->peak_fraction, 0);
+    add_error(grid, row);
     add_overlap(grid, row);
     add_word(grid, cm_si_word(row->power_w, "W"));
     add_word(grid, cm_si_word(row->energy_j, "J"));
@@ -194,22 +204,83 @@ static char *name_in_block(const struct cm_summary_row *row, const json_t *varyi
     return words;
 }
 
+static bool is_gemm(const struct cm_summary_row *row)
+{
+    return strcmp(text_of(row->workload), "gemm") == 0;
+}
+
+static bool have_one_type(const struct cm_summary_row *row, const struct cm_summary_row *other)
+{
+    json_t *settings = settings_of(row), *others = settings_of(other);
+    bool same = json_equal(json_object_get(settings, "dtype"), json_object_get(others, "dtype"));
+    json_decref(settings);
+    json_decref(others);
+    return same;
+}
+
+static void add_grid_headings(struct cm_grid *grid, const json_t *varying, bool dry_run)
+{
+    json_t *name;
+    size_t column;
+    json_array_foreach (varying, column, name)
+        cm_grid_add(grid, cm_format("%s", json_string_value(name)));
+    if (dry_run) {
+        add_headings(grid, planned_headings);
+    } else {
+        add_headings(grid, cm_part_headings);
+        add_headings(grid, measured_headings);
+        add_headings(grid, cm_pair_headings);
+    }
+    cm_grid_add(grid, cm_format("note"));
+    cm_grid_add(grid, NULL);
+}
+
+/* A GEMM's lines are long, and these follow from its FLOP/s and FLOP/J, so they can give way. */
+static void print_grid(struct cm_grid *grid, const struct cm_summary_row *rows,
+                       const json_t *varying)
+{
+    static const char *const redundant[] = {"energy", "time", "power"};
+    for (int i = 0; is_gemm(rows) && i < CM_LENGTH(redundant); i++)
+        cm_grid_make_room(grid, redundant[i]);
+    cm_grid_print(grid, (int)json_array_size(varying));
+}
+
+/* After a search: once more, the line of each type's fastest case. */
+static void print_fastest(const struct cm_case_rows *each, size_t cases, const json_t *varying)
+{
+    enum { LEAST_TRIES = 5 };
+    const struct cm_case_rows *best[CM_DTYPE_COUNT];
+    int tries[CM_DTYPE_COUNT] = {0}, types = 0;
+    bool searched = false;
+    for (size_t i = 0; i < cases; i++) {
+        if (!isfinite(each[i].rows->flops_per_s))
+            continue;
+        int type = 0;
+        while (type < types && !have_one_type(each[i].rows, best[type]->rows))
+            type++;
+        if (type == CM_DTYPE_COUNT)
+            return;
+        if (type == types || each[i].rows->flops_per_s > best[type]->rows->flops_per_s)
+            best[type] = &each[i];
+        types += type == types;
+        searched |= ++tries[type] >= LEAST_TRIES;
+    }
+    if (!searched)
+        return;
+    struct cm_grid grid = {0};
+    add_grid_headings(&grid, varying, false);
+    for (int type = 0; type < types; type++)
+        add_line(&grid, best[type], best[type]->rows, varying, false);
+    printf("\n  the fastest of each type\n");
+    print_grid(&grid, each->rows, varying);
+}
+
 static void print_block(const struct cm_summary_row *rows, size_t count, bool dry_run)
 {
-    json_t *varying = print_heading(rows, count), *name;
+    json_t *varying = print_heading(rows, count);
     struct cm_grid grid = {0};
-    size_t column, cases = 0;
-    json_array_foreach (varying, column, name)
-        cm_grid_add(&grid, cm_format("%s", json_string_value(name)));
-    if (dry_run) {
-        add_headings(&grid, planned_headings);
-    } else {
-        add_headings(&grid, cm_part_headings);
-        add_headings(&grid, measured_headings);
-        add_headings(&grid, cm_pair_headings);
-    }
-    cm_grid_add(&grid, cm_format("note"));
-    cm_grid_add(&grid, NULL);
+    size_t cases = 0;
+    add_grid_headings(&grid, varying, dry_run);
 
     struct cm_case_rows *each = cm_allocate(count, sizeof *each);
     for (size_t first = 0; first < count; first += each[cases++].count) {
@@ -218,7 +289,9 @@ static void print_block(const struct cm_summary_row *rows, size_t count, bool dr
             if (each[cases].shown[i])
                 add_line(&grid, &each[cases], rows + first + i, varying, dry_run);
     }
-    cm_grid_print(&grid, (int)json_array_size(varying));
+    print_grid(&grid, rows, varying);
+    if (is_gemm(rows) && !dry_run)
+        print_fastest(each, cases, varying);
     for (size_t i = 0; i < cases; i++) {
         char *words = name_in_block(each[i].rows, varying);
         cm_print_case_notes(&each[i], words);

@@ -1,0 +1,187 @@
+"""`gemm` through cuBLASLt in each type and form, and what the narrow types rest on."""
+
+import json
+import re
+import subprocess
+
+import numpy as np
+import pytest
+from cases import FAULTY, seed_of
+
+WIDE = ["fp64", "fp32", "tf32", "fp16", "bf16"]
+FP8 = ["fp8_e4m3", "fp8_e5m2"]
+BLOCKS = ["mxfp8", "nvfp4"]
+NARROW = [*FP8, *BLOCKS, "int8"]
+TRANS = ["tn", "nn", "nt", "tt"]
+GEMM = {"workload": "gemm", "cache": "hot"}
+
+
+@pytest.fixture
+def run(clustermark, on_gpus):
+    def run_cases(arch, *cases, **how):
+        suite = clustermark.suite(*({**GEMM, **case} for case in cases), samples=1, warmup=0)
+        return on_gpus(suite, ranks=0, gpus=1, arch=arch, **how)
+
+    return run_cases
+
+
+def test_every_type_and_form(run):
+    outcome = run(
+        "sm_100",
+        {
+            "dtype": ["fp64", "bf16"],
+            "trans": TRANS,
+            "m": 19,
+            "n": 13,
+            "k": 21,
+            "batch": 2,
+            "groups": 9,
+        },
+        # Past one tile of scales each way, and with groups that are empty.
+        {"dtype": NARROW, "m": 131, "n": 136, "k": 160, "groups": [1, 20]},
+        {"dtype": [*FP8, "int8"], "m": 5, "n": 8, "k": 304, "batch": 3, "groups": 2},
+        {"dtype": ["fp8_e5m2", "mxfp8"], "trans": TRANS, "m": 48, "n": 16, "k": 64, "groups": 2},
+        {"dtype": BLOCKS, "m": 384, "n": 128, "k": 128, "batch": 2, "groups": 2},
+    )
+    assert [row["reason"] for row in outcome.rows] == [None] * 31
+
+
+@pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
+def test_a_caller_gives_groups_widens_the_output_and_accumulates(run, arch):
+    case = {"workload": "caller", "wide": [False, True]}
+    first = {**case, "dtype": ["fp16", "bf16"], "trans": TRANS}
+    cases = first if arch == "sm_80" else {**case, "dtype": [*FP8, "int8"]}
+    rows = run(arch, cases, program="tests/gemm/caller").rows
+    assert {row["status"] for row in rows} == {"ok"}
+
+
+SKIPS = {
+    "sm_80": [
+        ({"dtype": "fp8_e4m3"}, "fp8_e4m3 needs compute capability 8.9, not 8.0"),
+        ({"dtype": "int8"}, None),
+        ({"dtype": "int8", "trans": "nn"}, "int8 only with trans=tn"),
+        ({"dtype": "int8", "k": 30}, "k must be a multiple of 4"),
+    ],
+    "sm_89": [
+        ({"dtype": "fp8_e5m2"}, None),
+        ({"dtype": "mxfp8"}, "mxfp8 needs compute capability 10.0, not 8.9"),
+        ({"dtype": "fp8_e4m3", "trans": "nt"}, "only with trans=tn on this GPU"),
+        ({"dtype": "fp8_e4m3", "n": 12}, "n must be a multiple of 8"),
+    ],
+    "sm_100": [
+        ({"dtype": "nvfp4", "trans": "nn"}, "nvfp4 only with trans=tn"),
+        ({"dtype": "nvfp4", "k": 48}, "k must be a multiple of 32"),
+        ({"dtype": "mxfp8", "batch": 2}, "rows and n must be multiples of 128, and k of 128"),
+        ({"dtype": "fp8_e4m3", "trans": "nn", "n": 24}, "n must be a multiple of 16"),
+        ({"dtype": "fp8_e4m3", "trans": "tt", "groups": 2}, "share of m must be a multiple of 16"),
+    ],
+}
+
+
+@pytest.mark.parametrize("arch", SKIPS)
+def test_a_skip_has_its_reason(run, arch):
+    outcome = run(arch, *({"m": 16, "n": 16, "k": 32, **case} for case, _ in SKIPS[arch]))
+    assert "emulator:" not in outcome.err and len(outcome.rows) == len(SKIPS[arch])
+    for row, (_, reason) in zip(outcome.rows, SKIPS[arch]):
+        assert row["status"] == ("skipped" if reason else "ok"), row
+        assert not reason or reason in row["reason"]
+
+
+def test_short_accumulators_pass_with_room_to_spare(run):
+    case = {"dtype": "fp8_e4m3", "m": 8, "n": 64, "k": 8192, "fast_accum": [False, True]}
+    with run("sm_90", case).file() as results:
+        promoted, fast = (dict(case.attrs) for case in results["cases"].values())
+    assert promoted["largest_error"] < fast["largest_error"]
+    for case in (promoted, fast):
+        assert case["status"] == "ok" and case["largest_error"] < case["error_limit"] / 4
+
+
+def test_faults_are_named_in_each_narrow_type(run):
+    seeds = [seed_of(fault) for fault in ("unwritten", "late_small_error")]
+    case = {"dtype": NARROW, "m": 10, "n": 72, "k": 256, "groups": 2, "seed": seeds}
+    rows = run("sm_100", case, program=FAULTY).rows
+    assert [re.search(r"C\[(\d+)\]", row["reason"])[1] for row in rows] == ["439"] * 10
+
+
+def rounded(x, bits, least_exponent=-1000):
+    unit = 2.0 ** (np.maximum(np.frexp(x)[1] - 1, least_exponent) - bits + 1)
+    return np.rint(x / unit) * unit
+
+
+def in_blocks(x, size, scale_of, bits, least_exponent, largest):
+    blocks = x.reshape(-1, size)
+    scale = scale_of(abs(blocks).max(axis=1, keepdims=True) / largest)
+    values = rounded(blocks / scale, bits, least_exponent).clip(-largest, largest)
+    return (scale * values).reshape(x.shape)
+
+
+def quantised(x, dtype):
+    """As the formats' definitions have it."""
+    top = abs(x).max()
+    if dtype == "int8":
+        return np.rint(x * 127 / top) * top / 127
+    if dtype == "mxfp8":
+        return in_blocks(x, 32, lambda s: 2 ** np.ceil(np.log2(s)), 4, -6, 448)
+    if dtype == "nvfp4":
+        return in_blocks(x * 2688 / top, 16, lambda s: rounded(s, 4, -6), 2, 0, 6) * top / 2688
+    return rounded(x, {"tf32": 11, "fp16": 11, "bf16": 8, "fp8_e4m3": 4, "fp8_e5m2": 3}[dtype])
+
+
+def error_by_numpy(dtype):
+    random = np.random.default_rng(1)
+    a, b = inputs = random.uniform(-1, 1, (2, 128, 256))
+    if dtype in NARROW:
+        shape = (2, 128, 16)
+        inputs *= (random.integers(8, 16, shape) / 2 ** random.integers(4, 8, shape)).repeat(16, 2)
+    c = quantised(a, dtype) @ quantised(b, "fp8_e4m3" if dtype in FP8 else dtype).T
+    if dtype not in ("tf32", "int8"):
+        c = rounded(c, 11 if dtype == "fp16" else 8)
+    return np.linalg.norm(c - a @ b.T) / np.linalg.norm(a @ b.T)
+
+
+def test_the_error_includes_rounding_the_inputs(run):
+    rows = run("sm_100", {"dtype": WIDE + NARROW, "m": 64, "n": 64, "k": 256}).rows
+    errors = {row["params"]["dtype"]: row["metrics"]["relative_error"] for row in rows}
+    assert 2**-54 < errors.pop("fp64") < 2**-49 and 2**-25 < errors.pop("fp32") < 2**-20
+    assert errors == pytest.approx({dtype: error_by_numpy(dtype) for dtype in errors}, rel=0.12)
+
+
+def test_the_table_keeps_to_100_columns(clustermark, emulator):
+    sweeps = ("dtype=fp8_e4m3,int8", "m=16,32", "k=16,32", "groups=1,2", "fast_accum=false,true")
+    line = ("run", "gemm", *sweeps, "n=16", "cache=hot", "--samples=6", "--warmup=0", "-o", "f.h5")
+    outcome = clustermark(*line, prefix=emulator(fault="throttle:0"))
+    assert max(map(len, outcome.out.splitlines())) <= 100
+    assert "error" in outcome.out.splitlines()[3]
+
+
+def test_the_real_library_takes_the_descriptors(built, emulate):
+    program = built("../gemm/descriptors")
+    real = subprocess.run([program], capture_output=True, text=True, check=True).stdout
+    assert emulate(program).stdout == real
+    found = {name: rest for name, *rest in map(json.loads, real.splitlines())}
+    assert len(found) == 8 * 4 + 2
+    # By the numbers in library_types.h and cublas_api.h, and as NVIDIA's samples set them.
+    assert found["nvfp4 tn"] == [
+        [68, 0, 1, 0, 0, 32, 16, 1, 1],
+        [33, 384, 256, 384, 3, 384 * 256],
+        [33, 384, 128, 384, 3, 384 * 128],
+        [14, 256, 128, 256, 3, 256 * 128],
+    ]
+    assert found["mxfp8 nn"][0] == [68, 0, 0, 0, 0, 32, 16, 2, 2]
+    assert found["int8 tn"][0] == [72, 10, 1, 0, 0, 0, 0]
+    operation, first, second, _ = found["fp8_e5m2 nt"]
+    assert operation == [68, 0, 0, 1, 1, 0, 0]
+    assert (first[:4], second[:4]) == ([28, 256, 384, 256], [29, 128, 384, 128])
+
+
+@pytest.mark.parametrize(
+    ("program", "case"),
+    [
+        ("oracle_conversions", "boundaries"),
+        ("oracle_conversions", "device"),
+        ("oracle_scales", "layouts"),
+    ],
+)
+def test_against_outside_code(built, emulate, program, case):
+    assert emulate(built(f"../gemm/{program}"), case).stdout == "ok\n"
+    assert emulate(built(f"../gemm/{program}"), case, "broken").returncode == 1
