@@ -162,7 +162,7 @@ def check_planted_faults(clustermark, outcome, ranks):
             assert (wrong["rank"], wrong["host"].decode()) == (ranks - 1, host)
             assert wrong["buffer"].decode() == buffer
             assert math.isfinite(wrong["expected"]) and wrong["actual"] != wrong["expected"]
-            poisoned = "unwritten" in fault and row["workload"] != "halo"  # whose field is given
+            poisoned = "unwritten" in fault and row["workload"] not in ("halo", "adamw")  # in place
             assert math.isnan(wrong["actual"]) == ("nan" in fault or poisoned)
             when = "after" if fault.startswith("late") else "before"
             assert f"rank {ranks - 1} on {host}, {when} timing: {buffer}[" in row["reason"]
