@@ -13,11 +13,12 @@
 #include <omp.h>
 
 /* ROWS x VECTORS accumulators leave just enough registers for the operands. */
-enum { VECTORS = 3, ROWS = CM_SIMD_BYTES == 64 ? 8 : 4, PANEL = VECTORS * LANES };
-enum { BLOCK = 528, TILE = 128, WIDEST = 128 };
+enum { VECTORS = 3, ROWS = CM_SIMD_BYTES == 64 ? 8 : 4 };
+#include "kernels/attention/simd_product.h"
 
-typedef floats strip[VECTORS]; /* one number for each query of a panel */
+enum { BLOCK = 528, TILE = 128 };
 
+/* A strip has one number for each query of a panel. */
 struct panel {
     strip q[WIDEST], out[WIDEST];
     strip top, sum; /* the running maximum score, and the sum of 2^(score - top) */
@@ -26,7 +27,8 @@ struct panel {
 struct workspace {
     struct panel panels[BLOCK / PANEL];
     strip scores[TILE];
-    float k[TILE / ROWS][WIDEST][ROWS], v[WIDEST / ROWS][TILE][ROWS];
+    float k[TILE][HEAD_PITCH], v[TILE][HEAD_PITCH];
+    struct coming coming;
 };
 _Static_assert(sizeof(struct workspace) <= CM_ATTENTION_THREAD_BYTES,
                "a thread's share is too small");
@@ -39,38 +41,12 @@ struct head {
     int width;
 };
 
-static int smaller(int64_t a, int64_t b)
-{
-    return (int)(a < b ? a : b);
-}
-
-/* sums[i] = the sum over l of numbers[l][i] * strips[l] */
-CM_SIMD_INLINE void multiply(strip sums[ROWS], const float (*numbers)[ROWS], const strip *strips,
-                             int depth)
-{
-    CM_UNROLL
-    for (int i = 0; i < ROWS; i++) {
-        CM_UNROLL
-        for (int v = 0; v < VECTORS; v++)
-            sums[i][v] = broadcast(0);
-    }
-#pragma GCC unroll 2
-    for (int l = 0; l < depth; l++) {
-        CM_UNROLL
-        for (int i = 0; i < ROWS; i++) {
-            floats number = broadcast(numbers[l][i]);
-            CM_UNROLL
-            for (int v = 0; v < VECTORS; v++)
-                sums[i][v] += number * strips[l][v];
-        }
-    }
-}
-
 static void score(struct workspace *w, const struct panel *panel, int keys, int width)
 {
     for (int first = 0; first < keys; first += ROWS) {
         strip sums[ROWS];
-        multiply(sums, w->k[first / ROWS], panel->q, width);
+        prefetch_row(&w->coming, width);
+        multiply(sums, w->k + first, HEAD_PITCH, 1, panel->q, PANEL, width);
         CM_UNROLL
         for (int i = 0; i < ROWS; i++) {
             CM_UNROLL
@@ -124,7 +100,7 @@ static void add_values(const struct workspace *w, struct panel *panel, int keys,
 {
     for (int first = 0; first < width; first += ROWS) {
         strip sums[ROWS];
-        multiply(sums, w->v[first / ROWS], w->scores, keys);
+        multiply(sums, &w->v[0][first], 1, HEAD_PITCH, w->scores, PANEL, keys);
         CM_UNROLL
         for (int i = 0; i < ROWS; i++) {
             CM_UNROLL
@@ -137,12 +113,10 @@ static void add_values(const struct workspace *w, struct panel *panel, int keys,
 /* Rows past the last key repeat it; their scores are never used. */
 static void pack_tile(struct workspace *w, const struct head *h, int64_t first, int keys)
 {
-    for (int key = 0; key < (keys + ROWS - 1) / ROWS * ROWS; key++) {
+    for (int key = 0; key < round_up(keys, ROWS); key++) {
         int64_t row = (first + smaller(key, keys - 1)) * h->kv_stride;
-        for (int d = 0; d < h->width; d++)
-            w->k[key / ROWS][d][key % ROWS] = h->k[row + d];
-        for (int d = 0; d < h->width; d += ROWS)
-            memcpy(w->v[d / ROWS][key], h->v + row + d, sizeof(float[ROWS]));
+        copy_row(w->k[key], h->k + row, h->width);
+        copy_row(w->v[key], h->v + row, h->width);
     }
 }
 
@@ -198,6 +172,10 @@ static void attend_block(struct workspace *w, const struct head *h,
     for (int64_t tile = 0; tile < end; tile += TILE) {
         int packed = smaller(TILE, end - tile);
         pack_tile(w, h, tile, packed);
+        w->coming = (struct coming){{h->k, h->v},
+                                    (tile + TILE) * h->kv_stride,
+                                    h->kv_stride,
+                                    smaller(TILE, end - tile - TILE)};
         for (int i = 0; i < queries; i += PANEL) {
             int diagonal = x->causal ? smaller(first + i - tile, TILE) : TILE;
             int keys = smaller(packed, diagonal + PANEL);

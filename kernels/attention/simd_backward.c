@@ -14,12 +14,10 @@
 #include <omp.h>
 
 /* ROWS x VECTORS accumulators leave just enough registers for the operands. */
-enum { ROWS = 6, VECTORS = CM_SIMD_BYTES == 64 ? 4 : 2, PANEL = VECTORS * LANES };
-enum { KEYS = 192, QUERIES = 96, WIDEST = 128 };
-/* An odd number of cache lines in a row spreads a column over all of the cache's sets. */
-enum { HEAD_PITCH = WIDEST + 16, SCORE_PITCH = KEYS + 16 };
+enum { ROWS = 6, VECTORS = CM_SIMD_BYTES == 64 ? 4 : 2 };
+#include "kernels/attention/simd_product.h"
 
-typedef floats strip[VECTORS];
+enum { KEYS = 192, QUERIES = 96, SCORE_PITCH = KEYS + LINE };
 
 struct workspace {
     /* Transposed, and scaled so that products give P's power of two and dS's other factor. */
@@ -29,6 +27,7 @@ struct workspace {
     float q[QUERIES][HEAD_PITCH], dout[QUERIES][HEAD_PITCH];
     float p[QUERIES][SCORE_PITCH], ds[QUERIES][SCORE_PITCH];
     float lse[QUERIES], delta[QUERIES]; /* scaled likewise */
+    struct coming coming;
 };
 _Static_assert(sizeof(struct workspace) <= CM_ATTENTION_THREAD_BYTES,
                "a thread's share is too small");
@@ -44,44 +43,10 @@ struct tile {
     int queries, keys, width, diagonal;
 };
 
-/* The caller's tensors need no alignment. */
-typedef floats loose_floats __attribute__((aligned(4), may_alias));
-
-static int smaller(int64_t a, int64_t b)
-{
-    return (int)(a < b ? a : b);
-}
-
-static int round_up(int64_t count, int multiple)
-{
-    return (int)((count + multiple - 1) / multiple * multiple);
-}
-
 /* The type is fp32, so a result can hold its own sum. */
 static float *sum_of(const struct cm_attention_gradient *gradient)
 {
     return gradient->result ? gradient->result : gradient->partial;
-}
-
-/* sums[i] = the sum over l of numbers[i x down + l x along] times the strip at strips + l x pitch
- */
-CM_SIMD_INLINE void multiply(strip sums[ROWS], const float *numbers, int down, int along,
-                             const void *strips, int pitch, int depth)
-{
-    CM_UNROLL
-    for (int i = 0; i < ROWS * VECTORS; i++)
-        sums[i / VECTORS][i % VECTORS] = broadcast(0);
-    const floats *vectors = strips;
-#pragma GCC unroll 2
-    for (int l = 0; l < depth; l++, numbers += along, vectors += pitch / LANES) {
-        CM_UNROLL
-        for (int i = 0; i < ROWS; i++) {
-            floats number = broadcast(numbers[i * down]);
-            CM_UNROLL
-            for (int v = 0; v < VECTORS; v++)
-                sums[i][v] += number * vectors[v];
-        }
-    }
 }
 
 /* The first of the tile's queries to see a key. */
@@ -99,43 +64,41 @@ static int first_group(const struct tile *t, int key)
     return first_seeing(t, key - (ROWS - 1)) / ROWS * ROWS;
 }
 
-static void find_p(struct workspace *w, const struct tile *t, int key)
+/* One panel of Q K^T or dOut V^T. Inlined, it would lose registers to the constants of exp2. */
+static __attribute__((noinline)) void score(float (*to)[SCORE_PITCH],
+                                            const float (*rows)[HEAD_PITCH], const strip *across,
+                                            const struct tile *t, int key, struct coming *coming)
 {
-    ints lane;
-    for (int i = 0; i < LANES; i++)
-        lane[i] = i;
     for (int query = first_group(t, key); query < t->queries; query += ROWS) {
         strip sums[ROWS];
-        multiply(sums, w->q[query], HEAD_PITCH, 1, w->k_across[key / PANEL], PANEL, t->width);
+        prefetch_row(coming, t->width);
+        multiply(sums, rows + query, HEAD_PITCH, 1, across, PANEL, t->width);
         CM_UNROLL
         for (int i = 0; i < ROWS; i++) {
             CM_UNROLL
             for (int v = 0; v < VECTORS; v++)
-                ((floats *)&w->p[query + i][key])[v] = sums[i][v];
-        }
-        for (int i = query; i < query + ROWS; i++) {
-            floats *p = (floats *)&w->p[i][key];
-            int seen = smaller(t->keys, t->diagonal + i + 1) - key;
-            CM_UNROLL
-            for (int v = 0; v < VECTORS; v++)
-                p[v] = exp2_negative(p[v] - w->lse[i]);
-            for (int v = 0; seen < PANEL && v < VECTORS; v++)
-                p[v] = select_where(lane < seen - v * LANES, p[v], broadcast(0));
+                ((floats *)&to[query + i][key])[v] = sums[i][v];
         }
     }
 }
 
-static void find_ds(struct workspace *w, const struct tile *t, int key)
+/* Turns those into P and dS. */
+static void weigh(struct workspace *w, const struct tile *t, int key)
 {
-    for (int query = first_group(t, key); query < t->queries; query += ROWS) {
-        strip sums[ROWS];
-        multiply(sums, w->dout[query], HEAD_PITCH, 1, w->v_across[key / PANEL], PANEL, t->width);
+    ints lane;
+    for (int i = 0; i < LANES; i++)
+        lane[i] = i;
+    for (int i = first_group(t, key), end = round_up(t->queries, ROWS); i < end; i++) {
+        floats *p = (floats *)&w->p[i][key], *ds = (floats *)&w->ds[i][key];
+        float lse = w->lse[i], delta = w->delta[i];
+        int seen = smaller(t->keys, t->diagonal + i + 1) - key;
         CM_UNROLL
-        for (int i = 0; i < ROWS; i++) {
-            const floats *p = (const floats *)&w->p[query + i][key];
-            CM_UNROLL
-            for (int v = 0; v < VECTORS; v++)
-                ((floats *)&w->ds[query + i][key])[v] = p[v] * (sums[i][v] - w->delta[query + i]);
+        for (int v = 0; v < VECTORS; v++) {
+            floats weight = exp2_negative(p[v] - lse);
+            if (seen < PANEL)
+                weight = select_where(lane < seen - v * LANES, weight, broadcast(0));
+            p[v] = weight;
+            ds[v] = weight * (ds[v] - delta);
         }
     }
 }
@@ -168,10 +131,10 @@ static void add_to_queries(float *dq, int64_t stride, const struct workspace *w,
         for (int query = 0; query < t->queries; query += ROWS) {
             int rows = smaller(ROWS, t->queries - query);
             for (int i = 0; i < rows; i++)
-                for (int line = 0; line < PANEL; line += 16)
+                for (int line = 0; line < PANEL; line += LINE)
                     __builtin_prefetch(dq + (query + i) * stride + d + line, 1);
             strip sums[ROWS];
-            multiply(sums, w->ds[query], SCORE_PITCH, 1, w->k[d / PANEL], PANEL,
+            multiply(sums, w->ds + query, SCORE_PITCH, 1, w->k[d / PANEL], PANEL,
                      smaller(t->keys, t->diagonal + query + ROWS));
             CM_UNROLL
             for (int i = 0; i < ROWS; i++) {
@@ -214,11 +177,8 @@ static void pack_queries(struct workspace *w, const struct cm_attention_backward
     int width = (int)call->problem.head_dim;
     for (int i = 0; i < round_up(queries.count, ROWS); i++) {
         int64_t row = queries.row + smaller(i, queries.count - 1) * queries.step;
-        for (int d = 0; d < width; d += LANES) {
-            *(floats *)&w->q[i][d] = *(const loose_floats *)((const float *)x->q + row * width + d);
-            *(floats *)&w->dout[i][d] =
-                *(const loose_floats *)((const float *)x->dout + row * width + d);
-        }
+        copy_row(w->q[i], (const float *)x->q + row * width, width);
+        copy_row(w->dout[i], (const float *)x->dout + row * width, width);
         w->lse[i] = x->lse[row] * (float)M_LOG2E;
         w->delta[i] = call->delta[row];
     }
@@ -237,20 +197,14 @@ static void meet(struct workspace *w, const struct cm_attention_backward_call *c
                  struct run keys, struct run queries)
 {
     const struct cm_attention_backward_operands *x = &call->operands;
-    if (x->causal && queries.first < keys.first) {
-        int blind = smaller(keys.first - queries.first, queries.count);
-        queries = (struct run){queries.first + blind, queries.row + blind * queries.step,
-                               queries.step, queries.count - blind};
-    }
-    if (queries.count == 0)
-        return;
     int diagonal = x->causal ? smaller(queries.first - keys.first, KEYS) : KEYS;
     struct tile t = {queries.count, smaller(keys.count, diagonal + queries.count),
                      (int)call->problem.head_dim, diagonal};
     pack_queries(w, call, queries);
     for (int key = 0; key < t.keys; key += PANEL) {
-        find_p(w, &t, key);
-        find_ds(w, &t, key);
+        score(w->p, w->q, w->k_across[key / PANEL], &t, key, &w->coming);
+        score(w->ds, w->dout, w->v_across[key / PANEL], &t, key, &w->coming);
+        weigh(w, &t, key);
     }
     /* The last group of keys may reach past the last panel. */
     for (int key = round_up(t.keys, PANEL); key < round_up(t.keys, ROWS); key++)
@@ -275,29 +229,55 @@ static int piece_length(int64_t positions, int64_t hands, int longest, int unit)
     return round_up((positions + pieces - 1) / pieces, unit);
 }
 
+/* One hand of the queries of a KV head's group, as a block of keys goes through it. */
+struct hand {
+    int64_t kv_head, hands, index;
+    int length;           /* of a tile */
+    int64_t tile, lowest; /* the next to look at, counting through the group, and the first query */
+};
+
+/* It has no queries at the hand's end. */
+static struct run next_tile(struct hand *h, const struct cm_attention_backward_call *call)
+{
+    const struct cm_attention *p = &call->problem;
+    int64_t queries = call->operands.queries, tiles = (queries + h->length - 1) / h->length;
+    int64_t group = p->heads / p->kv_heads, step = p->batch * p->heads;
+    while (h->tile < group * tiles) {
+        int64_t tile = h->tile++, first = tile % tiles * h->length;
+        int end = smaller(first + h->length, queries);
+        first = first > h->lowest ? first : h->lowest;
+        if (first < end && hand_of(tile, h->hands) == h->index)
+            return (struct run){first, first * step + h->kv_head * group + tile / tiles, step,
+                                (int)(end - first)};
+    }
+    return (struct run){0};
+}
+
 static void play(struct workspace *w, const struct cm_attention_backward_call *call,
                  int64_t kv_head, int64_t hands, int64_t key_hand, int64_t query_hand)
 {
     const struct cm_attention *p = &call->problem;
     const struct cm_attention_backward_operands *x = &call->operands;
     int64_t kv_heads = p->batch * p->kv_heads, group = p->heads / p->kv_heads;
-    int block = piece_length(x->keys, hands, KEYS, PANEL);
+    int width = (int)p->head_dim, block = piece_length(x->keys, hands, KEYS, PANEL);
     int length = piece_length(x->queries, (hands + group - 1) / group, QUERIES, ROWS);
-    int64_t tiles = (x->queries + length - 1) / length;
     for (int64_t key = 0; key < x->keys; key += block) {
         if (hand_of(key / block, hands) != key_hand)
             continue;
         struct run keys = {key, key * kv_heads + kv_head, kv_heads, smaller(block, x->keys - key)};
+        struct hand hand = {kv_head, hands, query_hand, length, .lowest = x->causal ? key : 0};
+        struct run queries = next_tile(&hand, call);
+        if (queries.count == 0)
+            continue;
         pack_keys(w, call, keys);
-        for (int64_t tile = 0; tile < group * tiles; tile++) {
-            int64_t query = tile % tiles * length, head = kv_head * group + tile / tiles;
-            if (hand_of(tile, hands) == query_hand)
-                meet(w, call, keys,
-                     (struct run){query, query * kv_heads * group + head, kv_heads * group,
-                                  smaller(length, x->queries - query)});
+        for (struct run next; queries.count > 0; queries = next) {
+            next = next_tile(&hand, call);
+            w->coming =
+                (struct coming){{x->q, x->dout}, next.row * width, next.step * width, next.count};
+            meet(w, call, keys, queries);
         }
-        unpack_keys(sum_of(&x->dk), w->dk, keys, (int)p->head_dim);
-        unpack_keys(sum_of(&x->dv), w->dv, keys, (int)p->head_dim);
+        unpack_keys(sum_of(&x->dk), w->dk, keys, width);
+        unpack_keys(sum_of(&x->dv), w->dv, keys, width);
     }
 }
 

@@ -51,8 +51,9 @@ static bool compare_row(struct cm_case *c, const struct gradient *g, int64_t hea
     /* P, dS and the result are each rounded to the type. */
     double limit = tolerance(g, row->position, 6);
     /* These errors do not shrink with the row, which is zero for a query that sees one key. */
+    double dot_error = g->source.problem.dtype == CM_FP32 ? 0x1p-15 : 0x1p-12;
     double fixed =
-        0x1p-15 * sqrt(row->dot_squares) + quantum(g) * (1 + 2 * sqrt(row->underflow_squares));
+        dot_error * sqrt(row->dot_squares) + quantum(g) * (1 + 2 * sqrt(row->underflow_squares));
     return cm_compare_row(c, g->buffer, row->position * g->heads + head, g->source.problem.head_dim,
                           row->values, sqrt(row->squares) + fixed / limit, limit);
 }

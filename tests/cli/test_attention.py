@@ -17,6 +17,12 @@ from attention_cases import (
 from cases import FAULTS, FAULTY, seed_of
 
 
+@pytest.fixture(autouse=True)
+def threads_that_sleep(clustermark):
+    """Spinning would cost more than these small cases do."""
+    clustermark.env["OMP_WAIT_POLICY"] = "passive"
+
+
 @pytest.mark.parametrize(("isa", "threads"), [("portable", 1), ("avx2", 3), (None, 1), (None, 2)])
 def test_the_edges_of_tiles_and_of_threads_shares(clustermark, isa, threads):
     suite = clustermark.suite(
@@ -26,7 +32,7 @@ def test_the_edges_of_tiles_and_of_threads_shares(clustermark, isa, threads):
         **ONCE,
     )
     settings = {"OMP_NUM_THREADS": str(threads), **({"CLUSTERMARK_ISA": isa} if isa else {})}
-    outcome = clustermark.run(suite, env={**settings, "OMP_WAIT_POLICY": "passive"})
+    outcome = clustermark.run(suite, env=settings)
     if "which this CPU lacks" in outcome.err:
         assert outcome.status == 2 and isa != "portable"
     else:
