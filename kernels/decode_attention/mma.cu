@@ -334,7 +334,8 @@ static __global__ void __launch_bounds__(THREADS, BLOCKS_PER_UNIT)
 
 /* A thread has four columns of a row. It loads many parts before it uses one, to wait only once. */
 template <cm_dtype DTYPE, int WIDTH>
-static __global__ void __launch_bounds__(THREADS) decode_merge(const decode_arguments a)
+static __global__ void __launch_bounds__(THREADS, MERGE_BLOCKS_PER_WORKER *BLOCKS_PER_UNIT)
+    decode_merge(const decode_arguments a)
 {
     const int ROWS = THREADS * 4 / WIDTH, AT_ONCE = 8;
     const row_part nothing = {{0, 0, 0, 0}, NO_SCORE, 0};

@@ -1,7 +1,8 @@
 /*
  * Decoding on a CPU. Four queries at a time go over a block of keys, which stays in the first-level
- * cache for the next four. Pages are too short for the hardware's prefetcher, so each load of a
- * block asks for the same place in the next one, and memory is busy all through the arithmetic.
+ * cache for the next four. One page at a time is too short a run to keep memory busy, so a piece is
+ * cut into strands, and a block takes one key of each. Each load also asks for the same place in a
+ * later block.
  */
 #include "kernels/simd.h"
 
@@ -9,7 +10,8 @@
 
 #include <math.h>
 
-enum { ROWS = CM_DECODE_CPU_ROWS, KEYS = 16, WIDEST = 128, LINE_FLOATS = 16 };
+enum { ROWS = CM_DECODE_CPU_ROWS, KEYS = 8, WIDEST = 128, LINE_FLOATS = 16 };
+enum { AHEAD = 3, RING = AHEAD + 1 }; /* blocks */
 /* A vector of scores has ROWS for each of so many keys. */
 enum { VECTOR_KEYS = LANES / ROWS, SCORE_VECTORS = KEYS / VECTOR_KEYS };
 enum { COLUMN_VECTORS = LANES == 16 ? 4 : 2 };
@@ -28,7 +30,7 @@ union scores {
     float of[KEYS][ROWS];
 };
 
-/* Where its keys are in K or V. Those past `count` repeat the last. */
+/* Where its keys are in K or V. Those past `count` repeat the piece's last. */
 struct block {
     int64_t at[KEYS];
     int count;
@@ -70,7 +72,7 @@ CM_SIMD_INLINE floats row_maximum(floats x)
 #endif
 }
 
-/* `next` is NULL once another band has asked for the next block. */
+/* `next` is the block to ask for, or NULL if another band has done that. */
 CM_SIMD_INLINE void score(union scores *s, const struct band *band, const float *k,
                           const struct block *block, const struct block *next, int width)
 {
@@ -146,18 +148,21 @@ static int query_of(const struct cm_decode *p, const struct cm_decode_piece *pie
                            piece->first_row + row);
 }
 
-/* A block that starts at the piece's end has no keys, and repeats the last. */
-static void locate(struct block *block, const struct cm_decode *p, const int32_t *pages,
-                   const struct cm_decode_piece *piece, int key)
+static int blocks_in(const struct cm_decode_piece *piece)
 {
-    int left = piece->end_key - key, size = (int)p->page_size;
-    block->count = left < KEYS ? left : KEYS;
-    key = left > 0 ? key : piece->end_key - 1;
-    int page = key / size, slot = key % size;
-    for (int j = 0; j < KEYS; j++) {
-        block->at[j] = ((pages[page] * p->kv_heads + piece->kv_head) * size + slot) * p->head_dim;
-        if (j + 1 < left && ++slot == size)
-            page++, slot = 0;
+    return (piece->end_key - piece->first_key + KEYS - 1) / KEYS;
+}
+
+static void locate(struct block *block, const struct cm_decode *p, const int32_t *pages,
+                   const struct cm_decode_piece *piece, int index)
+{
+    unsigned size = p->page_size, strand = blocks_in(piece), last = piece->end_key - 1;
+    block->count = 0;
+    for (unsigned j = 0, wanted = piece->first_key + index; j < KEYS; j++, wanted += strand) {
+        unsigned key = wanted < last ? wanted : last;
+        int64_t page = pages[key / size];
+        block->at[j] = ((page * p->kv_heads + piece->kv_head) * size + key % size) * p->head_dim;
+        block->count += wanted <= last;
     }
 }
 
@@ -193,7 +198,7 @@ static void finish(const struct band *bands, const struct cm_decode_call *call,
             sum += band->sum[lane];
         float lse = band->top[row % ROWS] + log2f(sum);
         int64_t index = whole ? query_of(p, piece, row) : piece->partial + row;
-        float *out = (whole ? call->operands.out : call->operands.workspace);
+        float *out = whole ? call->operands.out : call->operands.workspace;
         for (int d = 0; d < p->head_dim; d += LANES)
             *(loose_floats *)(out + index * p->head_dim + d) =
                 band->out[d / LANES][row % ROWS] * (1 / sum);
@@ -220,14 +225,16 @@ CM_SIMD_INLINE void attend(const struct cm_decode_call *call, const struct cm_de
     const int32_t *pages =
         call->operands.table + piece->first_row / (p->heads / p->kv_heads) * p->table_width;
     struct band bands[CM_DECODE_MOST_ROWS / ROWS];
-    struct block blocks[2];
+    struct block blocks[RING];
     start(bands, call, piece);
-    locate(&blocks[0], p, pages, piece, piece->first_key);
-    for (int key = piece->first_key, turn = 0; key < piece->end_key; key += KEYS, turn ^= 1) {
-        locate(&blocks[!turn], p, pages, piece, key + blocks[turn].count);
-        attend_block(&bands[0], &call->operands, &blocks[turn], &blocks[!turn], width);
+    for (int i = 0; i < AHEAD; i++)
+        locate(&blocks[i], p, pages, piece, i);
+    for (int i = 0; i < blocks_in(piece); i++) {
+        struct block *block = &blocks[i % RING], *next = &blocks[(i + AHEAD) % RING];
+        locate(next, p, pages, piece, i + AHEAD);
+        attend_block(&bands[0], &call->operands, block, next, width);
         for (int row = ROWS; row < piece->rows; row += ROWS)
-            attend_block(&bands[row / ROWS], &call->operands, &blocks[turn], NULL, width);
+            attend_block(&bands[row / ROWS], &call->operands, block, NULL, width);
     }
     finish(bands, call, piece);
 }
