@@ -11,12 +11,13 @@
 extern "C" {
 #include "kernels/decode_attention/schedule.h"
 }
-#include "kernels/tile.cuh"
+#include "kernels/decode_attention/ring.cuh"
 
 #include <math.h>
 
-static const int WARPS = 4, THREADS = 32 * WARPS, KEYS = 16 * WARPS, BLOCKS_PER_UNIT = 2;
-static const int MERGE_BLOCKS_PER_WORKER = 2;
+static const int BLOCKS_PER_UNIT = 2;
+/* Unless ptxas is told how few there are, it puts a merge's loads in series to save registers. */
+static const int MERGE_BLOCKS_PER_UNIT = 4;
 static_assert(CM_DECODE_MOST_ROWS == 16 * WARPS, "a wide piece has 16 rows for each warp");
 
 /* Below any score, but finite: a warp of a narrow piece may get no key at all. */
@@ -34,62 +35,20 @@ struct decode_arguments {
     float scale;              /* from a dot product to a power of two */
 };
 
-/* Starts copying this warp's 16 rows of a tile. Lane l names the l-th, or -1 for zeros. */
-template <int WIDTH>
-CM_DEVICE void gather_async(shared_tile<WIDTH> tile, const uint16_t *from, int named)
-{
-    int lane = threadIdx.x % 32, chunk = lane % tile.CHUNKS;
-#pragma unroll
-    for (int done = 0; done < 16; done += 32 / tile.CHUNKS) {
-        int row = done + lane / tile.CHUNKS, source = __shfl_sync(~0u, named, row);
-        copy_async(tile.at(threadIdx.x / 32 * 16 + row, chunk),
-                   from + (int64_t)max(source, 0) * WIDTH + chunk * 8, source >= 0);
-    }
-}
-
-/* One slot is in use while the next AHEAD tiles of K, and as many of V, arrive in the others. */
-template <int WIDTH> struct tile_ring {
-    static const int AHEAD = 256 / WIDTH, SLOTS = 2 * AHEAD + 1, SLOT_BYTES = KEYS * 2 * WIDTH;
-    uint32_t base;
-    int in_use;
-
-    __device__ __forceinline__ shared_tile<WIDTH> slot(int index) const
-    {
-        return {base + index * SLOT_BYTES};
-    }
-
-    /* Waits for the next slot, and refills the last one if there is `more`. */
-    template <bool WIDE>
-    __device__ __forceinline__ shared_tile<WIDTH> advance(const uint16_t *from, int row, bool more)
-    {
-        wait_for_copies<SLOTS - 2>();
-        if (WIDE)
-            __syncthreads();
-        else
-            __syncwarp();
-        if (more)
-            gather_async(slot(in_use), from, row);
-        commit_copies();
-        in_use = in_use == SLOTS - 1 ? 0 : in_use + 1;
-        return slot(in_use);
-    }
-};
-
 /* Of the key that this lane names. The parts stay apart so that nothing waits for the table yet. */
 struct key_place {
-    int page, offset;
+    unsigned page, offset;
 };
 
 CM_DEVICE key_place locate(const decode_arguments &a, const cm_decode_piece &piece,
                            const int32_t *pages, int tile)
 {
-    unsigned key = tile + threadIdx.x / 32 * 16 + threadIdx.x % 16, size = a.page_size;
-    bool present = key < (unsigned)piece.end_key;
-    return {present ? pages[key / size] : 0,
-            present ? (int)(piece.kv_head * size + key % size) : -1};
+    unsigned key = min(tile + first_of_warp() + (int)(threadIdx.x % 16), piece.end_key - 1);
+    unsigned size = a.page_size;
+    return {(unsigned)pages[key / size], piece.kv_head * size + key % size};
 }
 
-CM_DEVICE int cache_row(const decode_arguments &a, key_place place)
+CM_DEVICE unsigned cache_row(const decode_arguments &a, key_place place)
 {
     return place.page * a.page_rows + place.offset;
 }
@@ -192,19 +151,17 @@ CM_DEVICE key_place start(warp_rows<WIDTH> &r, tile_ring<WIDTH> &ring, const dec
     for (int i = 0; i <= AHEAD; i++)
         places[i] = locate(a, piece, pages, piece.first_key + i * KEYS);
 
-    int own_row = threadIdx.x / 32 * 16 + threadIdx.x % 16;
-    int row = piece.rows > 16 ? own_row : own_row % 16;
-    int query = cm_decode_query(a.heads, a.group, piece.kv_head, piece.first_row + row);
+    int own_row = first_of_warp() + threadIdx.x % 16;
+    int first = piece.rows > 16 ? first_of_warp() : 0;
+    int row = piece.first_row + min(first + own_row % 16, piece.rows - 1);
     ring.in_use = ring.SLOTS - 1;
     shared_tile<WIDTH> q = ring.slot(ring.in_use);
-    gather_async(q, a.q, row < piece.rows ? query : -1);
+    gather_async(q, a.q, cm_decode_query(a.heads, a.group, piece.kv_head, row), first, piece.rows);
     commit_copies();
 #pragma unroll
-    for (int i = 0; i < 2 * AHEAD; i++) {
-        if (piece.first_key + i / 2 * KEYS < piece.end_key)
-            gather_async(ring.slot(i), i % 2 ? a.v : a.k, cache_row(a, places[i / 2]));
-        commit_copies();
-    }
+    for (int i = 0; i < 2 * AHEAD; i++)
+        ring.fill(i, i % 2 ? a.v : a.k, cache_row(a, places[i / 2]),
+                  piece.end_key - piece.first_key - i / 2 * KEYS);
 
     r = {{}, {}, {NO_SCORE, NO_SCORE}, {}};
     wait_for_copies<2 * AHEAD>();
@@ -220,15 +177,15 @@ CM_DEVICE void attend(warp_rows<WIDTH> &r, tile_ring<WIDTH> &ring, const decode_
                       const cm_decode_piece &piece, const int32_t *pages, key_place next)
 {
     const int GROUPS = WIDE ? WARPS : 1, LEAD = tile_ring<WIDTH>::AHEAD * KEYS;
-    int first = WIDE ? 0 : threadIdx.x / 32 * 16;
+    int first = WIDE ? 0 : first_of_warp();
 #pragma unroll 1
     for (int tile = piece.first_key; tile < piece.end_key; tile += KEYS) {
-        int row = cache_row(a, next);
-        bool more = tile + LEAD < piece.end_key;
+        unsigned row = cache_row(a, next);
+        int left = piece.end_key - tile - LEAD;
         next = locate(a, piece, pages, tile + LEAD + KEYS);
         float s[2 * GROUPS][4] = {};
-        score<DTYPE, GROUPS>(s, r, ring.template advance<WIDE>(a.k, row, more), first);
-        shared_tile<WIDTH> v = ring.template advance<WIDE>(a.v, row, more);
+        score<DTYPE, GROUPS>(s, r, ring.template advance<WIDE>(a.k, row, left), first);
+        shared_tile<WIDTH> v = ring.template advance<WIDE>(a.v, row, left);
         weigh<GROUPS>(s, r, piece.end_key - tile - first, a.scale);
         add_values<DTYPE, GROUPS>(r, s, v, first);
     }
@@ -286,7 +243,7 @@ CM_DEVICE void finish(const warp_rows<WIDTH> &r, const decode_arguments &a,
     __syncthreads();
 #pragma unroll
     for (int half = 0; half < 2; half++) {
-        staged_row<WIDTH> &row = staged[threadIdx.x / 32 * 16 + half * 8 + threadIdx.x % 32 / 4];
+        staged_row<WIDTH> &row = staged[first_of_warp() + half * 8 + threadIdx.x % 32 / 4];
         float sum = row_sum(r.sum[half]);
         if (threadIdx.x % 4 == 0)
             row.top_and_sum = {r.top[half], sum};
@@ -334,7 +291,7 @@ static __global__ void __launch_bounds__(THREADS, BLOCKS_PER_UNIT)
 
 /* A thread has four columns of a row. It loads many parts before it uses one, to wait only once. */
 template <cm_dtype DTYPE, int WIDTH>
-static __global__ void __launch_bounds__(THREADS, MERGE_BLOCKS_PER_WORKER *BLOCKS_PER_UNIT)
+static __global__ void __launch_bounds__(THREADS, MERGE_BLOCKS_PER_UNIT)
     decode_merge(const decode_arguments a)
 {
     const int ROWS = THREADS * 4 / WIDTH, AT_ONCE = 8;
@@ -423,7 +380,9 @@ static void launch(cm_stream *stream, const cm_decode_layout *layout, const cm_d
     decode_kernels kernels = kernels_for(p);
     cudaStream_t native = (cudaStream_t)stream->native;
     kernels.pieces<<<layout->workers, THREADS, kernels.shared_bytes, native>>>(a);
-    kernels.merge<<<MERGE_BLOCKS_PER_WORKER * layout->workers, THREADS, 0, native>>>(a);
+    kernels
+        .merge<<<layout->workers / BLOCKS_PER_UNIT * MERGE_BLOCKS_PER_UNIT, THREADS, 0, native>>>(
+            a);
     cm_cuda_check(stream->device, cudaGetLastError(), "the decoding kernels");
 }
 

@@ -1,14 +1,13 @@
 /* The verifier: a plain softmax in float64, from the patterns, the lengths and the page table. */
+#include "kernels/attention/verify.h"
 #include "kernels/decode_attention/case.h"
 
-#include <math.h>
-
-enum { WIDEST = 128, ROWS_AT_ONCE = 8 };
+enum { ROWS_AT_ONCE = 8 };
 /* Samples are drawn until they hold so many keys, counted once for each ROWS_AT_ONCE queries. */
-enum { SAMPLED_KEYS = 1 << 16 };
+enum { SAMPLED_KEYS = 1 << 17 };
 
 struct row {
-    double q[WIDEST], out[WIDEST];
+    double q[CM_WIDEST_HEAD], out[CM_WIDEST_HEAD];
     double sum, squares; /* of the weights */
 };
 
@@ -31,7 +30,7 @@ static void attend(const struct cm_decode_case *s, int64_t request, int64_t kv_h
                    struct row *rows, int64_t count)
 {
     const struct cm_decode *p = &s->layout.problem;
-    double key[WIDEST], value[WIDEST];
+    double key[CM_WIDEST_HEAD], value[CM_WIDEST_HEAD];
     for (int64_t j = 0; j < s->lengths[request]; j++) {
         int64_t page = s->pages[request * p->table_width + j / p->page_size];
         int64_t slot = (page * p->kv_heads + kv_head) * p->page_size + j % p->page_size;
@@ -52,22 +51,16 @@ static void attend(const struct cm_decode_case *s, int64_t request, int64_t kv_h
     }
 }
 
-static bool compare(const struct check *check, int64_t query, const struct row *row)
+static bool compare(const struct check *check, int64_t query, struct row *row)
 {
     const struct cm_decode_case *s = check->s;
     int64_t width = s->layout.problem.head_dim;
     /* The root mean square that these weights give an element. */
-    double scale = sqrt(row->squares / 3) / row->sum, out[WIDEST], lse;
-    cm_read(check->c, s->out, query * width, width, out);
-    for (int64_t d = 0; d < width; d++) {
-        double expected = row->out[d] / row->sum;
-        double error = fabs(out[d] - expected) / fmax(scale, fabs(expected));
-        cm_error_norms(check->c, error, check->element_limit);
-        if (!(error <= check->element_limit)) {
-            cm_wrong(check->c, s->out, query * width + d, expected, out[d]);
-            return false;
-        }
-    }
+    double scale = sqrt(row->squares / 3) / row->sum, lse;
+    for (int64_t d = 0; d < width; d++)
+        row->out[d] /= row->sum;
+    if (!cm_compare_row(check->c, s->out, query, width, row->out, scale, check->element_limit))
+        return false;
     cm_read(check->c, s->lse, query, 1, &lse);
     if (fabs(lse - log(row->sum)) <= check->lse_limit)
         return true;
@@ -95,57 +88,35 @@ static bool check_group(struct check *check, int64_t index)
     return true;
 }
 
-/* The first element of a row that is not finite or not its mirror image's negative, or -1. */
-static int64_t unmirrored(const double *out, int64_t width, double limit)
-{
-    double squares = 0;
-    for (int64_t d = 0; d < width; d++) {
-        if (!isfinite(out[d]))
-            return d;
-        squares += out[d] * out[d];
-    }
-    double scale = sqrt(squares / (double)width);
-    for (int64_t d = 0; d < width / 2; d++)
-        if (!(fabs(out[d] + out[width - 1 - d]) < 2 * limit * fmax(scale, fabs(out[d]))))
-            return d;
-    return -1;
-}
-
 static bool check_every_row(struct check *check)
 {
     const struct cm_decode_case *s = check->s;
-    int64_t heads = s->layout.problem.heads, width = s->layout.problem.head_dim;
-    double *out = cm_host_alloc(check->c, heads * width, sizeof *out);
-    double *lse = cm_host_alloc(check->c, heads, sizeof *lse);
-    for (int64_t query = 0; out && lse && query < s->lse->count; query++) {
-        if (query % heads == 0) {
-            cm_read(check->c, s->out, query * width, heads * width, out);
-            cm_read(check->c, s->lse, query, heads, lse);
-        }
-        const double *row = out + query % heads * width;
-        int64_t d = unmirrored(row, width, check->element_limit);
-        if (d < 0 && isfinite(lse[query % heads]))
+    int64_t width = s->layout.problem.head_dim;
+    struct cm_row_reader out = cm_row_reader(check->c, s->out, width);
+    struct cm_row_reader lse = cm_row_reader(check->c, s->lse, 1);
+    for (int64_t query = 0; out.slab && lse.slab && query < s->lse->count; query++) {
+        const double *row = cm_read_row(&out, query);
+        int64_t d = cm_unmirrored(row, width, width, 2 * check->element_limit, 0);
+        if (d < 0 && isfinite(*cm_read_row(&lse, query)))
             continue;
         /* The reference tells which of a pair is the wrong one. */
         if (check_group(check, query / check->group) && d >= 0)
             cm_wrong(check->c, s->out, query * width + d, -row[width - 1 - d], row[d]);
         return false;
     }
-    return out && lse;
+    return out.slab && lse.slab;
 }
 
 static void set_limits(struct check *check)
 {
     const struct cm_decode_case *s = check->s;
-    enum cm_dtype dtype = s->layout.problem.dtype;
     for (int64_t request = 0; request < s->layout.problem.batch; request++)
         if (s->lengths[request] > s->lengths[check->longest])
             check->longest = request;
-    double keys = s->lengths[check->longest];
-    check->lse_limit = check->element_limit = 0x1p-24 * (256 + 8 * sqrt(keys));
-    /* Weights and results are rounded to the type, and tensor cores truncate their sums. */
-    if (dtype != CM_FP32)
-        check->element_limit += ldexp(5, -cm_dtype_bits(dtype)) + 0x1p-24 * keys / 2;
+    int64_t keys = s->lengths[check->longest];
+    check->element_limit = cm_sum_tolerance(s->layout.problem.dtype, keys, 5);
+    /* Tighter than for an element, so that losing one key of thousands shows. */
+    check->lse_limit = 0x1p-24 * (256 + 8 * sqrt((double)keys));
 }
 
 void cm_decode_verify(struct cm_case *c, struct cm_decode_case *s)
