@@ -1,36 +1,37 @@
-/* The ordinary arithmetic units. A warp has a tile, and a thread 4 x 4 sums of it. */
+/*
+ * The ordinary arithmetic units. A warp has a tile, and a thread a part of one row. With one factor
+ * common to its sums, the compiler can keep each instruction free of conflicts in register banks.
+ */
 extern "C" {
 #include "kernels/peak/peak.h"
 }
 
-static const int THREADS = 512, SIDE = 4, ROWS = 4 * SIDE, COLUMNS = 8 * SIDE;
+static const int THREADS = 512, SUMS = 16, ROW_LANES = 8;
+static const int ROWS = 32 / ROW_LANES, COLUMNS = ROW_LANES * SUMS;
 /* Counting the loop takes issue slots from the arithmetic, so the loop is long. */
 static const int PAIRS = 16;
 
 template <typename T>
-static __device__ __forceinline__ void add_products(T (&c)[SIDE][SIDE], const T (&a)[SIDE],
-                                                    const T (&b)[SIDE])
+static __device__ __forceinline__ void add_products(T (&c)[SUMS], T a, const T (&b)[SUMS])
 {
 #pragma unroll
-    for (int i = 0; i < SIDE * SIDE; i++) {
-        T &sum = c[i / SIDE][i % SIDE];
+    for (int j = 0; j < SUMS; j++) {
         if constexpr (sizeof(T) == 8)
-            asm("fma.rn.f64 %0, %1, %2, %0;" : "+d"(sum) : "d"(a[i / SIDE]), "d"(b[i % SIDE]));
+            asm("fma.rn.f64 %0, %1, %2, %0;" : "+d"(c[j]) : "d"(a), "d"(b[j]));
         else
-            asm("fma.rn.f32 %0, %1, %2, %0;" : "+f"(sum) : "f"(a[i / SIDE]), "f"(b[i % SIDE]));
+            asm("fma.rn.f32 %0, %1, %2, %0;" : "+f"(c[j]) : "f"(a), "f"(b[j]));
     }
 }
 
 template <typename T> static __global__ void __launch_bounds__(THREADS) peak_fma(cm_peak_problem p)
 {
-    int row = threadIdx.x % 32 / 8 * SIDE, column = threadIdx.x % 8;
-    T a[SIDE], z[SIDE], b[SIDE], c[SIDE][SIDE] = {};
+    int row = (blockIdx.x * THREADS + threadIdx.x) / ROW_LANES, column = threadIdx.x % ROW_LANES;
+    T a = ((const T *)p.a)[row % ROWS], z = ((const T *)p.a)[ROWS + row % ROWS];
+    T b[SUMS], c[SUMS] = {};
 #pragma unroll
-    for (int i = 0; i < SIDE; i++) {
-        a[i] = ((const T *)p.a)[row + i];
-        z[i] = ((const T *)p.a)[ROWS + row + i];
-        b[i] = ((const T *)p.b)[column + 8 * i];
-    }
+    for (int j = 0; j < SUMS; j++)
+        b[j] = ((const T *)p.b)[column + j * ROW_LANES];
+
     add_products(c, a, b);
 #pragma unroll 1
     for (int left = p.loops; left > 0; left--) {
@@ -40,10 +41,9 @@ template <typename T> static __global__ void __launch_bounds__(THREADS) peak_fma
             add_products(c, z, b);
         }
     }
-    T *tile = (T *)p.c + (blockIdx.x * THREADS + threadIdx.x) / 32 * ROWS * COLUMNS;
 #pragma unroll
-    for (int i = 0; i < SIDE * SIDE; i++)
-        tile[(row + i / SIDE) * COLUMNS + column + 8 * (i % SIDE)] = c[i / SIDE][i % SIDE];
+    for (int j = 0; j < SUMS; j++)
+        ((T *)p.c)[row * COLUMNS + column + j * ROW_LANES] = c[j];
 }
 
 static bool supports(const cm_device_info *info, cm_dtype dtype, cm_peak_tile *tile, cm_error *why)

@@ -109,6 +109,7 @@ def test_a_point_with_no_case_is_left_out_and_does_not_hold_the_others(site):
         (("gemm", "m=8", "--seconds=1"), ("gemm", "m=8", "--seconds=601"), 600),
         (("gemm", "m=8", "--seconds=60"), ("gemm", "m=8..72:+8", "--seconds=60"), 480),
         (("gemm", "m=8", "--samples=1"), ("gemm", "m=8", "--samples=600000"), 600),
+        (("gemm", "m=8"), ("gemm", "m=8", "gap=30"), 600),
         (("all_reduce", "size=8", "--samples=100"), ("all_reduce", "size=4G", "--samples=100"), 60),
         (("pair_scan", "size=8", "rounds=1"), ("pair_scan", "size=8", "rounds=60"), 177),
         (("pipelined_gemm", "m=64K"), ("pipelined_gemm", "m=64K", "scale=weak"), 60),

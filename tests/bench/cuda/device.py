@@ -27,7 +27,7 @@ def halo_sectors(side):
 
 KERNELS = [
     # Operands of a few bytes take a sector each.
-    peak("fma", "fp32", ["[FD]FMA"], 16, 20 * SECTOR, 16 * 32 * 4),
+    peak("fma", "fp32", ["[FD]FMA"], 16, 18 * SECTOR, 4 * 128 * 4),
     peak("mma", "bf16", ["[DHIQ]MMA"], 16, 2 * (32 + 64) * 32, 16 * 64 * 4),
     peak("wgmma", "bf16", ["[HIQ]GMMA.64x256"], 8, 2 * (32 + 32) * 32, 16 * 256 * 4, "sm_90"),
     {
