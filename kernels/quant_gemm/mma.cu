@@ -206,7 +206,7 @@ static bool supports(const cm_quant_gemm *p, const cm_device_info *, cm_error *w
         return cm_error_set(
             why, "mma loads 16 bytes at a time: k (%" PRId64 ") must be a multiple of 8", p->k);
     return total_slices(p) <= INT32_MAX ||
-           cm_error_set(why, "mma takes m x n x k up to about 2^51");
+           cm_error_set(why, "mma takes fewer than 2^31 slices of 64 x 128 x 128");
 }
 
 static int64_t workspace_bytes(const cm_quant_gemm *p, const cm_device_info *info)
