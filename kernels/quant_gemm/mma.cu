@@ -149,7 +149,7 @@ static __global__ void __launch_bounds__(THREADS, resident_blocks(TOKENS))
     quant_gemm_mma(const arguments x)
 {
     extern __shared__ __align__(256) char memory[];
-    unsigned next = blockIdx.x * x.stripe, end = min(next + x.stripe, x.total);
+    unsigned next = stripe_of_block() * x.stripe, end = min(next + x.stripe, x.total);
     while (next < end) {
         piece p = piece_at<TOKENS>(x, next, end);
         next += p.end - p.first;

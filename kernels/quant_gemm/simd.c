@@ -62,11 +62,12 @@ CM_SIMD_INLINE void multiply_tile(const struct stretch *s, int first, int bits, 
         for (int v = 0; v < vectors; v++)
             sums[i][v] = broadcast(s->factors[i]);
     }
+    const int fields = 32 / bits;
     const words *codes = s->codes + first;
     const float *factors = s->factors + height;
     /* Tiles go down strips, but between them they ask for later weights in memory's order. */
     const words *ahead = s->codes + PREFETCH_BYTES / CM_SIMD_BYTES + first * s->depth * bits / 32;
-    for (int l = 0; l < s->depth; l += 32 / bits, codes += PANEL_VECTORS) {
+    for (int l = 0; l < s->depth; l += fields, codes += PANEL_VECTORS) {
         CM_UNROLL
         for (int byte = 0; byte < vectors * CM_SIMD_BYTES; byte += LINE_BYTES)
             __builtin_prefetch((const char *)ahead + byte);
@@ -74,7 +75,7 @@ CM_SIMD_INLINE void multiply_tile(const struct stretch *s, int first, int bits, 
         words mask = (words){0} + ((1u << bits) - 1);
         /* Unrolled, it would keep every mask in a register. */
 #pragma GCC unroll 1
-        for (int field = 0; field < 32 / bits; field++, mask <<= bits, factors += height) {
+        for (int field = 0; field < fields; field++, mask <<= bits, factors += height) {
             /* With 16 registers, words that the compiler kept would push out sums. */
             if (CM_SIMD_BYTES < 64)
                 __asm__ volatile("" : "+r"(codes));

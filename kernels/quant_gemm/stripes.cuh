@@ -55,6 +55,12 @@ template <int TOKENS> struct results {
     float4 at[TOKENS / 16][2];
 };
 
+/* Backwards, so that a block's two parts must both last even where blocks run one by one. */
+CM_DEVICE unsigned stripe_of_block()
+{
+    return gridDim.x - 1 - blockIdx.x;
+}
+
 CM_DEVICE int layer_of_thread()
 {
     return threadIdx.x / LAYER_THREADS;
@@ -127,7 +133,7 @@ CM_DEVICE bool add_blocks(results<TOKENS> &r, const arguments &x, const piece &p
 {
     unsigned first = p.tile * x.slices / x.stripe, last = ((p.tile + 1) * x.slices - 1) / x.stripe;
     unsigned *arrivals = x.arrivals + blockIdx.y * gridDim.x + first;
-    for_part(r, x, p, blockIdx.x, [](float4 &result, float4 *place) { *place = result; });
+    for_part(r, x, p, stripe_of_block(), [](float4 &result, float4 *place) { *place = result; });
     __syncthreads();
     if (threadIdx.x == 0) {
         /* Fences cover what the barriers order: the whole block's stores, and then its loads. */
