@@ -9,6 +9,7 @@
 #include "src/device/host.h"
 #include "src/health/health.h"
 #include "src/measure/repeats.h"
+#include "src/measure/statistics.h"
 #include "src/measure/steps.h"
 
 #include <math.h>
@@ -291,7 +292,9 @@ static void account_energy(struct cm_runner *runner, struct cm_measurement *meas
 {
     const struct cm_samples *samples = &measurement->samples;
     const struct cm_case *c = &measurement->instance.c;
-    measurement->metered.phase_s = c->period_s * fmin(c->duty, 1 - c->duty);
+    measurement->metered.phase_s = c->gap_s > 0
+                                       ? fmin(c->gap_s, cm_mean(samples->time_s, samples->count))
+                                       : c->period_s * fmin(c->duty, 1 - c->duty);
     cm_metering_account(runner->metering, runner->team, samples->began_s, samples->ended_s,
                         cm_paced_iterations(runner->team, measurement), &measurement->metered);
     if (c->period_s > 0)

@@ -70,6 +70,20 @@ def test_shared_and_nested_meters_count_once(clustermark):
     assert reported == pytest.approx([sum(per_iteration[:2]), per_iteration[2]], nan_ok=True)
 
 
+@pytest.mark.usefixtures("zones")
+def test_an_iterations_energy_includes_its_gap(clustermark):
+    outcome = clustermark.run(*CASE, "gap=0.5", "--samples", 4)
+    (row,) = outcome.rows
+    with outcome.file() as results:
+        meter = results["cases/000000/energy"][0]
+        last_start_s = results["cases/000000/start_s"][0][-1]
+    if row["energy_j"] is None:  # rightly, on a machine so busy that it lengthens the gaps
+        assert max(meter["window_s"], last_start_s - meter["start_s"]) > 2.2
+    else:
+        each_s = meter["window_s"] / meter["iterations"]
+        assert each_s >= 0.5 and row["energy_j"] == pytest.approx(row["power_w"] * each_s, rel=0.02)
+
+
 def test_no_meter_is_null_with_the_reason(clustermark):
     outcome = clustermark.run(*CASE, "--samples", 1)
     assert outcome.rows[0]["power_w"] is outcome.rows[0]["energy_j"] is None

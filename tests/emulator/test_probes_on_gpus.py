@@ -76,20 +76,6 @@ def test_chases_launches_and_gaps(clustermark, on_gpus, order):
     assert short["metrics"]["cycles"] > 0
 
 
-def test_an_iterations_energy_includes_its_gap(on_gpus):
-    words = ("gemm", "m=8", "n=8", "k=8", "cache=hot", "gap=0.5", "--energy", "--samples", 1)
-    outcome = on_gpus(*words, ranks=1)
-    (row,) = outcome.rows
-    with outcome.file() as results:
-        (meter,) = results["cases/000000/energy"]
-        starts_s = results["cases/000000/start_s"][0]
-    if row["energy_j"] is None:  # rightly, on a machine so busy that it lengthens the gaps
-        assert max(starts_s[1:] - starts_s[:-1]) > 0.55
-    else:
-        each_s = meter["window_s"] / meter["iterations"]
-        assert each_s >= 0.5 and row["energy_j"] == pytest.approx(row["power_w"] * each_s, rel=0.02)
-
-
 def test_a_corrupted_store_is_seen_by_each_probe(clustermark, on_gpus):
     suite = clustermark.suite(
         {"workload": "memory_latency", "size": 1024, "loads": 4096},
