@@ -119,10 +119,14 @@ INLINE __m512i offset_of_a(int size)
     return size == 1 ? _mm512_set1_epi8(INT8_MIN) : _mm512_setzero_si512();
 }
 
+/* Given the intrinsics, GCC 12 copies each sum to the stack at each step, which halves the rate. */
 INLINE __m512i add_products(__m512i sums, __m512i a, __m512i b, int size)
 {
-    return size == 1 ? _mm512_dpbusd_epi32(sums, a, b)
-                     : (__m512i)_mm512_dpbf16_ps((__m512)sums, (__m512bh)a, (__m512bh)b);
+    if (size == 1)
+        __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
+    else
+        __asm__("vdpbf16ps %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
+    return sums;
 }
 
 /* As [tile][word][column]. */
