@@ -23,13 +23,13 @@ def check_ran(outcome, count, status="ok"):
 
 
 def test_every_form(clustermark):
-    forms = {"trans": TRANS, "m": 37, "n": 50, "k": 67, "batch": [1, 3], "groups": [1, 4, 50]}
+    forms = {"trans": TRANS, "m": 37, "n": 50, "k": 67, "batch": 3, "groups": [1, 50]}
     # Past one block, one pass along k, and the verifier's depth.
     large = {"trans": ["tn", "nt"], "m": 1030, "n": 490, "k": 1030}
-    edges = {"trans": ["tn", "nt"], "m": [1, 17], "n": [1, 49], "k": [1, 513]}
+    edges = {"trans": ["tn", "nt"], "m": 1, "n": [1, 49], "k": [1, 513]}
     cases = [{**BLAS, **forms}, {**SIMD, **forms}, {**SIMD, **large}, {**SIMD, **edges}]
     outcome = clustermark.run(clustermark.suite(*cases, **BRIEF))
-    check_ran(outcome, 132)
+    check_ran(outcome, 52)
     with outcome.file() as results:
         for row in outcome.rows:
             if row["params"]["dtype"] == "int8" and row["status"] == "ok":

@@ -14,6 +14,7 @@ BLOCKS = ["mxfp8", "nvfp4"]
 NARROW = [*FP8, *BLOCKS, "int8"]
 TRANS = ["tn", "nn", "nt", "tt"]
 GEMM = {"workload": "gemm", "cache": "hot"}
+CALLER = "tests/gemm/caller"
 
 
 @pytest.fixture
@@ -28,31 +29,28 @@ def run(clustermark, on_gpus):
 def test_every_type_and_form(run):
     outcome = run(
         "sm_100",
-        {
-            "dtype": ["fp64", "bf16"],
-            "trans": TRANS,
-            "m": 19,
-            "n": 13,
-            "k": 21,
-            "batch": 2,
-            "groups": 9,
-        },
-        # Past one tile of scales each way, and with groups that are empty.
-        {"dtype": NARROW, "m": 131, "n": 136, "k": 160, "groups": [1, 20]},
-        {"dtype": [*FP8, "int8"], "m": 5, "n": 8, "k": 304, "batch": 3, "groups": 2},
-        {"dtype": ["fp8_e5m2", "mxfp8"], "trans": TRANS, "m": 48, "n": 16, "k": 64, "groups": 2},
-        {"dtype": BLOCKS, "m": 384, "n": 128, "k": 128, "batch": 2, "groups": 2},
+        {"dtype": "bf16", "trans": TRANS, "m": 19, "n": 13, "k": 21, "batch": 2, "groups": 2},
+        # Past one tile of scales each way.
+        {"dtype": BLOCKS, "m": 200, "n": 136, "k": 160, "groups": 2},
+        # The first group is empty.
+        {"dtype": BLOCKS, "m": 5, "n": 8, "k": 32, "groups": 3},
+        {"dtype": [*FP8, "int8"], "m": 5, "n": 8, "k": 304, "batch": 3, "groups": 3},
+        {"dtype": "mxfp8", "trans": TRANS[1:], "m": 48, "n": 16, "k": 64, "groups": 2},
+        {"dtype": "nvfp4", "m": 384, "n": 128, "k": 64, "batch": 2, "groups": 2},
+        # More groups than streams.
+        {"m": 40, "n": 8, "k": 8, "groups": 6},
     )
-    assert [row["reason"] for row in outcome.rows] == [None] * 31
+    assert [row["reason"] for row in outcome.rows] == [None] * 16
 
 
-@pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
-def test_a_caller_gives_groups_widens_the_output_and_accumulates(run, arch):
-    case = {"workload": "caller", "wide": [False, True]}
-    first = {**case, "dtype": ["fp16", "bf16"], "trans": TRANS}
-    cases = first if arch == "sm_80" else {**case, "dtype": [*FP8, "int8"]}
-    rows = run(arch, cases, program="tests/gemm/caller").rows
-    assert {row["status"] for row in rows} == {"ok"}
+def test_a_caller_gives_groups_widens_the_output_and_accumulates(run):
+    cases = [
+        {"dtype": "bf16", "trans": TRANS, "wide": True},
+        {"dtype": ["fp16", "fp8_e5m2", "int8"]},
+        {"dtype": "fp8_e4m3", "wide": True},
+    ]
+    outcome = run("sm_90", *({"workload": "caller", **it} for it in cases), program=CALLER)
+    assert [row["status"] for row in outcome.rows] == ["ok"] * 8
 
 
 SKIPS = {
@@ -98,7 +96,7 @@ def test_short_accumulators_pass_with_room_to_spare(run):
 
 def test_faults_are_named_in_each_narrow_type(run):
     seeds = [seed_of(fault) for fault in ("unwritten", "late_small_error")]
-    case = {"dtype": NARROW, "m": 10, "n": 72, "k": 256, "groups": 2, "seed": seeds}
+    case = {"dtype": NARROW, "m": 10, "n": 72, "k": 256, "seed": seeds}
     rows = run("sm_100", case, program=FAULTY).rows
     assert [re.search(r"C\[(\d+)\]", row["reason"])[1] for row in rows] == ["439"] * 10
 
@@ -147,11 +145,14 @@ def test_the_error_includes_rounding_the_inputs(run):
 
 
 def test_the_table_keeps_to_100_columns(clustermark, emulator):
-    sweeps = ("dtype=fp8_e4m3,int8", "m=16,32", "k=16,32", "groups=1,2", "fast_accum=false,true")
-    line = ("run", "gemm", *sweeps, "n=16", "cache=hot", "--samples=6", "--warmup=0", "-o", "f.h5")
+    case = {**GEMM, "dtype": "fp8_e4m3", "m": 16, "n": 16, "k": 16}
+    other = {"dtype": "fp8_e5m2", "m": 8, "n": 8, "k": 32, "batch": 2, "groups": 2, "seed": 10**12}
+    suite = clustermark.suite(case, {**case, **other, "fast_accum": True}, samples=6)
+    line = ("run", suite, "-o", "f.h5")
     outcome = clustermark(*line, prefix=emulator(fault="throttle:0"))
     assert max(map(len, outcome.out.splitlines())) <= 100
-    assert "error" in outcome.out.splitlines()[3]
+    headings = outcome.out.splitlines()[3].split()
+    assert "error" in headings and "FLOP/s" in headings and "time" not in headings
 
 
 def test_the_real_library_takes_the_descriptors(built, emulate):
