@@ -34,8 +34,12 @@ struct operation {
         int64_t leading_dimension, batch_stride;
         int32_t type, scale_mode;
     } auxiliary;
-    void *scale[OPERAND_COUNT], *output_scale, *output_maximum, *emulation;
-    int32_t scale_mode[OPERAND_COUNT], output_scale_mode;
+    void *scale[OPERAND_COUNT], *output_maximum;
+    int32_t scale_mode[OPERAND_COUNT];
+#if HAS_BLOCK_SCALES
+    void *output_scale, *emulation;
+    int32_t output_scale_mode;
+#endif
 };
 
 struct preference {
