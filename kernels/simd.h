@@ -52,6 +52,17 @@ CM_SIMD_INLINE floats maximum(floats a, floats b)
 #endif
 }
 
+/* 2^f for f within a half of zero. */
+CM_SIMD_INLINE floats exp2_fraction(floats f)
+{
+    floats power = broadcast(1.3276471e-3f);
+    power = power * f + 9.6755413e-3f;
+    power = power * f + 5.5507133e-2f;
+    power = power * f + 2.4022120e-1f;
+    power = power * f + 6.9314697e-1f;
+    return power * f + 1.0000001f;
+}
+
 /*
  * 2^x for x <= 0, within 3e-7 of its value. Below 2^-64 it gives 2^-64, which no sum that holds a 1
  * can see, and which keeps products with it clear of the slow subnormal numbers.
@@ -61,13 +72,7 @@ CM_SIMD_INLINE floats exp2_negative(floats x)
     x = maximum(broadcast(-64), x);
     /* Adding 1.5 * 2^23 rounds to an integer, and leaves that in the low bits. */
     floats shifted = x + 0x1.8p23f;
-    floats f = x - (shifted - 0x1.8p23f);
-    floats power = broadcast(1.3276471e-3f);
-    power = power * f + 9.6755413e-3f;
-    power = power * f + 5.5507133e-2f;
-    power = power * f + 2.4022120e-1f;
-    power = power * f + 6.9314697e-1f;
-    power = power * f + 1.0000001f;
+    floats power = exp2_fraction(x - (shifted - 0x1.8p23f));
     return (floats)((words)power + ((words)shifted << 23));
 }
 

@@ -1,0 +1,132 @@
+#include "kernels/layers/case.h"
+
+const char *const cm_layer_pass_names[] = {"forward", "backward", NULL};
+
+enum shape { MATRIX, ONE_ROW, ONE_COLUMN, ROW_FOR_EACH_TOKEN, ROW_FOR_EACH_POSITION };
+enum type { LAYERS_TYPE, FLOATS, INTEGERS };
+
+#define OPERAND(member) #member, offsetof(struct cm_layer_operands, member)
+
+static const struct {
+    const char *name;
+    size_t offset;
+    enum shape shape;
+    enum type type;
+} operands[TENSORS] = {
+    [X] = {OPERAND(x)},
+    [Y] = {OPERAND(y)},
+    [DX] = {OPERAND(dx)},
+    [DY] = {OPERAND(dy)},
+    [GATE] = {OPERAND(gate)},
+    [DGATE] = {OPERAND(dgate)},
+    [WEIGHT] = {OPERAND(weight), ONE_ROW},
+    [DWEIGHT] = {OPERAND(dweight), ONE_ROW},
+    [TABLE] = {OPERAND(table), ROW_FOR_EACH_TOKEN},
+    [DTABLE] = {OPERAND(dtable), ROW_FOR_EACH_TOKEN},
+    [ANGLES] = {OPERAND(angles), ROW_FOR_EACH_POSITION, FLOATS},
+    [TOKENS] = {OPERAND(tokens), ONE_COLUMN, INTEGERS},
+    [LOSS] = {OPERAND(loss), ONE_COLUMN, FLOATS},
+    [DLOSS] = {OPERAND(dloss), ONE_COLUMN, FLOATS},
+    [LSE] = {OPERAND(lse), ONE_COLUMN, FLOATS},
+    [GRADIENT] = {OPERAND(gradient)},
+    [MASTER] = {OPERAND(master), MATRIX, FLOATS},
+    [MEAN] = {OPERAND(mean), MATRIX, FLOATS},
+    [VARIANCE] = {OPERAND(variance), MATRIX, FLOATS},
+};
+
+static int64_t rows_of(const struct cm_layer *layer, enum shape shape)
+{
+    if (shape == ROW_FOR_EACH_POSITION)
+        return layer->position_rows ? layer->first_position + layer->rows / layer->position_rows
+                                    : 0;
+    return shape == ONE_ROW ? 1 : shape == ROW_FOR_EACH_TOKEN ? layer->vocab : layer->rows;
+}
+
+/* Every tensor has a shape and a pattern, since an input may derive from one that is not listed. */
+static void describe(struct cm_case *c, enum tensor id)
+{
+    struct layer_case *s = c->state;
+    struct tensor_state *t = &s->tensors[id];
+    enum type type = operands[id].type;
+    t->dtype = type == FLOATS ? CM_FP32 : type == INTEGERS ? CM_INT32 : s->layer.dtype;
+    t->rows = rows_of(&s->layer, operands[id].shape);
+    t->width = operands[id].shape == ONE_COLUMN ? 1 : s->layer.width;
+    t->pattern = cm_pattern(c, id == VARIANCE ? CM_NATURAL : CM_UNIFORM, t->dtype, id);
+    if (s->form->scale[id])
+        t->pattern.scale = s->form->scale[id];
+}
+
+static double declare_output(struct cm_case *c, enum tensor id)
+{
+    struct tensor_state *t = &((struct layer_case *)c->state)->tensors[id];
+    t->buffer = cm_output(c, operands[id].name, t->dtype, cm_product(t->rows, t->width));
+    return (double)t->buffer->count * cm_dtype_size(t->dtype);
+}
+
+/* Both return the bytes that must move. */
+static double declare_input(struct cm_case *c, enum tensor id)
+{
+    struct layer_case *s = c->state;
+    struct tensor_state *t = &s->tensors[id];
+    int64_t count = cm_product(t->rows, t->width);
+    if (t->buffer) {
+        cm_give(t->buffer, 0, count, t->pattern);
+        c->changes_inputs = true;
+    } else if (s->form->derive[id]) {
+        t->buffer = cm_prepared(c, operands[id].name, t->dtype, count);
+    } else {
+        t->buffer = cm_input(c, operands[id].name, t->dtype, count, t->pattern);
+    }
+    int64_t rows_read = id == TABLE    ? cm_distinct_tokens(&s->layer)
+                        : id == ANGLES ? t->rows - s->layer.first_position
+                                       : t->rows;
+    return (double)rows_read * t->width * cm_dtype_size(t->dtype);
+}
+
+void cm_layer_plan(struct cm_case *c, const struct form *form, struct cm_layer layer)
+{
+    struct layer_case *s = c->state;
+    const struct cm_layer_impl *impl = (const struct cm_layer_impl *)c->impl;
+    layer.op = form->op;
+    layer.dtype = cm_param(c, "dtype");
+    s->form = form;
+    s->layer = layer;
+    for (enum tensor id = X; id < TENSORS; id++)
+        describe(c, id);
+
+    /* The arithmetic is fp32 in every type. */
+    c->work = (struct cm_work){(double)form->flops * layer.rows * layer.width, 0, CM_FP32};
+    for (const enum tensor *id = form->outputs; *id; id++)
+        c->work.bytes += declare_output(c, *id);
+    for (const enum tensor *id = form->inputs; *id; id++)
+        c->work.bytes += declare_input(c, *id);
+    c->checksums = CM_SOME_CHECKSUMS;
+
+    double longest_sum = fmax(form->sums_along ? layer.width : 0, form->sums_down ? layer.rows : 0);
+    s->precision = 0x1p-24 * (64 + 4 * sqrt(longest_sum));
+
+    struct cm_error why = {0};
+    if (impl->supports(&layer, c->info, &why))
+        s->workspace =
+            cm_scratch(c, "workspace", CM_FP32, impl->workspace_bytes(&layer, c->info) / 4);
+    else
+        cm_skip(c, "%s", why.text);
+}
+
+struct cm_layer_operands cm_layer_operands_now(const struct cm_case *c)
+{
+    const struct layer_case *s = c->state;
+    struct cm_layer_operands now = {.workspace = cm_at(c, s->workspace, 0)};
+    for (enum tensor id = X; id < TENSORS; id++) {
+        void *address = s->tensors[id].buffer ? cm_at(c, s->tensors[id].buffer, 0) : NULL;
+        memcpy((char *)&now + operands[id].offset, &address, sizeof address);
+    }
+    return now;
+}
+
+void cm_layer_enqueue(struct cm_case *c)
+{
+    struct cm_layer_operands now = cm_layer_operands_now(c);
+    const struct layer_case *s = c->state;
+    ((const struct cm_layer_impl *)c->impl)->launch(c->stream, &s->layer, &now);
+}

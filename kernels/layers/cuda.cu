@@ -1,0 +1,161 @@
+/* Choosing a kernel's build and grid. */
+#include "kernels/layers/embedding.cuh"
+
+#include <algorithm>
+
+/* What a block takes: rows, one tile of rows, rows until none is left, or a few heads. */
+enum division { ROWS, TILES, RESIDENT, HEADS };
+
+struct kernel {
+    division by;
+    int most_threads, depth;
+    int narrow_packet; /* elements in a packet of a 16-bit type */
+    /* For fp32, fp16 and bf16: with whole packets, and element by element. */
+    void (*builds[3][2])(cm_layer_call);
+};
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): `name` is a template. */
+#define KERNEL_WITH_PACKETS(n, name, by, threads, depth)                                           \
+    kernel                                                                                         \
+    {                                                                                              \
+        by, threads, depth, n,                                                                     \
+        {                                                                                          \
+            {name<CM_FP32, 4, depth>, name<CM_FP32, 1, depth>},                                    \
+                {name<CM_FP16, n, depth>, name<CM_FP16, 1, depth>},                                \
+                {name<CM_BF16, n, depth>, name<CM_BF16, 1, depth>},                                \
+        }                                                                                          \
+    }
+/* NOLINTEND(bugprone-macro-parentheses) */
+#define KERNEL(...) KERNEL_WITH_PACKETS(8, __VA_ARGS__)
+
+/* Depths put 64 bytes or more in flight for each thread. */
+static kernel kernel_for(cm_layer_op op)
+{
+    switch (op) {
+    case CM_RMSNORM:
+        return KERNEL(rmsnorm_forward, ROWS, MOST_THREADS, 4);
+    case CM_RMSNORM_BACKWARD:
+        return KERNEL(rmsnorm_backward, RESIDENT, ROOMY_THREADS, 4);
+    case CM_SOFTMAX:
+        return KERNEL(softmax_forward, ROWS, MOST_THREADS, 4);
+    case CM_SOFTMAX_BACKWARD:
+        return KERNEL(softmax_backward, ROWS, MOST_THREADS, 4);
+    case CM_SWIGLU:
+        return KERNEL(swiglu_forward, TILES, TILE_THREADS, 2);
+    case CM_SWIGLU_BACKWARD:
+        return KERNEL(swiglu_backward, TILES, TILE_THREADS, 2);
+    case CM_ROPE:
+    case CM_ROPE_BACKWARD:
+        return KERNEL(rope_turn, HEADS, TILE_THREADS, 1);
+    case CM_CROSS_ENTROPY:
+        return KERNEL(cross_entropy_forward, ROWS, ROOMY_THREADS, 4);
+    case CM_CROSS_ENTROPY_BACKWARD:
+        return KERNEL(cross_entropy_backward, TILES, TILE_THREADS, 4);
+    case CM_EMBEDDING:
+        return KERNEL(embedding_forward, TILES, TILE_THREADS, 4);
+    case CM_EMBEDDING_BACKWARD:
+        return KERNEL(embedding_backward, TILES, TILE_THREADS, 4);
+    case CM_ADAMW:
+        return KERNEL_WITH_PACKETS(4, adamw_step, TILES, TILE_THREADS, 2);
+    default:
+        return KERNEL(rmsnorm_rope, HEADS, TILE_THREADS, 1);
+    }
+}
+
+static int64_t pieces(int64_t whole, int64_t piece)
+{
+    return (whole + piece - 1) / piece;
+}
+
+/* The smallest team that covers a row in the fewest tiles. */
+static dim3 block_for(const kernel &k, int64_t packets)
+{
+    /* Eight packets are a line of the cache, which one request should fetch. */
+    const int64_t LINE_PACKETS = 8, SMALL_BLOCK = 128;
+    int64_t tiles = pieces(packets, k.most_threads * k.depth);
+    int64_t wanted = std::max(pieces(packets, tiles * k.depth), std::min(packets, LINE_PACKETS));
+    if (wanted > 32)
+        return dim3(32 * pieces(wanted, 32));
+    int team = 1;
+    while (team < wanted)
+        team *= 2;
+    return dim3(team, SMALL_BLOCK / team);
+}
+
+struct launch_plan {
+    void (*build)(cm_layer_call);
+    dim3 block;
+    unsigned blocks;
+};
+
+static launch_plan plan_launch(const cm_layer &layer, const cm_device_info &info)
+{
+    kernel k = kernel_for(layer.op);
+    int64_t width = k.by == HEADS ? layer.width / 2 : layer.width;
+    int64_t n = layer.dtype == CM_FP32 ? 4 : k.narrow_packet;
+    bool ragged = width % n != 0;
+    int64_t packets = ragged ? width : width / n;
+    dim3 block = block_for(k, packets);
+
+    int64_t teams = layer.op == CM_EMBEDDING_BACKWARD ? layer.vocab : layer.rows;
+    if (k.by == HEADS)
+        teams = layer.rows / layer.position_rows * pieces(layer.position_rows, TEAM_HEADS);
+    int64_t blocks = pieces(teams, block.y);
+    if (k.by == TILES)
+        blocks *= pieces(packets, block.x * k.depth);
+    if (k.by == RESIDENT)
+        blocks = std::min<int64_t>(blocks, info.units * (k.most_threads / (block.x * block.y)));
+    int type = layer.dtype == CM_FP32 ? 0 : layer.dtype == CM_FP16 ? 1 : 2;
+    return {k.builds[type][ragged], block, (unsigned)blocks};
+}
+
+static bool supports(const cm_layer *layer, const cm_device_info *info, cm_error *why)
+{
+    if (layer->dtype != CM_FP32 && layer->dtype != CM_FP16 && layer->dtype != CM_BF16)
+        return cm_error_set(why, "the kernels have fp32, fp16 and bf16, not %s",
+                            cm_dtype_names[layer->dtype]);
+    if (info->capability < 80)
+        return cm_error_set(why, "the kernels need compute capability 8.0");
+    return cm_layer_fits(layer, why);
+}
+
+static int64_t workspace_bytes(const cm_layer *layer, const cm_device_info *info)
+{
+    if (layer->op != CM_RMSNORM_BACKWARD)
+        return layer->op == CM_EMBEDDING_BACKWARD ? token_uses::bytes(*layer) : 0;
+    launch_plan plan = plan_launch(*layer, *info);
+    return 4 * layer->width * plan.blocks * plan.block.y;
+}
+
+static void list_tokens(cm_stream *stream, const cm_layer_call &call)
+{
+    token_uses uses(call);
+    stream->device->ops->set(stream, uses.allotted, 0, (uses.start - uses.allotted) * sizeof(int));
+    unsigned blocks = pieces(call.layer.rows, TILE_THREADS);
+    for (int step = 0; step < LISTING_STEPS; step++)
+        list_uses<<<blocks, TILE_THREADS, 0, (cudaStream_t)stream->native>>>(call, step);
+}
+
+static void finish_dweight(cm_stream *stream, const cm_layer_call &call, int teams)
+{
+    auto sum = call.layer.dtype == CM_FP32   ? sum_dweight<CM_FP32>
+               : call.layer.dtype == CM_FP16 ? sum_dweight<CM_FP16>
+                                             : sum_dweight<CM_BF16>;
+    sum<<<pieces(call.layer.width, 32), dim3(32, 32), 0, (cudaStream_t)stream->native>>>(
+        call.t.dweight, (const float *)call.t.workspace, teams, (int)call.layer.width);
+}
+
+static void launch(cm_stream *stream, const cm_layer *layer, const cm_layer_operands *operands)
+{
+    cm_layer_call call = cm_layer_call_of(layer, operands);
+    launch_plan plan = plan_launch(*layer, stream->device->info);
+    if (layer->op == CM_EMBEDDING_BACKWARD)
+        list_tokens(stream, call);
+    plan.build<<<plan.blocks, plan.block, 0, (cudaStream_t)stream->native>>>(call);
+    if (layer->op == CM_RMSNORM_BACKWARD)
+        finish_dweight(stream, call, plan.blocks * plan.block.y);
+    cm_cuda_check(stream->device, cudaGetLastError(), "a layer's kernel");
+}
+
+const cm_layer_impl cm_layer_cuda = {
+    {"cuda", CM_CUDA, NULL, NULL, true}, supports, workspace_bytes, launch};

@@ -1,0 +1,100 @@
+#include "kernels/layers/case.h"
+
+#include <stdlib.h>
+
+/*
+ * Each eighth token repeats an earlier one, by Zipf's law. The others walk through the vocabulary
+ * in strides of a prime that is larger than it, so the number that differ is known in advance.
+ */
+enum { REPEAT_EVERY = 8 };
+#define STRIDE UINT64_C(2654435761)
+
+void cm_derive_token(struct reference *r, int64_t row, double *token)
+{
+    const struct layer_case *s = r->c->state;
+    uint64_t step = row - row / REPEAT_EVERY;
+    if (row % REPEAT_EVERY == REPEAT_EVERY - 1) {
+        double chance = (double)(cm_hash(s->tensors[TOKENS].pattern.key, row) >> 32) * 0x1p-32;
+        step = (uint64_t)pow(step, chance) - 1;
+    }
+    *token = (double)(step * STRIDE % (r->layer->vocab ? r->layer->vocab : r->layer->width));
+}
+
+int64_t cm_distinct_tokens(const struct cm_layer *layer)
+{
+    int64_t steps = layer->rows - layer->rows / REPEAT_EVERY;
+    return steps < layer->vocab ? steps : layer->vocab;
+}
+
+static void forward(struct reference *r)
+{
+    for (int64_t row = 0; row < r->layer->rows; row++) {
+        const double *entry = r->input(r, TABLE, (int64_t)*r->input(r, TOKENS, row));
+        struct exact *y = r->result(r, Y, row);
+        for (int64_t i = 0; i < r->layer->width; i++)
+            y[i] = (struct exact){entry[i]};
+    }
+}
+
+struct use {
+    int32_t token, row;
+};
+
+static int by_token(const void *a, const void *b)
+{
+    return ((const struct use *)a)->token - ((const struct use *)b)->token;
+}
+
+static void backward(struct reference *r)
+{
+    const struct cm_layer *layer = r->layer;
+    struct use *uses = cm_host_alloc(r->c, layer->rows, sizeof *uses);
+    if (!uses)
+        return;
+    for (int32_t row = 0; row < layer->rows; row++)
+        uses[row] = (struct use){(int32_t)*r->input(r, TOKENS, row), row};
+    qsort(uses, layer->rows, sizeof *uses, by_token);
+
+    for (int64_t token = 0, next = 0; token < layer->vocab; token++) {
+        struct exact *dtable = r->result(r, DTABLE, token);
+        int64_t first = next;
+        memset(dtable, 0, layer->width * sizeof *dtable);
+        for (; next < layer->rows && uses[next].token == token; next++) {
+            const double *dy = r->input(r, DY, uses[next].row);
+            for (int64_t i = 0; i < layer->width; i++)
+                cm_add_term(&dtable[i], dy[i]);
+        }
+        for (int64_t i = 0; next > first && i < layer->width; i++)
+            dtable[i] = cm_finish_sum(dtable[i]);
+    }
+}
+
+static const struct form forms[] = {
+    {CM_EMBEDDING, {TABLE, TOKENS}, {Y}, forward, .derive[TOKENS] = cm_derive_token},
+    {CM_EMBEDDING_BACKWARD,
+     {DY, TOKENS},
+     {DTABLE},
+     backward,
+     .flops = 1,
+     .sums_down = true,
+     .derive[TOKENS] = cm_derive_token},
+};
+
+static const struct cm_param params[] = {
+    CM_LAYER_PASS_PARAM,
+    CM_LAYER_DTYPE_PARAM,
+    {"rows", CM_NUMBER, "8K", "32K", "tokens"},
+    {"width", CM_NUMBER, "4K", NULL, "the model's hidden size"},
+    {"vocab", CM_NUMBER, "8K", "128K", "the vocabulary: rows of the table"},
+    {0},
+};
+
+static void plan(struct cm_case *c)
+{
+    struct cm_layer layer = {
+        .rows = cm_param(c, "rows"), .width = cm_param(c, "width"), .vocab = cm_param(c, "vocab")};
+    cm_layer_plan(c, &forms[cm_param(c, "pass")], layer);
+}
+
+const struct cm_workload cm_embedding_workload =
+    CM_LAYER_WORKLOAD("embedding", "a table's row for each token", params, plan, cm_layer_enqueue);

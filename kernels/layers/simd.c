@@ -1,0 +1,394 @@
+/*
+ * The CPU kernels. Each thread takes a range of rows. A row whose results wait for a sum over it is
+ * swept twice, in the cache, while the sweeps ask for the next, so that memory is never idle.
+ */
+#include "kernels/layers/cpu.h"
+#include "kernels/layers/sweep.h"
+
+#include <math.h>
+#include <omp.h>
+
+/* Fewer elements than this are not worth waking the other threads for. */
+enum { PARALLEL_ELEMENTS = 1 << 14 };
+
+/* One thread's part of a call. Kernels copy it, so that no store can be thought to change it. */
+struct share {
+    struct cm_layer_operands t;
+    const struct cm_layer_call *call;
+    int64_t first, end, width;
+    bool streaming;
+    float *scratch; /* a row */
+};
+
+CM_SIMD_INLINE float *row_of(const struct share *s, const void *tensor, int64_t row)
+{
+    return (float *)tensor + row * s->width;
+}
+
+/* Past the share's last row, that one again. */
+CM_SIMD_INLINE float *row_within(const struct share *s, const void *tensor, int64_t row)
+{
+    return row_of(s, tensor, row < s->end ? row : s->end - 1);
+}
+
+CM_SIMD_INLINE float inverse_rms(const struct share *s, floats squares)
+{
+    return 1 / sqrtf(sum_of_lanes(squares) / (float)s->width + s->call->layer.epsilon);
+}
+
+static void rmsnorm(struct share s)
+{
+    for (int64_t row = s.first; row < s.end; row++) {
+        const float *x = row_of(&s, s.t.x, row), *next = row_within(&s, s.t.x, row + 1);
+        floats squares = {0};
+        SWEEP(at, s.width, false, {
+            ask_for_half(at, next);
+            squares += get(at, x) * get(at, x);
+        });
+        float *y = row_of(&s, s.t.y, row), scale = inverse_rms(&s, squares);
+        SWEEP(at, s.width, s.streaming, {
+            ask_for_half(at, next + s.width / 2);
+            put(at, y, get(at, x) * scale * get(at, s.t.weight));
+        });
+    }
+}
+
+/*
+ * Leaves the thread's part of dweight in its scratch row. Two rows at once halve the trips to that
+ * and to the weight; an odd last row is its own partner, and counts once.
+ */
+static void rmsnorm_backward(struct share s)
+{
+    memset(s.scratch, 0, s.width * sizeof *s.scratch);
+    for (int64_t row = s.first; row < s.end; row += 2) {
+        const float *x[] = {row_of(&s, s.t.x, row), row_within(&s, s.t.x, row + 1)};
+        const float *dy[] = {row_of(&s, s.t.dy, row), row_within(&s, s.t.dy, row + 1)};
+        float *dx[] = {row_of(&s, s.t.dx, row), row_within(&s, s.t.dx, row + 1)};
+        int64_t next = row + 3 < s.end ? row + 2 : row;
+        floats squares[2] = {0}, along[2] = {0};
+        SWEEP(at, s.width, false, {
+            ask_for_two(at, row_of(&s, s.t.x, next));
+            CM_UNROLL
+            for (int i = 0; i < 2; i++) {
+                squares[i] += get(at, x[i]) * get(at, x[i]);
+                along[i] += get(at, x[i]) * get(at, dy[i]) * get(at, s.t.weight);
+            }
+        });
+        float scale[2], shared[2], counted[] = {1, row + 1 < s.end};
+        for (int i = 0; i < 2; i++) {
+            scale[i] = inverse_rms(&s, squares[i]);
+            shared[i] = sum_of_lanes(along[i]) * scale[i] * scale[i] * scale[i] / (float)s.width;
+        }
+        SWEEP(at, s.width, s.streaming, {
+            ask_for_two(at, row_of(&s, s.t.dy, next));
+            floats weight = get(at, s.t.weight), dweight = get(at, s.scratch), result[2];
+            CM_UNROLL
+            for (int i = 0; i < 2; i++) {
+                floats value = get(at, x[i]), scaled = get(at, dy[i]) * scale[i];
+                dweight += scaled * value * counted[i];
+                result[i] = scaled * weight - value * shared[i];
+            }
+            keep(at, s.scratch, dweight);
+            put(at, dx[0], result[0]);
+            put(at, dx[1], result[1]);
+        });
+    }
+}
+
+/*
+ * A row's sum of 2^(x log2(e) - shift). Any shift near the row's largest value will do, so the
+ * first value's is tried, which needs no pass of its own.
+ */
+struct exponentials {
+    float shift, sum;
+};
+
+CM_SIMD_INLINE floats exponential(struct place at, const float *x, float shift)
+{
+    return exp2_bounded(get_or(at, x, -INFINITY) * CM_LOG2_E - shift);
+}
+
+/* Unless `kept` is NULL, it keeps them, and asks for half of the `next` row. */
+CM_SIMD_INLINE struct exponentials exponentiate(const struct share *s, const float *x, float shift,
+                                                float *kept, const float *next)
+{
+    floats sum = {0};
+    SWEEP(at, s->width, false, {
+        floats value = exponential(at, x, shift);
+        sum += value;
+        if (kept) {
+            ask_for_half(at, next);
+            keep(at, kept, value);
+        } else {
+            look_ahead(at, x);
+        }
+    });
+    return (struct exponentials){shift, sum_of_lanes(sum)};
+}
+
+CM_SIMD_INLINE struct exponentials sum_exponentials(const struct share *s, int64_t row, float *kept)
+{
+    const float *x = row_of(s, s->t.x, row), *next = row_within(s, s->t.x, row + 1);
+    struct exponentials tried = exponentiate(s, x, x[0] * CM_LOG2_E, kept, next);
+    if (tried.sum < 0x1p40f && isfinite(tried.shift))
+        return tried;
+    /* The first value was far below the largest, or was masked. */
+    floats tops = broadcast(-INFINITY);
+    SWEEP(at, s->width, false, tops = maximum(tops, get_or(at, x, -INFINITY)););
+    float top = tops[0];
+    for (int i = 1; i < LANES; i++)
+        top = fmaxf(top, tops[i]);
+    return exponentiate(s, x, top * CM_LOG2_E, kept, next);
+}
+
+static void softmax(struct share s)
+{
+    for (int64_t row = s.first; row < s.end; row++) {
+        const float *next = row_within(&s, s.t.x, row + 1);
+        float *y = row_of(&s, s.t.y, row), scale = 1 / sum_exponentials(&s, row, s.scratch).sum;
+        SWEEP(at, s.width, s.streaming, {
+            ask_for_half(at, next + s.width / 2);
+            put(at, y, get(at, s.scratch) * scale);
+        });
+    }
+}
+
+static void softmax_backward(struct share s)
+{
+    for (int64_t row = s.first; row < s.end; row++) {
+        const float *y = row_of(&s, s.t.y, row);
+        const float *dy = row_of(&s, s.t.dy, row), *next_dy = row_within(&s, s.t.dy, row + 1);
+        floats along = {0};
+        SWEEP(at, s.width, false, along += get(at, y) * get(at, dy););
+        float *dx = row_of(&s, s.t.dx, row), shared = sum_of_lanes(along);
+        SWEEP(at, s.width, s.streaming, {
+            ask_for(at, next_dy);
+            put(at, dx, get(at, y) * (get(at, dy) - shared));
+        });
+    }
+}
+
+static void cross_entropy(struct share s)
+{
+    for (int64_t row = s.first; row < s.end; row++) {
+        struct exponentials e = sum_exponentials(&s, row, NULL);
+        s.t.lse[row] = (e.shift + log2f(e.sum)) * CM_LN_2;
+        s.t.loss[row] = s.t.lse[row] - row_of(&s, s.t.x, row)[s.t.tokens[row]];
+    }
+}
+
+static void cross_entropy_backward(struct share s)
+{
+    for (int64_t row = s.first; row < s.end; row++) {
+        const float *x = row_of(&s, s.t.x, row);
+        float *dx = row_of(&s, s.t.dx, row), dloss = s.t.dloss[row];
+        float shift = s.t.lse[row] * CM_LOG2_E;
+        SWEEP(at, s.width, s.streaming, put(at, dx, exponential(at, x, shift) * dloss););
+        dx[s.t.tokens[row]] -= dloss;
+    }
+}
+
+CM_SIMD_INLINE floats sigmoid(floats x)
+{
+    return 1 / (1 + exp2_bounded(x * -CM_LOG2_E));
+}
+
+static void swiglu(struct share s)
+{
+    const float *x = row_of(&s, s.t.x, s.first), *gates = row_of(&s, s.t.gate, s.first);
+    float *y = row_of(&s, s.t.y, s.first);
+    SWEEP(at, (s.end - s.first) * s.width, s.streaming, {
+        floats gate = get(at, gates);
+        put(at, y, get(at, x) * gate * sigmoid(gate));
+    });
+}
+
+static void swiglu_backward(struct share s)
+{
+    const float *x = row_of(&s, s.t.x, s.first), *gates = row_of(&s, s.t.gate, s.first);
+    const float *dy = row_of(&s, s.t.dy, s.first);
+    float *dx = row_of(&s, s.t.dx, s.first), *dgate = row_of(&s, s.t.dgate, s.first);
+    SWEEP(at, (s.end - s.first) * s.width, s.streaming, {
+        floats gate = get(at, gates), open = sigmoid(gate), passed = get(at, dy) * open;
+        put(at, dx, passed * gate);
+        put(at, dgate, passed * get(at, x) * (1 + gate * (1 - open)));
+    });
+}
+
+/* The last two are constants. `direction` is 1, or -1 to turn back. */
+CM_SIMD_INLINE void turn(struct share s, const void *from, void *to, float direction,
+                         bool normalise)
+{
+    const struct cm_layer layer = s.call->layer;
+    const float *weight = s.t.weight;
+    const float *angles =
+        row_of(&s, s.t.angles, layer.first_position + s.first / layer.position_rows);
+    int64_t half = s.width / 2, head = s.first % layer.position_rows;
+    bool streaming = s.streaming && half % CM_LINE_FLOATS == 0;
+    for (int64_t row = s.first; row < s.end; row++) {
+        const float *x = row_of(&s, from, row);
+        floats squares = {0};
+        if (normalise)
+            SWEEP(at, s.width, false, squares += get(at, x) * get(at, x););
+        float *y = row_of(&s, to, row), scale = normalise ? inverse_rms(&s, squares) : 1;
+        SWEEP(at, half, streaming, {
+            look_ahead(at, x);
+            look_ahead(at, x + half);
+            floats a = get(at, x), b = get(at, x + half);
+            floats cosine = get(at, angles), sine = get(at, angles + half) * direction;
+            if (normalise) {
+                a *= get(at, weight) * scale;
+                b *= get(at, weight + half) * scale;
+            }
+            put(at, y, a * cosine - b * sine);
+            put(at, y + half, b * cosine + a * sine);
+        });
+        if (++head == layer.position_rows) {
+            head = 0;
+            angles += s.width;
+        }
+    }
+}
+
+static void rope(struct share s)
+{
+    turn(s, s.t.x, s.t.y, 1, false);
+}
+
+static void rope_backward(struct share s)
+{
+    turn(s, s.t.dy, s.t.dx, -1, false);
+}
+
+static void rmsnorm_rope(struct share s)
+{
+    turn(s, s.t.x, s.t.y, 1, true);
+}
+
+/* Streaming stores go fastest from the first-level cache, so a sweep first brings the row there. */
+CM_SIMD_INLINE void copy_row(const struct share *s, float *to, const float *from, const float *next)
+{
+    floats sum = {0};
+    SWEEP(at, s->width, false, {
+        ask_for_half(at, next);
+        sum += get(at, from);
+    });
+    volatile float needed = sum_of_lanes(sum);
+    (void)needed;
+    SWEEP(at, s->width, s->streaming, {
+        ask_for_half(at, next + s->width / 2);
+        put(at, to, get(at, from));
+    });
+}
+
+static void embedding(struct share s)
+{
+    for (int64_t row = s.first; row < s.end; row++)
+        copy_row(&s, row_of(&s, s.t.y, row), row_of(&s, s.t.table, s.t.tokens[row]),
+                 row_of(&s, s.t.table, s.t.tokens[row + (row + 1 < s.end)]));
+}
+
+/* Its share is of the table's rows. It lists the uses of each in order, so that sums repeat. */
+static void embedding_backward(struct share s)
+{
+    const struct cm_layer *layer = &s.call->layer;
+    int32_t *first_use = (int32_t *)s.t.workspace + omp_get_num_threads() * cm_padded_width(layer);
+    int32_t *next_use = first_use + layer->vocab;
+    memset(first_use + s.first, -1, (s.end - s.first) * sizeof *first_use);
+    for (int32_t row = (int32_t)layer->rows - 1; row >= 0; row--) {
+        int32_t token = s.t.tokens[row];
+        if (token >= s.first && token < s.end) {
+            next_use[row] = first_use[token];
+            first_use[token] = row;
+        }
+    }
+    for (int64_t token = s.first; token < s.end; token++) {
+        float *dtable = row_of(&s, s.t.dtable, token);
+        int32_t coming = token + 1 < s.end ? first_use[token + 1] : -1;
+        const float *sum = NULL, *next = coming < 0 ? s.scratch : row_of(&s, s.t.dy, coming);
+        for (int32_t use = first_use[token]; use >= 0; use = next_use[use]) {
+            const float *dy = row_of(&s, s.t.dy, use);
+            const float *after = next_use[use] < 0 ? next : row_of(&s, s.t.dy, next_use[use]);
+            if (sum)
+                SWEEP(at, s.width, false, {
+                    ask_for(at, after);
+                    keep(at, s.scratch, get(at, sum) + get(at, dy));
+                });
+            sum = sum ? s.scratch : dy;
+        }
+        if (sum)
+            copy_row(&s, dtable, sum, next);
+        else
+            SWEEP(at, s.width, s.streaming, {
+                ask_for(at, next);
+                put(at, dtable, broadcast(0));
+            });
+    }
+}
+
+static void adamw(struct share s)
+{
+    const struct cm_adamw_factors f = s.call->adamw;
+    const float *gradient = row_of(&s, s.t.gradient, s.first);
+    float *master = row_of(&s, s.t.master, s.first), *mean = row_of(&s, s.t.mean, s.first);
+    float *variance = row_of(&s, s.t.variance, s.first);
+    SWEEP(at, (s.end - s.first) * s.width, false, {
+        floats g = get(at, gradient), w = get(at, master);
+        floats m = f.old_mean * get(at, mean) + f.new_mean * g;
+        floats v = f.old_variance * get(at, variance) + f.new_variance * g * g;
+        keep(at, mean, m);
+        keep(at, variance, v);
+        keep(at, master, w - (f.shrink * w + f.stride * m / (square_root(v) + f.epsilon)));
+    });
+}
+
+static void (*const kernels[])(struct share) = {
+    [CM_RMSNORM] = rmsnorm,
+    [CM_RMSNORM_BACKWARD] = rmsnorm_backward,
+    [CM_SOFTMAX] = softmax,
+    [CM_SOFTMAX_BACKWARD] = softmax_backward,
+    [CM_SWIGLU] = swiglu,
+    [CM_SWIGLU_BACKWARD] = swiglu_backward,
+    [CM_ROPE] = rope,
+    [CM_ROPE_BACKWARD] = rope_backward,
+    [CM_CROSS_ENTROPY] = cross_entropy,
+    [CM_CROSS_ENTROPY_BACKWARD] = cross_entropy_backward,
+    [CM_EMBEDDING] = embedding,
+    [CM_EMBEDDING_BACKWARD] = embedding_backward,
+    [CM_ADAMW] = adamw,
+    [CM_RMSNORM_ROPE] = rmsnorm_rope,
+};
+
+static void sum_scratch_rows(const struct cm_layer_call *call, int count)
+{
+    const float *rows = call->t.workspace;
+    SWEEP(at, call->layer.width, false, {
+        floats sum = {0};
+        for (int i = 0; i < count; i++)
+            sum += get(at, rows + i * cm_padded_width(&call->layer));
+        keep(at, call->t.dweight, sum);
+    });
+}
+
+void CM_SIMD_NAME(cm_layer_cpu)(const void *arguments)
+{
+    const struct cm_layer_cpu_call *cpu = arguments;
+    const struct cm_layer_call *call = &cpu->call;
+    const struct cm_layer *layer = &call->layer;
+    int64_t rows = layer->op == CM_EMBEDDING_BACKWARD ? layer->vocab : layer->rows;
+    int threads = rows * layer->width < PARALLEL_ELEMENTS ? 1 : omp_get_max_threads();
+    /* So that no share is empty. */
+#pragma omp parallel num_threads(threads < rows ? threads : (int)rows)
+    {
+        int thread = omp_get_thread_num(), team = omp_get_num_threads();
+        float *scratch = (float *)call->t.workspace + thread * cm_padded_width(layer);
+        kernels[layer->op]((struct share){call->t, call, rows * thread / team,
+                                          rows * (thread + 1) / team, layer->width, cpu->streaming,
+                                          scratch});
+        fence_streaming();
+        if (thread == 0)
+            threads = team;
+    }
+    if (layer->op == CM_RMSNORM_BACKWARD)
+        sum_scratch_rows(call, threads);
+}

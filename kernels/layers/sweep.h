@@ -1,0 +1,150 @@
+/* Going along a row of any length in vectors, for the CPU kernels. */
+#ifndef CM_LAYERS_SWEEP_H
+#define CM_LAYERS_SWEEP_H
+
+#include "kernels/simd.h"
+
+#include <stdbool.h>
+#include <string.h>
+
+/* A vector's place in its row. Only the last has fewer than LANES lanes. */
+struct place {
+    int64_t column;
+    int lanes;
+    bool streaming;
+};
+
+/*
+ * Runs the statements with `at` as each place in turn. They appear three times, so that the loops
+ * over whole vectors test neither `lanes` nor `streaming`.
+ */
+#define SWEEP(at, width, streams, ...)                                                             \
+    do {                                                                                           \
+        struct place at = {0, LANES, true};                                                        \
+        if (streams)                                                                               \
+            for (; at.column < (width); at.column += LANES) {                                      \
+                __VA_ARGS__                                                                        \
+            }                                                                                      \
+        for (at.streaming = false; at.column + LANES <= (width); at.column += LANES) {             \
+            __VA_ARGS__                                                                            \
+        }                                                                                          \
+        at.lanes = (int)((width)-at.column);                                                       \
+        if (at.lanes > 0) {                                                                        \
+            __VA_ARGS__                                                                            \
+        }                                                                                          \
+    } while (0)
+
+/* Lanes past the row's end are `absent`. */
+CM_SIMD_INLINE floats get_or(struct place at, const float *row, float absent)
+{
+    floats value = broadcast(absent);
+    if (at.lanes == LANES) {
+        memcpy(&value, row + at.column, sizeof value);
+        return value;
+    }
+    floats part = value;
+    for (int i = 0; i < at.lanes; i++)
+        part[i] = row[at.column + i];
+    return part;
+}
+
+CM_SIMD_INLINE floats get(struct place at, const float *row)
+{
+    return get_or(at, row, 0);
+}
+
+/* Asks for what will be read, once, a page later. */
+CM_SIMD_INLINE void look_ahead(struct place at, const float *row)
+{
+    __builtin_prefetch((const char *)(row + at.column) + 4096, 0, 0);
+}
+
+/* Starts bringing a row into the second-level cache, at the sweep's pace, half or twice that. */
+CM_SIMD_INLINE void ask_for(struct place at, const float *row)
+{
+    __builtin_prefetch(row + at.column, 0, 2);
+}
+
+CM_SIMD_INLINE void ask_for_half(struct place at, const float *row)
+{
+    __builtin_prefetch(row + (uint64_t)at.column / 2, 0, 2);
+}
+
+CM_SIMD_INLINE void ask_for_two(struct place at, const float *rows)
+{
+    __builtin_prefetch(rows + 2 * at.column, 0, 2);
+    __builtin_prefetch(rows + 2 * at.column + LANES, 0, 2);
+}
+
+/* Into the cache. */
+CM_SIMD_INLINE void keep(struct place at, float *row, floats value)
+{
+    if (at.lanes == LANES) {
+        memcpy(row + at.column, &value, sizeof value);
+        return;
+    }
+    floats part = value;
+    for (int i = 0; i < at.lanes; i++)
+        row[at.column + i] = part[i];
+}
+
+CM_SIMD_INLINE void put(struct place at, float *row, floats value)
+{
+    if (at.streaming)
+        store_streaming((floats *)(row + at.column), value);
+    else
+        keep(at, row, value);
+}
+
+CM_SIMD_INLINE float sum_of_lanes(floats value)
+{
+#if CM_SIMD_BYTES == 64
+    return _mm512_reduce_add_ps(value);
+#else
+    float sum = 0;
+    CM_UNROLL
+    for (int i = 0; i < LANES; i++)
+        sum += value[i];
+    return sum;
+#endif
+}
+
+CM_SIMD_INLINE floats square_root(floats x)
+{
+#if CM_SIMD_BYTES == 64
+    return _mm512_sqrt_ps(x);
+#elif CM_SIMD_BYTES == 32
+    return _mm256_sqrt_ps(x);
+#elif defined __x86_64__
+    return _mm_sqrt_ps(x);
+#else
+    for (int i = 0; i < LANES; i++)
+        x[i] = __builtin_sqrtf(x[i]);
+    return x;
+#endif
+}
+
+CM_SIMD_INLINE floats minimum(floats a, floats b)
+{
+#if CM_SIMD_BYTES == 64
+    return _mm512_min_ps(a, b);
+#elif CM_SIMD_BYTES == 32
+    return _mm256_min_ps(a, b);
+#else
+    return select_where(a < b, a, b);
+#endif
+}
+
+/* 2^x, within 3e-7 of its value from 2^-64 to 2^64. Beyond those it may stay at them. */
+CM_SIMD_INLINE floats exp2_bounded(floats x)
+{
+#if CM_SIMD_BYTES == 64
+    /* An infinite exponent scales even the NaN that it leaves as a fraction to 0 or infinity. */
+    floats whole = _mm512_roundscale_ps(x, _MM_FROUND_TO_NEAREST_INT);
+    return _mm512_scalef_ps(exp2_fraction(x - whole), whole);
+#else
+    return exp2_negative(minimum(broadcast(64), x));
+#endif
+}
+
+#endif

@@ -1,0 +1,161 @@
+/* Feeds the references from the generator: to prepare inputs, and to judge every output. */
+#include "kernels/layers/verify.h"
+
+/* Rows cross to and from the device in slabs of about so many elements. */
+enum { SLAB_ELEMENTS = 1 << 18 };
+
+static int64_t slab_rows(const struct tensor_state *t, int64_t first)
+{
+    int64_t rows = (SLAB_ELEMENTS + t->width - 1) / t->width;
+    return rows < t->rows - first ? rows : t->rows - first;
+}
+
+static const double *generate(struct reference *r, enum tensor id, int64_t row)
+{
+    const struct layer_case *s = r->c->state;
+    const struct tensor_state *t = &s->tensors[id];
+    struct cursor *cursor = &((struct verifier *)r)->cursors[id];
+    double *values = cursor->input;
+    if (cursor->input_row == row)
+        return values;
+    cursor->input_row = row;
+    if (s->form->derive[id]) {
+        s->form->derive[id](r, row, values);
+    } else {
+        struct cm_pattern pattern = t->pattern;
+        for (int64_t i = 0; i < t->width; i++)
+            values[i] = cm_pattern_value(&pattern, row * t->width + i);
+    }
+    /* As the device holds them: a pattern is exact, but for what fp16 makes subnormal. */
+    if (s->form->derive[id] || t->dtype == CM_FP16) {
+        for (int64_t i = 0; i < t->width; i++) {
+            union {
+                double widest;
+                float single;
+                uint32_t word;
+                uint16_t half;
+            } element;
+            cm_store(t->dtype, &element, 0, values[i]);
+            values[i] = cm_load(t->dtype, &element, 0);
+        }
+    }
+    return values;
+}
+
+static const double *read_back(struct verifier *v, enum tensor id, int64_t row)
+{
+    const struct tensor_state *t = &((struct layer_case *)v->reference.c->state)->tensors[id];
+    struct cursor *cursor = &v->cursors[id];
+    if (row >= cursor->slab_end) {
+        cursor->slab_first = row;
+        cursor->slab_end = row + slab_rows(t, row);
+        cm_read(v->reference.c, t->buffer, row * t->width, slab_rows(t, row) * t->width,
+                cursor->slab);
+    }
+    return cursor->slab + (row - cursor->slab_first) * t->width;
+}
+
+/* Judges the row that the reference filled last. */
+static void judge(struct verifier *v, enum tensor id)
+{
+    const struct layer_case *s = v->reference.c->state;
+    const struct tensor_state *t = &s->tensors[id];
+    const struct cursor *cursor = &v->cursors[id];
+    if (cursor->result_row < 0 || v->wrong)
+        return;
+    const double *actual = read_back(v, id, cursor->result_row);
+    double rounding = ldexp(1, -cm_dtype_bits(t->dtype)), worst = v->worst_share;
+    /* Below this, errors are absolute: fp16 is subnormal, or an exponential has been cut off. */
+    double tiny = t->dtype == CM_FP16 ? 0x1p-14 : 0x1p-36;
+    for (int64_t i = 0; i < t->width; i++) {
+        struct exact exact = cursor->result[i];
+        double error = fabs(actual[i] - exact.value);
+        double allowed =
+            rounding * (fabs(exact.value) + tiny) + s->precision * (exact.terms + 2 * tiny);
+        if (error <= worst * allowed)
+            continue;
+        worst = error / allowed;
+        if (!(worst <= 1)) {
+            cm_wrong(v->reference.c, t->buffer, cursor->result_row * t->width + i, exact.value,
+                     actual[i]);
+            v->wrong = true;
+            break;
+        }
+    }
+    v->worst_share = worst;
+    v->limit = fmax(v->limit, rounding + s->precision);
+}
+
+static struct exact *next_result(struct reference *r, enum tensor id, int64_t row)
+{
+    struct verifier *v = (struct verifier *)r;
+    struct cursor *cursor = &v->cursors[id];
+    judge(v, id);
+    cursor->result_row = row;
+    cursor->results++;
+    return cursor->result;
+}
+
+struct verifier *cm_layer_verifier(struct cm_case *c)
+{
+    struct layer_case *s = c->state;
+    struct verifier *v = cm_host_alloc(c, 1, sizeof *v);
+    struct exact *spare = cm_host_alloc(c, s->layer.width, sizeof *spare);
+    if (!v || !spare)
+        return NULL;
+    v->reference = (struct reference){c, &s->layer, generate, next_result, spare};
+    for (enum tensor id = X; id < TENSORS; id++) {
+        const struct tensor_state *t = &s->tensors[id];
+        struct cursor *cursor = &v->cursors[id];
+        *cursor = (struct cursor){
+            .input = cm_host_alloc(c, t->width, sizeof *cursor->input),
+            .result = cm_host_alloc(c, t->buffer ? t->width : 0, sizeof *cursor->result),
+            .slab = cm_host_alloc(c, t->buffer ? slab_rows(t, 0) * t->width : 0, sizeof(double)),
+            .input_row = -1,
+            .result_row = -1,
+        };
+        if (!cursor->input || !cursor->result || !cursor->slab)
+            return NULL;
+    }
+    return v;
+}
+
+static void prepare(struct verifier *v, enum tensor id)
+{
+    struct cm_case *c = v->reference.c;
+    const struct tensor_state *t = &((struct layer_case *)c->state)->tensors[id];
+    void *slab = v->cursors[id].slab;
+    for (int64_t first = 0, rows; first < t->rows; first += rows) {
+        rows = slab_rows(t, first);
+        for (int64_t row = 0; row < rows; row++) {
+            const double *values = generate(&v->reference, id, first + row);
+            for (int64_t i = 0; i < t->width; i++)
+                cm_store(t->dtype, slab, row * t->width + i, values[i]);
+        }
+        cm_write(c, t->buffer, first * t->width, rows * t->width, slab);
+    }
+}
+
+void cm_layer_setup(struct cm_case *c)
+{
+    const struct form *form = ((struct layer_case *)c->state)->form;
+    struct verifier *v = cm_layer_verifier(c);
+    for (const enum tensor *id = form->inputs; v && *id; id++)
+        if (form->derive[*id])
+            prepare(v, *id);
+}
+
+void cm_layer_verify(struct cm_case *c)
+{
+    const struct layer_case *s = c->state;
+    struct verifier *v = cm_layer_verifier(c);
+    if (!v)
+        return;
+    s->form->reference(&v->reference);
+    for (const enum tensor *id = s->form->outputs; *id; id++) {
+        judge(v, *id);
+        if (v->cursors[*id].results != s->tensors[*id].rows)
+            cm_fail(c, "the reference left out rows of %s", s->tensors[*id].buffer->name);
+    }
+    cm_error_norms(c, v->worst_share * v->limit, v->limit);
+}

@@ -1,0 +1,74 @@
+"""The memory-bound workloads on the CPU."""
+
+import pytest
+from layer_cases import TRIALS, check_finite_differences, every_operation, harsh_logits, run_all
+
+
+def test_gradients_are_the_forward_passes_slopes(clustermark):
+    check_finite_differences(clustermark.run, clustermark, "fp32")
+
+
+@pytest.mark.parametrize(("isa", "threads"), [("portable", 3), ("avx2", 1), (None, 3)])
+def test_row_lengths_threads_and_streaming_stores(clustermark, isa, threads):
+    settings = {"OMP_NUM_THREADS": str(threads), **({"CLUSTERMARK_ISA": isa} if isa else {})}
+    if "which this CPU lacks" in clustermark.run("adamw", "rows=1", env=settings).err:
+        assert isa == "avx2"
+        return
+    cases = [
+        *every_operation([1, 17], [1, 19]),
+        *every_operation([2, 7], [8203]),
+        *every_operation([5], [16, 4112], seed=TRIALS.index("no_cache")),
+        *harsh_logits([3, 50]),
+    ]
+    run_all(clustermark.run, clustermark, cases, env=settings)
+
+
+def planned(clustermark, *words):
+    return clustermark("run", *words, "--dry-run", "--backend", "cpu", "--format", "json")
+
+
+def test_bytes_are_the_least_that_must_move(clustermark):
+    matrix, heads = {"rows": 16, "width": 10}, {"batch": 2, "heads": 4, "seq": 2, "head_dim": 10}
+    both = {"pass": ["forward", "backward"]}
+    suite = clustermark.suite(
+        *({"workload": name, **both, **matrix} for name in ("rmsnorm", "softmax", "swiglu")),
+        {"workload": "rope", **both, **heads, "position": 1000},
+        {"workload": "cross_entropy", **both, "rows": 16, "vocab": 10},
+        {"workload": "embedding", **both, **matrix, "vocab": 100},
+        {"workload": "adamw", **matrix},
+        {"workload": "fusion", **heads, "mode": ["separate", "fused"]},
+    )
+    tensor, row, column, angles = 4 * 160, 4 * 10, 4 * 16, 4 * 2 * 10
+    assert [r["bytes"] for r in planned(clustermark, suite).rows] == [
+        *(2 * tensor + row, 3 * tensor + 2 * row),
+        *(2 * tensor, 3 * tensor),
+        *(3 * tensor, 5 * tensor),
+        *(2 * tensor + angles, 2 * tensor + angles),
+        *(tensor + 3 * column, 2 * tensor + 3 * column),
+        # Two of the tokens are repeats, whose entries need not be read again.
+        *(14 * row + tensor + column, 100 * row + tensor + column),
+        7 * tensor,
+        *(2 * tensor + row + angles, 2 * tensor + row + angles),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "words"),
+    [
+        ("rope head_dim=7", 2, "head_dim (7) must be even"),
+        ("fusion seq=1G batch=1G heads=1G", 2, "overflows 64 bits"),
+        ("embedding vocab=4000000G width=1G", 2, "overflows 64 bits"),
+        ("rmsnorm dtype=fp64", 2, "fp64"),
+        ("softmax dtype=bf16", None, "the CPU kernels have fp32, not bf16"),
+        ("fusion mode=graph", None, "mode=graph needs a GPU"),
+        ("cross_entropy vocab=8M", None, "rows of at most 2^22 elements"),
+        ("swiglu rows=2G width=1", None, "at most 2^30 rows"),
+    ],
+)
+def test_what_cannot_run_says_why(clustermark, line, status, words):
+    outcome = planned(clustermark, *line.split())
+    if status:
+        assert outcome.status == status and words in outcome.err
+    else:
+        (row,) = outcome.rows
+        assert row["status"] == "skipped" and words in row["reason"]
