@@ -16,7 +16,7 @@ MOST_ROWS = 40
 LARGEST_LATENCY_BYTES = 1 << 16
 # Cases that differ in these are different questions, and get a row each.
 APART = ("dtype", "group", "direction", "links", "traffic", "pairing", "ranks")
-APART += ("pass", "bits", "unit", "measure", "via")
+APART += ("pass", "bits", "mode", "by")
 
 
 def computes(case: Case) -> bool:
