@@ -122,9 +122,26 @@ static void add_error(struct cm_grid *grid, const struct cm_summary_row *row)
     json_decref(metrics);
 }
 
+static void add_cycles(struct cm_grid *grid, const struct cm_summary_row *row)
+{
+    json_t *metrics = json_loads(text_of(row->metrics), 0, NULL);
+    double cycles = metric_of(metrics, "cycles");
+    cm_grid_add(grid, isfinite(cycles) ? cm_format("%.0f", cycles) : cm_format("-"));
+    json_decref(metrics);
+}
+
+/* A reader would take any row of `peak` for the most that the device can do. */
+static bool is_short_of_limit(const struct cm_summary_row *row)
+{
+    json_t *metrics = json_loads(text_of(row->metrics), 0, NULL);
+    bool sets_limit = json_is_true(json_object_get(metrics, "sets_limit"));
+    json_decref(metrics);
+    return strcmp(text_of(row->workload), "peak") == 0 && !sets_limit;
+}
+
 static const char *const measured_headings[] = {
-    "time",   "+-",    "FLOP/s", "bytes/s", "busbw",     "peak",    "error",
-    "hidden", "power", "energy", "FLOP/J",  "throttled", "slowest", NULL};
+    "time",   "+-",    "cycles", "FLOP/s", "bytes/s",   "busbw",   "peak", "error",
+    "hidden", "power", "energy", "FLOP/J", "throttled", "slowest", NULL};
 
 static void add_measurements(struct cm_grid *grid, const struct cm_summary_row *row)
 {
@@ -132,6 +149,7 @@ static void add_measurements(struct cm_grid *grid, const struct cm_summary_row *
     bool compute_bound = row->flops > 16 * row->bytes;
     add_word(grid, cm_si_word(row->time_s, "s"));
     add_percent(grid, row->time_ci, 1);
+    add_cycles(grid, row);
     add_word(grid, cm_si_word(row->flops_per_s, ""));
     add_word(grid, cm_si_word(compute_bound ? NAN : row->bytes_per_s, "B/s"));
     add_word(grid, cm_si_word(row->busbw_bytes_per_s, "B/s"));
@@ -180,8 +198,9 @@ static void add_line(struct cm_grid *grid, const struct cm_case_rows *all,
     }
     const char *status = text_of(row->status);
     bool plain = strcmp(status, "ok") == 0 || (dry_run && strcmp(status, "not_run") == 0);
-    cm_grid_add(grid, plain && cm_is_imported(row) ? cm_format("%s", "")
-                      : plain                      ? cm_group_note(all, row)
+    cm_grid_add(grid, plain && cm_is_imported(row)      ? cm_format("%s", "")
+                      : plain && is_short_of_limit(row) ? cm_format("not the device's limit")
+                      : plain                           ? cm_group_note(all, row)
                               : cm_format("%s: %s", strcmp(status, "wrong") ? status : "WRONG",
                                           text_of(row->reason)));
 }

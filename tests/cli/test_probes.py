@@ -138,6 +138,7 @@ def test_rows_without_bytes_or_flops_can_be_shown_and_judged(clustermark, probes
     shown = clustermark("show", probes.path)
     headings = shown.out.split("\nlaunch ")[1].splitlines()[1].split()
     assert shown.status == 0 and "time" in headings and not {"bytes/s", "peak"} & set(headings)
+    assert shown.out.count("not the device's limit") == 1  # of the case with 3 loops
     judged = clustermark("check", "--from", probes.path)
     assert judged.status in (0, 3) and "nan" not in judged.out.split(), judged.err
 
