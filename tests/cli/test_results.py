@@ -133,7 +133,7 @@ def test_the_table(clustermark):
         and lines[2] == "gemm  impl=blas n=8 k=8 cache=hot"
     )
     assert lines[3].split()[:3] == ["dtype", "m", "time"]
-    assert re.fullmatch(r"  bf16 +16 [- ]+skipped: CBLAS has no bf16 product.*", lines[7])
+    assert re.search(r"\n  bf16 +16 [-\s]+skipped: CBLAS has no bf16 product; try", outcome.out)
     assert len(re.findall(r"^\[\d/4\] gemm", outcome.err, re.MULTILINE)) == 4
     (made,) = clustermark.folder.iterdir()
     assert f"results in {made.name}" in outcome.err
