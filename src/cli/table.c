@@ -309,7 +309,7 @@ static void print_block(const struct cm_summary_row *rows, size_t count, bool dr
                 add_line(&grid, &each[cases], rows + first + i, varying, dry_run);
     }
     print_grid(&grid, rows, varying);
-    if (is_gemm(rows) && !dry_run)
+    if (is_gemm(rows) && !dry_run && json_array_size(varying) > 0)
         print_fastest(each, cases, varying);
     for (size_t i = 0; i < cases; i++) {
         char *words = name_in_block(each[i].rows, varying);

@@ -92,8 +92,8 @@ static void require_modelled_blocks(const struct problem *problem)
 cublasStatus_t narrow_rules_apply(struct problem *problem, const struct operation *operation)
 {
     const struct matrix *a = &problem->operands[OPERAND_A];
-    if (operation->fast_accumulation && (!is_fp8(a->type) || operation->scale_mode[OPERAND_A]))
-        node_fatal("cuBLASLt: FAST_ACCUM is modelled only for fp8 without block scales");
+    if (operation->fast_accumulation && !is_fp8(a->type))
+        return REFUSE(CUBLAS_STATUS_INVALID_VALUE, "FAST_ACCUM is only for fp8");
     cublasStatus_t status = read_scales(problem, operation, OPERAND_A);
     if (!status)
         status = read_scales(problem, operation, OPERAND_B);
