@@ -14,7 +14,7 @@ cases:
 
   # Shapes that were the best in the searches of stas00/ml-engineering, on an H100 and a B200.
   - workload: gemm
-    cpu: {impl: simd, dtype: [bf16, int8], m: [512, 2048], n: [960, 1920], k: [1024, 4096], seconds: 0.3}
+    cpu: {impl: simd, dtype: [bf16, int8], m: [512, 2048], n: [960, 1920], k: [1024, 4096]}
     cuda: {dtype: *types, m: 2048, n: 2048, k: 13312}
   - workload: gemm
     cpu: {dtype: fp32}

@@ -59,6 +59,8 @@ SKIPS = {
         ({"dtype": "int8"}, None),
         ({"dtype": "int8", "trans": "nn"}, "int8 only with trans=tn"),
         ({"dtype": "int8", "k": 30}, "k must be a multiple of 4"),
+        ({"impl": "mma", "trans": "nt"}, "mma has only trans=tn"),
+        ({"impl": "mma", "groups": 2}, "mma has no batches or groups"),
     ],
     "sm_89": [
         ({"dtype": "fp8_e5m2"}, None),
