@@ -20,6 +20,7 @@ bundle_list_gpus_LDADD = $(CUDA_LDFLAGS) -lcudart
 CLEANFILES += $(BUNDLE)
 TESTS += tests/emulator/test_bundle.py
 EXTRA_DIST += \
+	bundle/aims \
 	bundle/find-nvidia.sh \
 	bundle/gpu-check \
 	bundle/launch \
@@ -30,6 +31,7 @@ EXTRA_DIST += \
 	bundle/suites/ranks-full.yaml \
 	bundle/suites/ranks-small.yaml \
 	bundle/suites/small.yaml \
+	bundle/torch_operations.py \
 	bundle/torch_rates.py \
 	bundle/wrapper \
 	docs/gpu-check.md \

@@ -26,13 +26,17 @@ attempt_cases() {
 # Usage: judge_cases WHERE
 # The exit status is not enough, since it is 0 when only some cases are skipped.
 judge_cases() {
-    local row cases=0 ok=0 skipped=0 first=''
+    local row cases=0 ok=0 skipped=0 lacking=0 first=''
     local fields='"workload": "([^"]*)".*"status": "([a-z_]*)", "reason": "?(.*[^"])"?, "source"'
-    # Cases that this number or model of GPUs rules out.
+    # Cases that this number or model of GPUs, or these libraries, rule out.
     local impossible="a hypercube's ranks are a power of two|NCCL reduces fp8 only on"
-    impossible+="|it needs at least 4 ranks"
+    impossible+="|it needs at least 4 ranks|multiples? of 8|compute capability|(CUDA|cuBLASLt) 12\.[48]"
+    impossible+="|this build has no cuDNN|cuDNN 9 could not be loaded|this needs 9\."
     while IFS= read -r row; do
-        [[ ! $row =~ $impossible && $row =~ $fields ]] || continue
+        if [[ $row =~ \"skipped\",\ \"reason\":\ \"[^\"]*($impossible) ]]; then
+            lacking=$((lacking + 1)) && continue
+        fi
+        [[ $row =~ $fields ]] || continue
         cases=$((cases + 1))
         case ${BASH_REMATCH[2]} in
         ok) ok=$((ok + 1)) && continue ;;
@@ -43,6 +47,7 @@ judge_cases() {
 
     if ((status == 0 && cases > 0 && ok == cases)); then
         conclude passed "$ok cases verified $1"
+        ((lacking == 0)) || note+="; $lacking more are not for this machine"
     elif ((ok == cases)); then
         conclude FAILED "exit status $status; see $step.log"
     elif ((ok + skipped == cases)); then
@@ -91,10 +96,8 @@ on_shared_gpu() {
 on_several_ranks() {
     if ((${#gpus[@]} > 1)); then
         on_all_gpus
-    elif [[ -n $share_device ]]; then
-        on_shared_gpu "$1"
     else
-        conclude skipped "there is one GPU; --share-device lets ranks share it"
+        on_shared_gpu "$1"
     fi
 }
 
@@ -139,13 +142,32 @@ step_full() { on_one_gpu; }
 step_memcheck() { under_sanitizer; }
 step_racecheck() { under_sanitizer; }
 
-# Not through `launch`: PyTorch must load its own libraries.
-step_pytorch() {
+# Skips the step unless `full` has left rates.
+have_rates() {
     if is_emulated; then
         conclude skipped "an emulated GPU has no rates"
     elif [[ ! -s $folder/full.json ]]; then
         conclude skipped "it needs the rates of the step 'full'"
-    elif ! type -P python3 >/dev/null; then
+    else
+        return 0
+    fi
+    return 1
+}
+
+# A missed aim speaks of our kernel and not of the machine, so it fails nothing.
+step_aims() {
+    have_rates && attempt "$folder/aims.txt" "$root/libexec/aims" "$folder/full.json" || return
+    if ((status == 0)); then
+        conclude passed "$(tail -n 1 "$folder/aims.txt")"
+    else
+        conclude FAILED "$(last_words)"
+    fi
+}
+
+# Not through `launch`: PyTorch must load its own libraries.
+step_pytorch() {
+    have_rates || return
+    if ! type -P python3 >/dev/null; then
         conclude skipped "python3 is not on PATH"
     elif attempt "$folder/pytorch.txt" python3 "$root/libexec/torch_rates.py" "$folder/full.json"; then
         case $status in

@@ -1,8 +1,31 @@
-description: one GPU, at the default sizes; torch_rates.py samples PyTorch for as long
+description: one GPU, at the default sizes; `aims` and torch_rates.py read its rows
 seconds: 0.3
 
 cases:
-  - {workload: gemm, impl: all, dtype: [fp64, fp32, tf32, fp16, bf16]}
-  - {workload: attention, impl: all, dtype: [fp16, bf16], causal: [false, true]}
-  - {workload: stream, impl: all, dtype: [fp64, fp32]}
-  - {workload: host_copy, impl: all, memory: [pinned, pageable, gather]}
+  - {workload: gemm, dtype: [fp64, fp32, tf32, fp16, fp8_e4m3, fp8_e5m2, int8, mxfp8, nvfp4]}
+  # A second under load, since boost clocks would flatter the first to run.
+  - {workload: gemm, impl: all, seconds: 1}
+  - {workload: gemm, dtype: fp16, m: [1, 16], n: 28672, k: 8192}
+  - {workload: quant_gemm, dtype: fp16, bits: 4, m: [1, 16]}
+  - {workload: quant_gemm, bits: 8, m: 128}
+
+  - {workload: attention, impl: all, seconds: 1}
+  - {workload: attention, impl: all, dtype: fp16, causal: true}
+  - {workload: attention, pass: backward}
+  - {workload: decode_attention, batch: [1, 64]}
+
+  - {workload: stream, op: [copy, triad], dtype: fp32}
+  - {workload: rmsnorm, pass: &both [forward, backward]}
+  - {workload: softmax, pass: *both}
+  - {workload: swiglu, pass: *both}
+  - {workload: rope, pass: *both}
+  - {workload: cross_entropy, pass: *both}
+  - {workload: embedding, pass: *both}
+  - {workload: adamw}
+  - {workload: fusion}
+
+  - {workload: host_copy, memory: [pinned, pageable, gather], seconds: 0.1}
+  - {workload: memory_latency, size: [16K, 4M, 1G], seconds: 0.1}
+  - {workload: launch, seconds: 0.1}
+  - {workload: peak, impl: fma, dtype: fp32}
+  - {workload: peak, impl: [mma, wgmma], dtype: bf16}

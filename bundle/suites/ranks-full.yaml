@@ -29,9 +29,9 @@ cases:
   - {workload: ring_attention, impl: all, dtype: bf16, causal: true}
 
   - {workload: pipelined_gemm, impl: all, mode: reduce_scatter, dtype: bf16}
-  - {workload: pipelined_gemm, impl: all, mode: all_gather, dtype: fp16}
+  - {workload: pipelined_gemm, mode: all_gather, dtype: fp16}
   # Fewer rows, since choosing a kernel alone would send tens of gigabytes through the sockets.
-  - {workload: pipelined_gemm, impl: all, mode: all_gather, dtype: [tf32, fp32, fp64], m: 2048}
+  - {workload: pipelined_gemm, mode: all_gather, dtype: [tf32, fp32, fp64], m: 2048}
 
-  - {workload: soak, impl: all, dtype: [fp64, fp32, tf32, fp16, bf16], size: 16M}
-  - {workload: power_step, impl: all, dtype: [fp64, fp32, tf32, fp16, bf16], period: 1}
+  - {workload: soak, dtype: [fp64, fp32, tf32, fp16, bf16], size: 16M}
+  - {workload: power_step, dtype: [fp64, fp32, tf32, fp16, bf16], period: 1}

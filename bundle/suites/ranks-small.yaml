@@ -39,7 +39,6 @@ cases:
   - {workload: halo, impl: all, dtype: [fp64, fp32], nx: 19, ny: 7, nz: 3, width: 2, cache: hot}
 
   - workload: pipelined_gemm
-    impl: all
     mode: [all_gather, reduce_scatter]
     dtype: [fp64, fp32, tf32, fp16, bf16]
     m: 67
@@ -47,11 +46,13 @@ cases:
     k: 37
     cache: hot
 
-  - {workload: pipelined_gemm, impl: all, overlap: off, m: 128, n: 128, k: 32, cache: hot}
+  - {workload: pipelined_gemm, overlap: off, m: 128, n: 128, k: 32, cache: hot}
+  - {workload: pipelined_gemm, impl: &own [mma, wgmma], dtype: &halves [fp16, bf16],
+     mode: reduce_scatter, chunks: 1, m: 67, n: 40, k: 384, cache: hot}
 
-  - {workload: soak, impl: all, dtype: [fp64, fp32, tf32, fp16, bf16], size: 1004,
+  - {workload: soak, dtype: [fp64, fp32, tf32, fp16, bf16], size: 1004,
      m: 67, n: 35, k: 37, cache: hot}
-  - {workload: power_step, impl: all, dtype: [fp64, fp32, tf32, fp16, bf16], period: 0.1,
+  - {workload: power_step, dtype: [fp64, fp32, tf32, fp16, bf16], period: 0.1,
      m: 67, n: 35, k: 37, cache: hot}
 
   - workload: ring_attention

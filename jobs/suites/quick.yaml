@@ -1,4 +1,4 @@
-description: each workload but power_step, in under a minute; too short for a baseline
+description: each workload but power_step, in about a minute; too short for a baseline
 seconds: 0.3
 
 cases:
@@ -10,6 +10,23 @@ cases:
     causal: [false, true]
     cpu: {heads: 2}
     cuda: {seconds: 1}
+
+  - {workload: quant_gemm, bits: 4, m: [1, 16], seconds: 0.1}
+  - {workload: decode_attention, batch: [1, 16], seconds: 0.1}
+
+  # On a CPU, a quarter of the default sizes.
+  - {workload: rmsnorm, seconds: 0.1, cpu: {rows: 2K}}
+  - {workload: softmax, seconds: 0.1, cpu: {rows: 2K}}
+  - {workload: swiglu, seconds: 0.1, cpu: {rows: 512}}
+  - {workload: rope, seconds: 0.1, cpu: {seq: 2K}}
+  - {workload: cross_entropy, seconds: 0.1, cpu: {rows: 256}}
+  - {workload: embedding, seconds: 0.1, cpu: {rows: 2K}}
+  - {workload: adamw, seconds: 0.1, cpu: {rows: 1K}}
+  - {workload: fusion, mode: fused, seconds: 0.1, cpu: {seq: 2K}}
+
+  - {workload: peak, seconds: 0.1, cpu: {dtype: fp32}, cuda: {impl: fma, dtype: fp32}}
+  - {workload: memory_latency, size: [16K, 256M], seconds: 0.1}
+  - {workload: launch, seconds: 0.1}
 
   - workload: stream
     cpu: {size: 64M}

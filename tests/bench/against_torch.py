@@ -7,7 +7,6 @@ figure is the median of the turns' ratios. The exit status is 1 if a target is m
 import argparse
 import json
 import os
-import runpy
 import statistics
 import subprocess
 import sys
@@ -19,11 +18,21 @@ SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("CLUSTERMARK_BUILD_DIR", SOURCE / "build"))
 STREAM = "stream op=triad dtype=fp32"
 SECONDS = 0.3
-PAIRS = [
-    pair
-    for path in sorted(SOURCE.glob("tests/bench/torch/*.py"))
-    for pair in runpy.run_path(str(path))["PAIRS"]
+LAYERS = ("rmsnorm", "softmax", "swiglu", "rope", "cross_entropy", "embedding")
+PASSES = ("pass=forward", "pass=backward")
+SHAPES = [f"head_dim={width} causal={causal}" for width in (64, 128) for causal in ("no", "yes")]
+# A case, whether its rate is in bytes, and the least ratio: to `stream` if so, or else to PyTorch.
+CASES = [
+    *((f"attention {way} {shape}", False, 1.0) for way in PASSES for shape in SHAPES),
+    ("attention pass=backward kv_heads=1", False, 1.0),
+    ("gemm impl=simd dtype=bf16", False, None),
+    *((f"{layer} {way}", True, 0.8) for layer in LAYERS for way in PASSES),
+    ("adamw", True, 0.8),
+    ("fusion mode=fused", True, 0.8),
+    ("decode_attention batch=32", True, None),
+    *((f"quant_gemm m=1 bits={bits}", True, None) for bits in (4, 8)),
 ]
+sys.path.insert(0, str(SOURCE / "bundle"))
 
 
 def ours(line, threads):
@@ -62,32 +71,36 @@ def judged(ratios, target):
     return f"{figure:5.2f}" + (f" >= {target} {'met' if met else 'MISSED'}" if target else ""), met
 
 
-def compare(pair, threads, turns):
+def compare(line, in_bytes, target, threads, turns):
+    from torch_operations import counterpart
+
     operation, rates, over_torch, over_stream = None, [], [], []
     for _ in range(turns):
-        row = ours(pair["run"], threads)
-        rates.append(row["bytes_per_s" if "of_stream" in pair else "flops_per_s"] / 1e9)
-        if "of_stream" in pair:
+        row = ours(line, threads)
+        rates.append(row["bytes_per_s" if in_bytes else "flops_per_s"] / 1e9)
+        if in_bytes:
             over_stream.append(row["bytes_per_s"] / ours(STREAM, threads)["bytes_per_s"])
-        if pair.get("torch"):
-            operation = operation or pair["torch"](row["params"], "cpu")
+        if operation := operation or counterpart(row):
             over_torch.append(median_seconds(operation) / row["time_s"])
-    first, first_met = judged(over_torch, pair.get("at_least"))
-    second, second_met = judged(over_stream, pair.get("of_stream"))
-    rate = f"{statistics.median(rates):6.1f} {'GB/s' if over_stream else 'GFLOP/s'}"
-    print(f"{pair['run']:<48} {rate:<14} {first:<19} {second}".rstrip(), flush=True)
+    first, first_met = judged(over_torch, None if in_bytes else target)
+    second, second_met = judged(over_stream, target)
+    rate = f"{statistics.median(rates):6.1f} {'GB/s' if in_bytes else 'GFLOP/s'}"
+    print(f"{line:<48} {rate:<14} {first:<19} {second}".rstrip(), flush=True)
     return first_met and second_met
 
 
 def main():
-    import torch
+    try:
+        import torch
+    except ImportError:
+        sys.exit(f"{sys.executable} has no PyTorch; name another with TORCH_PYTHON=")
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--turns", type=int, default=5)
     asked = parser.parse_args()
-    chosen = [pair for pair in PAIRS if set(asked.words) <= set(pair["run"].split())]
+    chosen = [case for case in CASES if set(asked.words) <= set(case[0].split())]
     if not chosen:
         parser.error("no case has those words")
     met = []
@@ -95,7 +108,7 @@ def main():
         torch.set_num_threads(threads)
         heading = f"{threads} threads, PyTorch {torch.__version__}"
         print(f"\n{heading:<48} {'ours':<14} {'over PyTorch':<19} over stream")
-        met += [compare(pair, threads, asked.turns) for pair in chosen]
+        met += [compare(*case, threads, asked.turns) for case in chosen]
     return not all(met)
 
 

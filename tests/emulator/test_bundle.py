@@ -120,8 +120,8 @@ def edit(machine):
 def patient(machine, edit):
     """Lengthens the deadlines, which an emulated GPU on a busy machine can pass."""
     script = machine.path(f"{machine.bundle}/gpu-check").read_text()
-    assert script.count("$((2 * deadline_s") == 1
-    edit("gpu-check", script.replace("$((2 * deadline_s", "$((20 * deadline_s"))
+    assert script.count("WHOLE_S=475") == 1
+    edit("gpu-check", script.replace("WHOLE_S=475", "WHOLE_S=4750"))
 
 
 def test_tarball_is_small_and_holds_no_library_of_nvidia_or_glibc(tarball):
@@ -190,9 +190,18 @@ def test_deadlines_add_up_to_less_than_8_minutes(machine):
     grace = int(re.search(r"has (\d+) s to end", text)[1])
     deadlines = {step: int(s) for step, s in re.findall(r"^  (\S+) +(\d+) s$", text, re.M)}
     assert deadlines.keys() == steps_of(machine.gpu_check("device")).keys()
-    assert sum(s + grace for s in deadlines.values()) < 480
-    small = [s for step, s in deadlines.items() if not re.search("full|pytorch", step)]
-    assert sum(2 * s + grace for s in small) < 480
+    assert (
+        sum(s + grace for s in deadlines.values()) <= int(re.search(r"of (\d+) s", text)[1]) < 480
+    )
+
+
+def test_a_step_gets_the_time_that_the_others_leave(machine, edit):
+    edit("share/gpu-check/small.yaml", tiny_suite(64))
+
+    def deadline(*steps):
+        return int(re.search(r"small, for at most (\d+) s", machine.gpu_check(*steps).stderr)[1])
+
+    assert 130 < deadline("small", "memcheck", "pytorch") <= 475 - 35 - 55 - 3 * 3
 
 
 def test_no_driver_fails(machine):
@@ -282,7 +291,9 @@ def test_suites_cover_every_workload_implementation_and_type(emulate, emulator_b
     cases = plan(1, SUITES / f"{size}.yaml")
     for ranks in (2, 3, 16):
         cases += plan(ranks, SUITES / f"ranks-{size}.yaml")
-    skipped = {(case["workload"], case["ranks"]) for case in cases if case["status"] != "not_run"}
+    # A dry run's GPU is an H100.
+    unfit = (c for c in cases if not re.search("capability|multiples? of 8", c["reason"] or ""))
+    skipped = {(case["workload"], case["ranks"]) for case in unfit if case["status"] != "not_run"}
     assert skipped == {("hypercube", 3), ("congestion", 2), ("congestion", 3)}
     for workload in (entry for entry in rows("list") if entry["type"] == "workload"):
         types = [
@@ -290,6 +301,36 @@ def test_suites_cover_every_workload_implementation_and_type(emulate, emulator_b
         ]
         for impl in (impl["name"] for impl in workload["impls"] if impl["backend"] == "cuda"):
             offered = kinds(plan(4, workload["name"], f"impl={impl}", *types))
-            # At full size, one type stands for a collective's many.
-            few = size == "full" and workload["kind"] == "collective"
+            if workload["name"] in ("soak", "power_step") and impl != "cublaslt":
+                continue  # These run `gemm`'s own steps.
+            # At full size, one type stands for the many of all but cuBLASLt's product.
+            few = size == "full" and (workload["name"], impl) != ("gemm", "cublaslt")
             assert offered and (offered & kinds(cases) if few else offered <= kinds(cases))
+
+
+def test_aims_are_judged_from_the_rows_of_the_full_step(emulate, emulator_build, tmp_path):
+    """The rows are a dry run's, as it prints them, with rates put in."""
+    plan = ("run", SUITES / "full.yaml", "--dry-run", "--backend=cuda", "--format=json")
+    lines = emulate(emulator_build / "clustermark", *plan, fault="no-driver").stdout.splitlines()
+    flops = {"cublaslt": "8e14", "wgmma": "610000000000000.0", "mma": "3.2e15"}
+
+    def measured(line):
+        row = json.loads(line.strip("[], "))
+        moved = "3e12" if row["workload"] == "stream" else "2.7e12"
+        moved = "2.699e12" if row["workload"] == "adamw" else moved
+        line = line.replace('"flops_per_s": null', f'"flops_per_s": {flops.get(row["impl"], 1e12)}')
+        line = line.replace('"bytes_per_s": null', f'"bytes_per_s": {moved}')
+        return line.replace('"not_run"', '"wrong"' if row["workload"] == "rope" else '"ok"')
+
+    (tmp_path / "rows").write_text("\n".join(measured(line) for line in lines if "{" in line))
+    text = " ".join(run(SUITES.parent / "aims", tmp_path / "rows").stdout.split())
+    for wanted in (
+        "gemm wgmma over cublaslt 0.762 0.950 MISSED",
+        "batch 16, over gemm in fp16 4.000 3.500 met",
+        "attention wgmma, TFLOP/s 610.000 600.000 met attention cudnn, TFLOP/s 1.000 attention mma",
+        "softmax backward over stream's triad 0.900 0.900 met",
+        "rope forward over stream's triad not run",
+        "adamw over stream's triad 0.899 0.900 MISSED",
+        "14 of the 16 aims",
+    ):
+        assert wanted in text
