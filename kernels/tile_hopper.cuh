@@ -92,11 +92,12 @@ CM_DEVICE bool phase_has_ended(uint32_t barrier, uint32_t parity)
     return ended;
 }
 
-CM_DEVICE uint64_t cycle_count()
+/* Not the cycle counter: after a preemption a thread may go on with another multiprocessor's. */
+CM_DEVICE int64_t nanoseconds()
 {
-    uint64_t cycles;
-    asm volatile("mov.u64 %0, %%clock64;" : "=l"(cycles));
-    return cycles;
+    int64_t now;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+    return now;
 }
 
 /*
@@ -135,13 +136,15 @@ template <int STAGES> struct ring {
 
     /*
      * A new barrier counts the phase before its first as ended, so the first lap does not wait.
-     * Traps after about 20 seconds. A count of tries would not do, as one may last for any time.
+     * Traps after 20 seconds. A count of tries would not do, as one may last for any time.
      */
     __device__ __forceinline__ void wait_until_free(uint32_t turn) const
     {
-        uint64_t start = cycle_count();
+        if (phase_has_ended(empty(turn), ~(turn / STAGES) & 1))
+            return;
+        int64_t deadline = nanoseconds() + 20000000000;
         while (!phase_has_ended(empty(turn), ~(turn / STAGES) & 1))
-            if ((cycle_count() - start) >> 35)
+            if (nanoseconds() > deadline)
                 __trap();
     }
 

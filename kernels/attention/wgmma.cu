@@ -48,8 +48,10 @@ template <int WIDTH> struct shared {
 };
 
 /* Each block's last claim fails, so the count is back at zero when the launch ends. */
-CM_DEVICE unsigned claim(const arguments &a)
+CM_DEVICE unsigned claim(const arguments &a, bool first)
 {
+    if (!a.claims)
+        return first ? blockIdx.x : a.tiles.count();
     return atomicInc(a.claims, a.tiles.count() + gridDim.x - 1);
 }
 
@@ -75,7 +77,7 @@ CM_DEVICE void load_head(uint32_t to, const CUtensorMap &map, int position, int 
 /* K runs a step ahead of V, as it does in the consumers. */
 template <int WIDTH> CM_DEVICE void produce(const arguments &a, shared<WIDTH> s)
 {
-    unsigned tile = claim(a);
+    unsigned tile = claim(a, true);
     for (uint32_t q_turn = 0, turn = 0;; q_turn++) {
         job j = job_of<s.QUERIES>(a, tile);
         s.q.wait_until_free(q_turn);
@@ -98,7 +100,7 @@ template <int WIDTH> CM_DEVICE void produce(const arguments &a, shared<WIDTH> s)
                 load_head<WIDTH, KEYS>(s.at(s.K, turn + 1), a.k, (step + 1) * KEYS, head,
                                        s.k.acquire(turn + 1, s.KV_BYTES));
             else
-                tile = claim(a);
+                tile = claim(a, false);
             load_head<WIDTH, KEYS>(s.at(s.V, turn), a.v, step * KEYS, head,
                                    s.v.acquire(turn, s.KV_BYTES));
         }
@@ -290,6 +292,9 @@ static void *make_plan(cm_case *c, const cm_attention *problem)
                   cudaFuncSetAttribute(p->kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                        p->shared_bytes),
                   "cudaFuncSetAttribute");
+    /* Beside transfers a block takes one tile and ends, or NCCL would wait for the whole launch. */
+    if (c->comm)
+        return p;
     /* Not in the workspace, which need not keep its contents between launches. */
     p->claims = (unsigned *)device->ops->allocate(device, sizeof *p->claims);
     if (!p->claims) {
@@ -335,7 +340,7 @@ static void launch(void *opaque, cm_stream *stream, const cm_attention *problem,
         !maps.make(&a.v, x->v, x->keys, width / a.group, KEYS) ||
         (x->finished && !maps.make(&a.out, x->out, x->finished, width, WARP_ROWS)))
         return;
-    unsigned units = stream->device->info.units;
+    unsigned units = p->claims ? stream->device->info.units : a.tiles.count();
     p->kernel<<<a.tiles.count() < units ? a.tiles.count() : units, p->threads, p->shared_bytes,
                 (cudaStream_t)stream->native>>>(a);
     cm_cuda_check(stream->device, cudaGetLastError(), "the wgmma attention kernel");

@@ -290,7 +290,7 @@ static int tile_width(const cm_gemm *p, int multiprocessors)
     return 10 * narrow < 9 * wide ? NARROW : WIDE;
 }
 
-/* Three where they leave room for eight warps on a multiprocessor. Two always fit a block. */
+/* Three where that costs a multiprocessor no block. Two always fit a block. */
 static int stages_for(cm_device *device, int width, int stage_bytes)
 {
     const int RESERVED_BYTES = 1024; /* by the driver, for each block */
@@ -299,7 +299,8 @@ static int stages_for(cm_device *device, int width, int stage_bytes)
     cm_cuda_check(
         device, cudaDeviceGetAttribute(&room, cudaDevAttrMaxSharedMemoryPerMultiprocessor, ordinal),
         "cudaDeviceGetAttribute");
-    return WIDE / width * (3 * stage_bytes + RESERVED_BYTES) <= room ? 3 : 2;
+    int blocks = WIDE / width * (2 * stage_bytes + RESERVED_BYTES) <= room ? WIDE / width : 1;
+    return blocks * (3 * stage_bytes + RESERVED_BYTES) <= room ? 3 : 2;
 }
 
 static void *plan(cm_case *c, const cm_gemm *p, const cm_gemm_layout *layout)

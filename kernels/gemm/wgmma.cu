@@ -226,7 +226,9 @@ template <int BLOCKS> static int64_t arrange(cm_case *c, plan *p)
     if (BLOCKS > 1)
         cm_cuda_check(device, cudaOccupancyMaxActiveClusters(&resident, p->kernel, &config),
                       "cudaOccupancyMaxActiveClusters");
-    p->clusters = (unsigned)resident < p->tiles.count() ? resident : p->tiles.count();
+    /* Beside transfers a block takes one tile and ends, or NCCL would wait for the whole product.
+     */
+    p->clusters = !c->comm && (unsigned)resident < p->tiles.count() ? resident : p->tiles.count();
     return resident ? tiles_in(p->tiles.count(), resident) : INT64_MAX;
 }
 
