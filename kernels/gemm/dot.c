@@ -8,7 +8,7 @@
 #define INLINE TARGET static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 16")
 
-enum { LANES = 16, TILE_ROWS = 8, TILE_VECTORS = CM_DOT_TILE_COLUMNS / LANES };
+enum { LANES = 16, TILE_ROWS = 8, TILE_VECTORS = CM_DOT_TILE_COLUMNS / LANES, WORDS_AHEAD = 8 };
 
 bool cm_dot_is_possible(enum cm_dtype dtype)
 {
@@ -195,6 +195,11 @@ INLINE void multiply_tile(const uint32_t *a, const __m512i *b, struct pass pass,
             sums[i][j] = pass.from ? from[i][j] : _mm512_setzero_si512();
     }
     for (int64_t word = 0; word < pass.words; word++, a += LANES, b += TILE_VECTORS) {
+        /* B comes from the second-level cache, and the next tile's sums from further off. */
+        UNROLL
+        for (int j = 0; j < TILE_VECTORS; j++)
+            __builtin_prefetch(&b[WORDS_AHEAD * TILE_VECTORS + j]);
+        __builtin_prefetch((char *)(from + 1) + word * (sizeof(tile) / CM_DOT_WORDS), 0, 2);
         UNROLL
         for (int i = 0; i < TILE_ROWS; i++) {
             __m512i repeated = _mm512_set1_epi32((int)a[i]);
@@ -211,6 +216,16 @@ INLINE void multiply_tile(const uint32_t *a, const __m512i *b, struct pass pass,
     }
 }
 
+/* Where a tile will end up, so that its stores need not wait for memory. */
+INLINE void prefetch_output(const struct cm_dot_block *block, int64_t top, int64_t left)
+{
+    int64_t c_size = cm_dtype_size(block->types.c);
+    int64_t bytes = c_size * smaller(CM_DOT_TILE_COLUMNS, block->b.count - left);
+    for (int64_t i = top; i < smaller(top + TILE_ROWS, block->a.count); i++)
+        for (int64_t done = 0; done < bytes; done += 64)
+            __builtin_prefetch(block->c + i * block->c_step + left * c_size + done, 1, 2);
+}
+
 INLINE void multiply_pass(const struct cm_dot_block *block, struct pass pass,
                           struct cm_dot_scratch *scratch, int size)
 {
@@ -225,6 +240,8 @@ INLINE void multiply_pass(const struct cm_dot_block *block, struct pass pass,
         for (int64_t t = 0; t < tiles; t++)
             for (int64_t top = row; top < smaller(row + LANES, block->a.count); top += TILE_ROWS) {
                 const __m512i *b = (__m512i *)scratch->b + t * TILE_VECTORS * CM_DOT_WORDS;
+                if (last)
+                    prefetch_output(block, top, t * CM_DOT_TILE_COLUMNS);
                 multiply_tile(scratch->a + (top - row), b, pass, *kept, last ? finished : *kept,
                               size);
                 kept++;

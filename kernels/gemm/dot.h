@@ -21,7 +21,7 @@ struct cm_dot_scratch {
     uint32_t a[CM_DOT_WORDS * CM_DOT_PANEL_ROWS];
     uint32_t b[CM_DOT_WORDS * CM_DOT_COLUMNS];
     uint32_t excess[CM_DOT_COLUMNS]; /* int8: what making A unsigned adds to each column */
-    uint32_t sums[CM_DOT_ROWS * CM_DOT_COLUMNS];
+    uint32_t sums[(CM_DOT_ROWS + 1) * CM_DOT_COLUMNS]; /* the last row is only prefetched */
 };
 
 /* Some rows of A or B. One of the steps, in bytes, is an element's size. */
