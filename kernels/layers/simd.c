@@ -31,19 +31,19 @@ CM_SIMD_INLINE float *row_within(const struct share *s, const void *tensor, int6
     return row_of(s, tensor, row < s->end ? row : s->end - 1);
 }
 
-CM_SIMD_INLINE float inverse_rms(const struct share *s, floats squares)
+CM_SIMD_INLINE float inverse_rms(const struct share *s, struct positive_sum squares)
 {
-    return 1 / sqrtf(sum_of_lanes(squares) / (float)s->width + s->call->layer.epsilon);
+    return 1 / sqrtf(total(squares) / (float)s->width + s->call->layer.epsilon);
 }
 
 static void rmsnorm(struct share s)
 {
     for (int64_t row = s.first; row < s.end; row++) {
         const float *x = row_of(&s, s.t.x, row), *next = row_within(&s, s.t.x, row + 1);
-        floats squares = {0};
+        struct positive_sum squares = {0};
         SWEEP(at, s.width, false, {
             ask_for_half(at, next);
-            squares += get(at, x) * get(at, x);
+            add_to(at, &squares, get(at, x) * get(at, x));
         });
         float *y = row_of(&s, s.t.y, row), scale = inverse_rms(&s, squares);
         SWEEP(at, s.width, s.streaming, {
@@ -65,16 +65,18 @@ static void rmsnorm_backward(struct share s)
         const float *dy[] = {row_of(&s, s.t.dy, row), row_within(&s, s.t.dy, row + 1)};
         float *dx[] = {row_of(&s, s.t.dx, row), row_within(&s, s.t.dx, row + 1)};
         int64_t next = row + 3 < s.end ? row + 2 : row;
-        floats squares[2] = {0}, along[2] = {0};
+        struct positive_sum squares[2] = {0};
+        floats along[2] = {0};
         SWEEP(at, s.width, false, {
             ask_for_two(at, row_of(&s, s.t.x, next));
             CM_UNROLL
             for (int i = 0; i < 2; i++) {
-                squares[i] += get(at, x[i]) * get(at, x[i]);
+                add_to(at, &squares[i], get(at, x[i]) * get(at, x[i]));
                 along[i] += get(at, x[i]) * get(at, dy[i]) * get(at, s.t.weight);
             }
         });
         float scale[2], shared[2], counted[] = {1, row + 1 < s.end};
+        CM_UNROLL
         for (int i = 0; i < 2; i++) {
             scale[i] = inverse_rms(&s, squares[i]);
             shared[i] = sum_of_lanes(along[i]) * scale[i] * scale[i] * scale[i] / (float)s.width;
@@ -112,10 +114,10 @@ CM_SIMD_INLINE floats exponential(struct place at, const float *x, float shift)
 CM_SIMD_INLINE struct exponentials exponentiate(const struct share *s, const float *x, float shift,
                                                 float *kept, const float *next)
 {
-    floats sum = {0};
+    struct positive_sum sum = {0};
     SWEEP(at, s->width, false, {
         floats value = exponential(at, x, shift);
-        sum += value;
+        add_to(at, &sum, value);
         if (kept) {
             ask_for_half(at, next);
             keep(at, kept, value);
@@ -123,7 +125,7 @@ CM_SIMD_INLINE struct exponentials exponentiate(const struct share *s, const flo
             look_ahead(at, x);
         }
     });
-    return (struct exponentials){shift, sum_of_lanes(sum)};
+    return (struct exponentials){shift, total(sum)};
 }
 
 CM_SIMD_INLINE struct exponentials sum_exponentials(const struct share *s, int64_t row, float *kept)
@@ -227,9 +229,9 @@ CM_SIMD_INLINE void turn(struct share s, const void *from, void *to, float direc
     bool streaming = s.streaming && half % CM_LINE_FLOATS == 0;
     for (int64_t row = s.first; row < s.end; row++) {
         const float *x = row_of(&s, from, row);
-        floats squares = {0};
+        struct positive_sum squares = {0};
         if (normalise)
-            SWEEP(at, s.width, false, squares += get(at, x) * get(at, x););
+            SWEEP(at, s.width, false, add_to(at, &squares, get(at, x) * get(at, x)););
         float *y = row_of(&s, to, row), scale = normalise ? inverse_rms(&s, squares) : 1;
         SWEEP(at, half, streaming, {
             look_ahead(at, x);

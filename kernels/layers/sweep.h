@@ -109,6 +109,23 @@ CM_SIMD_INLINE float sum_of_lanes(floats value)
 #endif
 }
 
+/* Kept in two parts, since one that grew along a whole row would swallow its smallest terms. */
+struct positive_sum {
+    floats recent, earlier;
+};
+
+CM_SIMD_INLINE void add_to(struct place at, struct positive_sum *sum, floats term)
+{
+    sum->recent += term;
+    if (__builtin_expect((uint64_t)at.column % 8192 == 8192 - LANES, 0))
+        *sum = (struct positive_sum){{0}, sum->earlier + sum->recent};
+}
+
+CM_SIMD_INLINE float total(struct positive_sum sum)
+{
+    return sum_of_lanes(sum.recent + sum.earlier);
+}
+
 CM_SIMD_INLINE floats square_root(floats x)
 {
 #if CM_SIMD_BYTES == 64

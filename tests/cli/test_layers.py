@@ -19,6 +19,8 @@ def test_row_lengths_threads_and_streaming_stores(clustermark, isa, threads):
         *every_operation([2, 7], [8203]),
         *every_operation([5], [16, 4112], seed=TRIALS.index("no_cache")),
         *harsh_logits([3, 50]),
+        # So long that a plain fp32 sum in four lanes loses its small terms.
+        {"workload": "cross_entropy", "rows": 1, "vocab": "2M"},
     ]
     run_all(clustermark.run, clustermark, cases, env=settings)
 
