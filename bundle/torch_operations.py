@@ -32,6 +32,9 @@ def chosen_pass(
 
 def gemm(params: Params, device: str) -> Step:
     m, n, k = (params[name] for name in "mnk")
+    if params["dtype"] == "int8":
+        a, b = (torch.randint(-127, 128, (rows, k), dtype=torch.int8, device=device) for rows in (m, n))
+        return lambda: torch._int_mm(a, b.T)
     torch.set_float32_matmul_precision("high" if params["dtype"] == "tf32" else "highest")
     a, b, c = (uniform(params, device, *shape) for shape in ((m, k), (n, k), (m, n)))
     return lambda: torch.matmul(a, b.T, out=c)
@@ -145,7 +148,7 @@ def counterpart(row: dict[str, Any]) -> Step | None:
     """One iteration of the same work, or None for a case that is not written here."""
     params, make = row["params"], BY_WORKLOAD.get(row["workload"])
     plain = {**PLAIN, "batch": 1} if make is gemm else PLAIN
-    if not make or params["dtype"] not in TYPES:
+    if not make or params["dtype"] not in (*TYPES, "int8"):
         return None
     if any(params.get(name, value) != value for name, value in plain.items()):
         return None

@@ -8,6 +8,7 @@ cases:
   - {workload: gemm, dtype: *wide, m: 136, n: 72, k: 88, cache: hot}
   - {workload: gemm, impl: [mma, wgmma], dtype: &halves [fp16, bf16], m: 129, n: 264, k: 72, cache: hot}
   - {workload: gemm, dtype: [fp8_e4m3, fp8_e5m2, int8, mxfp8, nvfp4], m: 67, n: 48, k: 160, cache: hot}
+  - {workload: gemm, dtype: fp8_e4m3, fast_accum: true, m: 67, n: 48, k: 160, cache: hot}
   - {workload: gemm, trans: [nn, nt, tt], batch: 3, m: 40, n: 24, k: 56, cache: hot}
   - {workload: gemm, groups: 3, gap: 0.001, m: 67, n: 24, k: 56, cache: hot}
   - {workload: quant_gemm, dtype: *halves, m: 17, n: 136, k: 264, cache: hot}
@@ -32,7 +33,7 @@ cases:
 
   - {workload: stream, dtype: [fp64, fp32], size: 8200, cache: hot}
   - {workload: host_copy, memory: [pinned, pageable, gather], size: 8204, cache: hot}
-  - {workload: memory_latency, size: 16K, loads: 1024}
+  - {workload: memory_latency, size: 16K, loads: 4096}
   - {workload: launch, depth: 7}
   - {workload: peak, impl: fma, dtype: [fp64, fp32], loops: 1}
   - {workload: peak, impl: mma, dtype: [fp64, tf32, fp16, bf16, fp8_e4m3, fp8_e5m2, int8], loops: 1}

@@ -2,7 +2,9 @@ description: every single-device kernel in every implementation and type; some m
 
 cases:
   - workload: peak
-    impl: all
+    cuda: {impl: fma, dtype: [fp64, fp32]}
+  - {workload: peak, backend: cuda, impl: mma, dtype: [fp64, tf32, fp16, bf16, fp8_e4m3, int8]}
+  - {workload: peak, backend: cuda, impl: wgmma, dtype: [tf32, fp16, bf16, fp8_e4m3, int8]}
 
   - workload: stream
 
@@ -12,6 +14,7 @@ cases:
   - workload: gemm
     cpu: {impl: simd, dtype: [bf16, int8]}
     cuda: {impl: all, dtype: [fp16, bf16]}
+  - {workload: gemm, backend: cuda, dtype: fp8_e4m3, fast_accum: true}
   - {workload: gemm, trans: [nn, nt, tt]}
   - workload: gemm
     batch: 16

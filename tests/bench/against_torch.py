@@ -25,7 +25,7 @@ SHAPES = [f"head_dim={width} causal={causal}" for width in (64, 128) for causal 
 CASES = [
     *((f"attention {way} {shape}", False, 1.0) for way in PASSES for shape in SHAPES),
     ("attention pass=backward kv_heads=1", False, 1.0),
-    ("gemm impl=simd dtype=bf16", False, None),
+    *((f"gemm impl=simd dtype={dtype}", False, None) for dtype in ("bf16", "int8")),
     *((f"{layer} {way}", True, 0.8) for layer in LAYERS for way in PASSES),
     ("adamw", True, 0.8),
     ("fusion mode=fused", True, 0.8),
