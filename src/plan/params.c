@@ -264,6 +264,16 @@ static bool add_impls(const struct cm_workload *workload, enum cm_backend backen
     return ok && (found || add(values, CM_NO_IMPL, error));
 }
 
+/* A build that lacks a back end cannot know the names of its implementations. */
+static bool is_beyond_build(const struct cm_workload *workload, enum cm_backend backend,
+                            const char *name)
+{
+    for (const struct cm_impl *const *impl = workload->impls; *impl; impl++)
+        if ((*impl)->backend == backend || strcasecmp((*impl)->name, name) == 0)
+            return false;
+    return true;
+}
+
 static bool add_name(const struct cm_workload *workload, const struct cm_param *param,
                      const char *text, struct cm_values *values, struct cm_error *error)
 {
@@ -312,6 +322,8 @@ bool cm_parse_values(const struct cm_workload *workload, const struct cm_param *
             ok = add_file(item, values, error);
         else if (param->type == CM_IMPL && strcasecmp(item, "all") == 0)
             ok = add_impls(workload, backend, true, values, error);
+        else if (param->type == CM_IMPL && is_beyond_build(workload, backend, item))
+            ok = add(values, CM_NO_IMPL, error);
         else
             ok = add_name(workload, param, item, values, error);
     }

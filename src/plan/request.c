@@ -180,6 +180,7 @@ static bool read_entry(struct suite *suite, const yaml_node_t *entry)
     if (!sweep.workload)
         return false;
     int only = read_name(yaml, entry, "backend", cm_backend_names, request->backend);
+    sweep.backend = only < 0 ? request->backend : (enum cm_backend)only;
     bool ok =
         only >= 0 && read_settings(yaml, entry, true, &sweep) && read_blocks(yaml, entry, &sweep);
     if (ok && only == (int)request->backend) {

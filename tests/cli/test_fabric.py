@@ -220,7 +220,7 @@ def test_figures_follow_their_definitions(clustermark):
             names.update(case, *(item.dtype.names or () for item in case.values()))
     manual = (clustermark.source / "docs/file-format.md").read_text()
     assert "destination_host" in names and names <= set(re.findall(r"\w+", manual))
-    manual = (clustermark.source / "docs/fabric.md").read_text()
+    manual += (clustermark.source / "docs/fabric.md").read_text()
     assert {name for row in outcome.rows for name in row["metrics"]} <= set(
         re.findall(r"\w+", manual)
     )

@@ -134,6 +134,15 @@ def test_measured_limits_give_a_fraction_of_peak(clustermark, probes):
     assert refused.status == 2 and "with 1 threads, not of" in refused.err
 
 
+def test_the_suite_of_peaks_names_gpu_kernels_even_in_a_build_without_them(clustermark):
+    rows = clustermark("run", "peaks", "--dry-run", "--backend", "cpu", "--format", "json").rows
+    assert {(row["workload"], row["impl"]) for row in rows} == {
+        ("peak", "simd"),
+        ("stream", "simd"),
+    }
+    assert all(row["metrics"]["sets_limit"] for row in rows if row["workload"] == "stream")
+
+
 def test_rows_without_bytes_or_flops_can_be_shown_and_judged(clustermark, probes):
     shown = clustermark("show", probes.path)
     headings = shown.out.split("\nlaunch ")[1].splitlines()[1].split()
