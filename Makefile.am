@@ -52,10 +52,6 @@ SUFFIXES = .cu
 		$(NVCCFLAGS) -Xptxas -v -MMD -MP -MT $@ -MF $*.cu.d -c $< -o $@ 2>$*.ptxas; \
 	status=$$?; grep -v -e '^ptxas info' -e 'bytes stack frame' $*.ptxas >&2; exit $$status
 
-# Only Hopper has these instructions.
-HOPPER_GENCODE = -gencode arch=compute_90a,code=sm_90a -gencode arch=compute_90a,code=compute_90a
-%wgmma.o: CUDA_GENCODE = $(HOPPER_GENCODE)
-
 -include $(libclustermark_a_OBJECTS:.o=.cu.d)
 
 clean-local:
@@ -67,6 +63,8 @@ include $(srcdir)/collectives/Makefile.am
 include $(srcdir)/jobs/Makefile.am
 include $(srcdir)/analysis/Makefile.am
 include $(srcdir)/tests/Makefile.am
+include $(srcdir)/tests/kernels.am
+include $(srcdir)/tests/bench/Makefile.am
 include $(srcdir)/tests/emulator/Makefile.am
 include $(srcdir)/src/meter/Makefile.am
 include $(srcdir)/src/launch/Makefile.am

@@ -2,20 +2,25 @@
 #include "collectives/basic/workloads.h"
 #include "collectives/comm/comms.h"
 #include "collectives/fabric/workloads.h"
-#include "kernels/parts/decode.h"
-#include "kernels/parts/device.h"
-#include "kernels/parts/quant.h"
-#include "kernels/parts/rows.h"
 
 #define WORKLOADS(X)                                                                               \
     X(cm_gemm_workload)                                                                            \
+    X(cm_quant_gemm_workload)                                                                      \
     X(cm_attention_workload)                                                                       \
-    CM_QUANT_WORKLOADS(X)                                                                          \
-    CM_DECODE_WORKLOADS(X)                                                                         \
-    CM_ROWS_WORKLOADS(X)                                                                           \
-    CM_DEVICE_WORKLOADS(X)                                                                         \
+    X(cm_decode_attention_workload)                                                                \
+    X(cm_rmsnorm_workload)                                                                         \
+    X(cm_softmax_workload)                                                                         \
+    X(cm_swiglu_workload)                                                                          \
+    X(cm_rope_workload)                                                                            \
+    X(cm_cross_entropy_workload)                                                                   \
+    X(cm_embedding_workload)                                                                       \
+    X(cm_adamw_workload)                                                                           \
+    X(cm_fusion_workload)                                                                          \
+    X(cm_peak_workload)                                                                            \
     X(cm_stream_workload)                                                                          \
+    X(cm_memory_latency_workload)                                                                  \
     X(cm_host_copy_workload)                                                                       \
+    X(cm_launch_workload)                                                                          \
     X(cm_power_step_workload)                                                                      \
     CM_BASIC_WORKLOADS(X)                                                                          \
     CM_FABRIC_WORKLOADS(X)                                                                         \

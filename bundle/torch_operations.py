@@ -33,7 +33,9 @@ def chosen_pass(
 def gemm(params: Params, device: str) -> Step:
     m, n, k = (params[name] for name in "mnk")
     if params["dtype"] == "int8":
-        a, b = (torch.randint(-127, 128, (rows, k), dtype=torch.int8, device=device) for rows in (m, n))
+        a, b = (
+            torch.randint(-127, 128, (rows, k), dtype=torch.int8, device=device) for rows in (m, n)
+        )
         return lambda: torch._int_mm(a, b.T)
     torch.set_float32_matmul_precision("high" if params["dtype"] == "tf32" else "highest")
     a, b, c = (uniform(params, device, *shape) for shape in ((m, k), (n, k), (m, n)))

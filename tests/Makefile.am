@@ -61,36 +61,3 @@ PROGRAM_TESTS += tests/cli/test_released.py tests/cli/test_resume.py
 PROGRAM_TESTS += tests/cli/test_collectives.py tests/emulator/test_gpu_collectives.py
 TESTS += $(PROGRAM_TESTS)
 EXTRA_DIST += $(PROGRAM_TESTS) tests/cli/field_data.py tests/cli/released
-
-EXTRA_PROGRAMS += tests/bench/bench
-CLEANFILES += tests/bench/bench
-tests_bench_bench_SOURCES = tests/bench/baselines.c tests/bench/bench.c tests/bench/bench.h
-tests_bench_bench_CPPFLAGS = $(PRODUCT_CPPFLAGS)
-tests_bench_bench_CFLAGS = $(PRODUCT_CFLAGS)
-tests_bench_bench_LDADD = $(PRODUCT_LIBS)
-
-EXTRA_PROGRAMS += tests/bench/scale
-CLEANFILES += tests/bench/scale
-tests_bench_scale_SOURCES = tests/bench/crowd.c tests/bench/crowd.h tests/bench/scale.c
-tests_bench_scale_CPPFLAGS = $(PRODUCT_CPPFLAGS)
-tests_bench_scale_LDADD = $(PRODUCT_LIBS)
-
-# Far more ranks than cores, so they yield as they wait.
-bench-scale: tests/bench/scale$(EXEEXT)
-	@export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_mpi_yield_when_idle=1 \
-		OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe; \
-	for ranks in 8 32 128; do \
-		$(MPIEXEC) -np $$ranks --bind-to none tests/bench/scale || exit; \
-	done; $(MPIEXEC) -np 1 tests/bench/scale 16384
-
-# BENCH=NAME chooses one. The launcher binds each rank to a core.
-bench: tests/bench/bench$(EXEEXT)
-	@case '$(BENCH)' in '' | scale) $(MAKE) --no-print-directory bench-scale;; esac
-	@case '$(BENCH)' in '' | check) $(MAKE) --no-print-directory bench-check;; esac
-	@case '$(BENCH)' in '' | verdict) $(MAKE) --no-print-directory bench-verdict;; esac
-	@case '$(BENCH)' in '' | report) $(PYTHON) -B $(srcdir)/tests/bench/report.py;; esac
-	@export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1; status=0; \
-	for ranks in 1 2; do \
-		$(MPIEXEC) -np $$ranks --bind-to core tests/bench/bench $(BENCH) || status=1; \
-	done; exit $$status
-.PHONY: bench bench-scale

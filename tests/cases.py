@@ -1,13 +1,10 @@
 """Cases for every workload in the registry, and the checks that both back ends share."""
 
 import math
+import os
 import re
-import runpy
 import subprocess
 from pathlib import Path
-
-PARTS = [runpy.run_path(p) for p in Path(__file__).parent.parent.glob("kernels/parts/*_cases.py")]
-OWN = {name: own for part in PARTS for name, own in part["OWN"].items()}
 
 # Sizes that divide by no tile, vector or rank count. A workload takes those that it has keys for.
 AWKWARD = {
@@ -24,9 +21,31 @@ IN_PAIRS = {"latency", "bandwidth", "bidirectional", "pair_scan", "bisection", "
 # These keep their defaults here; test_collectives.py goes through them.
 COLLECTIVE_CHOICES = {"comm", "op", "in_place", "graph", "register", "nccl_algo", "nccl_proto"}
 
+PASSES = {"pass": ["forward", "backward"]}
+MATRIX = {"rows": 13, "width": 37}
+HEADS = {"batch": 1, "heads": 3, "seq": 5, "head_dim": 22, "position": 3}
+# Where a workload departs from those, on one back end or on both.
+OWN = {
+    "gemm": {"trans": "tn", "fast_accum": False, "cpu": {"groups": 3, "trans": "nt"}},
+    "quant_gemm": {"bits": 4, "group_size": 32, "m": 5, "cuda": {"k": 72}},
+    # The backward pass is slow to emulate; test_attention_backward.py goes through it once.
+    "attention": {"cuda": {"pass": "forward"}},
+    "decode_attention": {"batch": 3, "seq": 75, "variation": 0.9, "page_size": 5, "prefix": 20},
+    **{name: {**PASSES, **MATRIX} for name in ("rmsnorm", "softmax", "swiglu")},
+    "rope": {**PASSES, **HEADS},
+    "cross_entropy": {**PASSES, "rows": 13, "vocab": 37},
+    # Every token occurs, since a planted fault is in proportion to the values round it.
+    "embedding": {**PASSES, **MATRIX, "vocab": 7},
+    "adamw": MATRIX,
+    # Planting a fault waits for the device, which a graph's capture forbids.
+    "fusion": {**HEADS, "mode": ["separate", "fused"]},
+    "peak": {"loops": 1},
+    "memory_latency": {"loads": 4099},
+    "launch": {"depth": 7},
+}
 NO_BYTES = {"barrier", "launch", "peak", "memory_latency"}
-# These take only some sizes or devices, which their own tests hold them to.
-CHOOSY = {"mma", "wgmma", "cudnn"}
+GEMMS = {"gemm", "power_step", "soak", "pipelined_gemm"}
+SIMD_FLAGS = {"bf16": "avx512_bf16", "int8": "avx512_vnni"}
 
 # In the order of `enum fault` in cli/faulty.c.
 FAULTS = [
@@ -87,17 +106,35 @@ def awkward_case(workload, backend, every_choice):
     return case
 
 
-def awkward_suite(clustermark, backend, **settings):
+def takes_every_choice(workload, ranks):
+    """Ranks that work alone each do what one rank does."""
+    return ranks == 1 or workload["kind"] != "single_device"
+
+
+def awkward_suite(clustermark, backend, ranks, **settings):
     """Every value of every choice, for every workload."""
-    cases = [awkward_case(w, backend, every_choice=True) for w in workloads(clustermark)]
+    every = workloads(clustermark)
+    cases = [awkward_case(w, backend, takes_every_choice(w, ranks)) for w in every]
     return clustermark.suite(*cases, **settings)
+
+
+def is_choosy(row):
+    """These take only some sizes or devices, which their own tests hold them to."""
+    own_gemm = row["workload"] in GEMMS and row["impl"] == "mma"
+    return own_gemm or row["impl"] in ("wgmma", "cudnn") or row["workload"] == "peak"
+
+
+def cpu_has(dtype):
+    allowed = os.environ.get("CLUSTERMARK_ISA", "avx512") == "avx512"
+    return allowed and SIMD_FLAGS.get(dtype) in Path("/proc/cpuinfo").read_text().split()
 
 
 def can_run(row, kind):
     """Whether the row's back end and rank count should be able to run it."""
-    for part in PARTS:
-        if row["workload"] in part["OWN"] and part["can_run"](row) is not None:
-            return part["can_run"](row)
+    if is_choosy(row):
+        return row["status"] != "skipped"
+    if row["params"].get("by") == "graph":
+        return row["backend"] == "cuda"
     if row["workload"] == "congestion":
         return row["ranks"] >= 4
     if row["backend"] == "cuda" and row["params"].get("method") == "datatype":
@@ -105,8 +142,12 @@ def can_run(row, kind):
     if kind == "collective":
         return row["ranks"] > 1 and (row["workload"] != "hypercube" or row["ranks"] in (2, 4))
     dtype = row["params"].get("dtype", "fp32")
-    if row["backend"] == "cuda":
-        return dtype != "fp32" or "attention" not in row["workload"]
+    if row["impl"] == "mma":
+        return dtype != "fp32"
+    if row["backend"] == "cuda":  # The narrow types take none of these sizes.
+        return dtype in ("fp64", "fp32", "tf32", "fp16", "bf16")
+    if row["workload"] in GEMMS and row["impl"] == "simd":
+        return cpu_has(dtype)
     return dtype in ("fp64", "fp32")
 
 
@@ -115,20 +156,16 @@ def check_every_workload_ran(clustermark, outcome, backend, ranks):
     kinds = {w["name"]: w["kind"] for w in workloads(clustermark)}
     for row in outcome.rows:
         runs = can_run(row, kinds[row["workload"]])
-        if row["impl"] in CHOOSY and (row["impl"] != "mma" or "attention" not in row["workload"]):
-            runs = row["status"] != "skipped"
         assert row["status"] == ("ok" if runs else "skipped"), row
         assert (row["time_s"] is not None) == runs
         assert (row["bytes_per_s"] is not None) == (runs and row["bytes"] is not None)
         assert not runs or (row["bytes"] is None) == (row["workload"] in NO_BYTES)
         assert (row["reason"] is None) == runs
         assert (row["ranks"], row["backend"]) == (ranks, backend)
-    assert {(row["workload"], row["impl"]) for row in outcome.rows} == {
-        (w["name"], impl["name"])
-        for w in workloads(clustermark)
-        for impl in w["impls"]
-        if impl["backend"] == backend
-    }
+    for workload in workloads(clustermark):
+        impls = [impl["name"] for impl in workload["impls"] if impl["backend"] == backend]
+        ran = {row["impl"] for row in outcome.rows if row["workload"] == workload["name"]}
+        assert ran == set(impls if takes_every_choice(workload, ranks) else impls[:1])
 
 
 def planted_suite(clustermark, backend, faults, ranks=2, **settings):

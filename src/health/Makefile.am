@@ -6,12 +6,7 @@ libclustermark_a_SOURCES += \
 	src/case/checksums.c src/case/checksums.h src/device/checksum.h src/measure/repeats.c \
 	src/measure/repeats.h
 
-libclustermark_a_SOURCES += \
-	kernels/host_copy/cpu.c kernels/host_copy/host_copy.h kernels/host_copy/workload.c \
-	collectives/parallel/soak.c
-if HAVE_CUDA
-libclustermark_a_SOURCES += kernels/host_copy/gather.cu
-endif
+libclustermark_a_SOURCES += collectives/parallel/soak.c
 
 UNIT_TESTS += tests/unit/checksum
 tests_unit_checksum_SOURCES = tests/unit/checksum.c

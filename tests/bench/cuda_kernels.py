@@ -23,9 +23,8 @@ MOST_TRAFFIC, SECTOR_BYTES = 1.1, 32
 ENTRIES = [
     entry
     for path in sorted(SOURCE.glob("tests/bench/cuda/*.py"))
-    for entry in runpy.run_path(path)["KERNELS"]
+    for entry in runpy.run_path(str(path))["KERNELS"]
 ]
-os.environ["PATH"] += ":/tmp/bin"
 
 
 def output_of(*command, **how):

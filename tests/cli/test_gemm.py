@@ -2,24 +2,16 @@
 
 import json
 import re
-import runpy
-from pathlib import Path
 
 import pytest
-from cases import FAULTY, seed_of, workloads
-
-CAN_RUN = runpy.run_path(Path(__file__).parents[2] / "kernels/parts/gemm_cases.py")["can_run"]
-TRANS = ["tn", "nn", "nt", "tt"]
-BRIEF = {"samples": 1, "warmup": 0}
-GEMM = {"workload": "gemm", "cache": "hot"}
-BLAS = {**GEMM, "dtype": ["fp64", "fp32"]}
-SIMD = {**GEMM, "impl": "simd", "dtype": ["bf16", "int8"]}
+from cases import FAULTY, cpu_has, seed_of, workloads
 
 
 def check_ran(outcome, count, status="ok"):
     assert len(outcome.rows) == count
     for row in outcome.rows:
-        assert row["status"] == ("skipped" if CAN_RUN(row) is False else status), row
+        lacking = row["impl"] == "simd" and not cpu_has(row["params"]["dtype"])
+        assert row["status"] == ("skipped" if lacking else status), row
 
 
 def test_every_form(clustermark):

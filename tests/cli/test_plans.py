@@ -1,6 +1,7 @@
 """Sweeps, suites, `list` and the dry run."""
 
 import pytest
+from cases import SIMD_FLAGS
 
 
 @pytest.fixture
@@ -98,7 +99,9 @@ def test_installed_suites_plan_with_nothing_skipped(clustermark, plan):
     suites = [entry["name"] for entry in listed if entry["type"] == "suite"]
     assert sorted(suites) == sorted(p.stem for p in clustermark.source.glob("jobs/suites/*.yaml"))
     for suite in suites:
-        rows = [row for row in plan(suite, "--ranks", 8) if "AVX-512" not in (row["reason"] or "")]
+        rows = [
+            row for row in plan(suite, "--ranks", 8) if row["params"].get("dtype") not in SIMD_FLAGS
+        ]
         assert {row["status"] for row in rows} == {"not_run"}
     workloads = {entry["name"] for entry in listed if entry["type"] == "workload"}
     # Swinging a cluster's power is for those who ask for it by name.

@@ -9,7 +9,7 @@ from cases import awkward_suite, check_every_workload_ran
 
 @pytest.mark.parametrize("ranks", [pytest.param(1, marks=pytest.mark.leaks), 2, 3, 4])
 def test_every_workload_at_awkward_sizes(clustermark, ranks):
-    outcome = clustermark.run(awkward_suite(clustermark, "cpu"), ranks=ranks)
+    outcome = clustermark.run(awkward_suite(clustermark, "cpu", ranks), ranks=ranks)
     check_every_workload_ran(clustermark, outcome, "cpu", ranks)
 
 

@@ -140,3 +140,4 @@ EXTRA_DIST += \
 	tests/emulator/run
 
 include $(srcdir)/tests/emulator/libraries.am
+include $(srcdir)/tests/emulator/cudnn/Makefile.am

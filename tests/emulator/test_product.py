@@ -26,7 +26,7 @@ def test_gpus_are_counted(clustermark, emulator):
 @pytest.mark.parametrize("ranks", [1, 2, 3, 4])
 @pytest.mark.parametrize(("arch", "order"), [("sm_80", "late"), ("sm_90", "random")])
 def test_every_workload_at_awkward_sizes(clustermark, on_any_gpus, arch, order, ranks):
-    suite = awkward_suite(clustermark, "cuda", samples=1, warmup=0)
+    suite = awkward_suite(clustermark, "cuda", ranks, samples=1, warmup=0)
     outcome = on_any_gpus(suite, ranks=ranks, arch=arch, order=order, seed=ranks)
     check_every_workload_ran(clustermark, outcome, "cuda", ranks)
 
