@@ -26,9 +26,9 @@ bench-cuda: clustermark$(EXEEXT) $(check_PROGRAMS) $(check_DATA)
 	@CLUSTERMARK_BUILD_DIR='$(abs_builddir)' CLUSTERMARK_MPIEXEC='$(MPIEXEC)' \
 		$(PYTHON) -B $(srcdir)/tests/bench/cuda_kernels.py
 
-TORCH_PYTHON = python3
+PYTHON_WITH_TORCH = python3
 bench-torch: clustermark$(EXEEXT) source-root
-	@CLUSTERMARK_BUILD_DIR='$(abs_builddir)' $(TORCH_PYTHON) -B $(srcdir)/tests/bench/against_torch.py
+	@CLUSTERMARK_BUILD_DIR='$(abs_builddir)' $(PYTHON_WITH_TORCH) -B $(srcdir)/tests/bench/against_torch.py
 
 EXTRA_DIST += tests/bench/against_torch.py tests/bench/cuda_kernels.py \
 	tests/bench/cuda/attention.py tests/bench/cuda/decode.py tests/bench/cuda/device.py \

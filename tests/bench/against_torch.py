@@ -93,7 +93,7 @@ def main():
     try:
         import torch
     except ImportError:
-        sys.exit(f"{sys.executable} has no PyTorch; name another with TORCH_PYTHON=")
+        sys.exit(f"{sys.executable} has no PyTorch; name another with PYTHON_WITH_TORCH=")
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*")

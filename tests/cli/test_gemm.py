@@ -6,6 +6,12 @@ import re
 import pytest
 from cases import FAULTY, cpu_has, seed_of, workloads
 
+TRANS = ["tn", "nn", "nt", "tt"]
+BRIEF = {"samples": 1, "warmup": 0}
+GEMM = {"workload": "gemm", "cache": "hot"}
+BLAS = {**GEMM, "dtype": ["fp64", "fp32"]}
+SIMD = {**GEMM, "impl": "simd", "dtype": ["bf16", "int8"]}
+
 
 def check_ran(outcome, count, status="ok"):
     assert len(outcome.rows) == count
