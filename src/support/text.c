@@ -46,10 +46,13 @@ bool cm_unknown_name(struct cm_error *error, const char *what, const char *name,
 {
     char known[320] = "";
     const char *nearest = NULL;
-    int least = 0;
+    int least = 0, unlisted = 0;
     for (int i = 0; names[i]; i++) {
         size_t used = strlen(known);
-        snprintf(known + used, sizeof known - used, "%s%s", i ? ", " : "", names[i]);
+        if (unlisted || used + strlen(names[i]) + 3 > sizeof known)
+            unlisted++;
+        else
+            snprintf(known + used, sizeof known - used, "%s%s", i ? ", " : "", names[i]);
         /* One name holding the other, as seq_len holds seq, counts as a small slip. */
         bool holds = strlen(name) > 2 && strlen(names[i]) > 2 &&
                      (strcasestr(name, names[i]) || strcasestr(names[i], name));
@@ -62,6 +65,9 @@ bool cm_unknown_name(struct cm_error *error, const char *what, const char *name,
     }
     if (nearest && least <= (int)strlen(name) + 1)
         return cm_error_set(error, "unknown %s '%.60s'; did you mean '%s'?", what, name, nearest);
+    if (unlisted)
+        return cm_error_set(error, "unknown %s '%.60s'; choose from %s and %d more", what, name,
+                            known, unlisted);
     return cm_error_set(error, "unknown %s '%.60s'; choose from %s", what, name, known);
 }
 

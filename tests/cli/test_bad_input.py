@@ -5,7 +5,8 @@ import pytest
 COMMAND_LINES = [
     ("gem", "unknown workload or suite 'gem'; did you mean 'gemm'?"),
     ("qiuck", "did you mean 'quick'?"),
-    ("xyzzy", "choose from gemm, attention"),
+    ("xyzzy", "choose from gemm, quant_gemm"),
+    ("plugh", " more"),
     ("attention seq_len=4", "attention: unknown key 'seq_len'; did you mean 'seq'?"),
     ("quick sise=4", "quick: unknown key 'sise'; did you mean 'size'?"),
     ("gemm m=12x", "m=12x: '12x' is not a number"),

@@ -54,8 +54,10 @@ def test_includes_point_one_way(clustermark):
         "collectives/": ("collectives/",),
         "mpi.h": ("src/cluster/", "collectives/comm/mpi", "collectives/fabric/halo_types.c"),
         "hdf5.h": ("src/results/hdf5_file.c",),
+        "cudnn": ("kernels/attention/cudnn",),
+        "cuda.h": ("kernels/tile_hopper.cuh",),
         "nccl.h": ("collectives/comm/nccl",),
-        "cuda": ("src/device/cuda.c", "collectives/comm/nccl", "collectives/comm/mpi_cuda.c"),
+        "cuda_": ("src/device/cuda.c", "collectives/comm/nccl", "collectives/comm/mpi_cuda.c"),
     }
     found = list(includes(clustermark.source))
     assert len(found) > 100
