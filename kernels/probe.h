@@ -11,7 +11,7 @@
     {                                                                                              \
         "cache", CM_CHOICE, "hot", .help = "buffers do not rotate",                                \
                                    .choices = (const char *const[]){"cold", "hot", NULL},          \
-                                   .excluded = 1                                                   \
+                                   .excluded = 1, .namesake = true                                 \
     }
 
 static inline int64_t cm_host_nanoseconds(void)

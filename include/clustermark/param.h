@@ -27,6 +27,8 @@ struct cm_param {
     const char *const *choices; /* ended by NULL */
     unsigned excluded;          /* bit i set: choices[i] is not offered */
     int64_t min, max;           /* both 0: from 1 up */
+    /* Others mean something else by its name: a setting for a whole suite goes to them instead. */
+    bool namesake;
 };
 
 /* With the two that every workload has, `impl` and `seed`. */

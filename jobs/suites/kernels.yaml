@@ -1,10 +1,10 @@
-description: every single-device kernel in every implementation and type; some minutes
+description: every single-device kernel, in every implementation; some minutes
 
 cases:
   - workload: peak
     cuda: {impl: fma, dtype: [fp64, fp32]}
-  - {workload: peak, backend: cuda, impl: mma, dtype: [fp64, tf32, fp16, bf16, fp8_e4m3, int8]}
-  - {workload: peak, backend: cuda, impl: wgmma, dtype: [tf32, fp16, bf16, fp8_e4m3, int8]}
+  - {workload: peak, backend: cuda, impl: mma, dtype: [fp64, tf32, fp16, bf16, fp8_e4m3, fp8_e5m2, int8]}
+  - {workload: peak, backend: cuda, impl: wgmma, dtype: [tf32, fp16, bf16, fp8_e4m3, fp8_e5m2, int8]}
 
   - workload: stream
 

@@ -12,17 +12,17 @@ cases:
     cuda: {seconds: 1}
 
   - {workload: quant_gemm, bits: 4, m: [1, 16], seconds: 0.1}
-  - {workload: decode_attention, batch: [1, 16], seconds: 0.1}
+  - {workload: decode_attention, batch: [1, 16], heads: 4, kv_heads: 1, seconds: 0.1}
 
-  # On a CPU, a quarter of the default sizes.
-  - {workload: rmsnorm, seconds: 0.1, cpu: {rows: 2K}}
-  - {workload: softmax, seconds: 0.1, cpu: {rows: 2K}}
-  - {workload: swiglu, seconds: 0.1, cpu: {rows: 512}}
-  - {workload: rope, seconds: 0.1, cpu: {seq: 2K}}
-  - {workload: cross_entropy, seconds: 0.1, cpu: {rows: 256}}
-  - {workload: embedding, seconds: 0.1, cpu: {rows: 2K}}
-  - {workload: adamw, seconds: 0.1, cpu: {rows: 1K}}
-  - {workload: fusion, mode: fused, seconds: 0.1, cpu: {seq: 2K}}
+  # Smaller than by default, since checking every element takes far longer than timing.
+  - {workload: rmsnorm, seconds: 0.1, cpu: {rows: 2K}, cuda: {rows: 8K}}
+  - {workload: softmax, seconds: 0.1, cpu: {rows: 2K}, cuda: {rows: 8K}}
+  - {workload: swiglu, seconds: 0.1, cpu: {rows: 512}, cuda: {rows: 2K}}
+  - {workload: rope, seconds: 0.1, seq: 2K}
+  - {workload: cross_entropy, seconds: 0.1, cpu: {rows: 256}, cuda: {rows: 512}}
+  - {workload: embedding, seconds: 0.1, cpu: {rows: 2K}, cuda: {rows: 8K}}
+  - {workload: adamw, seconds: 0.1, cpu: {rows: 1K}, cuda: {rows: 4K}}
+  - {workload: fusion, mode: fused, seconds: 0.1, seq: 2K}
 
   - {workload: peak, seconds: 0.1, cpu: {dtype: fp32}, cuda: {impl: fma, dtype: fp32}}
   - {workload: memory_latency, size: [16K, 256M], seconds: 0.1}

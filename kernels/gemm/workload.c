@@ -11,7 +11,7 @@ static const struct cm_param params[] = {
     {"k", CM_NUMBER, "2048", "8192", "columns of A and B: the length of each sum"},
     {"trans", CM_CHOICE, "tn", .help = "as in cuBLAS: n first stores B k x n; t second, A k x m",
      .choices = cm_gemm_trans_names},
-    {"batch", CM_NUMBER, "1", .help = "products, each with its own A, B and C"},
+    {"batch", CM_NUMBER, "1", .help = "products, each with its own A, B and C", .namesake = true},
     {"groups", CM_NUMBER, "1", .help = "uneven shares of the m rows, each with its own B", .min = 1,
      .max = 4096},
     {"fast_accum", CM_BOOLEAN, "false", .help = "fp8 sums stay in the short accumulators"},

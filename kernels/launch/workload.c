@@ -31,7 +31,7 @@ static const char *const way_names[] = {"stream", "graph", NULL};
 static const struct cm_param params[] = {
     {"mode", CM_CHOICE, "latency,queue",
      .help = "latency: one kernel, from launch to end; queue: each of many, back to back",
-     .choices = mode_names},
+     .choices = mode_names, .namesake = true},
     {"by", CM_CHOICE, "stream", "stream,graph", "a launch for each kernel, or one of a graph",
      .choices = way_names},
     {"depth", CM_NUMBER, "1000", .help = "kernels in the queue", .min = 2, .max = 100000},

@@ -39,7 +39,7 @@ static const struct form with_copy = FORM(MASTER, MEAN, VARIANCE, Y);
 static const struct cm_param params[] = {
     CM_LAYER_DTYPE_PARAM,
     {"rows", CM_NUMBER, "4K", "14K", "rows of the weight matrix"},
-    {"width", CM_NUMBER, "4K", NULL, "weights in a row"},
+    {"width", CM_NUMBER, "4K", NULL, "weights in a row", .namesake = true},
     {0},
 };
 

@@ -67,7 +67,7 @@ static const struct cm_param params[] = {
     CM_LAYER_PASS_PARAM,
     CM_LAYER_DTYPE_PARAM,
     {"rows", CM_NUMBER, "8K", "32K", "tokens"},
-    {"width", CM_NUMBER, "4K", NULL, "the model's hidden size"},
+    {"width", CM_NUMBER, "4K", NULL, "the model's hidden size", .namesake = true},
     {0},
 };
 

@@ -118,7 +118,7 @@ static const char *const mode_names[] = {"separate", "graph", "fused", NULL};
 
 static const struct cm_param fusion_params[] = {
     {"mode", CM_CHOICE, "separate,fused", "separate,graph,fused",
-     "two launches, the same in a CUDA graph, or one kernel", mode_names},
+     "two launches, the same in a CUDA graph, or one kernel", mode_names, .namesake = true},
     HEAD_PARAMS,
     {0},
 };

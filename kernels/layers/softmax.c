@@ -54,7 +54,7 @@ static const struct cm_param params[] = {
     CM_LAYER_PASS_PARAM,
     CM_LAYER_DTYPE_PARAM,
     {"rows", CM_NUMBER, "8K", "32K", "rows"},
-    {"width", CM_NUMBER, "4K", NULL, "elements in a row"},
+    {"width", CM_NUMBER, "4K", NULL, "elements in a row", .namesake = true},
     {0},
 };
 

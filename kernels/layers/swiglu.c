@@ -39,7 +39,7 @@ static const struct cm_param params[] = {
     CM_LAYER_PASS_PARAM,
     CM_LAYER_DTYPE_PARAM,
     {"rows", CM_NUMBER, "2K", "8K", "tokens"},
-    {"width", CM_NUMBER, "14K", NULL, "the model's intermediate size"},
+    {"width", CM_NUMBER, "14K", NULL, "the model's intermediate size", .namesake = true},
     {0},
 };
 

@@ -14,7 +14,8 @@ struct suite {
     struct cm_plan *plan;
     struct cm_yaml yaml;
     struct cm_sampling sampling;
-    json_t *keys; /* of the workloads that have cases, as an object's */
+    json_t *keys;    /* of the workloads that have cases, as an object's */
+    json_t *claimed; /* the same, of any that the suite names, less the namesakes */
 };
 
 static struct cm_word key_of(const char *setting)
@@ -24,14 +25,22 @@ static struct cm_word key_of(const char *setting)
     return key;
 }
 
+static bool passes_by(const struct suite *suite, const struct cm_workload *workload,
+                      const char *key)
+{
+    int index = cm_param_index(workload, key);
+    const struct cm_param *param = index < 0 ? NULL : cm_param_at(workload, index);
+    return !param || (param->namesake && json_object_get(suite->claimed, param->name));
+}
+
 /* In a suite a setting applies to the workloads that have its key. */
-static bool apply_command_line(const struct cm_request *request, struct cm_sweep *sweep,
-                               struct cm_error *error)
+static bool apply_command_line(const struct cm_request *request, const struct suite *suite,
+                               struct cm_sweep *sweep, struct cm_error *error)
 {
     cm_sampling_override(&sweep->sampling, &request->sampling);
     for (int i = 0; i < request->setting_count; i++) {
         struct cm_word key = key_of(request->settings[i]);
-        if (request->suite_text && cm_param_index(sweep->workload, key.text) < 0)
+        if (suite && passes_by(suite, sweep->workload, key.text))
             continue;
         if (!cm_sweep_set(sweep, key.text, strchr(request->settings[i], '=') + 1, error))
             return false;
@@ -184,7 +193,7 @@ static bool read_entry(struct suite *suite, const yaml_node_t *entry)
     bool ok =
         only >= 0 && read_settings(yaml, entry, true, &sweep) && read_blocks(yaml, entry, &sweep);
     if (ok && only == (int)request->backend) {
-        ok = apply_command_line(request, &sweep, yaml->error) &&
+        ok = apply_command_line(request, suite, &sweep, yaml->error) &&
              (cm_sweep_expand(&sweep, suite->plan, yaml->error) || cm_yaml_locate(yaml, entry));
         for (int i = 0; cm_param_at(sweep.workload, i); i++)
             json_object_set_new(suite->keys, cm_param_at(sweep.workload, i)->name, json_null());
@@ -210,6 +219,19 @@ static bool check_settings_were_used(const struct suite *suite)
     return ok || cm_error_prefix(suite->yaml.error, "%s", suite->request->name);
 }
 
+/* A faulty entry is left for read_entry to report. */
+static void claim_keys(struct suite *suite, const yaml_node_t *entry)
+{
+    const yaml_node_t *name =
+        entry->type == YAML_MAPPING_NODE ? cm_yaml_find(&suite->yaml, entry, "workload") : NULL;
+    const struct cm_workload *workload =
+        name && cm_yaml_text(name) ? cm_find_workload(suite->request->registry, cm_yaml_text(name))
+                                   : NULL;
+    for (int i = 0; workload && cm_param_at(workload, i); i++)
+        if (!cm_param_at(workload, i)->namesake)
+            json_object_set_new(suite->claimed, cm_param_at(workload, i)->name, json_null());
+}
+
 static bool read_suite(struct suite *suite)
 {
     static const char *const keys[] = {"description", "samples", "warmup", "seconds",
@@ -222,6 +244,8 @@ static bool read_suite(struct suite *suite)
         return cm_error_set(yaml->error, "%s:1: there is no list of 'cases'", yaml->path);
     if (!cm_yaml_expect(yaml, cases, YAML_SEQUENCE_NODE, "cases"))
         return false;
+    for (int i = 0; i < cm_yaml_length(cases); i++)
+        claim_keys(suite, cm_yaml_value(yaml, cases, i));
     for (int i = 0; i < cm_yaml_length(cases); i++)
         if (!read_entry(suite, cm_yaml_value(yaml, cases, i)))
             return false;
@@ -240,8 +264,8 @@ bool cm_request_plan(const struct cm_request *request, struct cm_plan *plan, str
     if (!request->suite_text) {
         struct cm_sweep sweep = {cm_find_workload(request->registry, request->name),
                                  request->backend, CM_NO_SAMPLING};
-        bool ok =
-            apply_command_line(request, &sweep, error) && cm_sweep_expand(&sweep, plan, error);
+        bool ok = apply_command_line(request, NULL, &sweep, error) &&
+                  cm_sweep_expand(&sweep, plan, error);
         cm_sweep_free(&sweep);
         return ok;
     }
@@ -249,8 +273,10 @@ bool cm_request_plan(const struct cm_request *request, struct cm_plan *plan, str
     if (!cm_yaml_open(&suite.yaml, request->suite_path, request->suite_text, error))
         return false;
     suite.keys = json_object();
+    suite.claimed = json_object();
     bool ok = read_suite(&suite);
     json_decref(suite.keys);
+    json_decref(suite.claimed);
     cm_yaml_close(&suite.yaml);
     return ok;
 }

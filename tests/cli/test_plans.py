@@ -108,6 +108,25 @@ def test_installed_suites_plan_with_nothing_skipped(clustermark, plan):
     assert {row["workload"] for row in plan("quick")} == workloads - {"power_step"}
 
 
+@pytest.mark.parametrize(
+    ("key", "value", "taker", "namesake"),
+    [
+        ("batch", 3, "attention", "gemm"),
+        ("mode", "reduce_scatter", "pipelined_gemm", "fusion"),
+        ("width", 3, "halo", "rmsnorm"),
+        ("cache", "cold", "stream", "launch"),
+    ],
+)
+def test_a_setting_for_a_suite_passes_a_namesake_by(plan, key, value, taker, namesake):
+    rows = plan("quick", f"{key}={value}", "heads=1", "--ranks", 4)
+    assert {row["params"][key] for row in rows if row["workload"] == taker} == {value}
+    assert not any(row["params"][key] == value for row in rows if row["workload"] == namesake)
+
+
+def test_a_namesake_takes_a_setting_that_no_other_has(plan):
+    assert {row["params"]["batch"] for row in plan("gemm-search", "batch=3")} == {3}
+
+
 def test_list_and_help(clustermark):
     assert "pipelined_gemm" in clustermark("list").out
     described = clustermark("list", "gemm").out
