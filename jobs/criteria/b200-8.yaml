@@ -3,7 +3,7 @@
 # hardware with clustermark. Copy this file and put your contract's figures in.
 floors:
   - workload: gemm
-    params: {m: 8192, n: 8192, k: 8192, dtype: bf16, impl: cublaslt}
+    params: {m: 8192, n: 8192, k: 8192, dtype: bf16}
     device: "NVIDIA B200"
     min: 1220 TFLOP/s
     source: 70% of the 1745 TFLOP/s of its best shape, in stas00/ml-engineering

@@ -3,7 +3,7 @@
 # hardware with clustermark. Copy this file and put your contract's figures in.
 floors:
   - workload: gemm
-    params: {m: 8192, n: 8192, k: 8192, dtype: bf16, impl: cublaslt}
+    params: {m: 8192, n: 8192, k: 8192, dtype: bf16}
     device: "*H100 80GB HBM3"
     typical: 730 TFLOP/s
     min: 620 TFLOP/s

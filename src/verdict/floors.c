@@ -251,16 +251,27 @@ static const char *odd_param(json_t *wanted, const json_t *params)
 /* Such a case asks another question than the plain one, so a floor must name it to hold for it. */
 static bool is_unnamed_variant(const struct cm_floor *wanted, const struct cm_past_case *c)
 {
+    static const char *const products[] = {"gemm", "power_step", "soak", "pipelined_gemm", NULL};
     static const struct {
-        const char *workload, *name, *plain;
+        bool of_product; /* or else of attention */
+        const char *name, *plain[2];
     } variants[] = {
-        {"gemm", "trans", "tn"}, {"gemm", "batch", "1"},           {"gemm", "groups", "1"},
-        {"gemm", "gap", "0"},    {"attention", "pass", "forward"},
+        {true, "impl", {"cublaslt", "blas"}},
+        {true, "trans", {"tn"}},
+        {true, "batch", {"1"}},
+        {true, "groups", {"1"}},
+        {true, "gap", {"0"}},
+        {true, "fast_accum", {"false"}},
+        {false, "impl", {"mma", "simd"}},
+        {false, "pass", {"forward"}},
     };
-    for (int i = 0; i < CM_LENGTH(variants); i++) {
+    bool is_product = cm_find_name(c->workload, products) >= 0;
+    for (int i = 0; i < CM_LENGTH(variants) && (is_product || strstr(c->workload, "attention"));
+         i++) {
+        const char *const *plain = variants[i].plain;
         const json_t *value = json_object_get(c->params, variants[i].name);
-        if (strcmp(c->workload, variants[i].workload) == 0 && value &&
-            !value_matches(variants[i].plain, value) &&
+        if (variants[i].of_product == is_product && value && !value_matches(plain[0], value) &&
+            !(plain[1] && value_matches(plain[1], value)) &&
             !json_object_get(wanted->params, variants[i].name))
             return true;
     }

@@ -3,6 +3,7 @@
 
 #include "src/verdict/evidence.h"
 
+#include "src/device/peaks.h"
 #include "src/measure/statistics.h"
 #include "src/support/text.h"
 
@@ -154,8 +155,11 @@ static struct cm_observation *observe_device(struct reader *reader, int index, d
     struct cm_observation *seen =
         cm_observe(reader->evidence, reader->c, CM_DEVICE_SHAPE, seat, seat);
     set_status(reader, seen, row);
-    /* Under a FLOP for every four bytes, memory is the limit on any device. */
-    bool computes = row->flops > 0 && !(row->flops < row->bytes / 4);
+    static const char *const in_bytes[] = {
+        "quant_gemm",    "decode_attention", "rmsnorm", "softmax", "swiglu", "rope",
+        "cross_entropy", "embedding",        "adamw",   "fusion",  NULL};
+    bool computes = row->flops > 0 && !cm_is_memory_bound(row->flops, row->bytes) &&
+                    cm_find_name(reader->c->workload, in_bytes) < 0;
     set_figure(seen, computes ? row->flops : row->bytes, computes ? "FLOP/s" : "B/s", time_s);
     if (part->quick_s > 0)
         seen->best_rate *= part->typical_s / part->quick_s;

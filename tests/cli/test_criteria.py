@@ -52,10 +52,12 @@ def test_the_shipped_criteria(clustermark, name, device, tflops, triad, ring):
         assert judge(clustermark, path)["named"] == [("cluster", 1)] * ranges
 
 
-@pytest.mark.parametrize("variant", [{"trans": "nn"}, {"batch": 4}, {"groups": 8}, {"gap": 0.01}])
+@pytest.mark.parametrize(
+    "variant", [{"trans": "nn"}, {"batch": 4}, {"groups": 8}, {"gap": 0.01}, {"fast_accum": True}]
+)
 def test_a_floor_holds_for_a_variant_only_if_it_names_it(clustermark, variant):
     slow = gemms(2, tflops=100)
-    plain = {**slow.params, "trans": "tn", "batch": 1, "groups": 1, "gap": 0}
+    plain = {**slow.params, "trans": "tn", "batch": 1, "groups": 1, "gap": 0, "fast_accum": False}
     path = stored(clustermark, [slow.but(params=plain)], 1, 2)
     assert judge(clustermark, path)["verdict"] == "FAIL"
     cases = [slow.but(params={**plain, **variant}), slow.but(impl="mma")]
@@ -63,6 +65,13 @@ def test_a_floor_holds_for_a_variant_only_if_it_names_it(clustermark, variant):
     assert judge(clustermark, path)["verdict"] == "PASS"
     floor = {"workload": "gemm", "params": variant, "min": "200 TFLOP/s"}
     assert judge(clustermark, path, criteria={"floors": [floor]})["verdict"] == "FAIL"
+
+
+def test_a_memory_bound_workload_has_a_floor_in_bytes(clustermark):
+    path = stored(clustermark, [gemms(2).but(workload="rmsnorm", impl="cuda")], 1, 2)
+    floors = [{"workload": "rmsnorm", "min": f"{least} GB/s"} for least in (200, 300)]
+    verdicts = [judge(clustermark, path, criteria={"floors": [it]})["verdict"] for it in floors]
+    assert verdicts == ["PASS", "FAIL"]
 
 
 def test_the_plan_warns_of_floors_that_it_cannot_match(clustermark):

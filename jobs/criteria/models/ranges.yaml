@@ -10,7 +10,7 @@
 # A `device` pattern must match the whole name, so a MIG slice or an emulated GPU has no range.
 floors:
   - workload: gemm
-    params: &gemm {m: 8192, n: 8192, k: 8192, dtype: [bf16, fp16], impl: cublaslt, timing: stream}
+    params: &gemm {m: 8192, n: 8192, k: 8192, dtype: [bf16, fp16], timing: stream}
     device: "*A100-SXM*GB"
     typical: 253.7 TFLOP/s
     min: 190 TFLOP/s
