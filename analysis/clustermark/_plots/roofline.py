@@ -23,6 +23,18 @@ from .style import COLOURS, MARKERS, legend_below, literal, new_figure, styled
 MOST_POINTS = 200  # of a workload and type
 MARGIN = 4  # beyond the outermost points, as a factor
 ROOF = "#444444"
+SHAPES = (
+    *MARKERS,
+    "<",
+    ">",
+    "p",
+    "*",
+    "h",
+    "d",
+    r"$\mathbf{Y}$",
+    r"$\mathbf{Z}$",
+)  # one a workload
+LABEL_POINTS = 9
 
 
 @dataclass(frozen=True)
@@ -62,11 +74,23 @@ def draw_roofs(axes: Axes, roofs: Roofs, left: float, right: float) -> None:
     for dtype, rate in roofs.flops_per_s.items():
         if rate > 0:
             levels.setdefault(rate, []).append(dtype)
-    for rate, dtypes in levels.items():
+    label_at = -math.inf  # in points; each label keeps clear of the one below
+    for rate in levels:
         ridge = rate / roofs.bytes_per_s if roofs.bytes_per_s > 0 else left
         axes.plot([ridge, right], [rate, rate], c=ROOF, ls=dash, lw=1)
+    axes.autoscale_view()
+    for rate, dtypes in sorted(levels.items()):
         text = f"{named}{literal(', '.join(dtypes))}: {words.si(rate, 'FLOP/s')}"
-        axes.annotate(text, (right, rate), (4, 0), textcoords="offset points", va="center", size=8)
+        roof_at = axes.transData.transform((right, rate))[1] * 72 / axes.figure.dpi
+        label_at = max(roof_at, label_at + LABEL_POINTS)
+        axes.annotate(
+            text,
+            (right, rate),
+            (4, label_at - roof_at),
+            textcoords="offset points",
+            va="center",
+            size=8,
+        )
     if roofs.bytes_per_s > 0:
         ends = np.array([left, max(levels, default=right * roofs.bytes_per_s) / roofs.bytes_per_s])
         axes.plot(ends, ends * roofs.bytes_per_s, c=ROOF, ls=dash, lw=1)
@@ -83,7 +107,7 @@ def plot(cases: Sequence[Case], roofs: Roofs) -> Figure:
     series: dict[tuple[str, str], list[Case]] = {}
     for case in cases:
         series.setdefault((case.workload, dtype_of(case)), []).append(case)
-    markers = dict(zip(dict.fromkeys(name for name, _ in series), itertools.cycle(MARKERS)))
+    markers = dict(zip(dict.fromkeys(name for name, _ in series), itertools.cycle(SHAPES)))
     dtypes = dict.fromkeys(dtype for _, dtype in series)
     colours = dict(zip(dtypes if len(dtypes) > 1 else markers, itertools.cycle(COLOURS)))
     lines = []

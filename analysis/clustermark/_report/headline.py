@@ -38,6 +38,8 @@ def merit(case: Case) -> tuple[float, bool, float]:
     """A small size may stay in a cache, so for bandwidth the largest counts. At one size, a figure
     that was checked comes before an imported one that was not."""
     checked = case.verified != "none"
+    if case.workload == "memory_latency":  # Memory's is the figure that people quote.
+        return size_of(case), checked, -case.time_s
     if is_latency(case):
         return -size_of(case), checked, -case.time_s
     any_size = computes(case) or case.workload in BATCHES
