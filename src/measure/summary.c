@@ -7,6 +7,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#define MOST_OF_MEASURED_LIMIT 1.05
+
 /* What each rank tells the leader. */
 struct digest {
     double median_s, mean_s, interval, compute_s;
@@ -106,6 +108,15 @@ static void add_rates(const struct cm_runner *runner, struct cm_measurement *m)
         row->busbw_bytes_per_s = row->bytes_per_s * c->work.bus_factor;
     else if (runner->one_model)
         row->peak_fraction = cm_peaks_limit_s(&runner->peaks, &c->work) * per_s;
+    /* A kernel that only reads can pass `stream`, but none can pass the arithmetic units. */
+    double share = c->work.flops > 0 && (int)c->work.dtype < CM_DTYPE_COUNT
+                       ? row->flops_per_s / runner->peaks.flops_per_s[c->work.dtype]
+                       : 0;
+    if (runner->peaks.measured && runner->one_model && share > MOST_OF_MEASURED_LIMIT)
+        cm_say("warning: %s reached %.0f%% of the %s limit (%s), so that limit is too low and "
+               "flatters "
+               "every case; measure it again on an idle machine",
+               c->workload->name, 100 * share, cm_dtype_names[c->work.dtype], runner->peaks.source);
     cm_metered_describe(runner->metering, &m->metered, row);
 }
 

@@ -2,11 +2,13 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import time
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 from cases import FAULTY, seed_of
@@ -141,6 +143,16 @@ def test_the_suite_of_peaks_names_gpu_kernels_even_in_a_build_without_them(clust
         ("stream", "simd"),
     }
     assert all(row["metrics"]["sets_limit"] for row in rows if row["workload"] == "stream")
+
+
+@pytest.mark.parametrize("rate", [1, 1e15])
+def test_passing_a_measured_limit_gets_a_warning(clustermark, probes, rate):
+    with h5py.File(shutil.copy(probes.path, clustermark.folder / "limits.h5"), "r+") as limits:
+        rows = limits["summary"][:]
+        rows["flops_per_s"] = rate
+        limits["summary"][:] = rows
+    outcome = clustermark.run(*TINY_GEMM, "--samples=1", "--peaks=limits.h5", env=ONE_THREAD)
+    assert outcome.status == 0 and ("limit is too low" in outcome.err) == (rate == 1)
 
 
 def test_rows_without_bytes_or_flops_can_be_shown_and_judged(clustermark, probes):
