@@ -23,6 +23,11 @@ struct cm_seat {
     double power_limit_w;
     /* Over all its cases. */
     double observed_s, thermal_s, slowdown_s, temperature_c;
+    struct cm_readings {
+        int meter; /* its number plus one, or 0 */
+        int count, thermal, slowdown;
+        double temperature_c;
+    } readings; /* of its telemetry, for as long as no account has seen it */
 };
 
 struct cm_past_launch {
@@ -131,6 +136,8 @@ void cm_read_past_health(struct cm_evidence *, struct cm_file *, const char *gro
                          struct cm_past_launch *);
 /* For GPUs that no account saw: the file has none, or the cases fell between readings. */
 void cm_read_past_telemetry(struct cm_file *, int number, struct cm_past_launch *);
+/* Once all of a launch has been read. */
+void cm_fall_back_on_telemetry(struct cm_past_launch *);
 void cm_read_past_case(struct cm_evidence *, struct cm_file *, int index, struct cm_past_launch *,
                        const struct cm_summary_row *, size_t row_count);
 /* A group's table, which has no rows if the file lacks it. */

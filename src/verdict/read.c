@@ -85,7 +85,8 @@ static bool read_part(void *context, struct cm_file *file, const struct cm_conte
         cm_read_past_launch(reader->evidence, file, i, reader->run, reader->name);
     if (!read_cases(reader, file, contents->cases.first, contents->cases.end))
         return false;
-    for (int i = contents->launches.first; i < contents->launches.end; i++)
+    /* A case's part has no launch, but has its launch's telemetry. */
+    for (int i = 0; launch_at(reader, i); i++)
         cm_read_past_telemetry(file, i, launch_at(reader, i));
     return true;
 }
@@ -98,6 +99,7 @@ static void close_run(const struct reader *reader, const char *folder, bool fini
         struct cm_past_launch *launch = launch_at(reader, i);
         if (launch->imported)
             continue;
+        cm_fall_back_on_telemetry(launch);
         launch->done_cases = done += launch->done_cases;
         launch->last = i == count - 1;
         launch->finished = finished || reader->complete;

@@ -93,45 +93,60 @@ static struct cm_seat *seat_of_meter(const struct cm_past_launch *launch,
     return own ? cm_seat_of(launch, rank) : NULL;
 }
 
-static void read_power_limits(struct cm_file *file, const char *group,
-                              struct cm_past_launch *launch)
+static void read_meters(struct cm_file *file, const char *group, struct cm_past_launch *launch)
 {
     struct cm_rows meters = cm_table_in(file, group, "meters", &cm_meter_table);
     for (size_t i = 0; i < meters.count; i++) {
         const struct cm_meter_row *meter = cm_rows_at(&meters, i);
         struct cm_seat *seat = seat_of_meter(launch, meter);
-        if (seat)
+        if (seat) {
             seat->power_limit_w = meter->power_limit_w;
+            seat->readings = (struct cm_readings){.meter = (int)i + 1, .temperature_c = NAN};
+        }
     }
     cm_rows_free(&meters);
 }
 
 void cm_read_past_telemetry(struct cm_file *file, int number, struct cm_past_launch *launch)
 {
-    bool *unseen = cm_allocate(launch->seat_count, sizeof *unseen), wanted = false;
-    for (int i = 0; i < launch->seat_count; i++)
-        wanted |= unseen[i] = !(launch->seats[i].observed_s > 0);
+    int meters = 0;
+    for (const struct cm_seat *s = launch->seats; s < launch->seats + launch->seat_count; s++)
+        if (!(s->observed_s > 0) && s->readings.meter > meters)
+            meters = s->readings.meter;
+    if (!launch->on_gpus || meters == 0)
+        return;
+    struct cm_readings **of_meter = cm_allocate(meters + 1, sizeof(struct cm_readings *));
+    for (struct cm_seat *s = launch->seats; s < launch->seats + launch->seat_count; s++)
+        if (!(s->observed_s > 0))
+            of_meter[s->readings.meter] = &s->readings;
     char group[32];
     snprintf(group, sizeof group, CM_LAUNCH_GROUP, number);
-    struct cm_rows meters = cm_table_in(file, group, "meters", &cm_meter_table);
-    struct cm_rows readings = {&cm_telemetry_table};
-    if (launch->on_gpus && wanted)
-        readings = cm_table_in(file, group, "telemetry", &cm_telemetry_table);
-    for (size_t i = 0; i < readings.count; i++) {
-        const struct cm_telemetry_row *row = cm_rows_at(&readings, i);
-        if (row->meter < 0 || (size_t)row->meter >= meters.count || row->throttle_reasons < 0)
+    struct cm_rows rows = cm_table_in(file, group, "telemetry", &cm_telemetry_table);
+    for (size_t i = 0; i < rows.count; i++) {
+        const struct cm_telemetry_row *row = cm_rows_at(&rows, i);
+        struct cm_readings *tally =
+            row->meter >= 0 && row->meter < meters ? of_meter[row->meter + 1] : NULL;
+        if (!tally || row->throttle_reasons < 0)
             continue;
-        struct cm_seat *seat = seat_of_meter(launch, cm_rows_at(&meters, row->meter));
-        if (!seat || !unseen[seat - launch->seats])
-            continue;
-        seat->observed_s += READING_S;
-        seat->thermal_s += row->throttle_reasons & (SW_THERMAL | HW_THERMAL) ? READING_S : 0;
-        seat->slowdown_s += row->throttle_reasons & (SLOWDOWN | POWER_BRAKE) ? READING_S : 0;
-        seat->temperature_c = fmax(seat->temperature_c, row->temperature_c);
+        tally->count++;
+        tally->thermal += (row->throttle_reasons & (SW_THERMAL | HW_THERMAL)) != 0;
+        tally->slowdown += (row->throttle_reasons & (SLOWDOWN | POWER_BRAKE)) != 0;
+        tally->temperature_c = fmax(tally->temperature_c, row->temperature_c);
     }
-    cm_rows_free(&readings);
-    cm_rows_free(&meters);
-    free(unseen);
+    cm_rows_free(&rows);
+    free(of_meter);
+}
+
+void cm_fall_back_on_telemetry(struct cm_past_launch *launch)
+{
+    for (struct cm_seat *s = launch->seats; s < launch->seats + launch->seat_count; s++) {
+        if (s->observed_s > 0 || s->readings.count == 0)
+            continue;
+        s->observed_s = READING_S * s->readings.count;
+        s->thermal_s = READING_S * s->readings.thermal;
+        s->slowdown_s = READING_S * s->readings.slowdown;
+        s->temperature_c = fmax(s->temperature_c, s->readings.temperature_c);
+    }
 }
 
 struct cm_past_launch *cm_read_past_launch(struct cm_evidence *evidence, struct cm_file *file,
@@ -160,7 +175,7 @@ struct cm_past_launch *cm_read_past_launch(struct cm_evidence *evidence, struct 
     launch->absent = cm_table_in(file, group, "absent", &cm_absent_table);
     for (size_t i = 0; i < launch->absent.count; i++)
         cm_evidence_host(evidence, ((struct cm_absent_row *)launch->absent.data)[i].host);
-    read_power_limits(file, group, launch);
+    read_meters(file, group, launch);
     cm_read_past_health(evidence, file, group, launch);
     return launch;
 }

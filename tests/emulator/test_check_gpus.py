@@ -74,3 +74,8 @@ def test_a_hang_ends_with_what_is_known_and_a_resume_goes_on_without_the_gpu(che
     resumed = check("--resume", fault="dead:1")
     assert (resumed.status, resumed.rows["exclude"]) == (1, HOST), resumed.err
     assert [case["launch"] for case in Stored(done.path).cases[:6]] == [0] * 4 + [1] * 2
+
+
+def test_throttling_is_seen_though_the_cases_fall_between_readings(check):
+    (finding,) = check(fault="throttle:1").rows["findings"]
+    assert finding["ranks"] == [1] and "thermal throttling" in finding["evidence"]
