@@ -1,6 +1,7 @@
 /*
  * The CPU kernels. Each thread takes a range of rows. A row whose results wait for a sum over it is
- * swept twice, in the cache, while the sweeps ask for the next, so that memory is never idle.
+ * swept twice, the second time in the cache. That sweep sums the next row, or at least asks for it,
+ * so that memory is never idle.
  */
 #include "kernels/layers/cpu.h"
 #include "kernels/layers/sweep.h"
@@ -53,47 +54,36 @@ static void rmsnorm(struct share s)
     }
 }
 
-/*
- * Leaves the thread's part of dweight in its scratch row. Two rows at once halve the trips to that
- * and to the weight; an odd last row is its own partner, and counts once.
- */
+/* Leaves the thread's part of dweight in its scratch row. */
 static void rmsnorm_backward(struct share s)
 {
     memset(s.scratch, 0, s.width * sizeof *s.scratch);
-    for (int64_t row = s.first; row < s.end; row += 2) {
-        const float *x[] = {row_of(&s, s.t.x, row), row_within(&s, s.t.x, row + 1)};
-        const float *dy[] = {row_of(&s, s.t.dy, row), row_within(&s, s.t.dy, row + 1)};
-        float *dx[] = {row_of(&s, s.t.dx, row), row_within(&s, s.t.dx, row + 1)};
-        int64_t next = row + 3 < s.end ? row + 2 : row;
-        struct positive_sum squares[2] = {0};
-        floats along[2] = {0};
-        SWEEP(at, s.width, false, {
-            ask_for_two(at, row_of(&s, s.t.x, next));
-            CM_UNROLL
-            for (int i = 0; i < 2; i++) {
-                add_to(at, &squares[i], get(at, x[i]) * get(at, x[i]));
-                along[i] += get(at, x[i]) * get(at, dy[i]) * get(at, s.t.weight);
-            }
-        });
-        float scale[2], shared[2], counted[] = {1, row + 1 < s.end};
-        CM_UNROLL
-        for (int i = 0; i < 2; i++) {
-            scale[i] = inverse_rms(&s, squares[i]);
-            shared[i] = sum_of_lanes(along[i]) * scale[i] * scale[i] * scale[i] / (float)s.width;
-        }
+    struct positive_sum squares = {0};
+    floats along = {0};
+    const float *x = row_of(&s, s.t.x, s.first), *dy = row_of(&s, s.t.dy, s.first);
+    SWEEP(at, s.width, false, {
+        add_to(at, &squares, get(at, x) * get(at, x));
+        along += get(at, x) * get(at, dy) * get(at, s.t.weight);
+    });
+    for (int64_t row = s.first; row < s.end; row++) {
+        const float *next = row_within(&s, s.t.x, row + 1),
+                    *next_dy = row_within(&s, s.t.dy, row + 1);
+        float *dx = row_of(&s, s.t.dx, row), scale = inverse_rms(&s, squares);
+        float shared = sum_of_lanes(along) * scale * scale * scale / (float)s.width;
+        squares = (struct positive_sum){0};
+        along = broadcast(0);
         SWEEP(at, s.width, s.streaming, {
-            ask_for_two(at, row_of(&s, s.t.dy, next));
-            floats weight = get(at, s.t.weight), dweight = get(at, s.scratch), result[2];
-            CM_UNROLL
-            for (int i = 0; i < 2; i++) {
-                floats value = get(at, x[i]), scaled = get(at, dy[i]) * scale[i];
-                dweight += scaled * value * counted[i];
-                result[i] = scaled * weight - value * shared[i];
-            }
-            keep(at, s.scratch, dweight);
-            put(at, dx[0], result[0]);
-            put(at, dx[1], result[1]);
+            ask_ahead(at, next);
+            ask_ahead(at, next_dy);
+            floats weight = get(at, s.t.weight), coming = get(at, next);
+            add_to(at, &squares, coming * coming);
+            along += coming * get(at, next_dy) * weight;
+            floats value = get(at, x), scaled = get(at, dy) * scale;
+            keep(at, s.scratch, get(at, s.scratch) + scaled * value);
+            put(at, dx, scaled * weight - value * shared);
         });
+        x = next;
+        dy = next_dy;
     }
 }
 
@@ -110,70 +100,86 @@ CM_SIMD_INLINE floats exponential(struct place at, const float *x, float shift)
     return exp2_bounded(get_or(at, x, -INFINITY) * CM_LOG2_E - shift);
 }
 
-/* Unless `kept` is NULL, it keeps them, and asks for half of the `next` row. */
+/* Not if the first value was far below the largest, or was masked. */
+CM_SIMD_INLINE bool is_sound(struct exponentials tried)
+{
+    return tried.sum < 0x1p40f && isfinite(tried.shift);
+}
+
+/* Unless `kept` is NULL, it keeps them. */
 CM_SIMD_INLINE struct exponentials exponentiate(const struct share *s, const float *x, float shift,
-                                                float *kept, const float *next)
+                                                float *kept)
 {
     struct positive_sum sum = {0};
     SWEEP(at, s->width, false, {
+        look_ahead(at, x);
         floats value = exponential(at, x, shift);
         add_to(at, &sum, value);
-        if (kept) {
-            ask_for_half(at, next);
+        if (kept)
             keep(at, kept, value);
-        } else {
-            look_ahead(at, x);
-        }
     });
     return (struct exponentials){shift, total(sum)};
 }
 
-CM_SIMD_INLINE struct exponentials sum_exponentials(const struct share *s, int64_t row, float *kept)
+CM_SIMD_INLINE struct exponentials sum_exponentials(const struct share *s, const float *x,
+                                                    float *kept)
 {
-    const float *x = row_of(s, s->t.x, row), *next = row_within(s, s->t.x, row + 1);
-    struct exponentials tried = exponentiate(s, x, x[0] * CM_LOG2_E, kept, next);
-    if (tried.sum < 0x1p40f && isfinite(tried.shift))
+    struct exponentials tried = exponentiate(s, x, x[0] * CM_LOG2_E, kept);
+    if (is_sound(tried))
         return tried;
-    /* The first value was far below the largest, or was masked. */
     floats tops = broadcast(-INFINITY);
     SWEEP(at, s->width, false, tops = maximum(tops, get_or(at, x, -INFINITY)););
     float top = tops[0];
     for (int i = 1; i < LANES; i++)
         top = fmaxf(top, tops[i]);
-    return exponentiate(s, x, top * CM_LOG2_E, kept, next);
+    return exponentiate(s, x, top * CM_LOG2_E, kept);
 }
 
 static void softmax(struct share s)
 {
+    struct exponentials e = {NAN, NAN};
     for (int64_t row = s.first; row < s.end; row++) {
+        if (!is_sound(e))
+            e = sum_exponentials(&s, row_of(&s, s.t.x, row), s.scratch);
         const float *next = row_within(&s, s.t.x, row + 1);
-        float *y = row_of(&s, s.t.y, row), scale = 1 / sum_exponentials(&s, row, s.scratch).sum;
+        float *y = row_of(&s, s.t.y, row), scale = 1 / e.sum, shift = next[0] * CM_LOG2_E;
+        struct positive_sum sum = {0};
         SWEEP(at, s.width, s.streaming, {
-            ask_for_half(at, next + s.width / 2);
+            ask_ahead(at, next);
+            floats value = exponential(at, next, shift);
+            add_to(at, &sum, value);
             put(at, y, get(at, s.scratch) * scale);
+            keep(at, s.scratch, value);
         });
+        e = (struct exponentials){shift, total(sum)};
     }
 }
 
 static void softmax_backward(struct share s)
 {
+    const float *y = row_of(&s, s.t.y, s.first), *dy = row_of(&s, s.t.dy, s.first);
+    floats along = {0};
+    SWEEP(at, s.width, false, along += get(at, y) * get(at, dy););
     for (int64_t row = s.first; row < s.end; row++) {
-        const float *y = row_of(&s, s.t.y, row);
-        const float *dy = row_of(&s, s.t.dy, row), *next_dy = row_within(&s, s.t.dy, row + 1);
-        floats along = {0};
-        SWEEP(at, s.width, false, along += get(at, y) * get(at, dy););
+        const float *next = row_within(&s, s.t.y, row + 1),
+                    *next_dy = row_within(&s, s.t.dy, row + 1);
         float *dx = row_of(&s, s.t.dx, row), shared = sum_of_lanes(along);
+        along = broadcast(0);
         SWEEP(at, s.width, s.streaming, {
-            ask_for(at, next_dy);
+            ask_ahead(at, next);
+            ask_ahead(at, next_dy);
+            along += get(at, next) * get(at, next_dy);
             put(at, dx, get(at, y) * (get(at, dy) - shared));
         });
+        y = next;
+        dy = next_dy;
     }
 }
 
 static void cross_entropy(struct share s)
 {
     for (int64_t row = s.first; row < s.end; row++) {
-        struct exponentials e = sum_exponentials(&s, row, NULL);
+        struct exponentials e = sum_exponentials(&s, row_of(&s, s.t.x, row), NULL);
         s.t.lse[row] = (e.shift + log2f(e.sum)) * CM_LN_2;
         s.t.loss[row] = s.t.lse[row] - row_of(&s, s.t.x, row)[s.t.tokens[row]];
     }

@@ -68,7 +68,7 @@ CM_SIMD_INLINE void request(const float *vector)
         __builtin_prefetch(vector, 0, 2);
 }
 
-/* These bring a row into the second-level cache, at the sweep's pace, at half of it or at twice. */
+/* These bring a row into the second-level cache, at the sweep's pace or at half of it. */
 CM_SIMD_INLINE void ask_for(struct place at, const float *row)
 {
     request(row + at.column);
@@ -79,10 +79,10 @@ CM_SIMD_INLINE void ask_for_half(struct place at, const float *row)
     request(row + (uint64_t)at.column / 2);
 }
 
-CM_SIMD_INLINE void ask_for_two(struct place at, const float *rows)
+/* Two pages on, into the rows that follow. */
+CM_SIMD_INLINE void ask_ahead(struct place at, const float *row)
 {
-    request(rows + 2 * at.column);
-    request(rows + 2 * at.column + LANES);
+    request(row + at.column + 2048);
 }
 
 /* Into the cache. */

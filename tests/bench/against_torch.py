@@ -5,6 +5,7 @@ figure is the median of the turns' ratios. The exit status is 1 if a target is m
 """
 
 import argparse
+import ctypes
 import json
 import os
 import statistics
@@ -35,21 +36,33 @@ CASES = [
 sys.path.insert(0, str(SOURCE / "bundle"))
 
 
-def ours(line, threads):
+def ours(lines, threads):
+    """The rows of one launch."""
+    cases = [dict(word.split("=") for word in f"workload={line}".split()) for line in lines]
     with tempfile.TemporaryDirectory() as folder:
-        options = ["--backend=cpu", f"--seconds={SECONDS}", "--format=json", f"--output={folder}/f"]
+        suite = Path(folder, "suite.yaml")
+        suite.write_text(json.dumps({"seconds": SECONDS, "cases": cases}))
+        options = ["--backend=cpu", "--format=json", f"--output={folder}/f"]
         settings = {"OMP_NUM_THREADS": str(threads), "OMPI_MCA_ess_singleton_isolated": "1"}
         done = subprocess.run(
-            [BUILD / "clustermark", "run", *line.split(), *options],
+            [BUILD / "clustermark", "run", suite, *options],
             env={**os.environ, **settings},
             capture_output=True,
             text=True,
             check=False,
         )
-    if done.returncode:
-        sys.exit(f"{line}: {done.stderr}")
-    (row,) = json.loads(done.stdout)
-    return row
+    if not done.stdout or done.returncode == 1:
+        sys.exit(f"{lines[0]}: {done.stderr}")
+    return json.loads(done.stdout)
+
+
+def keep_freed_memory():
+    """Or else PyTorch would fault in each output anew, as its allocator on a GPU does not."""
+    trim_threshold, mmap_max = -1, -4
+    libc = ctypes.CDLL(None)
+    libc.mallopt(trim_threshold, -1)
+    libc.mallopt(mmap_max, 0)
+    os.environ["THP_MEM_ALLOC_ENABLE"] = "1"  # huge pages, as our buffers have
 
 
 def median_seconds(operation):
@@ -76,10 +89,13 @@ def compare(line, in_bytes, target, threads, turns):
 
     operation, rates, over_torch, over_stream = None, [], [], []
     for _ in range(turns):
-        row = ours(line, threads)
+        row, *stream = ours([line, STREAM] if in_bytes else [line], threads)
+        if row["status"] == "skipped" and not target:
+            print(f"{line:<48} skipped: {row['reason']}")
+            return True
         rates.append(row["bytes_per_s" if in_bytes else "flops_per_s"] / 1e9)
         if in_bytes:
-            over_stream.append(row["bytes_per_s"] / ours(STREAM, threads)["bytes_per_s"])
+            over_stream.append(row["bytes_per_s"] / stream[0]["bytes_per_s"])
         if operation := operation or counterpart(row):
             over_torch.append(median_seconds(operation) / row["time_s"])
     first, first_met = judged(over_torch, None if in_bytes else target)
@@ -90,6 +106,7 @@ def compare(line, in_bytes, target, threads, turns):
 
 
 def main():
+    keep_freed_memory()
     try:
         import torch
     except ImportError:
