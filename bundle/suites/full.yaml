@@ -15,14 +15,15 @@ cases:
   - {workload: decode_attention, batch: [1, 64]}
 
   - {workload: stream, op: [copy, triad], dtype: fp32}
-  - {workload: rmsnorm, pass: &both [forward, backward]}
-  - {workload: softmax, pass: *both}
-  - {workload: swiglu, pass: *both}
-  - {workload: rope, pass: *both}
-  - {workload: cross_entropy, pass: *both}
-  - {workload: embedding, pass: *both}
-  - {workload: adamw}
-  - {workload: fusion}
+  # Half the default sizes, since one core checks every element.
+  - {workload: rmsnorm, rows: 16K, pass: &both [forward, backward]}
+  - {workload: softmax, rows: 16K, pass: *both}
+  - {workload: swiglu, rows: 4K, pass: *both}
+  - {workload: rope, batch: 2, pass: *both}
+  - {workload: cross_entropy, rows: 1K, pass: *both}
+  - {workload: embedding, rows: 16K, vocab: 64K, pass: *both}
+  - {workload: adamw, rows: 7K}
+  - {workload: fusion, batch: 2}
 
   - {workload: host_copy, memory: [pinned, pageable, gather], seconds: 0.1}
   - {workload: memory_latency, size: [16K, 4M, 1G], seconds: 0.1}

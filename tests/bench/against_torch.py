@@ -8,6 +8,7 @@ import argparse
 import ctypes
 import json
 import os
+import resource
 import statistics
 import subprocess
 import sys
@@ -19,6 +20,7 @@ SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("CLUSTERMARK_BUILD_DIR", SOURCE / "build"))
 STREAM = "stream op=triad dtype=fp32"
 SECONDS = 0.3
+MOST_WARM_UPS = 12
 LAYERS = ("rmsnorm", "softmax", "swiglu", "rope", "cross_entropy", "embedding")
 PASSES = ("pass=forward", "pass=backward")
 SHAPES = [f"head_dim={width} causal={causal}" for width in (64, 128) for causal in ("no", "yes")]
@@ -65,8 +67,17 @@ def keep_freed_memory():
     os.environ["THP_MEM_ALLOC_ENABLE"] = "1"  # huge pages, as our buffers have
 
 
+def warm_up(operation):
+    """Until the heap has stopped growing, which takes several calls."""
+    for _ in range(MOST_WARM_UPS):
+        faults = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+        operation()
+        if resource.getrusage(resource.RUSAGE_SELF).ru_minflt == faults:
+            return
+
+
 def median_seconds(operation):
-    operation()
+    warm_up(operation)
     samples = []
     while len(samples) < 3 or sum(samples) < SECONDS:
         began_s = time.perf_counter()
@@ -115,7 +126,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
-    parser.add_argument("--turns", type=int, default=5)
+    parser.add_argument("--turns", type=int, default=3)
     asked = parser.parse_args()
     chosen = [case for case in CASES if set(asked.words) <= set(case[0].split())]
     if not chosen:

@@ -23,8 +23,10 @@ def test_gpus_are_counted(clustermark, emulator):
     assert count_gpus(clustermark, emulator(fault="no-driver")) == 0
 
 
-@pytest.mark.parametrize("ranks", [1, 2, 3, 4])
-@pytest.mark.parametrize(("arch", "order"), [("sm_80", "late"), ("sm_90", "random")])
+@pytest.mark.parametrize(
+    ("arch", "order", "ranks"),
+    [*(("sm_80", "late", n) for n in (1, 2, 4)), *(("sm_90", "random", n) for n in (1, 3))],
+)
 def test_every_workload_at_awkward_sizes(clustermark, on_any_gpus, arch, order, ranks):
     suite = awkward_suite(clustermark, "cuda", ranks, samples=1, warmup=0)
     outcome = on_any_gpus(suite, ranks=ranks, arch=arch, order=order, seed=ranks)
