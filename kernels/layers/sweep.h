@@ -161,13 +161,20 @@ CM_SIMD_INLINE floats minimum(floats a, floats b)
 #endif
 }
 
-/* 2^x, within 3e-7 of its value from 2^-64 to 2^64. Beyond those it may stay at them. */
+/* 2^x, within 6e-7 of its value from 2^-64 to 2^64. Beyond those it may stay at them. */
 CM_SIMD_INLINE floats exp2_bounded(floats x)
 {
 #if CM_SIMD_BYTES == 64
+    /* A table of sixteenths leaves a quadratic, which keeps up with memory on a shared core too. */
+    const floats sixteenths = {1,           1.04427378f, 1.09050773f, 1.13878863f,
+                               1.18920712f, 1.24185781f, 1.29683955f, 1.35425555f,
+                               1.41421356f, 1.47682615f, 1.54221083f, 1.61049033f,
+                               1.68179283f, 1.75625216f, 1.83400809f, 1.91520656f};
+    floats shifted = x + 0x1.8p19f, rounded = shifted - 0x1.8p19f, f = x - rounded;
+    floats power = _mm512_permutexvar_ps((__m512i)shifted, sixteenths) *
+                   (1 + f * (0.693187833f + f * 0.240226507f));
     /* An infinite exponent scales even the NaN that it leaves as a fraction to 0 or infinity. */
-    floats whole = _mm512_roundscale_ps(x, _MM_FROUND_TO_NEAREST_INT);
-    return _mm512_scalef_ps(exp2_fraction(x - whole), whole);
+    return _mm512_scalef_ps(power, rounded);
 #else
     return exp2_negative(minimum(broadcast(64), x));
 #endif
