@@ -15,8 +15,10 @@ from .grid import Grid, make_grid
 MOST_ROWS = 40
 LARGEST_LATENCY_BYTES = 1 << 16
 # Cases that differ in these are different questions, and get a row each.
-APART = ("dtype", "group", "direction", "links", "traffic", "pairing", "ranks")
-APART += ("pass", "bits", "mode", "by")
+APART = (
+    *("dtype", "group", "direction", "links", "traffic", "pairing", "ranks"),
+    *("pass", "bits", "mode", "by"),
+)
 
 
 def computes(case: Case) -> bool:
