@@ -19,7 +19,7 @@ def quant(bits, m, n, k, parts):
     weights = n * k * bits // 8 + 2 * n * k // 128
     return {
         "kernel": "quant_gemm_mma",
-        "instructions": [*PIPELINE, "LOP3", "HFMA2"],
+        "instructions": [*PIPELINE, "LOP3", "H(FMA|MUL)2"],
         "run": f"quant_gemm bits={bits} m={m} n={n} k={k}",
         "arch": "sm_80",
         "bytes": weights + 2 * m * k * (n // 128) + 2 * m * n + parts * 2 * 4 * m * 128,
