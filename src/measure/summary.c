@@ -108,7 +108,7 @@ static void add_rates(const struct cm_runner *runner, struct cm_measurement *m)
         row->busbw_bytes_per_s = row->bytes_per_s * c->work.bus_factor;
     else if (runner->one_model)
         row->peak_fraction = cm_peaks_limit_s(&runner->peaks, &c->work) * per_s;
-    /* A kernel that only reads can pass `stream`, but none can pass the arithmetic units. */
+    /* Other kernels can pass `stream`, but none can pass the arithmetic units. */
     double share = c->work.flops > 0 && (int)c->work.dtype < CM_DTYPE_COUNT
                        ? row->flops_per_s / runner->peaks.flops_per_s[c->work.dtype]
                        : 0;

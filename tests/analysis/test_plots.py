@@ -145,6 +145,19 @@ def test_without_peaks_the_roofs_are_only_the_runs_best(tmp_path):
     assert {"best bf16: 1.10 TFLOP/s", "best memory: 3.00 GB/s"} <= set(texts(figure))
 
 
+def test_each_of_the_programs_many_kernels_has_a_shape_of_its_own(tmp_path):
+    cases = [gemm(1.0, m=8 << n).but(workload=f"kernel{n}") for n in range(15)]
+    (axes,) = plots.roofline(load(synthetic.write(tmp_path / "run.h5", cases))).axes
+    assert len({line.get_marker() for line in axes.lines[:15]}) == 15
+
+
+@pytest.mark.parametrize(("workload", "name"), [("quant_gemm", "m"), ("decode_attention", "batch")])
+def test_a_sweep_of_the_batch_is_a_curve(tmp_path, workload, name):
+    cases = [gemm(1.0).but(workload=workload, params={name: n}) for n in (4, 1, 16)]
+    rows = numbers_of(synthetic.write(tmp_path / "run.h5", cases), "bandwidth")
+    assert [row[name] for row in rows] == ["1", "4", "16"]
+
+
 def test_the_band_is_of_the_slowest_ranks_samples(tmp_path):
     time_s = np.array([np.full(101, 1e-4), np.linspace(1e-3, 2e-3, 101)])
     cases = [all_reduce(time_s, size).but(noise=0) for size in (1024, 2048)]

@@ -116,7 +116,7 @@ def plot(cases: Sequence[Case], roofs: Roofs) -> Figure:
         colour = colours[dtype if len(dtypes) > 1 else workload]
         points = list(map(intensity, shown)), [case.flops_per_s for case in shown]
         lines += axes.plot(
-            *points, markers[workload], c=colour, ms=7, mec="white", mew=0.5, zorder=3
+            *points, marker=markers[workload], ls="", c=colour, ms=7, mec="white", mew=0.5, zorder=3
         )
     ridges = [rate / roofs.bytes_per_s for rate in roofs.flops_per_s.values()]
     across = [*map(intensity, cases), *(ridge for ridge in ridges if ridge > 0)]
