@@ -1,5 +1,5 @@
 libclustermark_a_SOURCES += \
-	kernels/narrow.h kernels/probe.h \
+	kernels/counts.h kernels/narrow.h kernels/probe.h \
 	kernels/attention/attention.c kernels/attention/attention.h kernels/attention/backward.c \
 	kernels/attention/backward.h kernels/attention/cpu.c kernels/attention/cpu.h \
 	kernels/attention/reference.c kernels/attention/reference.h kernels/attention/verify.c \

@@ -5,6 +5,7 @@
 extern "C" {
 #include <clustermark/device.h>
 }
+#include "kernels/counts.h"
 #include "kernels/tile_hopper.cuh"
 
 static inline bool is_hopper(const cm_device_info *info, cm_error *why)
@@ -61,11 +62,6 @@ struct map_maker {
         return cm_cuda_check(device, status, "cuTensorMapEncodeTiled");
     }
 };
-
-static inline int64_t tiles_in(int64_t length, int tile)
-{
-    return (length - 1) / tile + 1;
-}
 
 /* Tiles are taken in bands of rows, a column at a time, so that those in progress meet in L2. */
 struct tile_order {

@@ -313,7 +313,7 @@ static tile_order order_of(const plan *p, const cm_attention *problem,
     int64_t heads = problem->batch * problem->heads;
     int64_t fitting = p->device->info.cache_bytes / 3 / (4 * x->keys * problem->head_dim);
     int64_t band = (fitting ? fitting : 1) * (problem->heads / problem->kv_heads);
-    return {(unsigned)heads, (unsigned)tiles_in(x->queries, p->queries),
+    return {(unsigned)heads, (unsigned)cm_pieces(x->queries, p->queries),
             (unsigned)(band < heads ? band : heads)};
 }
 

@@ -5,6 +5,7 @@
  */
 #include "config.h"
 
+#include "kernels/counts.h"
 #include "kernels/decode_attention/schedule.h"
 
 #include <inttypes.h>
@@ -23,11 +24,6 @@ enum { CUT_KEYS = 16, TASK_COST = 32, LEAST_SHARE = 64 };
 static int64_t divide_up(int64_t a, int64_t b)
 {
     return (a + b - 1) / b;
-}
-
-static int64_t smaller(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
 }
 
 static bool within_limits(const struct cm_decode *p, struct cm_error *why)
@@ -55,8 +51,8 @@ bool cm_decode_lay_out(struct cm_decode_layout *layout, const struct cm_decode_i
     int64_t prefix_rows = p->prefix ? p->batch * group : 0;
     int64_t tasks = p->kv_heads * (p->batch * divide_up(group, CM_DECODE_MOST_ROWS) +
                                    divide_up(prefix_rows, CM_DECODE_MOST_ROWS));
-    int64_t cut_rows = workers * smaller(p->prefix ? prefix_rows : group, CM_DECODE_MOST_ROWS);
-    int64_t merges = p->prefix ? queries : smaller(queries, cut_rows);
+    int64_t cut_rows = workers * cm_smaller(p->prefix ? prefix_rows : group, CM_DECODE_MOST_ROWS);
+    int64_t merges = p->prefix ? queries : cm_smaller(queries, cut_rows);
 
     *layout = (struct cm_decode_layout){*p, .workers = workers, .free_rows = impl->free_rows};
     layout->merges_at = cm_decode_pieces_at(workers) +
@@ -88,7 +84,7 @@ static void visit_rows(struct packer *packer, task_visitor *visit, struct cm_dec
         for (int32_t done = 0; done < all.rows; done += CM_DECODE_MOST_ROWS) {
             struct cm_decode_piece task = all;
             task.first_row += done;
-            task.rows = (int32_t)smaller(all.rows - done, CM_DECODE_MOST_ROWS);
+            task.rows = (int32_t)cm_smaller(all.rows - done, CM_DECODE_MOST_ROWS);
             visit(packer, task);
         }
     }
@@ -122,7 +118,7 @@ static int64_t room(const struct packer *packer)
 {
     int64_t each = packer->total_cost / packer->sharers,
             over = packer->total_cost % packer->sharers;
-    return each * (packer->worker + 1) + smaller(over, packer->worker + 1) - packer->cost;
+    return each * (packer->worker + 1) + cm_smaller(over, packer->worker + 1) - packer->cost;
 }
 
 static void next_worker(struct packer *packer)
@@ -175,7 +171,7 @@ static void pack(struct packer *packer, struct cm_decode_piece task)
         bool last = packer->worker == packer->sharers - 1;
         int64_t keys = last ? left : (room(packer) + cut_cost / 2) / cut_cost * CUT_KEYS;
         if (keys > 0) {
-            piece.end_key = piece.first_key + (int32_t)smaller(keys, left);
+            piece.end_key = piece.first_key + (int32_t)cm_smaller(keys, left);
             add_piece(packer, piece);
             piece.first_key = piece.end_key;
         }
@@ -197,7 +193,7 @@ struct cm_decode_packing cm_decode_schedule(const struct cm_decode_layout *layou
         .merges = (struct cm_decode_merge *)(schedule + layout->merges_at),
     };
     visit_tasks(&packer, lengths, add_cost);
-    packer.sharers = (int)smaller(layout->workers, divide_up(packer.total_cost, LEAST_SHARE));
+    packer.sharers = (int)cm_smaller(layout->workers, divide_up(packer.total_cost, LEAST_SHARE));
     visit_tasks(&packer, lengths, pack);
     while (packer.worker < layout->workers)
         next_worker(&packer);

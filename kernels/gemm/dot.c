@@ -1,4 +1,5 @@
 #include "kernels/gemm/dot.h"
+#include "kernels/counts.h"
 
 #if defined __x86_64__ && __has_include(<avx512bf16intrin.h>)
 
@@ -15,11 +16,6 @@ bool cm_dot_is_possible(enum cm_dtype dtype)
     return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl") &&
            (dtype == CM_INT8 ? __builtin_cpu_supports("avx512vnni")
                              : __builtin_cpu_supports("avx512bf16"));
-}
-
-static int64_t smaller(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
 }
 
 static uint64_t first_bits(int64_t count)
@@ -99,7 +95,7 @@ struct pass {
 
 static struct cm_dot_rows panel_at(struct cm_dot_rows rows, int64_t row, int64_t from)
 {
-    rows.count = smaller(LANES, rows.count - row);
+    rows.count = cm_smaller(LANES, rows.count - row);
     if (rows.count > 0)
         rows.data += row * rows.row_step + from * rows.k_step;
     return rows;
@@ -175,7 +171,7 @@ INLINE void store_tile(const struct cm_dot_block *block, int64_t top, int64_t le
                        const uint32_t *excess, int size)
 {
     int64_t c_size = cm_dtype_size(block->types.c);
-    for (int64_t i = 0; i < smaller(TILE_ROWS, block->a.count - top); i++)
+    for (int64_t i = 0; i < cm_smaller(TILE_ROWS, block->a.count - top); i++)
         for (int64_t j = 0, column = left; j < TILE_VECTORS && column < block->b.count;
              j++, column += LANES)
             store(block, block->c + (top + i) * block->c_step + column * c_size,
@@ -220,8 +216,8 @@ INLINE void multiply_tile(const uint32_t *a, const __m512i *b, struct pass pass,
 INLINE void prefetch_output(const struct cm_dot_block *block, int64_t top, int64_t left)
 {
     int64_t c_size = cm_dtype_size(block->types.c);
-    int64_t bytes = c_size * smaller(CM_DOT_TILE_COLUMNS, block->b.count - left);
-    for (int64_t i = top; i < smaller(top + TILE_ROWS, block->a.count); i++)
+    int64_t bytes = c_size * cm_smaller(CM_DOT_TILE_COLUMNS, block->b.count - left);
+    for (int64_t i = top; i < cm_smaller(top + TILE_ROWS, block->a.count); i++)
         for (int64_t done = 0; done < bytes; done += 64)
             __builtin_prefetch(block->c + i * block->c_step + left * c_size + done, 1, 2);
 }
@@ -238,7 +234,8 @@ INLINE void multiply_pass(const struct cm_dot_block *block, struct pass pass,
                             1, offset_of_a(size)},
              size);
         for (int64_t t = 0; t < tiles; t++)
-            for (int64_t top = row; top < smaller(row + LANES, block->a.count); top += TILE_ROWS) {
+            for (int64_t top = row; top < cm_smaller(row + LANES, block->a.count);
+                 top += TILE_ROWS) {
                 const __m512i *b = (__m512i *)scratch->b + t * TILE_VECTORS * CM_DOT_WORDS;
                 if (last)
                     prefetch_output(block, top, t * CM_DOT_TILE_COLUMNS);
@@ -256,7 +253,7 @@ TARGET void cm_dot_multiply(const struct cm_dot_block *block, struct cm_dot_scra
 {
     int size = cm_dtype_size(block->types.a);
     for (struct pass pass = {0}; pass.from < block->k; pass.from += pass.depth) {
-        pass.depth = smaller(CM_DOT_WORDS * 4 / size, block->k - pass.from);
+        pass.depth = cm_smaller(CM_DOT_WORDS * 4 / size, block->k - pass.from);
         pass.words = (pass.depth * size + 3) / 4;
         if (size == 1)
             multiply_pass(block, pass, scratch, 1);

@@ -1,5 +1,6 @@
 #include "kernels/gemm/inputs.h"
 
+#include "kernels/counts.h"
 #include "kernels/gemm/scales.h"
 #include "kernels/narrow.h"
 
@@ -17,11 +18,6 @@ struct run {
     uint8_t codes[RUN], scales[RUN / STRETCH];
     float values[RUN]; /* what they stand for */
 };
-
-static int64_t smaller(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
-}
 
 struct cm_gemm_input cm_gemm_input_a(const struct cm_gemm *p, struct cm_pattern pattern)
 {
@@ -172,7 +168,7 @@ void cm_gemm_rounded_inputs(const struct cm_gemm_input *input, int64_t row, int6
     for (int64_t start = 0; start < count; start += RUN) {
         struct run run;
         quantise(input, row, from + start, &run);
-        for (int64_t i = 0; i < smaller(RUN, count - start); i++)
+        for (int64_t i = 0; i < cm_smaller(RUN, count - start); i++)
             values[start + i] = run.values[i];
     }
 }
@@ -201,7 +197,7 @@ void cm_gemm_real_inputs(const struct cm_gemm_input *input, int64_t row, int64_t
     for (int64_t start = 0; start < count; start += RUN) {
         float reals[RUN];
         real_run(input, row, from + start, reals);
-        for (int64_t i = 0; i < smaller(RUN, count - start); i++)
+        for (int64_t i = 0; i < cm_smaller(RUN, count - start); i++)
             values[start + i] = reals[i];
     }
 }
@@ -221,7 +217,7 @@ static void stage_row(const struct staging *s, int64_t row, uint8_t *scales, int
         struct run run;
         quantise(&s->input, row, from, &run);
         struct place first = place_of(&s->input, row, from);
-        int64_t count = smaller(RUN, k - from);
+        int64_t count = cm_smaller(RUN, k - from);
         for (int64_t i = 0; i < count; i += s->types.packed)
             if (s->types.packed == 2)
                 s->codes[(first.index + i) / 2] = (uint8_t)(run.codes[i] | run.codes[i + 1] << 4);

@@ -7,6 +7,7 @@
 extern "C" {
 #include "kernels/gemm/gemm.h"
 }
+#include "kernels/counts.h"
 #include "kernels/tile.cuh"
 
 #include <inttypes.h>
@@ -262,11 +263,6 @@ struct launch_plan {
     int threads, shared_bytes;
 };
 
-static int64_t pieces(int64_t total, int64_t each)
-{
-    return (total + each - 1) / each;
-}
-
 static bool supports(const cm_gemm *p, const cm_device_info *, cm_error *why)
 {
     const int64_t LONGEST = 1 << 30;
@@ -276,7 +272,7 @@ static bool supports(const cm_gemm *p, const cm_device_info *, cm_error *why)
         return cm_error_set(
             why, "mma loads 16 bytes at a time: k (%" PRId64 ") must be a multiple of 8", p->k);
     if (p->m > LONGEST || p->n > LONGEST || p->k > LONGEST ||
-        pieces(p->m, ROWS) * pieces(p->n, NARROW) > INT32_MAX)
+        cm_pieces(p->m, ROWS) * cm_pieces(p->n, NARROW) > INT32_MAX)
         return cm_error_set(why, "mma takes m, n and k up to 2^30, and fewer than 2^31 tiles");
     return true;
 }
@@ -284,9 +280,9 @@ static bool supports(const cm_gemm *p, const cm_device_info *, cm_error *why)
 /* Narrow tiles load a third more for each product, so they must save a tenth of the columns. */
 static int tile_width(const cm_gemm *p, int multiprocessors)
 {
-    int64_t down = pieces(p->m, ROWS);
-    int64_t wide = WIDE * pieces(down * pieces(p->n, WIDE), multiprocessors);
-    int64_t narrow = NARROW * pieces(down * pieces(p->n, NARROW), multiprocessors);
+    int64_t down = cm_pieces(p->m, ROWS);
+    int64_t wide = WIDE * cm_pieces(down * cm_pieces(p->n, WIDE), multiprocessors);
+    int64_t narrow = NARROW * cm_pieces(down * cm_pieces(p->n, NARROW), multiprocessors);
     return 10 * narrow < 9 * wide ? NARROW : WIDE;
 }
 
@@ -320,8 +316,8 @@ static void *plan(cm_case *c, const cm_gemm *p, const cm_gemm_layout *layout)
     made->x.m = (int)p->m;
     made->x.n = (int)p->n;
     made->x.k = (int)p->k;
-    made->x.down = (int)pieces(p->m, ROWS);
-    made->x.across = (int)pieces(p->n, width);
+    made->x.down = (int)cm_pieces(p->m, ROWS);
+    made->x.across = (int)cm_pieces(p->n, width);
     made->x.stages = stages_for(c->stream->device, width, stage_bytes);
     made->x.chunked = p->n % 8 == 0 && layout->c_alignment >= 16;
     made->threads = width;

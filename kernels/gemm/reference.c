@@ -1,4 +1,5 @@
 /* The GEMM verifier. With x the weights of one tile of columns, C x must equal A (B^T x). */
+#include "kernels/counts.h"
 #include "kernels/gemm/inputs.h"
 
 #include <math.h>
@@ -13,11 +14,6 @@ struct reference {
     double rms;           /* of an element of C */
     int64_t width, tiles; /* of the tiles in a row */
 };
-
-static int64_t smaller(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
-}
 
 /* A wider tile costs less, and hides an error that is larger by the square root. */
 static int64_t tile_width(const struct cm_gemm *p)
@@ -57,7 +53,7 @@ static double weight_of(const struct reference *r, int64_t column)
  */
 static double short_sum_noise(const struct cm_gemm *p)
 {
-    double length = (double)(p->fast_accum ? p->k : smaller(p->k, 512));
+    double length = (double)(p->fast_accum ? p->k : cm_smaller(p->k, 512));
     return cm_dtype_is_fp8(p->dtype) ? 0x1p-14 * (sqrt(length) + length / 256) : 0;
 }
 
@@ -76,7 +72,7 @@ static double tolerance(const struct cm_gemm_check *check)
     /* Short rows have few amplitudes, so some are much larger than the mean. */
     if (cm_gemm_is_quantised(p->dtype))
         noise *= 1 + 8 / sqrt((double)p->k);
-    return 8 * (sqrt((double)smaller(tile_width(p), p->n)) + 1) * noise;
+    return 8 * (sqrt((double)cm_smaller(tile_width(p), p->n)) + 1) * noise;
 }
 
 /* folded[l][tile] = the weighted sum of B[j][from + l] over the tile's j; zero past the end of k.
@@ -84,11 +80,11 @@ static double tolerance(const struct cm_gemm_check *check)
 static void fold_b(const struct reference *r, int64_t matrix, int64_t from, double *folded)
 {
     const struct cm_gemm *p = r->problem;
-    int64_t depth = smaller(DEPTH, p->k - from);
+    int64_t depth = cm_smaller(DEPTH, p->k - from);
 #pragma omp parallel for
     for (int64_t tile = 0; tile < r->tiles; tile++) {
         double sums[DEPTH] = {0}, b[DEPTH];
-        for (int64_t j = tile * r->width; j < smaller((tile + 1) * r->width, p->n); j++) {
+        for (int64_t j = tile * r->width; j < cm_smaller((tile + 1) * r->width, p->n); j++) {
             double weight = weight_of(r, j);
             cm_gemm_rounded_inputs(&r->b, matrix * p->n + j, from, depth, b);
             for (int64_t l = 0; l < depth; l++)
@@ -102,7 +98,7 @@ static void fold_b(const struct reference *r, int64_t matrix, int64_t from, doub
 static void add_projections(const struct reference *r, int64_t first_row, int64_t rows,
                             int64_t from, const double *folded, double *projections)
 {
-    int64_t depth = smaller(DEPTH, r->problem->k - from), tiles = r->tiles;
+    int64_t depth = cm_smaller(DEPTH, r->problem->k - from), tiles = r->tiles;
 #pragma omp parallel for
     for (int64_t i = first_row; i < first_row + rows; i++) {
         double *sums = projections + i * tiles, row[DEPTH] = {0};
@@ -151,7 +147,7 @@ static double work_out(const struct reference *r, int64_t element,
     const struct cm_gemm *p = r->problem;
     double sum = 0, lost = 0, a[DEPTH], b[DEPTH];
     for (int64_t from = 0, b_row = row_of_b(p, element); from < p->k; from += DEPTH) {
-        int64_t depth = smaller(DEPTH, p->k - from);
+        int64_t depth = cm_smaller(DEPTH, p->k - from);
         read(&r->a, element / p->n, from, depth, a);
         read(&r->b, b_row, from, depth, b);
         for (int64_t l = 0; l < depth; l++) {
@@ -185,7 +181,7 @@ void cm_gemm_verify(struct cm_case *c, struct cm_gemm_check *check)
     const struct cm_gemm *p = &check->problem;
     struct reference r = reference_of(check);
     int64_t rows = cm_gemm_batch(p) * p->m, total = rows * p->n;
-    double *slab = cm_host_alloc(c, smaller(SLAB_ELEMENTS, total), sizeof *slab);
+    double *slab = cm_host_alloc(c, cm_smaller(SLAB_ELEMENTS, total), sizeof *slab);
     if (slab && !check->projections)
         check->projections = project_inputs(c, &r);
     if (!slab || !check->projections)
@@ -195,10 +191,10 @@ void cm_gemm_verify(struct cm_case *c, struct cm_gemm_check *check)
     int64_t slab_start = 0, slab_end = 0;
     for (int64_t tile = 0; tile < rows * r.tiles; tile++) {
         int64_t column = tile % r.tiles * r.width, first = tile / r.tiles * p->n + column;
-        int64_t count = smaller(r.width, p->n - column);
+        int64_t count = cm_smaller(r.width, p->n - column);
         if (first + count > slab_end) {
             slab_start = first;
-            slab_end = smaller(first + SLAB_ELEMENTS, total);
+            slab_end = cm_smaller(first + SLAB_ELEMENTS, total);
             cm_read(c, check->c, slab_start, slab_end - slab_start, slab);
         }
         const double *actual = slab + (first - slab_start);
@@ -220,11 +216,11 @@ double cm_gemm_relative_error(struct cm_case *c, const struct cm_gemm_check *che
 {
     enum { RUNS = 64, RUN = 16, SAMPLES = RUNS * RUN };
     struct reference r = reference_of(check);
-    int64_t total = check->c->count, count = smaller(SAMPLES, total), elements[SAMPLES];
+    int64_t total = check->c->count, count = cm_smaller(SAMPLES, total), elements[SAMPLES];
     double actual[SAMPLES], wanted[SAMPLES];
     for (int64_t i = 0; i < count; i += RUN) {
         int64_t first = count == total ? i : (int64_t)(cm_hash(~check->a.key, i) % (total - RUN));
-        cm_read(c, check->c, first, smaller(RUN, count - i), actual + i);
+        cm_read(c, check->c, first, cm_smaller(RUN, count - i), actual + i);
         for (int j = 0; j < RUN; j++)
             elements[i + j] = first + j;
     }

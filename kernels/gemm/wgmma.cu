@@ -210,8 +210,8 @@ template <int BLOCKS> static int64_t arrange(cm_case *c, plan *p)
     cm_device *device = c->stream->device;
     p->kernel = (const void *)(p->problem.dtype == CM_BF16 ? gemm_wgmma<CM_BF16, BLOCKS>
                                                            : gemm_wgmma<CM_FP16, BLOCKS>);
-    p->tiles = {(unsigned)tiles_in(p->problem.m, BLOCKS * ROWS),
-                (unsigned)tiles_in(p->problem.n, COLUMNS), BAND_ROWS / (BLOCKS * ROWS)};
+    p->tiles = {(unsigned)cm_pieces(p->problem.m, BLOCKS * ROWS),
+                (unsigned)cm_pieces(p->problem.n, COLUMNS), BAND_ROWS / (BLOCKS * ROWS)};
     p->blocks = BLOCKS;
     p->clusters = 1;
     cm_cuda_check(
@@ -229,7 +229,7 @@ template <int BLOCKS> static int64_t arrange(cm_case *c, plan *p)
     /* Beside transfers a block takes one tile and ends, or NCCL would wait for the whole product.
      */
     p->clusters = !c->comm && (unsigned)resident < p->tiles.count() ? resident : p->tiles.count();
-    return resident ? tiles_in(p->tiles.count(), resident) : INT64_MAX;
+    return resident ? cm_pieces(p->tiles.count(), resident) : INT64_MAX;
 }
 
 static void *make_plan(cm_case *c, const cm_gemm *problem, const cm_gemm_layout *layout)
@@ -256,7 +256,7 @@ static void launch(void *opaque, cm_stream *stream, const cm_gemm_operands *x)
     const cm_gemm *g = &p->problem;
     arguments a = {};
     a.tiles = p->tiles;
-    a.steps = (int)tiles_in(g->k, DEPTH);
+    a.steps = (int)cm_pieces(g->k, DEPTH);
     a.accumulate = x->accumulate;
     map_maker maps = {stream->device, p->encode, g->dtype};
     if (!maps.make(&a.a, x->a, g->m, g->k, ROWS) ||

@@ -1,4 +1,5 @@
 /* Choosing a kernel's build and grid. */
+#include "kernels/counts.h"
 #include "kernels/layers/embedding.cuh"
 
 #include <algorithm>
@@ -62,20 +63,15 @@ static kernel kernel_for(cm_layer_op op)
     }
 }
 
-static int64_t pieces(int64_t whole, int64_t piece)
-{
-    return (whole + piece - 1) / piece;
-}
-
 /* The smallest team that covers a row in the fewest tiles. */
 static dim3 block_for(const kernel &k, int64_t packets)
 {
     /* Eight packets are a line of the cache, which one request should fetch. */
     const int64_t LINE_PACKETS = 8, SMALL_BLOCK = 128;
-    int64_t tiles = pieces(packets, k.most_threads * k.depth);
-    int64_t wanted = std::max(pieces(packets, tiles * k.depth), std::min(packets, LINE_PACKETS));
+    int64_t tiles = cm_pieces(packets, k.most_threads * k.depth);
+    int64_t wanted = std::max(cm_pieces(packets, tiles * k.depth), std::min(packets, LINE_PACKETS));
     if (wanted > 32)
-        return dim3(32 * pieces(wanted, 32));
+        return dim3(32 * cm_pieces(wanted, 32));
     int team = 1;
     while (team < wanted)
         team *= 2;
@@ -99,10 +95,10 @@ static launch_plan plan_launch(const cm_layer &layer, const cm_device_info &info
 
     int64_t teams = layer.op == CM_EMBEDDING_BACKWARD ? layer.vocab : layer.rows;
     if (k.by == HEADS)
-        teams = layer.rows / layer.position_rows * pieces(layer.position_rows, TEAM_HEADS);
-    int64_t blocks = pieces(teams, block.y);
+        teams = layer.rows / layer.position_rows * cm_pieces(layer.position_rows, TEAM_HEADS);
+    int64_t blocks = cm_pieces(teams, block.y);
     if (k.by == TILES)
-        blocks *= pieces(packets, block.x * k.depth);
+        blocks *= cm_pieces(packets, block.x * k.depth);
     if (k.by == RESIDENT)
         blocks = std::min<int64_t>(blocks, info.units * (k.most_threads / (block.x * block.y)));
     int type = layer.dtype == CM_FP32 ? 0 : layer.dtype == CM_FP16 ? 1 : 2;
@@ -131,7 +127,7 @@ static void list_tokens(cm_stream *stream, const cm_layer_call &call)
 {
     token_uses uses(call);
     stream->device->ops->set(stream, uses.allotted, 0, (uses.start - uses.allotted) * sizeof(int));
-    unsigned blocks = pieces(call.layer.rows, TILE_THREADS);
+    unsigned blocks = cm_pieces(call.layer.rows, TILE_THREADS);
     for (int step = 0; step < LISTING_STEPS; step++)
         list_uses<<<blocks, TILE_THREADS, 0, (cudaStream_t)stream->native>>>(call, step);
 }
@@ -141,7 +137,7 @@ static void finish_dweight(cm_stream *stream, const cm_layer_call &call, int tea
     auto sum = call.layer.dtype == CM_FP32   ? sum_dweight<CM_FP32>
                : call.layer.dtype == CM_FP16 ? sum_dweight<CM_FP16>
                                              : sum_dweight<CM_BF16>;
-    sum<<<pieces(call.layer.width, 32), dim3(32, 32), 0, (cudaStream_t)stream->native>>>(
+    sum<<<cm_pieces(call.layer.width, 32), dim3(32, 32), 0, (cudaStream_t)stream->native>>>(
         call.t.dweight, (const float *)call.t.workspace, teams, (int)call.layer.width);
 }
 

@@ -189,8 +189,7 @@ template <int BITS> static variant variant_for(const cm_quant_gemm *p)
 
 static int64_t total_slices(const cm_quant_gemm *p)
 {
-    return cm_quant_pieces(p->m, tile_tokens(p)) * cm_quant_pieces(p->n, PANEL) *
-           cm_quant_pieces(p->k, DEPTH);
+    return cm_pieces(p->m, tile_tokens(p)) * cm_pieces(p->n, PANEL) * cm_pieces(p->k, DEPTH);
 }
 
 static int most_blocks(const cm_quant_gemm *p, const cm_device_info *info)
@@ -251,14 +250,14 @@ static void *plan(cm_case *c, const cm_quant_gemm *p)
     x.n = (int)p->n;
     x.k = (int)p->k;
     x.group_shift = __builtin_ctzll(p->group_size);
-    x.panel_count = (unsigned)cm_quant_pieces(p->n, PANEL);
-    x.slices = (unsigned)cm_quant_pieces(p->k, DEPTH);
+    x.panel_count = (unsigned)cm_pieces(p->n, PANEL);
+    x.slices = (unsigned)cm_pieces(p->k, DEPTH);
     /* The grid's rows take different tokens through the same weights in step, and meet in L2. */
     int blocks = most_blocks(p, c->info);
-    int rows = std::gcd(blocks, (int)cm_quant_pieces(p->m, tile_tokens(p)));
+    int rows = std::gcd(blocks, (int)cm_pieces(p->m, tile_tokens(p)));
     x.total = (unsigned)(total_slices(p) / rows);
-    x.stripe = std::max(SHORTEST_STRIPE, (int)cm_quant_pieces(x.total, blocks / rows));
-    made->grid = dim3((unsigned)cm_quant_pieces(x.total, x.stripe), rows);
+    x.stripe = std::max(SHORTEST_STRIPE, (int)cm_pieces(x.total, blocks / rows));
+    made->grid = dim3((unsigned)cm_pieces(x.total, x.stripe), rows);
     make_counters(c, made, blocks);
 
     made->chosen = p->bits == 4 ? variant_for<4>(p) : variant_for<8>(p);

@@ -8,6 +8,8 @@
 
 #include <clustermark/workload.h>
 
+#include "kernels/counts.h"
+
 /* Weights are packed in panels of so many features, with k padded to a multiple of the depth. */
 enum { CM_QUANT_PANEL = 128, CM_QUANT_DEPTH = 128, CM_QUANT_SMALLEST_GROUP = 32 };
 
@@ -18,19 +20,14 @@ struct cm_quant_gemm {
     int64_t m, n, k;     /* each at most 2^24 */
 };
 
-static inline int64_t cm_quant_pieces(int64_t total, int64_t each)
-{
-    return (total + each - 1) / each;
-}
-
 static inline int64_t cm_quant_padded_k(const struct cm_quant_gemm *p)
 {
-    return cm_quant_pieces(p->k, CM_QUANT_DEPTH) * CM_QUANT_DEPTH;
+    return cm_pieces(p->k, CM_QUANT_DEPTH) * CM_QUANT_DEPTH;
 }
 
 static inline int64_t cm_quant_padded_groups(const struct cm_quant_gemm *p)
 {
-    return cm_quant_pieces(cm_quant_padded_k(p), p->group_size);
+    return cm_pieces(cm_quant_padded_k(p), p->group_size);
 }
 
 /* A packed panel has its integers, and then its scales as [group][feature]. */

@@ -2,6 +2,7 @@
  * The verifier of quant_gemm. With x the signs of one run of features, C x must equal A (W^T x).
  * A run is a single feature unless that would take too long.
  */
+#include "kernels/counts.h"
 #include "kernels/quant_gemm/quant_gemm.h"
 
 #include <math.h>
@@ -15,11 +16,6 @@ struct row {
     int8_t *codes;
     double *folded;
 };
-
-static int64_t smaller(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
-}
 
 static int64_t run_width(const struct cm_quant_gemm *p)
 {
@@ -67,7 +63,7 @@ static double fold(const struct cm_quant_weights *w, int64_t feature, double sig
     double squares = 0;
     for (int64_t first = 0; first < p->k; first += p->group_size) {
         double scale = sign * row->scales[first / p->group_size];
-        int64_t end = smaller(first + p->group_size, p->k);
+        int64_t end = cm_smaller(first + p->group_size, p->k);
 #pragma omp simd reduction(+ : squares)
         for (int64_t l = first; l < end; l++) {
             double weight = scale * row->codes[l];
@@ -100,7 +96,7 @@ static void project_run(struct cm_quant_check *check, int64_t run, int64_t runs,
                         const struct row *row)
 {
     const struct cm_quant_gemm *p = &check->weights.problem;
-    int64_t first = run * run_width(p), count = smaller(run_width(p), p->n - first);
+    int64_t first = run * run_width(p), count = cm_smaller(run_width(p), p->n - first);
     double squares = 0;
     memset(row->folded, 0, p->k * sizeof *row->folded);
     for (int64_t j = first; j < first + count; j++)
@@ -156,12 +152,12 @@ static void blame(struct cm_case *c, const struct cm_quant_check *check, int64_t
 void cm_quant_verify(struct cm_case *c, struct cm_quant_check *check)
 {
     const struct cm_quant_gemm *p = &check->weights.problem;
-    int64_t width = run_width(p), runs = cm_quant_pieces(p->n, width);
+    int64_t width = run_width(p), runs = cm_pieces(p->n, width);
     double *actual = cm_host_alloc(c, p->n, sizeof *actual), limit = tolerance(p), largest = 0;
     if (!actual || (!check->projections && !project(c, check, runs)))
         return;
     for (int64_t i = 0; i < p->m * runs && largest <= limit; i++) {
-        int64_t token = i / runs, first = i % runs * width, end = smaller(first + width, p->n);
+        int64_t token = i / runs, first = i % runs * width, end = cm_smaller(first + width, p->n);
         if (first == 0)
             cm_read(c, check->c, token * p->n, p->n, actual);
         double sum = 0;
@@ -179,7 +175,7 @@ void cm_quant_verify(struct cm_case *c, struct cm_quant_check *check)
 double cm_quant_relative_error(struct cm_case *c, const struct cm_quant_check *check)
 {
     const struct cm_quant_gemm *p = &check->weights.problem;
-    int64_t tokens = smaller(GRADED_TOKENS, p->m), features = smaller(GRADED_FEATURES, p->n);
+    int64_t tokens = cm_smaller(GRADED_TOKENS, p->m), features = cm_smaller(GRADED_FEATURES, p->n);
     double *actual = cm_host_alloc(c, tokens * p->n, sizeof *actual), errors = 0, values = 0;
     struct row row;
     if (!check->projections || !actual || !make_rows(c, p->k, &row, 1))

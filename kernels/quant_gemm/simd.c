@@ -174,23 +174,23 @@ static void make_factors(const struct cm_quant_call *call, int64_t token, int he
 /* Whole tiles: as many as the cache allows, but few enough to give every thread a block. */
 static int64_t block_length(int64_t m, int64_t panels, int threads)
 {
-    int64_t blocks = cm_quant_pieces(m, BLOCK);
+    int64_t blocks = cm_pieces(m, BLOCK);
     if (blocks * panels < threads)
-        blocks = cm_quant_pieces(threads, panels);
-    return cm_quant_pieces(cm_quant_pieces(m, blocks), TALLEST) * TALLEST;
+        blocks = cm_pieces(threads, panels);
+    return cm_pieces(cm_pieces(m, blocks), TALLEST) * TALLEST;
 }
 
 void CM_SIMD_NAME(cm_quant_cpu)(const void *arguments)
 {
     const struct cm_quant_call *call = arguments;
     const struct cm_quant_gemm *p = &call->problem;
-    int64_t panels = cm_quant_pieces(p->n, PANEL);
+    int64_t panels = cm_pieces(p->n, PANEL);
     int64_t length = block_length(p->m, panels, omp_get_max_threads());
-    int64_t tasks = panels * cm_quant_pieces(p->m, length);
+    int64_t tasks = panels * cm_pieces(p->m, length);
 #pragma omp parallel
     {
 #pragma omp for
-        for (int64_t stretch = 0; stretch < cm_quant_pieces(p->k, stretch_depth(p)); stretch++)
+        for (int64_t stretch = 0; stretch < cm_pieces(p->k, stretch_depth(p)); stretch++)
             for (int64_t token = 0; token < p->m; token += tile_height(p->m - token))
                 make_factors(call, token, tile_height(p->m - token), stretch);
 #pragma omp for schedule(dynamic) nowait

@@ -71,7 +71,7 @@ void cm_quant_fill(struct cm_case *c, const struct cm_quant_weights *w,
                    const struct cm_quant_impl *impl, const struct cm_buffer *buffer)
 {
     const struct cm_quant_gemm *p = &w->problem;
-    int64_t panels = cm_quant_pieces(p->n, CM_QUANT_PANEL), bytes = cm_quant_panel_bytes(p);
+    int64_t panels = cm_pieces(p->n, CM_QUANT_PANEL), bytes = cm_quant_panel_bytes(p);
     int64_t batch = omp_get_max_threads() < panels ? omp_get_max_threads() : panels;
     int64_t reals = p->k + cm_quant_padded_groups(p);
     int64_t integers = CM_QUANT_PANEL * cm_quant_padded_k(p);

@@ -58,15 +58,14 @@ static void plan(struct cm_case *c)
         cm_skip(c, "%s", why.text);
 
     s->a = cm_input(c, "A", p->dtype, p->m * p->k, cm_pattern(c, CM_UNIFORM, p->dtype, 0));
-    s->w = cm_prepared(c, "W", CM_UINT8,
-                       cm_quant_pieces(p->n, CM_QUANT_PANEL) * cm_quant_panel_bytes(p));
+    s->w = cm_prepared(c, "W", CM_UINT8, cm_pieces(p->n, CM_QUANT_PANEL) * cm_quant_panel_bytes(p));
     s->c = cm_output(c, "C", p->dtype, p->m * p->n);
     s->workspace = cm_scratch(c, "workspace", CM_FP32, impl_of(c)->workspace_bytes(p, c->info) / 4);
     struct cm_quant_weights weights = {*p, cm_pattern(c, CM_UNIFORM, CM_FP32, 1).key};
     s->check = (struct cm_quant_check){weights, s->a->pattern, s->c};
 
     c->checksums = CM_SOME_CHECKSUMS;
-    double m = p->m, n = p->n, k = p->k, scales = n * cm_quant_pieces(p->k, p->group_size);
+    double m = p->m, n = p->n, k = p->k, scales = n * cm_pieces(p->k, p->group_size);
     double bytes = n * k * p->bits / 8 + (m * k + m * n + scales) * cm_dtype_size(p->dtype);
     c->work = (struct cm_work){2 * m * n * k, bytes, p->dtype};
 }
