@@ -114,8 +114,7 @@ static void add_rates(const struct cm_runner *runner, struct cm_measurement *m)
                        : 0;
     if (runner->peaks.measured && runner->one_model && share > MOST_OF_MEASURED_LIMIT)
         cm_say("warning: %s reached %.0f%% of the %s limit (%s), so that limit is too low and "
-               "flatters "
-               "every case; measure it again on an idle machine",
+               "flatters every case; measure it again on an idle machine",
                c->workload->name, 100 * share, cm_dtype_names[c->work.dtype], runner->peaks.source);
     cm_metered_describe(runner->metering, &m->metered, row);
 }

@@ -23,23 +23,14 @@ static const struct {
     const char *name, *value;
     const char *workload; /* NULL: any */
 } unkeyed_defaults[] = {
-    {"group", "world"},
-    {"op", "sum"},
-    {"in_place", "false"},
-    {"graph", "false"},
-    {"register", "none"},
-    {"nccl_algo", "auto"},
-    {"nccl_proto", "auto"},
-    {"spread", "1"},
-    {"matrix", "none"},
-    {"matrix_scale", "1"},
-    {"trans", "tn"},
-    {"gap", "0"},
-    {"groups", "1"},
-    {"fast_accum", "false"},
-    {"batch", "1", "gemm"},
-    {"pass", "forward", "attention"},
-    {"pass", "forward", "ring_attention"},
+    {"group", "world"},     {"op", "sum"},
+    {"in_place", "false"},  {"graph", "false"},
+    {"register", "none"},   {"nccl_algo", "auto"},
+    {"nccl_proto", "auto"}, {"spread", "1"},
+    {"matrix", "none"},     {"matrix_scale", "1"},
+    {"trans", "tn"},        {"gap", "0"},
+    {"groups", "1"},        {"fast_accum", "false"},
+    {"batch", "1", "gemm"}, {"pass", "forward", "attention"},
 };
 
 static const struct cm_param impl_param = {
