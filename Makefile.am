@@ -78,6 +78,16 @@ include $(srcdir)/src/health/Makefile.am
 include $(srcdir)/tests/fuzz/Makefile.am
 include $(srcdir)/tests/slurm/Makefile.am
 include $(srcdir)/bundle/Makefile.am
+include $(srcdir)/parts/lead.am
+include $(srcdir)/parts/models.am
+include $(srcdir)/parts/timeline.am
+include $(srcdir)/parts/audit.am
+include $(srcdir)/parts/context.am
+include $(srcdir)/parts/schedule.am
+include $(srcdir)/parts/moe.am
+include $(srcdir)/parts/links.am
+include $(srcdir)/parts/inference.am
+include $(srcdir)/parts/proof.am
 
 # Other people's headers count as the system's, so that only ours are linted.
 print-lint-flags:

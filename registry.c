@@ -2,6 +2,12 @@
 #include "collectives/basic/workloads.h"
 #include "collectives/comm/comms.h"
 #include "collectives/fabric/workloads.h"
+#include "parts/links.h"
+#include "parts/context.h"
+#include "parts/moe.h"
+#include "parts/schedule.h"
+#include "parts/inference.h"
+#include "parts/lead.h"
 
 #define WORKLOADS(X)                                                                               \
     X(cm_gemm_workload)                                                                            \
@@ -26,7 +32,13 @@
     CM_FABRIC_WORKLOADS(X)                                                                         \
     X(cm_soak_workload)                                                                            \
     X(cm_pipelined_gemm_workload)                                                                  \
-    X(cm_ring_attention_workload)
+    X(cm_ring_attention_workload) \
+    CM_LINKS_WORKLOADS(X) \
+    CM_CONTEXT_WORKLOADS(X) \
+    CM_MOE_WORKLOADS(X) \
+    CM_SCHEDULE_WORKLOADS(X) \
+    CM_INFERENCE_WORKLOADS(X) \
+    CM_LEAD_WORKLOADS(X)
 
 #define DECLARE(workload) extern const struct cm_workload workload;
 #define ADDRESS(workload) &(workload),

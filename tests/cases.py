@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import runpy
 import subprocess
 from pathlib import Path
 
@@ -43,6 +44,9 @@ OWN = {
     "memory_latency": {"loads": 4099},
     "launch": {"depth": 7},
 }
+PARTS = [runpy.run_path(p) for p in Path(__file__).parent.parent.glob("parts/*_cases.py")]
+OWN.update({name: own for part in PARTS for name, own in part["OWN"].items()})
+IN_PLACE = {"halo", "adamw", "train_step"}
 NO_BYTES = {"barrier", "launch", "peak", "memory_latency"}
 GEMMS = {"gemm", "power_step", "soak", "pipelined_gemm"}
 SIMD_FLAGS = {"bf16": "avx512_bf16", "int8": "avx512_vnni"}
@@ -131,6 +135,9 @@ def cpu_has(dtype):
 
 def can_run(row, kind):
     """Whether the row's back end and rank count should be able to run it."""
+    for part in PARTS:
+        if row["workload"] in part["OWN"] and part["can_run"](row) is not None:
+            return part["can_run"](row)
     if is_choosy(row):
         return row["status"] != "skipped"
     if row["params"].get("by") == "graph":
@@ -199,7 +206,7 @@ def check_planted_faults(clustermark, outcome, ranks):
             assert (wrong["rank"], wrong["host"].decode()) == (ranks - 1, host)
             assert wrong["buffer"].decode() == buffer
             assert math.isfinite(wrong["expected"]) and wrong["actual"] != wrong["expected"]
-            poisoned = "unwritten" in fault and row["workload"] not in ("halo", "adamw")  # in place
+            poisoned = "unwritten" in fault and row["workload"] not in IN_PLACE
             assert math.isnan(wrong["actual"]) == ("nan" in fault or poisoned)
             when = "after" if fault.startswith("late") else "before"
             assert f"rank {ranks - 1} on {host}, {when} timing: {buffer}[" in row["reason"]

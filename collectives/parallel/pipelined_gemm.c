@@ -21,6 +21,7 @@ struct state {
     int64_t width;          /* of the rows that travel */
     struct cm_buffer *a, *b, *c, *staging, *workspace;
     void *plans[2]; /* for the shorter chunks, and for those with a row more */
+    struct cm_line line;
     struct cm_ring ring;
     struct cm_gemm_check check;
 };
@@ -135,7 +136,8 @@ static void setup(struct cm_case *c)
         struct cm_gemm chunk = {s->whole.dtype, s->whole.m / s->pieces + extra, s->n, s->k};
         s->plans[extra] = cm_gemm_impl_of(c)->plan(c, &chunk, &layout);
     }
-    cm_ring_setup(&s->ring, c);
+    cm_line_setup(&s->line, c, cm_param(c, "overlap"));
+    cm_ring_setup(&s->ring, &s->line, c->comm, (int)s->chunks);
 }
 
 /* Where a chunk of the travelling rows is in a step: at home, or in one of two staging blocks. */
@@ -153,21 +155,22 @@ static void *place(const struct cm_case *c, int step, int chunk)
 static int block_in(const struct cm_case *c, int step)
 {
     const struct state *s = c->state;
-    return cm_ring_behind(c, s->mode == ALL_GATHER ? step : step + 1);
+    return cm_ring_block(&s->ring, s->mode == ALL_GATHER, step);
 }
 
-static void pass(struct cm_case *c, int step, int chunk)
+static struct cm_ring_load load(void *context, int step, int chunk)
 {
-    struct state *s = c->state;
+    const struct cm_case *c = context;
+    const struct state *s = c->state;
     size_t row_bytes = s->width * cm_dtype_size(s->whole.dtype);
-    struct cm_ring_load load = {
+    return (struct cm_ring_load){
         place(c, step, chunk), rows_in(s, block_in(c, step), chunk) * row_bytes,
         place(c, step + 1, chunk), rows_in(s, block_in(c, step + 1), chunk) * row_bytes};
-    cm_ring_pass(&s->ring, chunk, &load, 1);
 }
 
-static void multiply(struct cm_case *c, int step, int chunk)
+static void multiply(void *context, int step, int chunk)
 {
+    struct cm_case *c = context;
     const struct state *s = c->state;
     int block = block_in(c, step);
     int64_t row = first_row(s, block, chunk);
@@ -188,21 +191,7 @@ static void multiply(struct cm_case *c, int step, int chunk)
 static void enqueue(struct cm_case *c)
 {
     struct state *s = c->state;
-    cm_ring_begin(&s->ring);
-    for (int step = 0; step < c->ranks; step++) {
-        for (int chunk = 0; chunk < s->chunks; chunk++) {
-            bool goes_on = step + 1 < c->ranks;
-            if (step > 0)
-                cm_ring_await(&s->ring, chunk);
-            if (goes_on && s->mode == ALL_GATHER)
-                pass(c, step, chunk);
-            multiply(c, step, chunk);
-            cm_ring_done(&s->ring, chunk);
-            if (goes_on && s->mode == REDUCE_SCATTER)
-                pass(c, step, chunk);
-        }
-    }
-    cm_ring_end(&s->ring);
+    cm_ring_multiply(&s->ring, &(struct cm_ring_product){s->mode == ALL_GATHER, load, multiply, c});
 }
 
 static void verify(struct cm_case *c)

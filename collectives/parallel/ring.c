@@ -1,75 +1,91 @@
 #include "collectives/parallel/ring.h"
 
-int cm_ring_behind(const struct cm_case *c, int steps)
+int cm_ring_behind(const struct cm_ring *ring, int steps)
 {
-    return (c->rank + c->ranks - steps % c->ranks) % c->ranks;
+    return (ring->rank + ring->ranks - steps % ring->ranks) % ring->ranks;
 }
 
-void cm_ring_setup(struct cm_ring *ring, struct cm_case *c)
+void cm_ring_setup(struct cm_ring *ring, struct cm_line *line, struct cm_comm *comm, int chunks)
 {
-    *ring = (struct cm_ring){.c = c, .chunks = (int)cm_param(c, "chunks")};
-    if (!cm_param(c, "overlap") || c->ranks == 1)
-        return;
-    /* Urgent, or NCCL's blocks would queue behind all those of a running product. */
-    ring->side = cm_new_stream(c, true);
-    ring->forked = cm_new_event(c);
-    ring->joined = cm_new_event(c);
-    for (int chunk = 0; chunk < ring->chunks; chunk++) {
-        ring->arrived[chunk] = cm_new_event(c);
-        ring->computed[chunk] = cm_new_event(c);
+    *ring = (struct cm_ring){line, comm, comm ? comm->rank : 0, comm ? comm->ranks : 1, chunks};
+    for (int chunk = 0; chunk < chunks && comm && line->side; chunk++) {
+        ring->arrived[chunk] = cm_new_event(line->c);
+        ring->computed[chunk] = cm_new_event(line->c);
     }
 }
 
 static bool overlapping(const struct cm_ring *ring)
 {
-    return ring->side && ring->c->part == CM_WHOLE;
+    return ring->comm && cm_line_overlaps(ring->line);
 }
 
 void cm_ring_begin(struct cm_ring *ring)
 {
-    if (overlapping(ring)) {
-        cm_record(ring->c->stream, ring->forked);
-        cm_stream_wait(ring->side, ring->forked);
-    }
+    if (ring->comm)
+        cm_line_follow(ring->line);
 }
 
 void cm_ring_end(struct cm_ring *ring)
 {
-    if (overlapping(ring)) {
-        cm_record(ring->side, ring->joined);
-        cm_stream_wait(ring->c->stream, ring->joined);
-    }
+    if (ring->comm)
+        cm_line_drain(ring->line);
 }
 
 void cm_ring_pass(struct cm_ring *ring, int chunk, const struct cm_ring_load *loads, int count)
 {
-    struct cm_case *c = ring->c;
-    if (c->part == CM_COMPUTE_ONLY)
-        return;
     struct cm_transfer transfers[4], *next = transfers;
     for (const struct cm_ring_load *load = loads; load < loads + count; load++) {
-        *next++ = (struct cm_transfer){CM_SEND, (c->rank + 1) % c->ranks, (void *)load->send,
+        *next++ = (struct cm_transfer){CM_SEND, (ring->rank + 1) % ring->ranks, (void *)load->send,
                                        load->send_bytes};
-        *next++ = (struct cm_transfer){CM_RECEIVE, cm_ring_behind(c, 1), load->receive,
+        *next++ = (struct cm_transfer){CM_RECEIVE, cm_ring_behind(ring, 1), load->receive,
                                        load->receive_bytes};
     }
-    if (!overlapping(ring)) {
-        c->comm->impl->exchange(c->comm, c->stream, transfers, 2 * count, CM_FOREGROUND);
-        return;
-    }
-    cm_stream_wait(ring->side, ring->computed[chunk]);
-    c->comm->impl->exchange(c->comm, ring->side, transfers, 2 * count, CM_BACKGROUND);
-    cm_record(ring->side, ring->arrived[chunk]);
+    if (overlapping(ring))
+        cm_stream_wait(ring->line->side, ring->computed[chunk]);
+    struct cm_move move = {ring->comm, .transfers = transfers, .count = 2 * count};
+    cm_line_start(ring->line, &move, ring->arrived[chunk]);
 }
 
 void cm_ring_await(struct cm_ring *ring, int chunk)
 {
     if (overlapping(ring))
-        cm_stream_wait(ring->c->stream, ring->arrived[chunk]);
+        cm_line_await(ring->line, ring->arrived[chunk]);
 }
 
 void cm_ring_done(struct cm_ring *ring, int chunk)
 {
     if (overlapping(ring))
-        cm_record(ring->c->stream, ring->computed[chunk]);
+        cm_record(ring->line->c->stream, ring->computed[chunk]);
+}
+
+int cm_ring_block(const struct cm_ring *ring, bool gathers, int step)
+{
+    return cm_ring_behind(ring, gathers ? step : step + 1);
+}
+
+static void pass_on(struct cm_ring *ring, const struct cm_ring_product *product, int step,
+                    int chunk)
+{
+    if (step + 1 == ring->ranks)
+        return;
+    struct cm_ring_load load = product->load(product->context, step, chunk);
+    cm_ring_pass(ring, chunk, &load, 1);
+}
+
+void cm_ring_multiply(struct cm_ring *ring, const struct cm_ring_product *product)
+{
+    cm_ring_begin(ring);
+    for (int step = 0; step < ring->ranks; step++) {
+        for (int chunk = 0; chunk < ring->chunks; chunk++) {
+            if (step > 0)
+                cm_ring_await(ring, chunk);
+            if (product->gathers)
+                pass_on(ring, product, step, chunk);
+            product->multiply(product->context, step, chunk);
+            cm_ring_done(ring, chunk);
+            if (!product->gathers)
+                pass_on(ring, product, step, chunk);
+        }
+    }
+    cm_ring_end(ring);
 }

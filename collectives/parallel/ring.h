@@ -1,26 +1,23 @@
-/*
- * Chunks that travel round a ring of ranks beside compute. With overlap the transfers have a stream
- * of their own; without it, and when either part is timed alone, the same calls use one stream.
- */
+/* Chunks that travel round a ring of ranks, on a line, beside the compute that uses them. */
 #ifndef CM_RING_H
 #define CM_RING_H
 
-#include <clustermark/comm.h>
+#include "collectives/parallel/line.h"
 
 enum { CM_MAX_CHUNKS = 64 };
 
 #define CM_RING_PARAMS(cpu_chunks, gpu_chunks)                                                     \
-    {"overlap", CM_SWITCH, "on", NULL, "transfers run beside the compute, or in turn with it"},    \
+    CM_OVERLAP_PARAM,                                                                              \
     {                                                                                              \
         "chunks", CM_NUMBER, cpu_chunks, gpu_chunks, "pieces in which each rank's block travels",  \
             .min = 1, .max = CM_MAX_CHUNKS                                                         \
     }
 
 struct cm_ring {
-    struct cm_case *c;
-    int chunks;
-    struct cm_stream *side; /* NULL without overlap */
-    struct cm_event *forked, *joined, *arrived[CM_MAX_CHUNKS], *computed[CM_MAX_CHUNKS];
+    struct cm_line *line;
+    struct cm_comm *comm;
+    int rank, ranks, chunks;
+    struct cm_event *arrived[CM_MAX_CHUNKS], *computed[CM_MAX_CHUNKS];
 };
 
 /* One buffer's part in a step: what goes to the next rank, and what comes from the one before. */
@@ -43,11 +40,12 @@ static inline int64_t cm_part_length(int64_t total, int64_t parts, int64_t index
 }
 
 /* The rank so many steps before this one. */
-int cm_ring_behind(const struct cm_case *, int steps);
+int cm_ring_behind(const struct cm_ring *, int steps);
 
-void cm_ring_setup(struct cm_ring *, struct cm_case *);
+/* Without a communicator, a ring of one. */
+void cm_ring_setup(struct cm_ring *, struct cm_line *, struct cm_comm *, int chunks);
 
-/* An iteration lies between these two. */
+/* A journey round the ring lies between these two. */
 void cm_ring_begin(struct cm_ring *);
 void cm_ring_end(struct cm_ring *);
 
@@ -57,5 +55,20 @@ void cm_ring_pass(struct cm_ring *, int chunk, const struct cm_ring_load *, int 
 void cm_ring_await(struct cm_ring *, int chunk);
 /* Marks the compute so far as done with the chunk. */
 void cm_ring_done(struct cm_ring *, int chunk);
+
+/* A product whose rows are cut into a block for each rank, and blocks into the ring's chunks. */
+struct cm_ring_product {
+    /* Blocks of the input leave home and are passed on; or sums of the output grow on their way. */
+    bool gathers;
+    /* A chunk's move from its place in this step to its place in the next. */
+    struct cm_ring_load (*load)(void *context, int step, int chunk);
+    void (*multiply)(void *context, int step, int chunk);
+    void *context;
+};
+
+/* The block that this rank multiplies in a step. */
+int cm_ring_block(const struct cm_ring *, bool gathers, int step);
+/* The whole journey. */
+void cm_ring_multiply(struct cm_ring *, const struct cm_ring_product *);
 
 #endif

@@ -16,6 +16,7 @@ struct state {
     int64_t chunks, chunk_length; /* in positions; a block's last chunks may be short or empty */
     int64_t kv_width;             /* elements at one position */
     struct cm_buffer *staging, *partial;
+    struct cm_line line;
     struct cm_ring ring;
     /* The last launches, as step x chunks + chunk, to reach the early queries and the late ones. */
     int64_t last_early, last_late;
@@ -76,7 +77,7 @@ static int64_t within(const struct state *s, int chunk, int64_t positions)
 static struct cm_positions visitor(const struct cm_case *c, int step)
 {
     const struct state *s = c->state;
-    return positions_of(s->attention.problem.seq, c->ranks, cm_ring_behind(c, step));
+    return positions_of(s->attention.problem.seq, c->ranks, cm_ring_behind(&s->ring, step));
 }
 
 static struct visit visit_of(const struct cm_case *c, int step, int chunk)
@@ -85,7 +86,7 @@ static struct visit visit_of(const struct cm_case *c, int step, int chunk)
     struct cm_positions block = visitor(c, step);
     if (!s->attention.problem.causal)
         return (struct visit){0, within(s, chunk, block.count)};
-    if (cm_ring_behind(c, step) < c->rank)
+    if (cm_ring_behind(&s->ring, step) < c->rank)
         return (struct visit){0, within(s, chunk, block.early)};
     return (struct visit){s->attention.positions.early, within(s, chunk, block.count)};
 }
@@ -94,7 +95,8 @@ static void setup(struct cm_case *c)
 {
     struct state *s = c->state;
     cm_attention_setup(c, &s->attention);
-    cm_ring_setup(&s->ring, c);
+    cm_line_setup(&s->line, c, cm_param(c, "overlap"));
+    cm_ring_setup(&s->ring, &s->line, c->comm, (int)s->chunks);
     for (int64_t launch = s->chunks; launch < c->ranks * s->chunks; launch++) {
         struct visit visit = visit_of(c, (int)(launch / s->chunks), (int)(launch % s->chunks));
         if (visit.keys > 0)

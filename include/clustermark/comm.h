@@ -21,6 +21,9 @@ enum cm_collective {
     CM_EXCHANGES, /* stands for `exchange` and `barrier`, in `supports` and `configure` */
 };
 
+/* In the background, compute runs beside the transfers, and waiting must leave the cores to it. */
+enum cm_urgency { CM_FOREGROUND, CM_BACKGROUND };
+
 struct cm_call {
     enum cm_collective collective;
     enum cm_dtype dtype;
@@ -36,6 +39,7 @@ struct cm_call {
      * and `count` is the most that any rank sends or receives in all.
      */
     const int64_t *send_counts, *receive_counts;
+    enum cm_urgency urgency;
 };
 
 enum cm_registration { CM_UNREGISTERED, CM_LOCAL, CM_SYMMETRIC };
@@ -58,9 +62,6 @@ struct cm_transfer {
     void *data;
     size_t bytes;
 };
-
-/* In the background, compute runs beside the transfers, and waiting must leave the cores to it. */
-enum cm_urgency { CM_FOREGROUND, CM_BACKGROUND };
 
 struct cm_comm {
     const struct cm_comm_impl *impl;

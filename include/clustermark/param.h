@@ -32,7 +32,7 @@ struct cm_param {
 };
 
 /* With the two that every workload has, `impl` and `seed`. */
-enum { CM_MAX_PARAMS = 24 };
+enum { CM_MAX_PARAMS = 32 };
 
 /* Declares that `scale=weak` makes the workload's `weak_param` count for each rank. */
 #define CM_SCALE_PARAM(help_text)                                                                  \

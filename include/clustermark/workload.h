@@ -28,6 +28,7 @@ struct cm_work {
     int operations; /* if above 1, an `enqueue` does so many iterations, and its time is divided */
     double link_bytes_per_s; /* unless 0, the limit on `bytes` in place of memory's; may be NaN */
     bool sets_limit; /* its rate is the device's limit: of `flops`, unless memory bounds it */
+    double tokens;   /* of a model's step, over all its ranks; `flops` are then the model's own */
 };
 
 enum cm_part { CM_WHOLE, CM_COMPUTE_ONLY, CM_TRANSFERS_ONLY };
@@ -62,6 +63,8 @@ struct cm_case {
     bool host_clock;       /* timed on the host, since an iteration waits there */
     double gap_s;          /* the device idles so long, untimed, before each iteration */
     double period_s, duty; /* all ranks work for this share of each period, in step, and rest */
+    bool traced;           /* a few more iterations are run, in which cm_mark counts */
+    int stage, stages;     /* of a pipeline, in which only ranks of one stage do the same work */
     /* For work that times itself. Blocks, and gives the seconds of the last `enqueue`. */
     double (*own_time_s)(struct cm_case *);
 
@@ -89,7 +92,8 @@ struct cm_workload {
 
     /*
      * Validates, sets `work` and declares the buffers, without touching a device or another rank.
-     * A dry run calls it for rank 0, or for the `root`, so give that rank the largest share.
+     * A dry run calls it for rank 0, or for the `root`, so give that rank the largest share. In a
+     * pipeline it also plans the last rank.
      */
     void (*plan)(struct cm_case *);
     /*
@@ -101,6 +105,10 @@ struct cm_workload {
     void (*enqueue)(struct cm_case *);
     /* Checks this rank's outputs of the last iteration, without communicating. */
     void (*verify)(struct cm_case *);
+    /* Optional, and collective: more checks, once every rank has passed `verify`. */
+    void (*audit)(struct cm_case *);
+    /* Optional, and collective: checks the state that the timed loop left, before any `reset`. */
+    void (*inspect)(struct cm_case *);
     /* Only for a workload that changes its own inputs: enqueues putting them back. */
     void (*reset)(struct cm_case *);
     /* Optional: adds the metrics that follow from the row's `time_s`. Only the leader calls it. */
@@ -154,6 +162,7 @@ struct cm_buffer {
 
     /* `plan` may set these. */
     enum cm_location place;
+    bool persists; /* an output that iterations update: `reset` fills it, and it has no poison */
     bool received; /* an output that other ranks have a hand in */
 
     /* The runner's: copies that it rotates through, with guard bands between them. */
@@ -190,6 +199,11 @@ void cm_write(struct cm_case *, const struct cm_buffer *, int64_t first, int64_t
 void *cm_host_alloc(struct cm_case *, size_t count, size_t size);
 struct cm_stream *cm_new_stream(struct cm_case *, bool urgent);
 struct cm_event *cm_new_event(struct cm_case *);
+/*
+ * Collective. Ranks of one colour get a communicator, in the order of their ranks. Each colour must
+ * have `members` ranks, or be negative. NULL for a negative colour, and where `members` is 1.
+ */
+struct cm_comm *cm_split(struct cm_case *, int colour, int members);
 /* Calls `release(object)` when the case ends, in reverse order, with the device idle. */
 void cm_defer(struct cm_case *, void (*release)(void *), void *object);
 void cm_fail(struct cm_case *, const char *format, ...) CM_PRINTF(2);
@@ -205,6 +219,22 @@ struct cm_tunable {
     void (*describe)(const struct cm_tunable *, int candidate, char *text, size_t size);
 };
 void cm_tune(struct cm_case *, struct cm_tunable *);
+
+/* ---- In enqueue, of a `traced` case. They do nothing in the other iterations. ---- */
+
+enum cm_occupation {
+    CM_COMPUTING,
+    CM_EXPOSED, /* in a transfer, or waiting for one */
+    CM_BUBBLE,  /* waiting for another stage of a pipeline to be ready */
+};
+bool cm_tracing(const struct cm_case *);
+/* What the case's stream does from here on. An iteration starts with CM_COMPUTING. */
+void cm_mark(struct cm_case *, enum cm_occupation);
+/* Starts a task and ends the one before; NULL only ends it. A number that does not apply is -1. */
+void cm_mark_task(struct cm_case *, const char *name, int microbatch, int chunk);
+
+/* In `describe`: the seconds of an iteration that tasks of this name take, on the slowest rank. */
+double cm_task_s(const struct cm_case *, const char *name);
 
 /* ---- In verify ---- */
 

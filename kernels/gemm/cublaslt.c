@@ -182,7 +182,7 @@ static void *make_plan(struct cm_case *c, const struct cm_gemm *problem,
         !CM_CUBLASLT(error, cublasLtMatmulPreferenceCreate, &plan->preference) ||
         !plan_parts(c, plan, layout))
         return NULL;
-    if (plan->part_count > 0)
+    if (plan->part_count > 0 && !layout->untried)
         offer_candidates(c, plan);
     return plan;
 }

@@ -94,6 +94,7 @@ struct cm_gemm_operands {
 struct cm_gemm_layout {
     int a_alignment, b_alignment, c_alignment; /* bytes: powers of two, at most 256 */
     void *workspace;                           /* not to be used by two streams at once */
+    bool untried; /* takes the library's first choice, as frameworks do, and declares no trial */
 };
 
 struct cm_gemm_impl {

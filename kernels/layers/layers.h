@@ -23,6 +23,12 @@ enum cm_layer_op {
     CM_EMBEDDING_BACKWARD,     /* all of dtable, from tokens and dy */
     CM_ADAMW,                  /* updates master, mean and variance from gradient; y = master */
     CM_RMSNORM_ROPE,           /* the two in one pass */
+    CM_ADD,                    /* y = x + addend; y may be either */
+    /*
+     * cross_entropy over a divided vocabulary. x is fp32 [width][2][rows]: the lse and then the
+     * loss that each of `width` shares gave. Gives the lse and loss of the whole.
+     */
+    CM_MERGE_LOSSES,
 };
 
 /* As PyTorch has it: the decay is multiplied by the rate, and the first step is 1. */
@@ -44,21 +50,27 @@ struct cm_layer {
      */
     int64_t first_position, position_rows;
     struct cm_adamw adamw;
+    bool wide_gradient; /* dweight, dtable and gradient are fp32, whatever the type */
 };
 
 /* Those that the operation names, 64-byte aligned. The shape and type are the layer's, or noted. */
 struct cm_layer_operands {
-    const void *x, *dy, *gate, *gradient;
-    void *y; /* softmax's backward pass only reads it, and adamw in fp32 does not use it */
-    void *dx, *dgate;
+    const void *x, *dy, *gate, *gradient, *addend;
+    void *y;          /* softmax's backward pass only reads it, and adamw in fp32 does not use it */
+    void *dx, *dgate; /* in cross_entropy, dx may be x */
     const void *weight, *table; /* [width] and [vocab][width] */
     void *dweight, *dtable;
-    const float *angles;   /* [position][width], from position 0: the cosines, then the sines */
-    const int32_t *tokens; /* [rows], each below `vocab`, or in cross_entropy below `width` */
-    const float *dloss;    /* [rows] */
-    float *loss, *lse;     /* [rows] */
+    const float *angles; /* [position][width], from position 0: the cosines, then the sines */
+    /*
+     * [rows], each below `vocab`, or in cross_entropy below `width`. One that is -1 lies in another
+     * share of the vocabulary: its table[token] and x[token] count as zero.
+     */
+    const int32_t *tokens;
+    const float *dloss; /* [rows] */
+    float *loss, *lse;  /* [rows] */
     float *master, *mean, *variance;
     void *workspace; /* needs no initial value */
+    bool accumulate; /* dweight and dtable, which must be fp32, are added to */
 };
 
 struct cm_layer_impl {

@@ -233,7 +233,7 @@ void cm_buffers_poison(struct cm_instance *instance)
 {
     for (int i = 0; i < instance->buffer_count; i++) {
         const struct cm_buffer *buffer = instance->buffers[i];
-        if (buffer->role == CM_INPUT)
+        if (buffer->role == CM_INPUT || buffer->persists)
             continue;
         struct cm_stream *stream = stream_for(&instance->c, buffer);
         stream->device->ops->set(stream, first_copy(buffer), POISON, data_bytes(buffer));

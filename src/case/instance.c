@@ -6,6 +6,8 @@
 
 #include "src/plan/named_files.h"
 
+#include <clustermark/comm.h>
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdarg.h>
@@ -171,6 +173,28 @@ struct cm_event *cm_new_event(struct cm_case *c)
     return event;
 }
 
+static void release_comm(void *object)
+{
+    struct cm_comm *comm = object;
+    comm->impl->destroy(comm);
+}
+
+struct cm_comm *cm_split(struct cm_case *c, int colour, int members)
+{
+    struct cm_instance *instance = instance_of(c);
+    if (members == 1)
+        return NULL;
+    if (members == c->ranks)
+        return c->comm;
+    struct cm_comm *comm = c->comm->impl->split(c->comm, colour, c->rank);
+    if (!comm)
+        return NULL;
+    cm_defer(c, release_comm, comm);
+    instance->splits =
+        cm_reallocate(instance->splits, instance->split_count + 1, sizeof(struct cm_comm *));
+    return instance->splits[instance->split_count++] = comm;
+}
+
 void cm_tune(struct cm_case *c, struct cm_tunable *tunable)
 {
     struct cm_instance *instance = instance_of(c);
@@ -252,6 +276,7 @@ void cm_instance_free(struct cm_instance *instance)
     cm_buffers_free(instance);
     json_decref(instance->metrics);
     free(instance->tunables);
+    free(instance->splits);
     free(instance->c.state);
 }
 

@@ -37,6 +37,8 @@ struct cm_instance {
 
     struct cm_tunable **tunables;
     int tunable_count;
+    struct cm_comm **splits;
+    int split_count;
     struct cm_deferred *deferred;
     struct cm_device *device;
 };

@@ -179,6 +179,18 @@ static bool prepare(struct cm_runner *runner, struct cm_measurement *measurement
     return all_well(runner, measurement, ", in tuning");
 }
 
+/* Checks that all ranks make together. */
+static bool check_together(struct cm_runner *runner, struct cm_measurement *measurement,
+                           void (*check)(struct cm_case *), const char *when)
+{
+    if (!check || runner->unchecked)
+        return true;
+    cm_watch_phase("verification");
+    check(&measurement->instance.c);
+    cm_timer_wait(&runner->timer);
+    return all_well(runner, measurement, when);
+}
+
 static bool verify(struct cm_runner *runner, struct cm_measurement *measurement, const char *when)
 {
     struct cm_instance *instance = &measurement->instance;
@@ -195,7 +207,8 @@ static bool verify(struct cm_runner *runner, struct cm_measurement *measurement,
         cm_checksums_judge(instance);
     }
     instance->device->ops->range(NULL);
-    bool ok = all_well(runner, measurement, when);
+    bool ok = all_well(runner, measurement, when) &&
+              check_together(runner, measurement, instance->c.workload->audit, when);
     measurement->verification_s += cm_now() - began_s;
     return ok;
 }
@@ -256,7 +269,8 @@ static void time_and_verify(struct cm_runner *runner, struct cm_measurement *mea
     }
     ops->range(NULL);
     mind_suspensions(instance, suspensions);
-    if (!all_well(runner, measurement, ", while timing"))
+    if (!all_well(runner, measurement, ", while timing") ||
+        !check_together(runner, measurement, instance->c.workload->inspect, ", after timing"))
         return;
     if (cm_changes_inputs(&instance->c))
         cm_run_afresh(runner, instance);

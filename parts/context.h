@@ -1,0 +1,1 @@
+#define CM_CONTEXT_WORKLOADS(X)

@@ -1,0 +1,1 @@
+#define CM_INFERENCE_WORKLOADS(X)

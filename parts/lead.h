@@ -1,0 +1,1 @@
+#define CM_LEAD_WORKLOADS(X)

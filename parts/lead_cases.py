@@ -1,0 +1,5 @@
+OWN = {}
+
+
+def can_run(row):
+    return None

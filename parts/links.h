@@ -1,0 +1,1 @@
+#define CM_LINKS_WORKLOADS(X)

@@ -1,0 +1,1 @@
+#define CM_MOE_WORKLOADS(X)

@@ -1,0 +1,1 @@
+#define CM_SCHEDULE_WORKLOADS(X)
