@@ -11,6 +11,8 @@ static bool supports(const struct cm_layer *layer, const struct cm_device_info *
 
 static int64_t workspace_bytes(const struct cm_layer *layer, const struct cm_device_info *info)
 {
+    if (layer->op == CM_ADD)
+        return 0;
     int64_t lists = layer->op == CM_EMBEDDING_BACKWARD ? layer->vocab + layer->rows : 0;
     return 4 * (info->units * cm_padded_width(layer) + lists);
 }
@@ -20,10 +22,14 @@ static void launch(struct cm_stream *stream, const struct cm_layer *layer,
 {
     const struct cm_device_info *info = &stream->device->info;
     int64_t rows = layer->op == CM_EMBEDDING_BACKWARD ? layer->vocab : layer->rows;
+    bool in_place = layer->op == CM_ADD
+                        ? operands->y == operands->x || operands->y == operands->addend
+                        : operands->dx && operands->dx == operands->x;
     /* A result that would not stay in the cache beside its input had better not pass through it. */
     struct cm_layer_cpu_call call = {
         cm_layer_call_of(layer, operands),
-        layer->width % CM_LINE_FLOATS == 0 && 4 * rows * layer->width > info->cache_bytes / 2,
+        !in_place && layer->width % CM_LINE_FLOATS == 0 &&
+            4 * rows * layer->width > info->cache_bytes / 2,
     };
     cm_cpu_launch(stream, CM_ISA_SELECT(cm_layer_cpu, info->isa), &call, sizeof call);
 }

@@ -16,23 +16,28 @@ struct kernel {
 };
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `name` is a template. */
-#define KERNEL_WITH_PACKETS(n, name, by, threads, depth)                                           \
+#define BUILDS(name, type, n, ...)                                                                 \
+    {                                                                                              \
+        name<type, n, __VA_ARGS__>, name<type, 1, __VA_ARGS__>                                     \
+    }
+/* What follows `depth`, if anything, is more of the template's arguments. */
+#define KERNEL_WITH_PACKETS(n, name, by, threads, depth, ...)                                      \
     kernel                                                                                         \
     {                                                                                              \
         by, threads, depth, n,                                                                     \
         {                                                                                          \
-            {name<CM_FP32, 4, depth>, name<CM_FP32, 1, depth>},                                    \
-                {name<CM_FP16, n, depth>, name<CM_FP16, 1, depth>},                                \
-                {name<CM_BF16, n, depth>, name<CM_BF16, 1, depth>},                                \
+            BUILDS(name, CM_FP32, 4, depth, ##__VA_ARGS__),                                        \
+                BUILDS(name, CM_FP16, n, depth, ##__VA_ARGS__),                                    \
+                BUILDS(name, CM_BF16, n, depth, ##__VA_ARGS__)                                     \
         }                                                                                          \
     }
 /* NOLINTEND(bugprone-macro-parentheses) */
 #define KERNEL(...) KERNEL_WITH_PACKETS(8, __VA_ARGS__)
 
 /* Depths put 64 bytes or more in flight for each thread. */
-static kernel kernel_for(cm_layer_op op)
+static kernel kernel_for(const cm_layer &layer)
 {
-    switch (op) {
+    switch (layer.op) {
     case CM_RMSNORM:
         return KERNEL(rmsnorm_forward, ROWS, MOST_THREADS, 4);
     case CM_RMSNORM_BACKWARD:
@@ -55,8 +60,12 @@ static kernel kernel_for(cm_layer_op op)
     case CM_EMBEDDING:
         return KERNEL(embedding_forward, TILES, TILE_THREADS, 4);
     case CM_EMBEDDING_BACKWARD:
+        if (layer.wide_gradient)
+            return KERNEL_WITH_PACKETS(4, embedding_backward, TILES, TILE_THREADS, 4, CM_FP32);
         return KERNEL(embedding_backward, TILES, TILE_THREADS, 4);
     case CM_ADAMW:
+        if (layer.wide_gradient)
+            return KERNEL_WITH_PACKETS(4, adamw_step, TILES, TILE_THREADS, 2, CM_FP32);
         return KERNEL_WITH_PACKETS(4, adamw_step, TILES, TILE_THREADS, 2);
     default:
         return KERNEL(rmsnorm_rope, HEADS, TILE_THREADS, 1);
@@ -84,16 +93,29 @@ struct launch_plan {
     unsigned blocks;
 };
 
-static launch_plan plan_launch(const cm_layer &layer, const cm_device_info &info)
+static launch_plan plan_addition(const cm_layer &layer)
 {
-    kernel k = kernel_for(layer.op);
+    auto add = layer.dtype == CM_FP32   ? add_tensors<CM_FP32, 4>
+               : layer.dtype == CM_FP16 ? add_tensors<CM_FP16, 8>
+                                        : add_tensors<CM_BF16, 8>;
+    int64_t tile = (int64_t)TILE_THREADS * ADD_DEPTH * (layer.dtype == CM_FP32 ? 4 : 8);
+    return {add, dim3(TILE_THREADS), (unsigned)cm_pieces(layer.rows * layer.width, tile)};
+}
+
+static launch_plan plan_launch(const cm_layer &layer, bool accumulate, const cm_device_info &info)
+{
+    if (layer.op == CM_ADD)
+        return plan_addition(layer);
+    if (layer.op == CM_MERGE_LOSSES)
+        return {merge_losses, dim3(TILE_THREADS), (unsigned)cm_pieces(layer.rows, TILE_THREADS)};
+    kernel k = kernel_for(layer);
     int64_t width = k.by == HEADS ? layer.width / 2 : layer.width;
     int64_t n = layer.dtype == CM_FP32 ? 4 : k.narrow_packet;
     bool ragged = width % n != 0;
     int64_t packets = ragged ? width : width / n;
     dim3 block = block_for(k, packets);
 
-    int64_t teams = layer.op == CM_EMBEDDING_BACKWARD ? layer.vocab : layer.rows;
+    int64_t teams = layer.op == CM_EMBEDDING_BACKWARD && !accumulate ? layer.vocab : layer.rows;
     if (k.by == HEADS)
         teams = layer.rows / layer.position_rows * cm_pieces(layer.position_rows, TEAM_HEADS);
     int64_t blocks = cm_pieces(teams, block.y);
@@ -119,7 +141,7 @@ static int64_t workspace_bytes(const cm_layer *layer, const cm_device_info *info
 {
     if (layer->op != CM_RMSNORM_BACKWARD)
         return layer->op == CM_EMBEDDING_BACKWARD ? token_uses::bytes(*layer) : 0;
-    launch_plan plan = plan_launch(*layer, *info);
+    launch_plan plan = plan_launch(*layer, false, *info);
     return 4 * layer->width * plan.blocks * plan.block.y;
 }
 
@@ -132,19 +154,31 @@ static void list_tokens(cm_stream *stream, const cm_layer_call &call)
         list_uses<<<blocks, TILE_THREADS, 0, (cudaStream_t)stream->native>>>(call, step);
 }
 
+static bool has_fp32_gradient(const cm_layer &layer)
+{
+    return layer.wide_gradient || layer.dtype == CM_FP32;
+}
+
 static void finish_dweight(cm_stream *stream, const cm_layer_call &call, int teams)
 {
-    auto sum = call.layer.dtype == CM_FP32   ? sum_dweight<CM_FP32>
+    auto sum = has_fp32_gradient(call.layer) ? sum_dweight<CM_FP32>
                : call.layer.dtype == CM_FP16 ? sum_dweight<CM_FP16>
                                              : sum_dweight<CM_BF16>;
     sum<<<cm_pieces(call.layer.width, 32), dim3(32, 32), 0, (cudaStream_t)stream->native>>>(
-        call.t.dweight, (const float *)call.t.workspace, teams, (int)call.layer.width);
+        call.t.dweight, (const float *)call.t.workspace, teams, (int)call.layer.width,
+        call.t.accumulate);
 }
 
 static void launch(cm_stream *stream, const cm_layer *layer, const cm_layer_operands *operands)
 {
+    if (operands->accumulate && (operands->dweight || operands->dtable) &&
+        !has_fp32_gradient(*layer)) {
+        cm_cuda_check(stream->device, cudaErrorInvalidValue,
+                      "adding to a gradient that is not fp32");
+        return;
+    }
     cm_layer_call call = cm_layer_call_of(layer, operands);
-    launch_plan plan = plan_launch(*layer, stream->device->info);
+    launch_plan plan = plan_launch(*layer, operands->accumulate, stream->device->info);
     if (layer->op == CM_EMBEDDING_BACKWARD)
         list_tokens(stream, call);
     plan.build<<<plan.blocks, plan.block, 0, (cudaStream_t)stream->native>>>(call);

@@ -46,6 +46,27 @@ static __global__ void __launch_bounds__(TILE_THREADS) cross_entropy_backward(cm
     });
 }
 
+static const int ADD_DEPTH = 2;
+
+template <cm_dtype DTYPE, int N, int DEPTH>
+CM_DEVICE void add_at(const place<N, DEPTH> &at, const cm_layer_operands &t)
+{
+    auto x = load<DTYPE>(at, t.x), addend = load<DTYPE>(at, t.addend);
+    store<DTYPE>(at, t.y, [&](int i) { return x[i] + addend[i]; });
+}
+
+/* Whatever the shape, a block takes a tile. The last one takes the odd elements at the end too. */
+template <cm_dtype DTYPE, int N>
+static __global__ void __launch_bounds__(TILE_THREADS) add_tensors(cm_layer_call call)
+{
+    const int TILE = TILE_THREADS * ADD_DEPTH * N;
+    int64_t left = call.layer.rows * call.layer.width - (int64_t)blockIdx.x * TILE;
+    int length = left < TILE ? (int)left : TILE, whole = length / N * N;
+    add_at<DTYPE>(place<N, ADD_DEPTH>{blockIdx.x, TILE, whole, true, 0}, call.t);
+    if (whole < length)
+        add_at<DTYPE>(place<1, 1>{blockIdx.x, TILE, length, true, whole}, call.t);
+}
+
 /* Correctly rounded roots and quotients would each bring a subroutine for the rare cases. */
 CM_DEVICE float fast_sqrt(float x)
 {
@@ -54,12 +75,12 @@ CM_DEVICE float fast_sqrt(float x)
 }
 
 /* N suits the fp32 tensors, which are 24 of the 28 bytes. */
-template <cm_dtype DTYPE, int N, int DEPTH>
+template <cm_dtype DTYPE, int N, int DEPTH, cm_dtype GRADIENT = DTYPE>
 static __global__ void __launch_bounds__(TILE_THREADS) adamw_step(cm_layer_call call)
 {
     const cm_adamw_factors &f = call.adamw;
     auto at = own_tile<N, DEPTH>(call.layer.rows, call.layer.width);
-    auto g = load<DTYPE>(at, call.t.gradient);
+    auto g = load<GRADIENT>(at, call.t.gradient);
     auto mean = load<CM_FP32>(at, call.t.mean), variance = load<CM_FP32>(at, call.t.variance);
     auto master = load<CM_FP32>(at, call.t.master);
     float m[N * DEPTH], v[N * DEPTH], w[N * DEPTH];

@@ -7,7 +7,9 @@ template <cm_dtype DTYPE, int N, int DEPTH>
 static __global__ void __launch_bounds__(TILE_THREADS) embedding_forward(cm_layer_call call)
 {
     auto at = own_tile<N, DEPTH>(call.layer.rows, call.layer.width);
-    auto entry = load<DTYPE>(at.in_row(call.t.tokens[at.row]), call.t.table);
+    auto in_table = at.in_row(call.t.tokens[at.row]);
+    in_table.present &= in_table.row >= 0;
+    auto entry = load<DTYPE>(in_table, call.t.table);
     store<DTYPE>(at, call.t.y, [&](int i) { return entry[i]; });
 }
 
@@ -38,9 +40,9 @@ static __global__ void __launch_bounds__(TILE_THREADS) list_uses(cm_layer_call c
 {
     token_uses uses(call);
     int row = blockIdx.x * TILE_THREADS + threadIdx.x;
-    if (row >= call.layer.rows)
+    int token = row < call.layer.rows ? call.t.tokens[row] : -1;
+    if (token < 0)
         return;
-    int token = call.t.tokens[row];
     if (step == COUNT_USES) {
         uses.ticket[row] = atomicAdd(&uses.count[token], 1);
     } else if (step == ALLOT_ROOM) {
@@ -57,14 +59,24 @@ static __global__ void __launch_bounds__(TILE_THREADS) list_uses(cm_layer_call c
     }
 }
 
-/* A team for each of the table's rows. */
-template <cm_dtype DTYPE, int N, int DEPTH>
+/*
+ * A team for each of the table's rows. To accumulate, there is one for each row of dy, and that of
+ * a token's first ticket does its work.
+ */
+template <cm_dtype DTYPE, int N, int DEPTH, cm_dtype GRADIENT = DTYPE>
 static __global__ void __launch_bounds__(TILE_THREADS) embedding_backward(cm_layer_call call)
 {
     /* A common token's sum is the longest path, so it has several rows in flight. */
     const int AT_ONCE = 2;
     token_uses uses(call);
-    auto at = own_tile<N, DEPTH>(call.layer.vocab, call.layer.width);
+    bool accumulate = GRADIENT == CM_FP32 && call.t.accumulate;
+    auto at = own_tile<N, DEPTH>(accumulate ? call.layer.rows : call.layer.vocab, call.layer.width);
+    if (accumulate) {
+        int token = call.t.tokens[at.row];
+        if (token < 0 || uses.ticket[at.row] != 0)
+            return;
+        at.row = token;
+    }
     int count = uses.count[at.row], start = count ? uses.start[at.row] : 0;
     float sum[N * DEPTH] = {};
 #pragma unroll 1
@@ -78,7 +90,11 @@ static __global__ void __launch_bounds__(TILE_THREADS) embedding_backward(cm_lay
         CM_EACH (i, AT_ONCE * at.SIZE)
             sum[i % at.SIZE] += dy[i / at.SIZE][i % at.SIZE];
     }
-    store<DTYPE>(at, call.t.dtable, [&](int i) { return sum[i]; });
+    auto before = at;
+    before.present &= accumulate;
+    auto earlier = load<GRADIENT>(before, call.t.dtable);
+    store<GRADIENT>(at, call.t.dtable,
+                    [&](int i) { return accumulate ? earlier[i] + sum[i] : sum[i]; });
 }
 
 #endif

@@ -39,9 +39,10 @@ struct cm_layer_call cm_layer_call_of(const struct cm_layer *layer,
 bool cm_layer_fits(const struct cm_layer *layer, struct cm_error *why)
 {
     int64_t rows = layer->rows > layer->vocab ? layer->rows : layer->vocab;
-    if (layer->width > 1 << 22)
+    bool has_rows = layer->op != CM_ADD;
+    if (has_rows && layer->width > 1 << 22)
         return cm_error_set(why, "the kernels take rows of at most 2^22 elements");
-    if (rows > 1 << 30 || rows * layer->width > INT64_C(1) << 38)
+    if ((has_rows && rows > 1 << 30) || (double)rows * layer->width > 0x1p38)
         return cm_error_set(why, "the kernels take at most 2^30 rows and 2^38 elements");
     return true;
 }

@@ -89,12 +89,12 @@ static __global__ void __launch_bounds__(ROOMY_THREADS) rmsnorm_backward(cm_laye
 /* Blocks of 32 x 32 threads, each for 32 columns. */
 template <cm_dtype DTYPE>
 static __global__ void __launch_bounds__(MOST_THREADS)
-    sum_dweight(void *dweight, const float *parts, int rows, int width)
+    sum_dweight(void *dweight, const float *parts, int rows, int width, bool accumulate)
 {
     __shared__ float sums[32][32];
     int column = blockIdx.x * 32 + threadIdx.x;
     float sum = 0;
-#pragma unroll 4
+#pragma unroll 8
     for (int row = threadIdx.y; row < rows; row += 32)
         sum += column < width ? parts[(int64_t)row * width + column] : 0;
     sums[threadIdx.y][threadIdx.x] = sum;
@@ -103,6 +103,8 @@ static __global__ void __launch_bounds__(MOST_THREADS)
         return;
     CM_EACH (i, 31)
         sum += sums[i + 1][threadIdx.x];
+    if (DTYPE == CM_FP32 && accumulate)
+        sum += ((float *)dweight)[column];
     ((packet<DTYPE, 1> *)dweight)[column] = packet<DTYPE, 1>::of([&](int) { return sum; });
 }
 
@@ -113,6 +115,11 @@ struct online_softmax {
     CM_MEMBER float exponential(float x) const
     {
         return fast_exp2(fmaf(x, CM_LOG2_E, -shift));
+    }
+
+    CM_MEMBER float logarithm() const
+    {
+        return (shift + __log2f(sum)) * CM_LN_2;
     }
 
     CM_MEMBER void raise_to(float higher)
@@ -190,8 +197,9 @@ template <cm_dtype DTYPE, int N, int DEPTH>
 static __global__ void __launch_bounds__(ROOMY_THREADS, 2) cross_entropy_forward(cm_layer_call call)
 {
     auto at = row_start<N, DEPTH>(call.layer.rows, call.layer.width, blockIdx.x);
+    int token = call.t.tokens[at.row];
     float target =
-        ((const packet<DTYPE, 1> *)call.t.x)[at.row * at.stride + call.t.tokens[at.row]][0];
+        token < 0 ? 0 : ((const packet<DTYPE, 1> *)call.t.x)[at.row * at.stride + token][0];
     online_softmax own;
     float unused[N * DEPTH];
     do
@@ -199,10 +207,29 @@ static __global__ void __launch_bounds__(ROOMY_THREADS, 2) cross_entropy_forward
     while (at.advance());
     online_softmax team = own.of_team();
     if (at.present && threadIdx.x == 0) {
-        float lse = (team.shift + __log2f(team.sum)) * CM_LN_2;
+        float lse = team.logarithm();
         call.t.lse[at.row] = lse;
         call.t.loss[at.row] = lse - target;
     }
+}
+
+/* A thread for each row. */
+static __global__ void merge_losses(cm_layer_call call)
+{
+    int64_t rows = call.layer.rows, row = blockIdx.x * blockDim.x + threadIdx.x;
+    if (row >= rows)
+        return;
+    const float *share = (const float *)call.t.x + row;
+    online_softmax whole;
+    float target = 0;
+#pragma unroll 4
+    for (int i = 0; i < (int)call.layer.width; i++, share += 2 * rows) {
+        whole.raise_to(fmaxf(whole.shift, *share * CM_LOG2_E));
+        whole.sum += whole.exponential(*share);
+        target += *share - share[rows];
+    }
+    call.t.lse[row] = whole.logarithm();
+    call.t.loss[row] = whole.logarithm() - target;
 }
 
 #endif

@@ -3,6 +3,7 @@
  * swept twice, the second time in the cache. That sweep sums the next row, or at least asks for it,
  * so that memory is never idle.
  */
+#include "kernels/counts.h"
 #include "kernels/layers/cpu.h"
 #include "kernels/layers/sweep.h"
 
@@ -181,7 +182,25 @@ static void cross_entropy(struct share s)
     for (int64_t row = s.first; row < s.end; row++) {
         struct exponentials e = sum_exponentials(&s, row_of(&s, s.t.x, row), NULL);
         s.t.lse[row] = (e.shift + log2f(e.sum)) * CM_LN_2;
-        s.t.loss[row] = s.t.lse[row] - row_of(&s, s.t.x, row)[s.t.tokens[row]];
+        int32_t token = s.t.tokens[row];
+        s.t.loss[row] = s.t.lse[row] - (token < 0 ? 0 : row_of(&s, s.t.x, row)[token]);
+    }
+}
+
+static void merge_losses(struct share s)
+{
+    int64_t rows = s.call->layer.rows;
+    for (int64_t row = s.first; row < s.end; row++) {
+        const float *lse = (const float *)s.t.x + row, *loss = lse + rows;
+        float top = -INFINITY, sum = 0, target = 0;
+        for (int64_t i = 0; i < 2 * rows * s.width; i += 2 * rows)
+            top = fmaxf(top, lse[i]);
+        for (int64_t i = 0; i < 2 * rows * s.width; i += 2 * rows) {
+            sum += expf(lse[i] - top);
+            target += lse[i] - loss[i];
+        }
+        s.t.lse[row] = top + logf(sum);
+        s.t.loss[row] = s.t.lse[row] - target;
     }
 }
 
@@ -192,7 +211,8 @@ static void cross_entropy_backward(struct share s)
         float *dx = row_of(&s, s.t.dx, row), dloss = s.t.dloss[row];
         float shift = s.t.lse[row] * CM_LOG2_E;
         SWEEP(at, s.width, s.streaming, put(at, dx, exponential(at, x, shift) * dloss););
-        dx[s.t.tokens[row]] -= dloss;
+        if (s.t.tokens[row] >= 0)
+            dx[s.t.tokens[row]] -= dloss;
     }
 }
 
@@ -289,11 +309,24 @@ CM_SIMD_INLINE void copy_row(const struct share *s, float *to, const float *from
     });
 }
 
+CM_SIMD_INLINE void clear_row(const struct share *s, float *to, const float *next)
+{
+    SWEEP(at, s->width, s->streaming, {
+        ask_for(at, next);
+        put(at, to, broadcast(0));
+    });
+}
+
 static void embedding(struct share s)
 {
-    for (int64_t row = s.first; row < s.end; row++)
-        copy_row(&s, row_of(&s, s.t.y, row), row_of(&s, s.t.table, s.t.tokens[row]),
-                 row_of(&s, s.t.table, s.t.tokens[row + (row + 1 < s.end)]));
+    for (int64_t row = s.first; row < s.end; row++) {
+        int32_t token = s.t.tokens[row], coming = s.t.tokens[row + (row + 1 < s.end)];
+        const float *next = coming < 0 ? s.scratch : row_of(&s, s.t.table, coming);
+        if (token < 0)
+            clear_row(&s, row_of(&s, s.t.y, row), next);
+        else
+            copy_row(&s, row_of(&s, s.t.y, row), row_of(&s, s.t.table, token), next);
+    }
 }
 
 /* Its share is of the table's rows. It lists the uses of each in order, so that sums repeat. */
@@ -324,13 +357,12 @@ static void embedding_backward(struct share s)
                 });
             sum = sum ? s.scratch : dy;
         }
-        if (sum)
+        if (sum && s.t.accumulate)
+            SWEEP(at, s.width, false, keep(at, dtable, get(at, dtable) + get(at, sum)););
+        else if (sum)
             copy_row(&s, dtable, sum, next);
-        else
-            SWEEP(at, s.width, s.streaming, {
-                ask_for(at, next);
-                put(at, dtable, broadcast(0));
-            });
+        else if (!s.t.accumulate)
+            clear_row(&s, dtable, next);
     }
 }
 
@@ -350,6 +382,16 @@ static void adamw(struct share s)
     });
 }
 
+/* Its share is of cache lines, so that any shape keeps all threads busy. */
+static void add(struct share s)
+{
+    int64_t first = s.first * CM_LINE_FLOATS;
+    int64_t end = cm_smaller(s.end * CM_LINE_FLOATS, s.call->layer.rows * s.width);
+    const float *x = (const float *)s.t.x + first, *addend = (const float *)s.t.addend + first;
+    float *y = (float *)s.t.y + first;
+    SWEEP(at, end - first, s.streaming, put(at, y, get(at, x) + get(at, addend)););
+}
+
 static void (*const kernels[])(struct share) = {
     [CM_RMSNORM] = rmsnorm,
     [CM_RMSNORM_BACKWARD] = rmsnorm_backward,
@@ -365,6 +407,8 @@ static void (*const kernels[])(struct share) = {
     [CM_EMBEDDING_BACKWARD] = embedding_backward,
     [CM_ADAMW] = adamw,
     [CM_RMSNORM_ROPE] = rmsnorm_rope,
+    [CM_ADD] = add,
+    [CM_MERGE_LOSSES] = merge_losses,
 };
 
 static void sum_scratch_rows(const struct cm_layer_call *call, int count)
@@ -374,7 +418,7 @@ static void sum_scratch_rows(const struct cm_layer_call *call, int count)
         floats sum = {0};
         for (int i = 0; i < count; i++)
             sum += get(at, rows + i * cm_padded_width(&call->layer));
-        keep(at, call->t.dweight, sum);
+        keep(at, call->t.dweight, call->t.accumulate ? get(at, call->t.dweight) + sum : sum);
     });
 }
 
@@ -385,11 +429,15 @@ void CM_SIMD_NAME(cm_layer_cpu)(const void *arguments)
     const struct cm_layer *layer = &call->layer;
     int64_t rows = layer->op == CM_EMBEDDING_BACKWARD ? layer->vocab : layer->rows;
     int threads = rows * layer->width < PARALLEL_ELEMENTS ? 1 : omp_get_max_threads();
-    /* So that no share is empty. */
+    if (layer->op == CM_ADD)
+        rows = cm_pieces(rows * layer->width, CM_LINE_FLOATS);
+        /* So that no share is empty. */
 #pragma omp parallel num_threads(threads < rows ? threads : (int)rows)
     {
         int thread = omp_get_thread_num(), team = omp_get_num_threads();
-        float *scratch = (float *)call->t.workspace + thread * cm_padded_width(layer);
+        float *scratch = layer->op == CM_ADD
+                             ? NULL
+                             : (float *)call->t.workspace + thread * cm_padded_width(layer);
         kernels[layer->op]((struct share){call->t, call, rows * thread / team,
                                           rows * (thread + 1) / team, layer->width, cpu->streaming,
                                           scratch});
