@@ -33,7 +33,7 @@ void cm_ring_end(struct cm_ring *ring)
 
 void cm_ring_pass(struct cm_ring *ring, int chunk, const struct cm_ring_load *loads, int count)
 {
-    struct cm_transfer transfers[4], *next = transfers;
+    struct cm_transfer transfers[2 * CM_MAX_LOADS], *next = transfers;
     for (const struct cm_ring_load *load = loads; load < loads + count; load++) {
         *next++ = (struct cm_transfer){CM_SEND, (ring->rank + 1) % ring->ranks, (void *)load->send,
                                        load->send_bytes};

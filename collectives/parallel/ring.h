@@ -4,7 +4,7 @@
 
 #include "collectives/parallel/line.h"
 
-enum { CM_MAX_CHUNKS = 64 };
+enum { CM_MAX_CHUNKS = 64, CM_MAX_LOADS = 4 };
 
 #define CM_RING_PARAMS(cpu_chunks, gpu_chunks)                                                     \
     CM_OVERLAP_PARAM,                                                                              \
@@ -17,7 +17,8 @@ struct cm_ring {
     struct cm_line *line;
     struct cm_comm *comm;
     int rank, ranks, chunks;
-    struct cm_event *arrived[CM_MAX_CHUNKS], *computed[CM_MAX_CHUNKS];
+    /* Attention's backward pass halves the chunks that a user asks for. */
+    struct cm_event *arrived[2 * CM_MAX_CHUNKS], *computed[2 * CM_MAX_CHUNKS];
 };
 
 /* One buffer's part in a step: what goes to the next rank, and what comes from the one before. */
@@ -49,7 +50,7 @@ void cm_ring_setup(struct cm_ring *, struct cm_line *, struct cm_comm *, int chu
 void cm_ring_begin(struct cm_ring *);
 void cm_ring_end(struct cm_ring *);
 
-/* Moves one or two loads of a chunk, once the compute last marked done for that chunk is. */
+/* Moves a chunk's loads together, once the compute last marked done for that chunk is. */
 void cm_ring_pass(struct cm_ring *, int chunk, const struct cm_ring_load *, int loads);
 /* Later compute waits for the chunk's latest pass. */
 void cm_ring_await(struct cm_ring *, int chunk);

@@ -1,6 +1,6 @@
 #include "config.h"
 
-#include "kernels/attention/attention.h"
+#include "kernels/attention/backward.h"
 
 #include <inttypes.h>
 
@@ -58,9 +58,6 @@ static void declare_tensors(struct cm_case *c, struct cm_attention_case *a)
     a->v = input(c, a, "V", v, kv_width);
     a->out = result(c, a, "out", p->dtype, a->q->count);
     a->lse = result(c, a, "lse", CM_FP32, cm_product(a->positions.count, rows));
-    a->workspace =
-        cm_scratch(c, "workspace", CM_FP32,
-                   a->impl->workspace_bytes ? a->impl->workspace_bytes(p, c->info) / 4 : 0);
 }
 
 bool cm_attention_declare(struct cm_case *c, struct cm_attention_case *a, struct cm_positions held,
@@ -90,24 +87,37 @@ bool cm_attention_declare(struct cm_case *c, struct cm_attention_case *a, struct
     return true;
 }
 
-bool cm_attention_supported(struct cm_case *c, const struct cm_attention_case *a)
+bool cm_attention_supported(struct cm_case *c, const struct cm_attention_impl *impl,
+                            const struct cm_attention *p)
 {
-    const struct cm_attention *p = &a->problem;
     struct cm_error why = {0};
     if (p->head_dim != 64 && p->head_dim != 128)
         cm_error_set(&why, "head_dim is %" PRId64 "; the kernels have 64 and 128", p->head_dim);
     else if (p->seq > 1 << 30)
         cm_error_set(&why, "the kernels take at most 2^30 positions");
-    else if (a->impl->supports(p, c->info, &why))
+    else if (impl->supports(p, c->info, &why))
         return true;
     cm_skip(c, "%s", why.text);
     return false;
 }
 
-bool cm_attention_plan(struct cm_case *c, struct cm_attention_case *a, struct cm_positions held,
-                       int sharers)
+struct cm_buffer *cm_attention_workspace(struct cm_case *c, const struct cm_attention_impl *impl,
+                                         const struct cm_attention_backward *backward,
+                                         const struct cm_attention *p)
 {
-    return cm_attention_declare(c, a, held, sharers) && cm_attention_supported(c, a);
+    int64_t forth = impl->workspace_bytes ? impl->workspace_bytes(p, c->info) : 0;
+    int64_t back = backward ? backward->workspace_bytes(p, c->info) : 0;
+    return cm_scratch(c, "attention's workspace", CM_FP32, (forth > back ? forth : back) / 4);
+}
+
+bool cm_attention_plan(struct cm_case *c, struct cm_attention_case *a)
+{
+    int64_t seq = cm_param(c, "seq");
+    if (!cm_attention_declare(c, a, (struct cm_positions){.count = seq, .early = seq}, 1) ||
+        !cm_attention_supported(c, a->impl, &a->problem))
+        return false;
+    a->workspace = cm_attention_workspace(c, a->impl, NULL, &a->problem);
+    return true;
 }
 
 void cm_attention_setup(struct cm_case *c, struct cm_attention_case *a)

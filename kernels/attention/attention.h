@@ -52,7 +52,7 @@ extern const struct cm_attention_impl cm_attention_simd, cm_attention_mma, cm_at
 /* All of them, and those that can cover a row's keys in several launches. */
 extern const struct cm_impl *const cm_attention_impls[], *const cm_piecewise_attention_impls[];
 
-/* The rows of a parameter table that cm_attention_plan reads. */
+/* The rows of a parameter table that cm_attention_declare reads. */
 #define CM_ATTENTION_PARAMS(cpu_batch, gpu_batch, cpu_seq, gpu_seq)                                \
     {"dtype",                                                                                      \
      CM_CHOICE,                                                                                    \
@@ -76,6 +76,20 @@ struct cm_positions {
     int64_t count, start, early, late;
 };
 
+/* Where in the sequence the one lies that comes after so many others that are held. */
+static inline int64_t cm_position_of(const struct cm_positions *p, int64_t held)
+{
+    return held < p->early ? p->start + held : p->late + held - p->early;
+}
+
+/* Skips the case unless the implementation takes the problem. */
+bool cm_attention_supported(struct cm_case *, const struct cm_attention_impl *,
+                            const struct cm_attention *);
+/* Declares one that serves both passes. `backward` may be NULL. */
+struct cm_buffer *cm_attention_workspace(struct cm_case *, const struct cm_attention_impl *,
+                                         const struct cm_attention_backward *backward,
+                                         const struct cm_attention *);
+
 /* A case's problem and tensors, for the positions that this rank holds. */
 struct cm_attention_case {
     const struct cm_attention_impl *impl;
@@ -91,15 +105,11 @@ struct cm_attention_case {
  * For a workload with CM_ATTENTION_PARAMS and `cm_attention_impls`: validates, declares the tensors
  * and sets the work, as one of `sharers` equal shares. False if the case cannot run.
  */
-bool cm_attention_plan(struct cm_case *, struct cm_attention_case *, struct cm_positions,
-                       int sharers);
-/* Its two halves: all but asking the implementation, and that. */
 bool cm_attention_declare(struct cm_case *, struct cm_attention_case *, struct cm_positions,
                           int sharers);
-bool cm_attention_supported(struct cm_case *, const struct cm_attention_case *);
-
+/* The same and the workspace, for a rank that holds the whole sequence, as do the next two. */
+bool cm_attention_plan(struct cm_case *, struct cm_attention_case *);
 void cm_attention_setup(struct cm_case *, struct cm_attention_case *);
-/* One launch, on a rank that holds the whole sequence. */
 void cm_attention_enqueue(struct cm_case *, const struct cm_attention_case *);
 
 /*

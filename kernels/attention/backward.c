@@ -1,5 +1,16 @@
 #include "kernels/attention/backward.h"
 
+const char *const cm_attention_passes[] = {"forward", "backward", NULL};
+
+bool cm_attention_backward_supported(struct cm_case *c, const struct cm_attention_backward *pass,
+                                     const struct cm_attention *p)
+{
+    const struct cm_impl *const *owner = cm_attention_impls;
+    while (((const struct cm_attention_impl *)*owner)->backward != pass)
+        owner++;
+    return cm_attention_supported(c, (const struct cm_attention_impl *)*owner, p);
+}
+
 static void declare_tensors(struct cm_case *c, struct cm_attention_backward_case *b)
 {
     const struct cm_attention_case *a = &b->forward;
@@ -12,41 +23,51 @@ static void declare_tensors(struct cm_case *c, struct cm_attention_backward_case
     a->q->pattern.kind = a->k->pattern.kind = CM_MIRRORED;
     a->q->pattern.period = (int)p->head_dim;
     a->k->pattern.period = dout.period = (int)p->head_dim / 2;
+    dout.offset = a->q->pattern.offset;
+    dout.run = a->q->pattern.run;
+    dout.stride = a->q->pattern.stride;
 
     b->dout = cm_input(c, "dOut", p->dtype, a->q->count, dout);
     b->dq.result = cm_output(c, "dQ", p->dtype, a->q->count);
     b->dk.result = cm_output(c, "dK", p->dtype, a->k->count);
     b->dv.result = cm_output(c, "dV", p->dtype, a->v->count);
-    b->dq.partial = cm_scratch(c, "partial dQ", CM_FP32, a->q->count);
-    b->dk.partial = cm_scratch(c, "partial dK", CM_FP32, a->k->count);
-    b->dv.partial = cm_scratch(c, "partial dV", CM_FP32, a->v->count);
 }
 
-bool cm_attention_backward_plan(struct cm_case *c, struct cm_attention_backward_case *b)
+bool cm_attention_backward_declare(struct cm_case *c, struct cm_attention_backward_case *b,
+                                   struct cm_positions held, int sharers)
 {
     struct cm_attention_case *a = &b->forward;
     const struct cm_attention *p = &a->problem;
-    const struct cm_attention_backward *pass =
-        ((const struct cm_attention_impl *)c->impl)->backward;
-    int64_t seq = cm_param(c, "seq");
     a->prepares = true;
-    if (!cm_attention_declare(c, a, (struct cm_positions){.count = seq, .early = seq}, 1))
+    if (!cm_attention_declare(c, a, held, sharers))
         return false;
     declare_tensors(c, b);
 
     /* Five products for the forward pass's two, and a gradient beside each tensor but lse. */
     c->work.flops *= 2.5;
-    c->work.bytes = 2 * c->work.bytes - 4.0 * a->lse->count;
+    c->work.bytes = 2 * c->work.bytes - 4.0 * p->batch * p->seq * p->heads / sharers;
 
-    if (!pass) {
+    if (!a->impl->backward) {
         cm_skip(c, "impl=%s has no backward pass", c->impl->name);
         return false;
     }
-    if (!cm_attention_supported(c, a))
+    c->unrepeatable = !a->impl->backward->repeatable;
+    return true;
+}
+
+bool cm_attention_backward_plan(struct cm_case *c, struct cm_attention_backward_case *b)
+{
+    struct cm_attention_case *a = &b->forward;
+    int64_t seq = cm_param(c, "seq");
+    if (!cm_attention_backward_declare(c, b, (struct cm_positions){.count = seq, .early = seq},
+                                       1) ||
+        !cm_attention_supported(c, a->impl, &a->problem))
         return false;
-    b->workspace =
-        cm_scratch(c, "backward workspace", CM_FP32, pass->workspace_bytes(p, c->info) / 4);
-    c->unrepeatable = !pass->repeatable;
+    b->dq.partial = cm_scratch(c, "partial dQ", CM_FP32, a->q->count);
+    b->dk.partial = cm_scratch(c, "partial dK", CM_FP32, a->k->count);
+    b->dv.partial = cm_scratch(c, "partial dV", CM_FP32, a->v->count);
+    b->workspace = a->workspace =
+        cm_attention_workspace(c, a->impl, a->impl->backward, &a->problem);
     return true;
 }
 

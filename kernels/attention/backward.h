@@ -42,7 +42,18 @@ struct cm_attention_backward {
 
 extern const struct cm_attention_backward cm_attention_mma_backward;
 
-/* A case's tensors, for a whole sequence on one rank. */
+/* As cm_attention_supported, which it asks of the implementation that has this pass. */
+bool cm_attention_backward_supported(struct cm_case *, const struct cm_attention_backward *,
+                                     const struct cm_attention *);
+
+extern const char *const cm_attention_passes[];
+#define CM_ATTENTION_PASS_PARAM                                                                    \
+    {                                                                                              \
+        "pass", CM_CHOICE, "forward", NULL, "backward: the gradients of Q, K and V",               \
+            cm_attention_passes                                                                    \
+    }
+
+/* A case's tensors, for the positions that this rank holds. */
 struct cm_attention_backward_case {
     struct cm_attention_case forward; /* whose `out` and `lse` are inputs */
     struct cm_buffer *dout, *workspace;
@@ -50,10 +61,16 @@ struct cm_attention_backward_case {
         struct cm_buffer *result, *partial;
     } dq, dk, dv;
     void *plan;
-    struct cm_row_totals *totals; /* the verifier's */
+
+    /* The verifier's. */
+    struct cm_row_totals *totals; /* of the whole sequence, which `setup` gives if it is divided */
+    bool summed_rounded;          /* dK and dV are sums of parts that were rounded to the type */
     int verifications;
 };
 
+/* As cm_attention_declare. */
+bool cm_attention_backward_declare(struct cm_case *, struct cm_attention_backward_case *,
+                                   struct cm_positions, int sharers);
 /* As cm_attention_plan. */
 bool cm_attention_backward_plan(struct cm_case *, struct cm_attention_backward_case *);
 /* Also enqueues the forward pass that gives `out` and `lse`. */
@@ -62,6 +79,9 @@ void cm_attention_backward_setup(struct cm_case *, struct cm_attention_backward_
 struct cm_attention_backward_operands
 cm_attention_backward_whole(const struct cm_case *, const struct cm_attention_backward_case *);
 
+/* Blocks. Those of the rows that this rank holds, or NULL and the case has failed. */
+struct cm_row_totals *cm_attention_read_totals(struct cm_case *,
+                                               const struct cm_attention_backward_case *);
 /*
  * Checks `out` and `lse` as cm_attention_verify does, and from then on trusts them. Checks that
  * every row of each gradient is finite and mirrored, and compares sampled rows with float64.

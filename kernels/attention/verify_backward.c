@@ -14,19 +14,25 @@ struct gradient {
     int64_t period; /* of its mirror */
     struct cm_attention_source source;
     const struct cm_row_totals *totals;
+    const struct cm_positions *positions;
+    int more_roundings;
 };
 
-static struct cm_row_totals *read_totals(struct cm_case *c, const struct cm_attention_case *a,
-                                         const struct cm_attention_source *source)
+struct cm_row_totals *cm_attention_read_totals(struct cm_case *c,
+                                               const struct cm_attention_backward_case *b)
 {
+    const struct cm_attention_case *a = &b->forward;
+    struct cm_attention_source source = cm_attention_source(a, b->dout);
+    int64_t heads = a->problem.batch * a->problem.heads;
     struct cm_row_totals *totals = cm_host_alloc(c, a->lse->count, sizeof *totals);
     struct cm_row_reader outs = cm_row_reader(c, a->out, a->problem.head_dim);
     struct cm_row_reader lses = cm_row_reader(c, a->lse, 1);
     if (!totals || !outs.slab || !lses.slab)
         return NULL;
     for (int64_t row = 0; row < a->lse->count; row++) {
+        int64_t in_whole = cm_position_of(&a->positions, row / heads) * heads + row % heads;
         totals[row].lse = *cm_read_row(&lses, row);
-        totals[row].delta = cm_reference_delta(source, row, cm_read_row(&outs, row));
+        totals[row].delta = cm_reference_delta(&source, in_whole, cm_read_row(&outs, row));
     }
     return totals;
 }
@@ -35,8 +41,9 @@ static double tolerance(const struct gradient *g, int64_t position, int rounding
 {
     const struct cm_attention *p = &g->source.problem;
     int64_t queries = p->causal ? p->seq - position : p->seq;
-    return cm_sum_tolerance(
-        p->dtype, g->of == CM_Q ? cm_keys_seen(p, position) : queries * g->group, roundings);
+    return cm_sum_tolerance(p->dtype,
+                            g->of == CM_Q ? cm_keys_seen(p, position) : queries * g->group,
+                            roundings + g->more_roundings);
 }
 
 /* The spacing of the type's smallest numbers, where gradients come near them. */
@@ -45,7 +52,7 @@ static double quantum(const struct gradient *g)
     return g->source.problem.dtype == CM_FP16 ? 0x1p-24 : 0;
 }
 
-static bool compare_row(struct cm_case *c, const struct gradient *g, int64_t head,
+static bool compare_row(struct cm_case *c, const struct gradient *g, int64_t head, int64_t held,
                         const struct cm_reference_row *row)
 {
     /* P, dS and the result are each rounded to the type. */
@@ -54,20 +61,24 @@ static bool compare_row(struct cm_case *c, const struct gradient *g, int64_t hea
     double dot_error = g->source.problem.dtype == CM_FP32 ? 0x1p-15 : 0x1p-12;
     double fixed =
         dot_error * sqrt(row->dot_squares) + quantum(g) * (1 + 2 * sqrt(row->underflow_squares));
-    return cm_compare_row(c, g->buffer, row->position * g->heads + head, g->source.problem.head_dim,
+    return cm_compare_row(c, g->buffer, held * g->heads + head, g->source.problem.head_dim,
                           row->values, sqrt(row->squares) + fixed / limit, limit);
 }
 
-/* The first and last rows of a head, and random ones. */
+/* A head's rows at the ends of the rank's runs of positions, and random ones. */
 static bool check_head(struct cm_case *c, const struct gradient *g, int64_t head, uint64_t key)
 {
-    int64_t seq = g->source.problem.seq;
-    struct cm_reference_row rows[CM_SAMPLED_ROWS] = {{0}, {seq - 1}};
-    for (int i = 2; i < CM_SAMPLED_ROWS; i++)
-        rows[i].position = (int64_t)(cm_hash(cm_hash(key, head), i) % seq);
+    const struct cm_positions *p = g->positions;
+    int64_t held[CM_SAMPLED_ROWS] = {0, p->count - 1, p->early - 1, p->early};
+    struct cm_reference_row rows[CM_SAMPLED_ROWS];
+    for (int i = 0; i < CM_SAMPLED_ROWS; i++) {
+        if (i >= (p->early < p->count ? 4 : 2))
+            held[i] = (int64_t)(cm_hash(cm_hash(key, head), i) % p->count);
+        rows[i] = (struct cm_reference_row){cm_position_of(p, held[i])};
+    }
     cm_reference_gradient(&g->source, g->totals, g->of, head, rows, CM_SAMPLED_ROWS);
     for (int i = 0; i < CM_SAMPLED_ROWS; i++)
-        if (!compare_row(c, g, head, &rows[i]))
+        if (!compare_row(c, g, head, held[i], &rows[i]))
             return false;
     return true;
 }
@@ -88,18 +99,18 @@ static bool check_every_row(struct cm_case *c, const struct gradient *g)
         return false;
     for (int64_t index = 0; index < g->buffer->count / width; index++) {
         const double *values = cm_read_row(&reader, index);
-        /* A pair has the same weights, so only the order of the sum and its last rounding differ.
-         */
+        int64_t held = index / g->heads, position = cm_position_of(g->positions, held);
+        /* A pair has the same weights: only the order of the sum and its last rounding differ. */
         bool zero = all_zero(values, width);
-        int64_t d = zero ? -1
-                         : cm_unmirrored(values, width, g->period,
-                                         tolerance(g, index / g->heads, 3), quantum(g));
+        int64_t d =
+            zero ? -1
+                 : cm_unmirrored(values, width, g->period, tolerance(g, position, 3), quantum(g));
         if (!zero && d < 0)
             continue;
         /* The reference tells whether zeros are right, and which of a pair is the wrong one. */
-        struct cm_reference_row row = {index / g->heads};
+        struct cm_reference_row row = {position};
         cm_reference_gradient(&g->source, g->totals, g->of, index % g->heads, &row, 1);
-        if (!compare_row(c, g, index % g->heads, &row))
+        if (!compare_row(c, g, index % g->heads, held, &row))
             return false;
         if (zero)
             continue;
@@ -128,17 +139,29 @@ void cm_attention_backward_verify(struct cm_case *c, struct cm_attention_backwar
     struct cm_attention_case *a = &b->forward;
     const struct cm_attention *p = &a->problem;
     struct cm_attention_source source = cm_attention_source(a, b->dout);
-    if (!b->totals && cm_attention_verify(c, a))
-        b->totals = read_totals(c, a, &source);
+    if (b->verifications == 0 && !cm_attention_verify(c, a))
+        return;
+    if (!b->totals && a->positions.count == p->seq)
+        b->totals = cm_attention_read_totals(c, b);
 
-    int64_t kv_heads = p->batch * p->kv_heads, group = p->heads / p->kv_heads;
-    const struct gradient gradients[] = {
-        {CM_Q, b->dq.result, kv_heads * group, 1, a->k->pattern.period, source, b->totals},
-        {CM_K, b->dk.result, kv_heads, group, a->q->pattern.period, source, b->totals},
-        {CM_V, b->dv.result, kv_heads, group, b->dout->pattern.period, source, b->totals},
-    };
+    const struct cm_buffer *results[] = {b->dq.result, b->dk.result, b->dv.result};
+    const struct cm_buffer *mirrored_as[] = {a->k, a->q, b->dout};
     bool ok = b->totals;
-    for (int i = 0; ok && i < 3; i++)
-        ok = check_gradient(c, &gradients[i], b->verifications);
+    for (enum cm_attention_input of = CM_Q; ok && of <= CM_V; of++) {
+        int64_t group = of == CM_Q ? 1 : p->heads / p->kv_heads;
+        struct gradient g = {
+            .of = of,
+            .buffer = results[of],
+            .heads = p->batch * p->heads / group,
+            .group = group,
+            .period = mirrored_as[of]->pattern.period,
+            .source = source,
+            .totals = b->totals,
+            .positions = &a->positions,
+            /* A part's last bit counts in full, though parts of several times the scale cancel. */
+            .more_roundings = of != CM_Q && b->summed_rounded ? 6 : 0,
+        };
+        ok = check_gradient(c, &g, b->verifications);
+    }
     b->verifications++;
 }

@@ -1,16 +1,11 @@
 /* The forward pass's verifier. */
 #include "kernels/attention/verify.h"
 
-static int64_t position_of(const struct cm_attention_case *a, int64_t held)
-{
-    const struct cm_positions *p = &a->positions;
-    return held < p->early ? p->start + held : p->late + held - p->early;
-}
-
 /* Relative to the larger of a row's scale and the element. Weights and results are rounded. */
 static double out_tolerance(const struct cm_attention_case *a, int64_t held)
 {
-    return cm_sum_tolerance(a->problem.dtype, cm_keys_seen(&a->problem, position_of(a, held)), 5);
+    return cm_sum_tolerance(a->problem.dtype,
+                            cm_keys_seen(&a->problem, cm_position_of(&a->positions, held)), 5);
 }
 
 static bool compare_row(struct cm_case *c, const struct cm_attention_case *a, int64_t head,
@@ -40,7 +35,7 @@ static bool check_head(struct cm_case *c, const struct cm_attention_case *a, int
     for (int i = 0; i < CM_SAMPLED_ROWS; i++) {
         if (i >= 5)
             held[i] = cm_hash(cm_hash(a->q->pattern.key + a->verifications, head), i) % p->count;
-        rows[i] = (struct cm_reference_row){position_of(a, held[i])};
+        rows[i] = (struct cm_reference_row){cm_position_of(p, held[i])};
     }
     cm_reference_out(&source, head, rows, CM_SAMPLED_ROWS, weights);
     for (int i = 0; i < CM_SAMPLED_ROWS; i++)

@@ -1,21 +1,18 @@
 #include "kernels/attention/backward.h"
 
-static const char *const passes[] = {"forward", "backward", NULL};
-
 static const struct cm_param params[] = {
     CM_ATTENTION_PARAMS("1", "2", "2048", "8192"),
-    {"pass", CM_CHOICE, "forward", NULL, "backward: the gradients of Q, K and V", passes},
+    CM_ATTENTION_PASS_PARAM,
     {0},
 };
 
 static void plan(struct cm_case *c)
 {
     struct cm_attention_backward_case *b = c->state;
-    int64_t seq = cm_param(c, "seq");
     if (cm_param(c, "pass"))
         cm_attention_backward_plan(c, b);
     else
-        cm_attention_plan(c, &b->forward, (struct cm_positions){.count = seq, .early = seq}, 1);
+        cm_attention_plan(c, &b->forward);
     c->checksums = CM_SOME_CHECKSUMS;
 }
 
