@@ -6,8 +6,7 @@ const char *const cm_chunks_names[] = {"auto", NULL};
 
 enum {
     ALIGNMENT = 256,
-    TOKEN_SPACING = 4,     /* fp32 elements, so that each token is 16-byte aligned */
-    STAND_IN_TENSOR = 255, /* any will do: nothing checks what is computed from it */
+    TOKEN_SPACING = 4, /* fp32 elements, so that each token is 16-byte aligned */
 };
 
 /* ---- Planning ---- */
@@ -47,12 +46,13 @@ bool cm_executor_plan(struct cm_case *c, struct cm_executor *e)
         return false;
     int64_t unit = ALIGNMENT / cm_dtype_size(e->dtype);
     e->stride = cm_product((e->count - 1) / unit + 1, unit);
-    /* One more stands in for all that would be received, while the compute is timed alone. */
-    int buffers = e->schedule.boundaries + (e->stages > 1);
-    if (buffers)
-        e->boundaries = cm_scratch(c, "boundaries", e->dtype, cm_product(buffers, e->stride));
-    if (e->stages > 1)
+    e->boundaries =
+        cm_scratch(c, "boundaries", e->dtype, cm_product(e->schedule.boundaries, e->stride));
+    if (e->stages > 1) {
+        e->stand_in = cm_scratch(c, "stand-in", e->dtype, e->count);
         e->tokens = cm_scratch(c, "pipeline's tokens", CM_FP32, 3 * (int64_t)TOKEN_SPACING);
+        e->stand_in->persists = e->tokens->persists = true; /* They keep their varied values. */
+    }
 
     c->traced = true;
     c->stage = e->stage;
@@ -77,13 +77,7 @@ void cm_executor_setup(struct cm_executor *e, struct cm_line *line, struct cm_co
     struct cm_case *c = line->c;
     e->line = line;
     e->comm = comm;
-    if (!comm)
-        return;
-    const struct cm_device_ops *ops = c->stream->device->ops;
-    struct cm_pattern varied = cm_pattern(c, CM_UNIFORM, e->dtype, STAND_IN_TENSOR);
-    ops->fill(c->stream, boundary(e, e->schedule.boundaries), e->dtype, e->count, &varied);
-    ops->set(c->stream, token(e, 0), 0, e->tokens->count * sizeof(float));
-    for (int i = 0; i < 2 && line->side; i++)
+    for (int i = 0; i < 2 && comm && line->side; i++)
         e->events[i] =
             (struct cm_handover_events){cm_new_event(c), cm_new_event(c), cm_new_event(c)};
 }
@@ -183,9 +177,11 @@ void cm_executor_run(struct cm_executor *e, cm_task_function *function, void *co
         if (e->awaited < e->started && !e->quiet_tasks)
             await_meeting(e, e->awaited);
 
-        int in = nothing_arrives && task->in != CM_NONE ? s->boundaries : task->in;
+        const void *in = boundary(e, task->in);
+        if (in && nothing_arrives)
+            in = cm_at(c, e->stand_in, 0);
         cm_mark_task(c, task->backward ? "backward" : "forward", task->microbatch, task->chunk);
-        function(context, task, boundary(e, in), boundary(e, task->out));
+        function(context, task, in, boundary(e, task->out));
         cm_mark_task(c, NULL, -1, -1);
     }
     hand_over_before(e, s->task_count);

@@ -32,7 +32,8 @@ struct cm_executor {
     struct cm_stage_schedule schedule; /* set by planning */
 
     struct cm_buffer *boundaries, *tokens;
-    int64_t stride; /* elements from one boundary buffer to the next */
+    struct cm_buffer *stand_in; /* for all that would arrive, while the compute is timed alone */
+    int64_t stride;             /* elements from one boundary buffer to the next */
     struct cm_line *line;
     struct cm_comm *comm;
     struct cm_handover_events events[2]; /* of the last two handovers */
