@@ -3,6 +3,7 @@
 PROGRAM = "tests/cli/layers"
 # In the order of `enum trial` in cli/layers.c.
 TRIALS = ["differences", "no_cache", "harsh_logits"]
+TRIALS += ["share", "accumulation", "sum", "sum_in_place", "merge"]
 BOTH = {"pass": ["forward", "backward"]}
 
 
@@ -26,6 +27,24 @@ def harsh_logits(width, **common):
     return [
         {"workload": "softmax", "width": width, **common},
         {"workload": "cross_entropy", **BOTH, "vocab": width, **common},
+    ]
+
+
+def as_a_model_calls_them(rows, width, dtype):
+    """What the interface has and no workload of its own uses."""
+    share, accumulation = TRIALS.index("share"), TRIALS.index("accumulation")
+    matrix = {"rows": rows, "width": width, "dtype": dtype}
+    backward = {"pass": "backward", "seed": [share, accumulation], **matrix}
+    sums = [TRIALS.index("sum"), TRIALS.index("sum_in_place")]
+    logits = {"rows": rows, "vocab": width, "dtype": dtype, "seed": share}
+    return [
+        {"workload": "rmsnorm", **backward},
+        {"workload": "embedding", **backward, "vocab": [3, 40]},
+        {"workload": "embedding", **matrix, "vocab": 3, "seed": share},
+        {"workload": "cross_entropy", **BOTH, **logits},
+        {"workload": "adamw", **matrix, "seed": share},
+        {"workload": "swiglu", **matrix, "seed": sums},
+        {"workload": "swiglu", **matrix, "dtype": "fp32", "seed": TRIALS.index("merge")},
     ]
 
 

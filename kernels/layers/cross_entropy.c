@@ -7,7 +7,8 @@ static void forward(struct reference *r)
         const double *x = r->input(r, X, row);
         double lse = cm_softmax_row(x, r->layer->width, r->spare);
         *r->result(r, LSE, row) = (struct exact){lse, 1};
-        *r->result(r, LOSS, row) = (struct exact){lse - x[(int64_t)*r->input(r, TOKENS, row)], 1};
+        int64_t token = (int64_t)*r->input(r, TOKENS, row);
+        *r->result(r, LOSS, row) = (struct exact){token < 0 ? lse : lse - x[token], 1};
     }
 }
 
@@ -20,11 +21,13 @@ static void backward(struct reference *r)
 {
     for (int64_t row = 0; row < r->layer->rows; row++) {
         double dloss = *r->input(r, DLOSS, row);
-        struct exact *dx = r->result(r, DX, row), *target = &dx[(int64_t)*r->input(r, TOKENS, row)];
+        int64_t token = (int64_t)*r->input(r, TOKENS, row);
+        struct exact *dx = r->result(r, DX, row);
         cm_softmax_row(r->input(r, X, row), r->layer->width, dx);
         for (int64_t i = 0; i < r->layer->width; i++)
             dx[i] = cm_exactly(dx[i].value * dloss);
-        *target = (struct exact){target->value - dloss, fabs(dloss)};
+        if (token >= 0)
+            dx[token] = (struct exact){dx[token].value - dloss, fabs(dloss)};
     }
 }
 

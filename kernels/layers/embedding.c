@@ -29,10 +29,11 @@ int64_t cm_distinct_tokens(const struct cm_layer *layer)
 static void forward(struct reference *r)
 {
     for (int64_t row = 0; row < r->layer->rows; row++) {
-        const double *entry = r->input(r, TABLE, (int64_t)*r->input(r, TOKENS, row));
+        int64_t token = (int64_t)*r->input(r, TOKENS, row);
+        const double *entry = token < 0 ? NULL : r->input(r, TABLE, token);
         struct exact *y = r->result(r, Y, row);
         for (int64_t i = 0; i < r->layer->width; i++)
-            y[i] = (struct exact){entry[i]};
+            y[i] = (struct exact){entry ? entry[i] : 0};
     }
 }
 
@@ -57,6 +58,8 @@ static void backward(struct reference *r)
 
     for (int64_t token = 0, next = 0; token < layer->vocab; token++) {
         struct exact *dtable = r->result(r, DTABLE, token);
+        while (next < layer->rows && uses[next].token < 0)
+            next++;
         int64_t first = next;
         memset(dtable, 0, layer->width * sizeof *dtable);
         for (; next < layer->rows && uses[next].token == token; next++) {

@@ -53,7 +53,11 @@ struct cm_layer {
     bool wide_gradient; /* dweight, dtable and gradient are fp32, whatever the type */
 };
 
-/* Those that the operation names, 64-byte aligned. The shape and type are the layer's, or noted. */
+/*
+ * Those that the operation names. The shape and type are the layer's, or noted. Each is 64-byte
+ * aligned, or but for CM_ADD a whole number of its rows past that. Those of [rows], and the x of
+ * CM_MERGE_LOSSES, may start at any element.
+ */
 struct cm_layer_operands {
     const void *x, *dy, *gate, *gradient, *addend;
     void *y;          /* softmax's backward pass only reads it, and adamw in fp32 does not use it */

@@ -9,12 +9,17 @@ enum trial {
     DIFFERENCES,  /* a backward pass, after its forward pass, against finite differences of that */
     NO_CACHE,     /* so that the CPU's stores stream */
     HARSH_LOGITS, /* hundreds apart, and for softmax partly masked */
+    SHARE,        /* of a model's step: some tokens are -1, gradients are fp32, and dx is x */
+    ACCUMULATION, /* the same, and dweight and dtable are added to */
+    SUM,          /* CM_ADD, whatever the workload */
+    SUM_IN_PLACE,
+    MERGE, /* CM_MERGE_LOSSES */
 };
 
 enum { MOST_WORKLOADS = 16, MOST_ELEMENTS = 512, HARSH_SCALE = 64 };
 static struct cm_workload wrapped[MOST_WORKLOADS];
 static const struct cm_workload *real[MOST_WORKLOADS];
-static const struct form *last_forward;
+static const struct form *last_forward, *plain_form;
 
 /* Runs a reference with one input element moved, and keeps all its results. */
 struct probe {
@@ -120,18 +125,168 @@ static void derive_harsh_logits(struct reference *r, int64_t row, double *x)
                           : HARSH_SCALE * cm_pattern_value(&s->tensors[X].pattern, row * width + i);
 }
 
+static void derive_token_of_share(struct reference *r, int64_t row, double *token)
+{
+    cm_derive_token(r, row, token);
+    if (row % 5 == 1 || row % 5 == 2)
+        *token = -1;
+}
+
+/* The plain reference, with the gradient's earlier value added to each row that it has filled. */
+struct accumulator {
+    struct reference reference, *verifier;
+    enum tensor id;
+    int64_t row;
+    struct exact *filled;
+};
+
+static const double *plain_input(struct reference *r, enum tensor id, int64_t row)
+{
+    struct reference *verifier = ((struct accumulator *)r)->verifier;
+    return verifier->input(verifier, id, row);
+}
+
+static void add_earlier(struct accumulator *a)
+{
+    for (int64_t i = 0; a->filled && i < a->verifier->layer->width; i++)
+        a->filled[i].value += plain_input(&a->reference, a->id, a->row)[i];
+}
+
+static struct exact *accumulated_result(struct reference *r, enum tensor id, int64_t row)
+{
+    struct accumulator *a = (struct accumulator *)r;
+    if (id != DWEIGHT && id != DTABLE)
+        return a->verifier->result(a->verifier, id, row);
+    add_earlier(a);
+    a->id = id;
+    a->row = row;
+    return a->filled = a->verifier->result(a->verifier, id, row);
+}
+
+static void accumulate(struct reference *r)
+{
+    struct accumulator a = {{r->c, r->layer, plain_input, accumulated_result, r->spare}, r};
+    plain_form->reference(&a.reference);
+    add_earlier(&a);
+}
+
+static void plan_share(struct cm_case *c, struct form *form)
+{
+    struct layer_case *s = c->state;
+    form->derive[TOKENS] = derive_token_of_share;
+    s->layer.wide_gradient = true;
+    for (const enum tensor *id = (enum tensor[]){DWEIGHT, DTABLE, GRADIENT, 0}; *id; id++) {
+        struct tensor_state *t = &s->tensors[*id];
+        if (!t->buffer)
+            continue;
+        t->dtype = t->buffer->dtype = CM_FP32;
+        t->pattern.bits = t->buffer->pattern.bits = cm_dtype_bits(CM_FP32);
+        if (cm_param(c, "seed") == ACCUMULATION && *id != GRADIENT) {
+            cm_give(t->buffer, 0, t->buffer->count, t->pattern);
+            c->changes_inputs = true;
+            form->reference = accumulate;
+        }
+    }
+}
+
+/* GATE stands for the addend. */
+static void sum(struct reference *r)
+{
+    for (int64_t row = 0; row < r->layer->rows; row++) {
+        const double *x = r->input(r, X, row), *addend = r->input(r, GATE, row);
+        struct exact *y = r->result(r, Y, row);
+        for (int64_t i = 0; i < r->layer->width; i++)
+            y[i] = cm_exactly(x[i] + addend[i]);
+    }
+}
+
+/* Each row's token lies in one share, and there alone the loss is not the lse. */
+static double share_result(const struct cm_case *c, int64_t share, bool is_loss, int64_t row)
+{
+    const struct layer_case *s = c->state;
+    bool differs = is_loss && share == row % s->layer.width;
+    return cm_pattern_value(&s->tensors[X].pattern, 2 * (share * s->layer.rows + row) + differs);
+}
+
+static void derive_share_results(struct reference *r, int64_t row, double *x)
+{
+    int64_t rows = r->layer->rows;
+    for (int64_t i = 0, at = 2 * row * r->layer->width; i < 2 * r->layer->width; i++, at++)
+        x[i] = share_result(r->c, at / rows / 2, at / rows % 2, at % rows);
+}
+
+static void merge(struct reference *r)
+{
+    for (int64_t row = 0; row < r->layer->rows; row++) {
+        int64_t own = row % r->layer->width;
+        double whole = 0;
+        for (int64_t share = 0; share < r->layer->width; share++)
+            whole += exp(share_result(r->c, share, false, row));
+        double logit = share_result(r->c, own, false, row) - share_result(r->c, own, true, row);
+        *r->result(r, LSE, row) = (struct exact){log(whole), HARSH_SCALE / 4.0};
+        *r->result(r, LOSS, row) = (struct exact){log(whole) - logit, HARSH_SCALE / 4.0};
+    }
+}
+
+static void plan_without_workload(struct cm_case *c)
+{
+    static const struct form adding = {CM_ADD, {X, GATE}, {Y}, sum};
+    static const struct form merging = {CM_MERGE_LOSSES,
+                                        {X},
+                                        {LSE, LOSS},
+                                        merge,
+                                        .derive[X] = derive_share_results,
+                                        .scale[X] = 2 * HARSH_SCALE};
+    struct tensor_state *x = &((struct layer_case *)c->state)->tensors[X];
+    cm_layer_plan(c, cm_param(c, "seed") == MERGE ? &merging : &adding,
+                  (struct cm_layer){.rows = cm_param(c, "rows"), .width = cm_param(c, "width")});
+    if (cm_param(c, "seed") == MERGE) {
+        x->width *= 2;
+        x->buffer->count *= 2;
+    }
+}
+
 static void plan(struct cm_case *c)
 {
-    static struct form harsh;
+    static struct form changed;
     struct layer_case *s = c->state;
-    real[c->workload - wrapped]->plan(c);
-    if (cm_param(c, "seed") != HARSH_LOGITS)
+    enum trial trial = cm_param(c, "seed");
+    if (trial >= SUM)
+        plan_without_workload(c);
+    else
+        real[c->workload - wrapped]->plan(c);
+    if (trial != HARSH_LOGITS && trial != SHARE && trial != ACCUMULATION)
         return;
-    harsh = *s->form;
-    harsh.derive[X] = derive_harsh_logits;
-    s->form = &harsh;
+    plain_form = s->form;
+    changed = *s->form;
+    s->form = &changed;
+    if (trial != HARSH_LOGITS) {
+        plan_share(c, &changed);
+        return;
+    }
+    changed.derive[X] = derive_harsh_logits;
     s->tensors[X].buffer->prepared = true;
     s->precision *= HARSH_SCALE;
+}
+
+static void enqueue(struct cm_case *c)
+{
+    const struct layer_case *s = c->state;
+    enum trial trial = cm_param(c, "seed");
+    if (trial < SHARE) {
+        real[c->workload - wrapped]->enqueue(c);
+        return;
+    }
+    struct cm_layer_operands t = cm_layer_operands_now(c);
+    t.addend = t.gate;
+    t.accumulate = trial == ACCUMULATION;
+    if (trial == SUM_IN_PLACE || s->layer.op == CM_CROSS_ENTROPY_BACKWARD) {
+        void *result = t.y ? t.y : t.dx;
+        cm_copy(c->stream, result, t.x,
+                s->tensors[X].buffer->count * cm_dtype_size(s->layer.dtype));
+        t.x = result;
+    }
+    ((const struct cm_layer_impl *)c->impl)->launch(c->stream, &s->layer, &t);
 }
 
 static void setup(struct cm_case *c)
@@ -151,6 +306,7 @@ int main(int argc, char **argv)
         wrapped[count] = **w;
         wrapped[count].plan = plan;
         wrapped[count].setup = setup;
+        wrapped[count].enqueue = enqueue;
         wrapped[count].verify = verify;
         workloads[count] = &wrapped[count];
         count++;

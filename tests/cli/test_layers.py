@@ -1,7 +1,14 @@
 """The memory-bound workloads on the CPU."""
 
 import pytest
-from layer_cases import TRIALS, check_finite_differences, every_operation, harsh_logits, run_all
+from layer_cases import (
+    TRIALS,
+    as_a_model_calls_them,
+    check_finite_differences,
+    every_operation,
+    harsh_logits,
+    run_all,
+)
 
 
 def test_gradients_are_the_forward_passes_slopes(clustermark):
@@ -19,6 +26,9 @@ def test_row_lengths_threads_and_streaming_stores(clustermark, isa, threads):
         *every_operation([2, 7], [8203]),
         *every_operation([5], [16, 4112], seed=TRIALS.index("no_cache")),
         *harsh_logits([3, 50]),
+        *as_a_model_calls_them([1, 601], [1, 37], "fp32"),
+        # Large enough for stores to stream.
+        *as_a_model_calls_them(35, 4112, "fp32"),
         # So long that a plain fp32 sum in four lanes loses its small terms.
         {"workload": "cross_entropy", "rows": 1, "vocab": "2M"},
     ]

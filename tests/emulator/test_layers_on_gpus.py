@@ -1,6 +1,13 @@
 """The memory-bound workloads' CUDA kernels."""
 
-from layer_cases import BOTH, check_finite_differences, every_operation, harsh_logits, run_all
+from layer_cases import (
+    BOTH,
+    as_a_model_calls_them,
+    check_finite_differences,
+    every_operation,
+    harsh_logits,
+    run_all,
+)
 
 TYPES = ["fp32", "fp16", "bf16"]
 
@@ -16,6 +23,15 @@ def test_teams_within_a_warp_and_of_several(clustermark, on_any_gpus):
         *harsh_logits([3, 72], dtype=["fp32", "bf16"]),
     ]
     run_all(on_any_gpus, clustermark, cases, ranks=1, arch="sm_80")
+
+
+def test_what_only_a_models_step_uses(clustermark, on_any_gpus):
+    cases = [
+        *as_a_model_calls_them(19, [7, 136], TYPES),
+        *as_a_model_calls_them(4, 1027, "bf16"),
+        *as_a_model_calls_them(301, 16, "bf16"),
+    ]
+    run_all(on_any_gpus, clustermark, cases, ranks=1, arch="sm_80", order="random")
 
 
 def test_rows_of_several_tiles(clustermark, on_any_gpus):
