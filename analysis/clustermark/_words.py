@@ -33,6 +33,8 @@ QUIET_DEFAULTS = {
     "gap": 0,
     "fast_accum": False,
     "pass": "forward",
+    "model": "none",
+    "projection": "none",
 }
 
 

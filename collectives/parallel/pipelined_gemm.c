@@ -9,6 +9,8 @@
 #include "collectives/parallel/ring.h"
 #include "kernels/gemm/gemm.h"
 
+#include <clustermark/model.h>
+
 #include <inttypes.h>
 
 enum mode { ALL_GATHER, REDUCE_SCATTER };
@@ -30,11 +32,15 @@ static const char *const mode_names[] = {"all_gather", "reduce_scatter", NULL};
 
 static const struct cm_param params[] = {
     {"mode", CM_CHOICE, "all_gather", .help = "what travels: A's rows, or partial sums of C's",
-     .choices = mode_names},
+     .choices = mode_names, .of_model = "row_parallel"},
     CM_GEMM_DTYPE_PARAM,
+    CM_SHAPES_PARAM("takes mode, n and k from a model's projections; m is then the tokens"),
+    CM_PROJECTION_PARAM("qkv,out,gate_up,down", 1u << CM_HEAD_PROJECTION),
     {"m", CM_NUMBER, "2048", "32768", "rows of A and C"},
-    {"n", CM_NUMBER, "1024", "16384", "columns of C; divided among the ranks by all_gather"},
-    {"k", CM_NUMBER, "1024", "16384", "length of each sum; divided by reduce_scatter"},
+    {"n", CM_NUMBER, "1024", "16384", "columns of C; divided among the ranks by all_gather",
+     .of_model = "outputs"},
+    {"k", CM_NUMBER, "1024", "16384", "length of each sum; divided by reduce_scatter",
+     .of_model = "inputs"},
     CM_RING_PARAMS("4", "2"),
     CM_SCALE_PARAM("weak: m counts for each rank"),
     {0},

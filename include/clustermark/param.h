@@ -13,6 +13,7 @@ enum cm_param_type {
     CM_IMPL,    /* the index into the workload's implementations */
     CM_REAL,    /* from `min` to `max`; read it with cm_param_real */
     CM_FILE,    /* a text file's path, or none; read it with cm_param_file */
+    CM_MODEL,   /* a preset, a config.json, or none; see model.h */
 };
 
 struct cm_param {
@@ -29,6 +30,8 @@ struct cm_param {
     int64_t min, max;           /* both 0: from 1 up */
     /* Others mean something else by its name: a setting for a whole suite goes to them instead. */
     bool namesake;
+    /* In a case with a `model`, this field of it is the default; model.h lists them. */
+    const char *of_model;
 };
 
 /* With the two that every workload has, `impl` and `seed`. */

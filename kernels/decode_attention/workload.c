@@ -1,5 +1,7 @@
 #include "kernels/decode_attention/case.h"
 
+#include <clustermark/model.h>
+
 #include <inttypes.h>
 
 enum { Q, K, V, LENGTHS, PAGE_ORDER }; /* what each pattern's key is for */
@@ -8,11 +10,13 @@ enum { POISON = 0xff };
 static const struct cm_param params[] = {
     {"dtype", CM_CHOICE, "fp32", "bf16", "element type: fp32 on CPUs, fp16 or bf16 on GPUs",
      cm_dtype_names, .excluded = 1u << CM_FP64 | 1u << CM_TF32 | CM_NARROW_DTYPES},
+    CM_SHAPES_PARAM("takes heads, kv_heads and head_dim from a model"),
     {"batch", CM_NUMBER, "1..32", "1..256", "requests, each with one new query"},
-    {"heads", CM_NUMBER, "8", "32", "query heads"},
-    {"kv_heads", CM_NUMBER, "2", "8", "key and value heads; must divide heads"},
+    {"heads", CM_NUMBER, "8", "32", "query heads", .of_model = "heads"},
+    {"kv_heads", CM_NUMBER, "2", "8", "key and value heads; must divide heads",
+     .of_model = "kv_heads"},
     {"seq", CM_NUMBER, "2048", "4096", "keys of a request on average, besides the prefix"},
-    {"head_dim", CM_NUMBER, "128", NULL, "head size: 64 or 128"},
+    {"head_dim", CM_NUMBER, "128", NULL, "head size: 64 or 128", .of_model = "head_dim"},
     {"variation", CM_REAL, "0.5", NULL, "lengths lie evenly within this share of seq either way",
      .min = 0, .max = 1},
     {"page_size", CM_NUMBER, "16", NULL, "keys in a page of the cache"},

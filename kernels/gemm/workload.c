@@ -1,14 +1,19 @@
 #include "kernels/gemm/inputs.h"
 #include "kernels/gemm/scales.h"
 
+#include <clustermark/model.h>
+
 #include <math.h>
 
 static const struct cm_param params[] = {
     {"dtype", CM_CHOICE, "fp32", "bf16", "type of A and B; beside fp8_e5m2, B is fp8_e4m3",
      cm_dtype_names},
+    CM_SHAPES_PARAM("takes n and k from a model's projections; m is then the tokens"),
+    CM_PROJECTION_PARAM("qkv,out,gate_up,down,head", 0),
     {"m", CM_NUMBER, "2048", "8192", "rows of A and C"},
-    {"n", CM_NUMBER, "2048", "8192", "rows of B, and columns of C"},
-    {"k", CM_NUMBER, "2048", "8192", "columns of A and B: the length of each sum"},
+    {"n", CM_NUMBER, "2048", "8192", "rows of B, and columns of C", .of_model = "outputs"},
+    {"k", CM_NUMBER, "2048", "8192", "columns of A and B: the length of each sum",
+     .of_model = "inputs"},
     {"trans", CM_CHOICE, "tn", .help = "as in cuBLAS: n first stores B k x n; t second, A k x m",
      .choices = cm_gemm_trans_names},
     {"batch", CM_NUMBER, "1", .help = "products, each with its own A, B and C", .namesake = true},

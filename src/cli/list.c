@@ -27,8 +27,8 @@ static json_t *default_of(const struct cm_workload *workload, const struct cm_pa
 
 static json_t *describe_param(const struct cm_workload *workload, const struct cm_param *param)
 {
-    static const char *const types[] = {"number", "bytes",  "choice", "boolean",
-                                        "choice", "choice", "real",   "file"};
+    static const char *const types[] = {"number", "bytes", "choice", "boolean", "choice",
+                                        "choice", "real",  "file",   "model"};
     const char *names[CM_MOST_NAMES];
     cm_param_names(workload, param, names);
     json_t *choices = names[0] ? json_array() : json_null();

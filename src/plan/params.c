@@ -2,6 +2,7 @@
 
 #include "src/plan/params.h"
 
+#include "src/plan/models.h"
 #include "src/plan/named_files.h"
 
 #include <ctype.h>
@@ -23,14 +24,25 @@ static const struct {
     const char *name, *value;
     const char *workload; /* NULL: any */
 } unkeyed_defaults[] = {
-    {"group", "world"},     {"op", "sum"},
-    {"in_place", "false"},  {"graph", "false"},
-    {"register", "none"},   {"nccl_algo", "auto"},
-    {"nccl_proto", "auto"}, {"spread", "1"},
-    {"matrix", "none"},     {"matrix_scale", "1"},
-    {"trans", "tn"},        {"gap", "0"},
-    {"groups", "1"},        {"fast_accum", "false"},
-    {"batch", "1", "gemm"}, {"pass", "forward", "attention"},
+    {"group", "world"},
+    {"op", "sum"},
+    {"in_place", "false"},
+    {"graph", "false"},
+    {"register", "none"},
+    {"nccl_algo", "auto"},
+    {"nccl_proto", "auto"},
+    {"spread", "1"},
+    {"matrix", "none"},
+    {"matrix_scale", "1"},
+    {"trans", "tn"},
+    {"gap", "0"},
+    {"groups", "1"},
+    {"fast_accum", "false"},
+    {"batch", "1", "gemm"},
+    {"pass", "forward", "attention"},
+    {"model", "none"},
+    {"projection", "none"},
+    {"pass", "forward", "ring_attention"},
 };
 
 static const struct cm_param impl_param = {
@@ -108,6 +120,8 @@ void cm_param_names(const struct cm_workload *workload, const struct cm_param *p
                     const char *names[CM_MOST_NAMES])
 {
     int count = 0;
+    for (int i = 0; param->type == CM_MODEL && cm_preset_names[i]; i++)
+        names[count++] = cm_preset_names[i];
     for (int i = 0; !is_number(param) && count < CM_MOST_NAMES - 1 && name_of(workload, param, i);
          i++)
         if (is_offered(param, i))
@@ -136,6 +150,8 @@ struct cm_word cm_param_word(const struct cm_workload *workload, const struct cm
         snprintf(word.text, sizeof word.text, "%.15g", cm_real_of(value));
     else if (param->type == CM_FILE && value)
         snprintf(word.text, sizeof word.text, "#%016" PRIx64, cm_named_file_digest(value));
+    else if (param->type == CM_MODEL && value)
+        return cm_model_word(value);
     else if (name_of(workload, param, value))
         cm_copy_text(word.text, sizeof word.text, name_of(workload, param, value));
     return word;
@@ -242,6 +258,16 @@ static bool add_file(const char *path, struct cm_values *values, struct cm_error
     return number >= 0 && add(values, number, error);
 }
 
+static bool add_model(const struct cm_workload *workload, const struct cm_param *param,
+                      const char *name, struct cm_values *values, struct cm_error *error)
+{
+    bool none = strcasecmp(name, "none") == 0;
+    if (none && strcmp(param->cpu, "none") != 0)
+        return cm_error_set(error, "%s needs a model", workload->name);
+    int64_t number = none ? 0 : cm_name_model(name, error);
+    return number >= 0 && add(values, number, error);
+}
+
 static bool add_impls(const struct cm_workload *workload, enum cm_backend backend, bool all,
                       struct cm_values *values, struct cm_error *error)
 {
@@ -311,6 +337,8 @@ bool cm_parse_values(const struct cm_workload *workload, const struct cm_param *
             ok = add_real(param, item, values, error);
         else if (param->type == CM_FILE)
             ok = add_file(item, values, error);
+        else if (param->type == CM_MODEL)
+            ok = add_model(workload, param, item, values, error);
         else if (param->type == CM_IMPL && strcasecmp(item, "all") == 0)
             ok = add_impls(workload, backend, true, values, error);
         else if (param->type == CM_IMPL && is_beyond_build(workload, backend, item))

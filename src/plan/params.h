@@ -21,7 +21,7 @@ void cm_param_names(const struct cm_workload *, const struct cm_param *,
                     const char *names[CM_MOST_NAMES]);
 /* The number that a CM_REAL's value stands for. */
 double cm_real_of(int64_t value);
-/* A value as a user would type it; for a file, a digest of its text. */
+/* A value as a user would type it; for a file or a model from one, a digest. */
 struct cm_word cm_param_word(const struct cm_workload *, const struct cm_param *, int64_t value);
 
 /* Whether this is one of the defaults that nearly every case has, and that tables leave out. */

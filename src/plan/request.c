@@ -3,6 +3,7 @@
 
 #include "src/plan/request.h"
 
+#include "src/plan/model_shapes.h"
 #include "src/support/yaml_tree.h"
 
 #include <stdio.h>
@@ -33,11 +34,21 @@ static bool passes_by(const struct suite *suite, const struct cm_workload *workl
     return !param || (param->namesake && json_object_get(suite->claimed, param->name));
 }
 
+static bool names_model(const struct cm_request *request)
+{
+    for (int i = 0; i < request->setting_count; i++)
+        if (strcasecmp(key_of(request->settings[i]).text, "model") == 0)
+            return strcasecmp(request->settings[i], "model=none") != 0;
+    return false;
+}
+
 /* In a suite a setting applies to the workloads that have its key. */
 static bool apply_command_line(const struct cm_request *request, const struct suite *suite,
                                struct cm_sweep *sweep, struct cm_error *error)
 {
     cm_sampling_override(&sweep->sampling, &request->sampling);
+    if (suite && names_model(request) && !passes_by(suite, sweep->workload, "model"))
+        cm_sweep_forget_shapes(sweep);
     for (int i = 0; i < request->setting_count; i++) {
         struct cm_word key = key_of(request->settings[i]);
         if (suite && passes_by(suite, sweep->workload, key.text))

@@ -2,6 +2,7 @@
 
 #include "src/plan/spec.h"
 
+#include "src/plan/models.h"
 #include "src/plan/named_files.h"
 
 #include <inttypes.h>
@@ -55,6 +56,21 @@ const struct cm_impl *cm_spec_impl(const struct cm_spec *spec)
     return index == CM_NO_IMPL ? NULL : spec->workload->impls[index];
 }
 
+int64_t cm_spec_model(const struct cm_spec *spec)
+{
+    int index = cm_param_index(spec->workload, "model");
+    return index >= 0 && cm_param_at(spec->workload, index)->type == CM_MODEL ? spec->values[index]
+                                                                              : 0;
+}
+
+/* What people read in place of a digest; NULL for a value of any other kind. */
+static const char *readable_name(const struct cm_param *param, int64_t value)
+{
+    if (param->type == CM_FILE && value)
+        return cm_named_file(value)->path;
+    return param->type == CM_MODEL && value ? cm_model_name(value) : NULL;
+}
+
 static json_t *json_of(const struct cm_workload *workload, const struct cm_param *param,
                        int64_t value)
 {
@@ -66,8 +82,8 @@ static json_t *json_of(const struct cm_workload *workload, const struct cm_param
         double real = cm_real_of(value);
         return real == floor(real) ? json_integer((json_int_t)real) : json_real(real);
     }
-    if (param->type == CM_FILE && value)
-        return json_string(cm_named_file(value)->path);
+    if (readable_name(param, value))
+        return json_string(readable_name(param, value));
     return json_string(cm_param_word(workload, param, value).text);
 }
 
@@ -103,9 +119,8 @@ char *cm_spec_text(const struct cm_spec *spec, bool whole)
             (!whole &&
              (i == CM_IMPL_PARAM || cm_is_quiet_default(workload, param->name, word.text))))
             continue;
-        bool path = !whole && param->type == CM_FILE && spec->values[i];
-        char *longer = cm_format("%s %s=%s", text, param->name,
-                                 path ? cm_named_file(spec->values[i])->path : word.text);
+        const char *name = whole ? NULL : readable_name(param, spec->values[i]);
+        char *longer = cm_format("%s %s=%s", text, param->name, name ? name : word.text);
         free(text);
         text = longer;
     }

@@ -32,6 +32,8 @@ struct cm_spec {
 
 /* NULL where the back end has none. */
 const struct cm_impl *cm_spec_impl(const struct cm_spec *);
+/* The number of its model (see models.h), or 0. */
+int64_t cm_spec_model(const struct cm_spec *);
 /* Every parameter but `impl`, as a new JSON object. */
 json_t *cm_spec_params(const struct cm_spec *);
 /* "gemm impl=blas dtype=fp32 ...", to free. Unless `whole`, leaves out common defaults. */

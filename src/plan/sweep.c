@@ -2,6 +2,8 @@
 
 #include "src/plan/sweep.h"
 
+#include "src/plan/model_shapes.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -21,13 +23,14 @@ bool cm_sweep_set(struct cm_sweep *sweep, const char *key, const char *text, str
 }
 
 /* Fills in the defaults. `follows[i]` is the parameter whose value the i-th takes, or -1. */
-static bool complete(struct cm_sweep *sweep, int *follows, struct cm_error *error)
+static bool complete(struct cm_sweep *sweep, int *follows, bool *given, struct cm_error *error)
 {
     const struct cm_param *param;
     for (int i = 0; (param = cm_param_at(sweep->workload, i)); i++) {
         const char *text = cm_param_default(param, sweep->backend);
         follows[i] = -1;
-        if (sweep->values[i].count)
+        given[i] = sweep->values[i].count;
+        if (given[i])
             continue;
         if (text && text[0] == '=')
             follows[i] = cm_param_index(sweep->workload, text + 1);
@@ -37,11 +40,44 @@ static bool complete(struct cm_sweep *sweep, int *follows, struct cm_error *erro
     return true;
 }
 
+/* Steps to the next combination of values; false after the last. */
+static bool advance(const struct cm_sweep *sweep, int *at)
+{
+    for (int i = CM_MAX_PARAMS - 1; i >= 0; i--) {
+        if (++at[i] < sweep->values[i].count)
+            return true;
+        at[i] = 0;
+    }
+    return false;
+}
+
+static void follow(struct cm_spec *spec, const int *follows)
+{
+    const struct cm_param *param;
+    for (int i = 0; (param = cm_param_at(spec->workload, i)); i++)
+        if (follows[i] >= 0 && !(param->of_model && cm_spec_model(spec)))
+            spec->values[i] = spec->values[follows[i]];
+}
+
+bool cm_plan_add(struct cm_plan *plan, const struct cm_spec *spec, struct cm_error *error)
+{
+    if (plan->count == CM_MOST_CASES)
+        return cm_error_set(error, "the sweep has more than 100,000 cases");
+    if (plan->count == plan->room) {
+        plan->room = 2 * plan->room + 1;
+        plan->specs = cm_reallocate(plan->specs, plan->room, sizeof *plan->specs);
+    }
+    plan->specs[plan->count++] = *spec;
+    return true;
+}
+
 bool cm_sweep_expand(struct cm_sweep *sweep, struct cm_plan *plan, struct cm_error *error)
 {
-    int follows[CM_MAX_PARAMS] = {0};
-    if (!complete(sweep, follows, error))
+    int follows[CM_MAX_PARAMS] = {0}, at[CM_MAX_PARAMS] = {0};
+    bool given[CM_MAX_PARAMS] = {0};
+    if (!complete(sweep, follows, given, error))
         return false;
+    cm_sweep_narrow_projections(sweep, given);
     double cases = 1;
     for (int i = 0; i < CM_MAX_PARAMS; i++)
         cases *= sweep->values[i].count ? sweep->values[i].count : 1;
@@ -49,27 +85,19 @@ bool cm_sweep_expand(struct cm_sweep *sweep, struct cm_plan *plan, struct cm_err
         return cm_error_set(error, "the sweep has %.15g cases, more than the limit of 100,000",
                             plan->count + cases);
 
-    if (plan->count + cases > plan->room) {
-        plan->room = 2 * plan->count + (int)cases;
-        plan->specs = cm_reallocate(plan->specs, plan->room, sizeof *plan->specs);
-    }
-    for (int number = 0; number < cases; number++) {
-        struct cm_spec *spec = &plan->specs[plan->count++];
-        *spec = (struct cm_spec){sweep->workload, sweep->sampling};
-        if (spec->sampling.timing < 0)
-            spec->sampling.timing = CM_STREAM_TIMING;
-        for (int i = CM_MAX_PARAMS - 1, rest = number; i >= 0; i--) {
-            const struct cm_values *values = &sweep->values[i];
-            if (values->count) {
-                spec->values[i] = values->items[rest % values->count];
-                rest /= values->count;
-            }
+    struct cm_error problem = {0};
+    do {
+        struct cm_spec spec = {sweep->workload, sweep->sampling};
+        if (spec.sampling.timing < 0)
+            spec.sampling.timing = CM_STREAM_TIMING;
+        for (int i = 0; i < CM_MAX_PARAMS; i++)
+            spec.values[i] = sweep->values[i].count ? sweep->values[i].items[at[i]] : 0;
+        if (cm_spec_take_shapes(&spec, given, &problem)) {
+            follow(&spec, follows);
+            cm_plan_add(plan, &spec, &problem);
         }
-        for (int i = 0; cm_param_at(sweep->workload, i); i++)
-            if (follows[i] >= 0)
-                spec->values[i] = spec->values[follows[i]];
-    }
-    return true;
+    } while (!cm_error_is_set(&problem) && advance(sweep, at));
+    return !cm_error_is_set(&problem) || cm_error_set(error, "%s", problem.text);
 }
 
 void cm_sweep_free(struct cm_sweep *sweep)

@@ -22,6 +22,7 @@ bool cm_sweep_set(struct cm_sweep *, const char *key, const char *text, struct c
 bool cm_sweep_expand(struct cm_sweep *, struct cm_plan *, struct cm_error *);
 void cm_sweep_free(struct cm_sweep *);
 
+bool cm_plan_add(struct cm_plan *, const struct cm_spec *, struct cm_error *);
 /* Keeps the first of cases that have the same key and sampling. */
 void cm_plan_drop_repeats(struct cm_plan *);
 

@@ -262,6 +262,8 @@ static bool is_unnamed_variant(const struct cm_floor *wanted, const struct cm_pa
         {true, "groups", {"1"}},
         {true, "gap", {"0"}},
         {true, "fast_accum", {"false"}},
+        {true, "model", {"none"}},
+        {false, "model", {"none"}},
         {false, "impl", {"mma", "simd"}},
         {false, "pass", {"forward"}},
     };
