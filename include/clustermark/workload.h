@@ -65,6 +65,7 @@ struct cm_case {
     double period_s, duty; /* all ranks work for this share of each period, in step, and rest */
     bool traced;           /* a few more iterations are run, in which cm_mark counts */
     int stage, stages;     /* of a pipeline, in which only ranks of one stage do the same work */
+    bool has_parts; /* on a single device: it overlaps copies, and can do either part alone */
     /* For work that times itself. Blocks, and gives the seconds of the last `enqueue`. */
     double (*own_time_s)(struct cm_case *);
 
@@ -72,6 +73,8 @@ struct cm_case {
     struct cm_stream *stream; /* an iteration starts and ends on this stream */
     struct cm_comm *comm;     /* NULL on one rank, and in a single-device workload */
     enum cm_part part;        /* what `enqueue` is to do; always the whole unless it overlaps */
+
+    double part_s[CM_TRANSFERS_ONLY + 1]; /* in `describe`, if it overlaps: on the slowest rank */
 };
 
 enum cm_workload_kind {

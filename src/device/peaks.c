@@ -116,11 +116,10 @@ bool cm_peaks_look_up(const char *path, const char *text, const struct cm_device
 
 double cm_peaks_limit_s(const struct cm_peaks *peaks, const struct cm_work *work)
 {
-    if (work->link_bytes_per_s != 0)
-        return work->bytes / work->link_bytes_per_s;
-    double memory_s = work->bytes / peaks->bytes_per_s;
+    bool linked = work->link_bytes_per_s != 0;
+    double memory_s = work->bytes / (linked ? work->link_bytes_per_s : peaks->bytes_per_s);
     double arithmetic_s = work->flops / peaks->flops_per_s[work->dtype];
-    if (cm_is_memory_bound(work->flops, work->bytes))
+    if (cm_is_memory_bound(work->flops, work->bytes) || (linked && isnan(memory_s)))
         return memory_s;
     return isnan(arithmetic_s) ? NAN : fmax(arithmetic_s, memory_s);
 }

@@ -167,7 +167,7 @@ static bool prepare(struct cm_runner *runner, struct cm_measurement *measurement
     /* A kernel's first launch loads it, which can wait for ever behind a collective in flight. */
     double ignored_s;
     cm_watch_phase("tuning");
-    c->part = c->workload->kind == CM_OVERLAPPED ? CM_COMPUTE_ONLY : CM_WHOLE;
+    c->part = cm_overlaps(c) ? CM_COMPUTE_ONLY : CM_WHOLE;
     if (c->part == CM_COMPUTE_ONLY)
         cm_timer_run(&runner->timer, instance, (struct cm_round){1, 1}, &ignored_s, NULL);
     cm_tune_case(&runner->timer, instance);
@@ -277,7 +277,7 @@ static void time_and_verify(struct cm_runner *runner, struct cm_measurement *mea
     if (!verify(runner, measurement, ", after timing"))
         return;
 
-    if (instance->c.workload->kind == CM_OVERLAPPED && instance->c.comm) {
+    if (instance->c.has_parts || (cm_overlaps(&instance->c) && instance->c.comm)) {
         cm_watch_phase("the timing of the parts");
         ops->range("parts alone");
         cm_sample_parts(&runner->timer, instance, &measurement->samples, &measurement->parts);

@@ -284,7 +284,7 @@ double cm_longest_sampling_s(const struct cm_instance *instance, double iteratio
     if (isinf(sampling_s))
         sampling_s = fmax(TIME_CAP_S, LEAST_SAMPLES * sample_s);
     sampling_s = fmax(sampling_s, least_s);
-    if (communicating && c->workload->kind == CM_OVERLAPPED)
+    if (c->has_parts || (communicating && cm_overlaps(c)))
         sampling_s += CM_PARTS * fmin(sampling_s, CM_PART_SAMPLES * sample_s);
     return sampling_s + WARM_UP_S + (double)(asked->warmup < 0 ? 1 : asked->warmup) * iteration_s;
 }

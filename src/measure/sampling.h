@@ -36,6 +36,11 @@ struct cm_part_samples {
     double time_s[CM_PARTS][CM_PART_SAMPLES], slowest_s[CM_PARTS][CM_PART_SAMPLES];
 };
 
+static inline bool cm_overlaps(const struct cm_case *c)
+{
+    return c->workload->kind == CM_OVERLAPPED || c->has_parts;
+}
+
 /* For an overlapped workload, after its `samples`. This leaves the outputs wrong. */
 void cm_sample_parts(struct cm_timer *, struct cm_instance *, const struct cm_samples *samples,
                      struct cm_part_samples *);

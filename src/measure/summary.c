@@ -38,9 +38,10 @@ static struct digest digest_of(const struct cm_runner *runner, const struct cm_m
     return digest;
 }
 
-static void add_overlap(json_t *metrics, const struct cm_part_samples *parts)
+static void add_overlap(struct cm_instance *instance, const struct cm_part_samples *parts)
 {
-    double time_s[CM_PARTS], variance = 0;
+    json_t *metrics = instance->metrics;
+    double *time_s = instance->c.part_s, variance = 0;
     for (int part = 0; part < CM_PARTS; part++) {
         time_s[part] = cm_median(parts->slowest_s[part], parts->count);
         variance += pow(time_s[part] * cm_median_interval(parts->slowest_s[part], parts->count), 2);
@@ -141,8 +142,8 @@ void cm_summarise(struct cm_runner *runner, struct cm_measurement *m)
     if (instance->status == CM_OK) {
         const struct cm_workload *workload = instance->c.workload;
         add_times(m, digests, ranks);
-        if (workload->kind == CM_OVERLAPPED)
-            add_overlap(instance->metrics, &m->parts);
+        if (cm_overlaps(&instance->c))
+            add_overlap(instance, &m->parts);
         if (instance->c.gap_s > 0)
             cm_metric(&instance->c, "idle_s", median_idle_s(&m->samples, &instance->c.work));
         if (workload->describe)

@@ -138,7 +138,7 @@ static void collect_samples(struct cm_part_writer *part, const struct cm_runner 
     collect_padded(part, "time_s", samples->time_s, samples->count, longest, 0);
     collect_padded(part, "start_s", samples->start_s, samples->count, longest,
                    runner->placement->clock_offset_s);
-    if (m->instance.c.workload->kind == CM_OVERLAPPED)
+    if (cm_overlaps(&m->instance.c))
         collect_phases(part, &m->parts, runner->placement->clock_offset_s);
 }
 
