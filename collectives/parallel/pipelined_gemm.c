@@ -56,13 +56,6 @@ static int64_t rows_in(const struct state *s, int block, int chunk)
     return cm_part_length(s->whole.m, s->pieces, block * s->chunks + chunk);
 }
 
-/* Where a rank's share of n or k starts: at a multiple of 8 if it can, as tensor cores need. */
-static int64_t share_start(int64_t total, int ranks, int rank)
-{
-    int64_t unit = total % 8 == 0 && total / 8 >= ranks ? 8 : 1;
-    return cm_part_start(total / unit, ranks, rank) * unit;
-}
-
 static void declare_matrices(struct cm_case *c, struct state *s, int64_t start, int64_t share)
 {
     const struct cm_gemm *p = &s->whole;
@@ -111,8 +104,8 @@ static void plan(struct cm_case *c)
                 s->mode == ALL_GATHER ? "n" : "k", divided, c->ranks);
         return;
     }
-    int64_t start = share_start(divided, c->ranks, c->rank);
-    declare_matrices(c, s, start, share_start(divided, c->ranks, c->rank + 1) - start);
+    int64_t start = cm_share_start(divided, c->ranks, c->rank);
+    declare_matrices(c, s, start, cm_share_start(divided, c->ranks, c->rank + 1) - start);
     int64_t longest = rows_in(s, 0, 0), blocks = c->ranks > 2 ? 2 : c->ranks - 1;
     s->staging = cm_scratch(c, "staging", p->dtype,
                             cm_product(cm_product(blocks * s->chunks, longest), s->width));
@@ -129,8 +122,7 @@ static void plan(struct cm_case *c)
 static int chunk_alignment(const struct state *s, const struct cm_buffer *buffer, int64_t width)
 {
     int64_t rows = s->whole.m % s->pieces ? 1 : s->whole.m / s->pieces;
-    int64_t both = rows * width * cm_dtype_size(buffer->dtype) | buffer->alignment;
-    return (int)(both & -both);
+    return cm_alignment_of(buffer, rows * width);
 }
 
 static void setup(struct cm_case *c)

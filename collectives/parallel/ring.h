@@ -40,6 +40,13 @@ static inline int64_t cm_part_length(int64_t total, int64_t parts, int64_t index
     return total / parts + (index < total % parts);
 }
 
+/* Where a rank's share of a GEMM's side starts: at a multiple of 8 if it can, for tensor cores. */
+static inline int64_t cm_share_start(int64_t total, int ranks, int rank)
+{
+    int64_t unit = total % 8 == 0 && total / 8 >= ranks ? 8 : 1;
+    return cm_part_start(total / unit, ranks, rank) * unit;
+}
+
 /* The rank so many steps before this one. */
 int cm_ring_behind(const struct cm_ring *, int steps);
 

@@ -97,6 +97,13 @@ struct cm_gemm_layout {
     bool untried; /* takes the library's first choice, as frameworks do, and declares no trial */
 };
 
+/* Of the matrices that start at every multiple of so many elements into a buffer. */
+static inline int cm_alignment_of(const struct cm_buffer *buffer, int64_t step)
+{
+    int64_t both = step * cm_dtype_size(buffer->dtype) | buffer->alignment;
+    return (int)(both & -both);
+}
+
 struct cm_gemm_impl {
     struct cm_impl impl;
     bool (*supports)(const struct cm_gemm *, const struct cm_device_info *, struct cm_error *why);
