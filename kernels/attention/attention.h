@@ -9,7 +9,7 @@
 #ifndef CM_ATTENTION_H
 #define CM_ATTENTION_H
 
-#include <clustermark/workload.h>
+#include <clustermark/model.h>
 
 struct cm_attention {
     enum cm_dtype dtype;
@@ -52,23 +52,20 @@ extern const struct cm_attention_impl cm_attention_simd, cm_attention_mma, cm_at
 /* All of them, and those that can cover a row's keys in several launches. */
 extern const struct cm_impl *const cm_attention_impls[], *const cm_piecewise_attention_impls[];
 
+/* clang-format off */
 /* The rows of a parameter table that cm_attention_declare reads. */
-#define CM_ATTENTION_PARAMS(cpu_batch, gpu_batch, cpu_seq, gpu_seq)                                \
-    {"dtype",                                                                                      \
-     CM_CHOICE,                                                                                    \
-     "fp32",                                                                                       \
-     "bf16",                                                                                       \
-     "element type: fp32 on CPUs, fp16 or bf16 on GPUs",                                           \
-     cm_dtype_names,                                                                               \
-     .excluded = 1u << CM_FP64 | 1u << CM_TF32 | CM_NARROW_DTYPES},                                \
-        {"batch", CM_NUMBER, cpu_batch, gpu_batch, "sequences"},                                   \
-        {"heads", CM_NUMBER, "4", "32", "query heads"},                                            \
-        {"kv_heads", CM_NUMBER, "=heads", NULL, "key and value heads; must divide heads"},         \
-        {"seq", CM_NUMBER, cpu_seq, gpu_seq, "positions in a sequence"},                           \
-        {"head_dim", CM_NUMBER, "128", NULL, "head size: 64 or 128"},                              \
-    {                                                                                              \
-        "causal", CM_BOOLEAN, "false", NULL, "a position sees only itself and earlier ones"        \
-    }
+#define CM_ATTENTION_PARAMS(cpu_batch, gpu_batch, cpu_seq, gpu_seq) \
+    {"dtype", CM_CHOICE, "fp32", "bf16", "element type: fp32 on CPUs, fp16 or bf16 on GPUs", \
+     cm_dtype_names, .excluded = 1u << CM_FP64 | 1u << CM_TF32 | CM_NARROW_DTYPES}, \
+    CM_SHAPES_PARAM("takes heads, kv_heads and head_dim from a model"), \
+    {"batch", CM_NUMBER, cpu_batch, gpu_batch, "sequences"}, \
+    {"heads", CM_NUMBER, "4", "32", "query heads", .of_model = "heads"}, \
+    {"kv_heads", CM_NUMBER, "=heads", NULL, "key and value heads; must divide heads", \
+     .of_model = "kv_heads"}, \
+    {"seq", CM_NUMBER, cpu_seq, gpu_seq, "positions in a sequence"}, \
+    {"head_dim", CM_NUMBER, "128", NULL, "head size: 64 or 128", .of_model = "head_dim"}, \
+    {"causal", CM_BOOLEAN, "false", NULL, "a position sees only itself and earlier ones"}
+/* clang-format on */
 
 /* The positions that a rank holds: `count` in all, `early` from `start` and the rest from `late`.
  */

@@ -4,6 +4,7 @@
 
 #include "src/device/backend.h"
 
+#include "src/plan/model_shapes.h"
 #include "src/plan/named_files.h"
 
 #include <clustermark/comm.h>
@@ -245,6 +246,11 @@ void cm_instance_plan(struct cm_instance *instance, const struct cm_spec *spec,
         .memory_bytes = NAN,
     };
     struct cm_case *c = &instance->c;
+    struct cm_error lack = {0};
+    if (!cm_spec_describe_model(spec, instance->metrics, &lack)) {
+        cm_skip(c, "%s", lack.text);
+        return;
+    }
     if (!c->impl) {
         cm_skip(c, "this build has no implementation for the %s back end%s",
                 cm_backend_names[info->backend],
