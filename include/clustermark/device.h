@@ -54,6 +54,8 @@ struct cm_device_ops {
 
     /* What this rank may still allocate. */
     int64_t (*available_bytes)(struct cm_device *);
+    /* All that is in use, libraries' too: of a GPU, or on a CPU what the process has resident. */
+    int64_t (*used_bytes)(struct cm_device *);
     /* 256-byte aligned. NULL without an error means that the memory is full. */
     void *(*allocate)(struct cm_device *, size_t bytes);
     void (*release_memory)(struct cm_device *, void *memory);

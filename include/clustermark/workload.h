@@ -233,10 +233,16 @@ enum cm_occupation {
 bool cm_tracing(const struct cm_case *);
 /* What the case's stream does from here on. An iteration starts with CM_COMPUTING. */
 void cm_mark(struct cm_case *, enum cm_occupation);
-/* Starts a task and ends the one before; NULL only ends it. A number that does not apply is -1. */
+/*
+ * Starts a task and ends the one before; NULL only ends it. A number that does not apply is -1. A
+ * case may use 16 names, of up to 23 bytes.
+ */
 void cm_mark_task(struct cm_case *, const char *name, int microbatch, int chunk);
 
-/* In `describe`: the seconds of an iteration that tasks of this name take, on the slowest rank. */
+/*
+ * In `describe`: the seconds of an iteration that tasks of this name take, with the waits inside
+ * them, on the slowest rank. NaN if there were none.
+ */
 double cm_task_s(const struct cm_case *, const char *name);
 
 /* ---- In verify ---- */

@@ -281,6 +281,7 @@ void cm_instance_free(struct cm_instance *instance)
     }
     cm_buffers_free(instance);
     json_decref(instance->metrics);
+    free(instance->task_times);
     free(instance->tunables);
     free(instance->splits);
     free(instance->c.state);

@@ -35,6 +35,9 @@ struct cm_instance {
     struct cm_observer *observer;
     enum cm_sameness sameness; /* the leader's, over its team, once the case is summarised */
 
+    struct cm_marks *marks;           /* only while it is tracing */
+    struct cm_task_times *task_times; /* the leader's, for cm_task_s */
+
     struct cm_tunable **tunables;
     int tunable_count;
     struct cm_comm **splits;

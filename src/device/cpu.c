@@ -46,6 +46,12 @@ static int64_t available_bytes(struct cm_device *device)
     return cm_host_share_bytes(share->node_ranks);
 }
 
+static int64_t used_bytes(struct cm_device *device)
+{
+    (void)device;
+    return cm_host_resident_bytes();
+}
+
 /* Huge pages, even for a buffer that fills a small part of one. */
 static void *allocate(struct cm_device *device, size_t bytes)
 {
@@ -206,6 +212,7 @@ static void close_device(struct cm_device *device)
 static const struct cm_device_ops cpu_ops = {
     .close = close_device,
     .available_bytes = available_bytes,
+    .used_bytes = used_bytes,
     .allocate = allocate,
     .release_memory = release_memory,
     .allocate_pinned = allocate,

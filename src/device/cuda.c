@@ -39,6 +39,13 @@ static int64_t available_bytes(struct cm_device *device)
     return (int64_t)free_bytes - (reserved < RESERVED_BYTES ? reserved : RESERVED_BYTES);
 }
 
+static int64_t used_bytes(struct cm_device *device)
+{
+    size_t free_bytes = 0, total_bytes = 0;
+    CHECK(device, cudaMemGetInfo, &free_bytes, &total_bytes);
+    return (int64_t)(total_bytes - free_bytes);
+}
+
 static void *unless_full(struct cm_device *device, cudaError_t status, const char *call,
                          void *const *memory)
 {
@@ -240,6 +247,7 @@ static void close_device(struct cm_device *device)
 static const struct cm_device_ops cuda_ops = {
     .close = close_device,
     .available_bytes = available_bytes,
+    .used_bytes = used_bytes,
     .allocate = allocate,
     .release_memory = release_memory,
     .allocate_pinned = allocate_pinned,

@@ -7,6 +7,7 @@
 
 #include <dirent.h>
 #include <limits.h>
+#include <malloc.h>
 #include <math.h>
 #include <omp.h>
 #include <sched.h>
@@ -171,6 +172,16 @@ int64_t cm_host_available_bytes(void)
 int64_t cm_host_share_bytes(int ranks)
 {
     return cm_host_available_bytes() / 10 * 9 / ranks;
+}
+
+int64_t cm_host_resident_bytes(void)
+{
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
+    char kibibytes[32];
+    read_field("/proc/self/status", "VmRSS", kibibytes, sizeof kibibytes);
+    return (int64_t)(1024 * strtod(kibibytes, NULL));
 }
 
 void cm_host_model(char *name, size_t size)

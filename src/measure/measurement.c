@@ -131,6 +131,25 @@ static void check_memory(const struct cm_runner *runner, struct cm_instance *ins
                 cm_memory_word(instance->host_bytes).text, cm_memory_word(available).text);
 }
 
+/* What the device has in use now, which also counts towards the peak. Only for a model's step. */
+static double measure_memory(struct cm_measurement *measurement)
+{
+    struct cm_device *device = measurement->instance.device;
+    if (!(measurement->instance.c.work.tokens > 0))
+        return 0;
+    double bytes = (double)device->ops->used_bytes(device);
+    measurement->peak_memory_bytes = fmax(measurement->peak_memory_bytes, bytes);
+    return bytes;
+}
+
+static void create_buffers(struct cm_runner *runner, struct cm_measurement *measurement)
+{
+    double before = measure_memory(measurement);
+    cm_buffers_create(&measurement->instance);
+    cm_timer_wait(&runner->timer);
+    measurement->allocated_bytes = measure_memory(measurement) - before;
+}
+
 static bool prepare(struct cm_runner *runner, struct cm_measurement *measurement)
 {
     struct cm_instance *instance = &measurement->instance;
@@ -151,8 +170,7 @@ static bool prepare(struct cm_runner *runner, struct cm_measurement *measurement
     if (!all_well(runner, measurement, ""))
         return false;
 
-    cm_buffers_create(instance);
-    cm_timer_wait(&runner->timer);
+    create_buffers(runner, measurement);
     if (!all_well(runner, measurement, ", in set-up"))
         return false;
     before = cm_watch_state(c->workload->kind == CM_COLLECTIVE ? CM_COMMUNICATING : CM_WORKING);
@@ -240,6 +258,34 @@ static double warm_up(struct cm_runner *runner, struct cm_instance *instance, do
     return iteration_s;
 }
 
+static bool trace(struct cm_runner *runner, struct cm_measurement *measurement, int suspensions)
+{
+    struct cm_instance *instance = &measurement->instance;
+    if (!cm_is_traced(&instance->c))
+        return true;
+    instance->device->ops->range("trace");
+    cm_trace_case(&runner->timer, instance, measurement->samples.count, &measurement->timeline);
+    instance->device->ops->range(NULL);
+    mind_suspensions(instance, suspensions);
+    cm_checksums_judge(instance);
+    return all_well(runner, measurement, ", while tracing");
+}
+
+static void time_parts(struct cm_runner *runner, struct cm_measurement *measurement,
+                       int suspensions)
+{
+    struct cm_instance *instance = &measurement->instance;
+    if (!instance->c.has_parts && !(cm_overlaps(&instance->c) && instance->c.comm))
+        return;
+    cm_watch_phase("the timing of the parts");
+    instance->device->ops->range("parts alone");
+    cm_sample_parts(&runner->timer, instance, &measurement->samples, &measurement->parts);
+    instance->device->ops->range(NULL);
+    mind_suspensions(instance, suspensions);
+    cm_checksums_judge(instance);
+    all_well(runner, measurement, ", while timing the parts");
+}
+
 static void time_and_verify(struct cm_runner *runner, struct cm_measurement *measurement)
 {
     struct cm_instance *instance = &measurement->instance;
@@ -268,24 +314,15 @@ static void time_and_verify(struct cm_runner *runner, struct cm_measurement *mea
         cm_health_note_load(runner->health);
     }
     ops->range(NULL);
+    measure_memory(measurement);
     mind_suspensions(instance, suspensions);
     if (!all_well(runner, measurement, ", while timing") ||
         !check_together(runner, measurement, instance->c.workload->inspect, ", after timing"))
         return;
     if (cm_changes_inputs(&instance->c))
         cm_run_afresh(runner, instance);
-    if (!verify(runner, measurement, ", after timing"))
-        return;
-
-    if (instance->c.has_parts || (cm_overlaps(&instance->c) && instance->c.comm)) {
-        cm_watch_phase("the timing of the parts");
-        ops->range("parts alone");
-        cm_sample_parts(&runner->timer, instance, &measurement->samples, &measurement->parts);
-        ops->range(NULL);
-        mind_suspensions(instance, suspensions);
-        cm_checksums_judge(instance);
-        all_well(runner, measurement, ", while timing the parts");
-    }
+    if (verify(runner, measurement, ", after timing") && trace(runner, measurement, suspensions))
+        time_parts(runner, measurement, suspensions);
 }
 
 double cm_paced_iterations(const struct cm_team *team, const struct cm_measurement *measurement)
@@ -356,7 +393,7 @@ void cm_measure(struct cm_runner *runner, const struct cm_spec *spec,
     if (instance->status != CM_OK) {
         cm_samples_free(&measurement->samples);
         measurement->samples = (struct cm_samples){0};
-        measurement->parts.count = 0;
+        measurement->parts.count = measurement->timeline.count = 0;
     }
     cm_watch_safe_phase("the summary");
     if (runner->timer.company)
@@ -373,6 +410,8 @@ void cm_measurement_free(struct cm_measurement *measurement)
 {
     cm_instance_free(&measurement->instance);
     cm_samples_free(&measurement->samples);
+    if (measurement->timeline.tasks.table)
+        cm_rows_free(&measurement->timeline.tasks);
     cm_metered_free(&measurement->metered);
     free(measurement->cycles);
     cm_row_free(&cm_summary_table, &measurement->row);

@@ -4,6 +4,7 @@
 
 #include "src/device/peaks.h"
 #include "src/measure/sampling.h"
+#include "src/measure/timeline.h"
 #include "src/meter/metering.h"
 
 struct cm_measurement;
@@ -47,6 +48,8 @@ struct cm_measurement {
     double verification_s;
     struct cm_samples samples;
     struct cm_part_samples parts;
+    struct cm_timeline timeline;
+    double allocated_bytes, peak_memory_bytes; /* measured, in a model's step */
     struct cm_metered metered;
     struct cm_cycle *cycles; /* one for each sample, where the load comes and goes */
 

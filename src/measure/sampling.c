@@ -3,6 +3,7 @@
 
 #include "src/cluster/watch.h"
 #include "src/measure/statistics.h"
+#include "src/measure/timeline.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -284,7 +285,10 @@ double cm_longest_sampling_s(const struct cm_instance *instance, double iteratio
     if (isinf(sampling_s))
         sampling_s = fmax(TIME_CAP_S, LEAST_SAMPLES * sample_s);
     sampling_s = fmax(sampling_s, least_s);
+    double traced_s =
+        cm_is_traced(c) ? iteration_s + fmin(sampling_s, CM_TRACED_ITERATIONS * iteration_s) : 0;
     if (c->has_parts || (communicating && cm_overlaps(c)))
         sampling_s += CM_PARTS * fmin(sampling_s, CM_PART_SAMPLES * sample_s);
-    return sampling_s + WARM_UP_S + (double)(asked->warmup < 0 ? 1 : asked->warmup) * iteration_s;
+    return sampling_s + traced_s + WARM_UP_S +
+           (double)(asked->warmup < 0 ? 1 : asked->warmup) * iteration_s;
 }

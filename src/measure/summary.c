@@ -12,7 +12,7 @@
 /* What each rank tells the leader. */
 struct digest {
     double median_s, mean_s, interval, compute_s;
-    double largest_error, error_limit, memory_bytes;
+    double largest_error, error_limit, memory_bytes, allocated_bytes, peak_memory_bytes;
     int world_rank;
     enum cm_sameness sameness;
 };
@@ -28,13 +28,18 @@ static struct digest digest_of(const struct cm_runner *runner, const struct cm_m
         .largest_error = instance->largest_error,
         .error_limit = instance->error_limit,
         .memory_bytes = instance->memory_bytes,
+        .allocated_bytes = m->allocated_bytes,
+        .peak_memory_bytes = m->peak_memory_bytes,
         .world_rank = runner->placement->world.rank,
         .sameness = cm_determinism_found(instance),
     };
     /* In a collective the late rank looks the fastest, so only time spent computing counts. */
-    digest.compute_s = instance->c.comm
-                           ? cm_median(m->parts.time_s[CM_COMPUTE_ONLY], m->parts.count)
-                           : digest.median_s;
+    if (m->timeline.count)
+        digest.compute_s = cm_median(m->timeline.spent_s[CM_COMPUTING], m->timeline.count);
+    else if (instance->c.comm)
+        digest.compute_s = cm_median(m->parts.time_s[CM_COMPUTE_ONLY], m->parts.count);
+    else
+        digest.compute_s = digest.median_s;
     return digest;
 }
 
@@ -47,7 +52,8 @@ static void add_overlap(struct cm_instance *instance, const struct cm_part_sampl
         variance += pow(time_s[part] * cm_median_interval(parts->slowest_s[part], parts->count), 2);
     }
     double compute_s = time_s[CM_COMPUTE_ONLY], transfers_s = time_s[CM_TRANSFERS_ONLY];
-    double shorter_s = fmin(compute_s, transfers_s);
+    /* Neither part alone has the bubble, which would pass for transfers that were not hidden. */
+    double shorter_s = instance->c.stages > 1 ? NAN : fmin(compute_s, transfers_s);
     double hidden = (compute_s + transfers_s - time_s[CM_WHOLE]) / shorter_s;
     cm_json_set_number(metrics, "overlap", hidden < 0 ? 0 : hidden > 1 ? 1 : hidden);
     cm_json_set_number(metrics, "overlap_ci", sqrt(variance) / shorter_s);
@@ -120,11 +126,42 @@ static void add_rates(const struct cm_runner *runner, struct cm_measurement *m)
     cm_metered_describe(runner->metering, &m->metered, row);
 }
 
+/* Gives the metric: the workload's own, if it has set one. */
+static double offer_metric(struct cm_instance *instance, const char *name, double value)
+{
+    const json_t *own = json_object_get(instance->metrics, name);
+    if (own)
+        return json_is_number(own) ? json_number_value(own) : NAN;
+    cm_metric(&instance->c, name, value);
+    return value;
+}
+
+/* Of a model's step, from its finished row. */
+static void add_step(const struct cm_runner *runner, struct cm_measurement *m)
+{
+    struct cm_instance *instance = &m->instance;
+    const struct cm_work *work = &instance->c.work;
+    struct cm_summary_row *row = &m->row;
+    double tokens_per_s = offer_metric(instance, "tokens_per_s", work->tokens / row->time_s);
+    offer_metric(instance, "tokens_per_s_per_gpu", tokens_per_s / runner->team->ranks);
+    offer_metric(instance, "mfu",
+                 runner->one_model ? row->flops_per_s / runner->peaks.flops_per_s[work->dtype]
+                                   : NAN);
+    offer_metric(instance, "joules_per_token", row->energy_j / work->tokens);
+    cm_metric(&instance->c, "peak_memory_bytes", m->peak_memory_bytes);
+    cm_metric(&instance->c, "allocated_bytes", m->allocated_bytes);
+    free(row->metrics);
+    row->metrics = json_dumps(instance->metrics, 0);
+}
+
 void cm_summarise(struct cm_runner *runner, struct cm_measurement *m)
 {
     struct cm_instance *instance = &m->instance;
     struct digest own = digest_of(runner, m),
                   *digests = cm_team_gather(runner->team, &own, sizeof own);
+    const struct cm_team *world = &runner->placement->world;
+    if (m->timeline.count)
+        cm_summarise_timeline(runner->team, instance, &m->timeline, world->rank, world->ranks);
     cm_row_init(&cm_summary_table, &m->row);
     if (!digests)
         return;
@@ -134,6 +171,8 @@ void cm_summarise(struct cm_runner *runner, struct cm_measurement *m)
     for (int rank = 0; rank < ranks; rank++) {
         m->world_ranks[rank] = digests[rank].world_rank;
         instance->memory_bytes = fmax(instance->memory_bytes, digests[rank].memory_bytes);
+        m->allocated_bytes = fmax(m->allocated_bytes, digests[rank].allocated_bytes);
+        m->peak_memory_bytes = fmax(m->peak_memory_bytes, digests[rank].peak_memory_bytes);
         if (digests[rank].sameness > instance->sameness)
             instance->sameness = digests[rank].sameness;
         if (!isnan(digests[rank].error_limit))
@@ -157,5 +196,7 @@ void cm_summarise(struct cm_runner *runner, struct cm_measurement *m)
     m->row.source = cm_format("measured");
     if (instance->status == CM_OK)
         add_rates(runner, m);
+    if (instance->status == CM_OK && instance->c.work.tokens > 0)
+        add_step(runner, m);
     free(digests);
 }

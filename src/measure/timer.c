@@ -2,6 +2,7 @@
 
 #include "src/case/checksums.h"
 #include "src/cluster/watch.h"
+#include "src/measure/marks.h"
 
 #include <math.h>
 #include <sched.h>
@@ -71,7 +72,9 @@ static void enqueue(struct cm_instance *instance, int64_t iterations)
 {
     for (int64_t i = 0; i < iterations; i++) {
         instance->current_copy = (instance->current_copy + 1) % instance->copies;
+        cm_marks_begin(instance);
         instance->c.workload->enqueue(&instance->c);
+        cm_marks_end(instance);
         if (instance->c.checksums == CM_ALL_CHECKSUMS)
             cm_checksums_take(instance);
     }

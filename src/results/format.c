@@ -141,6 +141,15 @@ static const struct cm_column wrong[] = {
 const struct cm_table cm_wrong_table = {sizeof(ROW), wrong};
 #undef ROW
 
+#define ROW struct cm_task_row
+static const struct cm_column tasks[] = {
+    INTEGER(rank),  INTEGER(iteration),     FIXED(name),           INTEGER(microbatch),
+    INTEGER(chunk), REAL(start_s),          REAL(duration_s),      REAL(exposed_s),
+    REAL(bubble_s), REAL(exposed_before_s), REAL(bubble_before_s), {0},
+};
+const struct cm_table cm_task_table = {sizeof(ROW), tasks};
+#undef ROW
+
 #define ROW struct cm_pair_row
 static const struct cm_column pairs[] = {
     INTEGER(round),

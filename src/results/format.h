@@ -83,6 +83,16 @@ struct cm_wrong_row {
     double expected, actual;
 };
 
+struct cm_task_row {
+    int64_t rank, iteration;
+    char name[24];
+    int64_t microbatch, chunk;
+    double start_s, duration_s;
+    double exposed_s, bubble_s, exposed_before_s, bubble_before_s;
+};
+enum { CM_TASK_NAME_BYTES = sizeof(struct cm_task_row){0}.name };
+extern const struct cm_table cm_task_table;
+
 struct cm_pair_row {
     int64_t round, source, destination;
     char source_host[64], destination_host[64];

@@ -24,7 +24,7 @@ static json_t *whole_problem(const struct cm_instance *instance)
 }
 
 /* What all ranks must know of each other's parts: the most of each. */
-enum { SAMPLES, BATCH, WRONG, LARGEST_ERROR, METERED, FACTS };
+enum { SAMPLES, BATCH, WRONG, LARGEST_ERROR, METERED, TRACED, STAGES, FACTS };
 
 static void put_case_attributes(const struct cm_part_writer *part, const struct cm_store *store,
                                 const struct cm_measurement *m, const struct cm_summary_row *row,
@@ -67,7 +67,7 @@ static void put_case_attributes(const struct cm_part_writer *part, const struct 
 }
 
 struct member {
-    int64_t rank, group, batch;
+    int64_t rank, group, stage, batch;
     double median_s;
 };
 
@@ -81,15 +81,18 @@ static void put_column(struct cm_part_writer *part, const char *name, const stru
     free(numbers);
 }
 
-static void collect_members(struct cm_part_writer *part, const struct member *own, bool sampled,
-                            bool apart)
+static void collect_members(struct cm_part_writer *part, const struct member *own,
+                            const double *most, bool apart)
 {
     struct member *members = cm_team_gather(part->team, own, sizeof *own);
     if (!members)
         return;
     int ranks = part->team->ranks;
+    bool sampled = most[SAMPLES];
     put_column(part, "group", members, offsetof(struct member, group));
     put_column(part, "rank", members, offsetof(struct member, rank));
+    if (sampled && (most[TRACED] || most[STAGES] > 1))
+        put_column(part, "stage", members, offsetof(struct member, stage));
     if (sampled && apart)
         put_column(part, "rank_iterations", members, offsetof(struct member, batch));
     double *medians_s = cm_allocate(ranks, sizeof *medians_s);
@@ -129,6 +132,40 @@ static void collect_phases(struct cm_part_writer *part, const struct cm_part_sam
     }
     if (part->file && longest)
         cm_file_put_integer(part->file, part->group, "phase_iterations", (int64_t)most[1]);
+}
+
+static void collect_tasks(struct cm_part_writer *part, const struct cm_placement *placement,
+                          const struct cm_timeline *timeline)
+{
+    struct cm_task_row *rows = cm_allocate(timeline->kept_tasks, sizeof *rows);
+    for (size_t i = 0; i < timeline->kept_tasks; i++) {
+        memcpy(&rows[i], cm_rows_at(&timeline->tasks, i), sizeof *rows);
+        rows[i].rank = placement->world.rank;
+        rows[i].iteration = timeline->shown;
+        rows[i].start_s += placement->clock_offset_s;
+    }
+    cm_part_collect_any(part, "tasks", &cm_task_table, rows, timeline->kept_tasks);
+    free(rows);
+    double marked = timeline->count ? (double)timeline->tasks.count : 0;
+    cm_team_sum(part->team, &marked, 1);
+    if (part->file)
+        cm_file_put_integer(part->file, part->group, "task_count", (int64_t)marked);
+}
+
+static void collect_timeline(struct cm_part_writer *part, const struct cm_placement *placement,
+                             const struct cm_timeline *timeline, int64_t longest)
+{
+    static const char *const names[CM_OCCUPATIONS] = {
+        [CM_COMPUTING] = "phases/in_compute",
+        [CM_EXPOSED] = "phases/exposed",
+        [CM_BUBBLE] = "phases/bubble",
+    };
+    for (int i = 0; i < CM_OCCUPATIONS; i++)
+        collect_padded(part, names[i], timeline->spent_s[i], timeline->count, longest, 0);
+    collect_padded(part, "phases/traced", timeline->time_s, timeline->count, longest, 0);
+    collect_padded(part, "phase_start_s/traced", timeline->start_s, timeline->count, longest,
+                   placement->clock_offset_s);
+    collect_tasks(part, placement, timeline);
 }
 
 static void collect_samples(struct cm_part_writer *part, const struct cm_runner *runner,
@@ -196,11 +233,16 @@ bool cm_record_divided_case(struct cm_store *store, const struct cm_runner *runn
     const struct cm_rows *telemetry = &m->metered.telemetry;
     int operations = m->instance.c.work.operations > 1 ? m->instance.c.work.operations : 1;
     struct member own = {runner->placement->world.rank, divided->group,
+                         samples->count ? m->instance.c.stage : -1,
                          samples->count ? samples->batch * operations : -1,
                          cm_median(samples->time_s, samples->count)};
-    double most[FACTS] = {(double)samples->count, (double)own.batch, m->wrong_here,
+    double most[FACTS] = {(double)samples->count,
+                          (double)own.batch,
+                          m->wrong_here,
                           fmax(m->instance.largest_error, -1),
-                          m->metered.trace_count && m->metered.end_s > m->metered.start_s};
+                          m->metered.trace_count && m->metered.end_s > m->metered.start_s,
+                          m->timeline.count,
+                          m->instance.c.stages};
     cm_team_max(runner->team, most, FACTS);
     /* An error that is NaN is larger than any. */
     if (isnan(m->instance.largest_error) && !isnan(m->instance.error_limit))
@@ -215,9 +257,11 @@ bool cm_record_divided_case(struct cm_store *store, const struct cm_runner *runn
         put_case_attributes(&part, store, m, cm_worst_row(divided->rows, divided->row_count),
                             divided->retest_of, most);
     }
-    collect_members(&part, &own, most[SAMPLES], divided->apart);
+    collect_members(&part, &own, most, divided->apart);
     if (most[SAMPLES])
         collect_samples(&part, runner, m, (int64_t)most[SAMPLES]);
+    if (most[TRACED])
+        collect_timeline(&part, runner->placement, &m->timeline, (int64_t)most[TRACED]);
     if (most[SAMPLES] || most[METERED])
         collect_energy(&part, runner, m);
     if (divided->pairs)
