@@ -1,1 +1,1 @@
-#define CM_LEAD_WORKLOADS(X)
+#define CM_LEAD_WORKLOADS(X) X(cm_train_step_workload)

@@ -28,16 +28,17 @@ void cm_ops_plan(struct cm_case *c, struct cm_ops *ops, enum cm_dtype dtype)
     cm_ops_allow(ops, &(struct cm_layer){CM_ADD, dtype, 1, 1});
 }
 
-void cm_ops_allow(struct cm_ops *ops, const struct cm_layer *layer)
+bool cm_ops_allow(struct cm_ops *ops, const struct cm_layer *layer)
 {
     struct cm_error why = {0};
     if (!ops->layer->supports(layer, ops->c->info, &why)) {
         cm_skip(ops->c, "%s", why.text);
-        return;
+        return false;
     }
     int64_t count = cm_pieces(ops->layer->workspace_bytes(layer, ops->c->info), 4);
     if (count > ops->layer_workspace->count)
         ops->layer_workspace->count = count;
+    return true;
 }
 
 static int alignment_of(const void *address)

@@ -20,8 +20,8 @@ struct cm_ops {
 /* In `plan`. Takes the back end's first GEMM and layers, or skips the case if they lack the type.
  */
 void cm_ops_plan(struct cm_case *, struct cm_ops *, enum cm_dtype);
-/* In `plan`, for each layer that needs a workspace or may be too large. */
-void cm_ops_allow(struct cm_ops *, const struct cm_layer *);
+/* In `plan`, for each layer that needs a workspace or may be too large. False after a skip. */
+bool cm_ops_allow(struct cm_ops *, const struct cm_layer *);
 
 /*
  * A product without groups. It is planned when its shape first comes, which is in the runner's
