@@ -5,8 +5,9 @@ struct cm_line_audit *cm_line_audit_plan(struct cm_case *c)
 {
     return cm_host_alloc(c, 1, 1);
 }
-void cm_line_audit_begin(struct cm_line_audit *a, const struct cm_move *m)
+const struct cm_move *cm_line_audit_begin(struct cm_line_audit *a, const struct cm_move *m)
 {
+    return m;
 }
 void cm_line_audit_conclude(struct cm_line_audit *a, const struct cm_move *m)
 {

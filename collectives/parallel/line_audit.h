@@ -7,8 +7,11 @@
 /* In `plan`: declares what it needs. The case owns it. NULL if the case has failed. */
 struct cm_line_audit *cm_line_audit_plan(struct cm_case *);
 
-/* Just before and after a move on the case's stream. They block. With NULL they do nothing. */
-void cm_line_audit_begin(struct cm_line_audit *, const struct cm_move *);
+/*
+ * Just before and after a move on the case's stream. They block. The first gives the move to make
+ * in its place, which may carry more. With NULL they do nothing, and that is the move itself.
+ */
+const struct cm_move *cm_line_audit_begin(struct cm_line_audit *, const struct cm_move *);
 void cm_line_audit_conclude(struct cm_line_audit *, const struct cm_move *);
 
 /*

@@ -90,6 +90,9 @@ struct cm_device_ops {
                  const struct cm_pattern *);
     /* Blocks. */
     void (*download)(struct cm_stream *, void *host, const void *from, size_t bytes);
+    /* Blocks. Takes `bytes` from every `stride`, so many times, and leaves them end to end. */
+    void (*download_rows)(struct cm_stream *, void *host, const void *from, size_t bytes,
+                          size_t stride, size_t rows);
     /* Blocks. The first index that differs from the expectation, or `count`. */
     int64_t (*compare)(struct cm_stream *, const void *data, enum cm_dtype, int64_t count,
                        const struct cm_expectation *);

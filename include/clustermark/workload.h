@@ -258,7 +258,16 @@ void cm_expect_part(struct cm_case *, const struct cm_buffer *, int64_t first, i
 /* Marks the case wrong. The first element reported is kept. */
 void cm_wrong(struct cm_case *, const struct cm_buffer *, int64_t index, double expected,
               double actual);
+/* The same for an element of a tensor that is no buffer, with a reason in the caller's words. */
+void cm_wrong_because(struct cm_case *, const char *tensor, int64_t index, double expected,
+                      double actual, const char *format, ...) CM_PRINTF(6);
 /* The largest error seen and the largest allowed, both relative to the output's scale. */
 void cm_error_norms(struct cm_case *, double largest, double limit);
+
+/*
+ * In `audit`: tells the watchdog of progress, and whether the rank now waits for others. They may
+ * have far more to check, so that wait is a hang only once none of them gets on either.
+ */
+void cm_note_progress(bool waiting);
 
 #endif

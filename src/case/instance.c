@@ -2,6 +2,7 @@
 
 #include "src/case/instance.h"
 
+#include "src/cluster/watch.h"
 #include "src/device/backend.h"
 
 #include "src/plan/model_shapes.h"
@@ -204,20 +205,34 @@ void cm_tune(struct cm_case *c, struct cm_tunable *tunable)
     instance->tunables[instance->tunable_count++] = tunable;
 }
 
-void cm_wrong(struct cm_case *c, const struct cm_buffer *buffer, int64_t index, double expected,
-              double actual)
+void cm_wrong_because(struct cm_case *c, const char *tensor, int64_t index, double expected,
+                      double actual, const char *format, ...)
 {
     struct cm_instance *instance = instance_of(c);
     if (instance->status != CM_OK)
         return;
-    instance->status = CM_WRONG;
     instance->wrong = (struct cm_wrong_row){.index = index, .expected = expected, .actual = actual};
-    cm_copy_text(instance->wrong.buffer, sizeof instance->wrong.buffer, buffer->name);
+    cm_copy_text(instance->wrong.buffer, sizeof instance->wrong.buffer, tensor);
+    va_list arguments;
+    va_start(arguments, format);
+    conclude(c, CM_WRONG, format, arguments);
+    va_end(arguments);
+}
+
+void cm_wrong(struct cm_case *c, const struct cm_buffer *buffer, int64_t index, double expected,
+              double actual)
+{
     bool outside = index < 0 || index >= buffer->count;
     int digits = buffer->dtype == CM_FP64 || cm_dtype_is_integer(buffer->dtype) ? 17 : 9;
-    cm_error_set(&instance->reason, "%s[%" PRId64 "]%s is %.*g, expected %.*g", buffer->name, index,
-                 outside ? ", in the guard band," : "", digits, isnan(actual) ? NAN : actual,
-                 digits, expected);
+    cm_wrong_because(c, buffer->name, index, expected, actual,
+                     "%s[%" PRId64 "]%s is %.*g, expected %.*g", buffer->name, index,
+                     outside ? ", in the guard band," : "", digits, isnan(actual) ? NAN : actual,
+                     digits, expected);
+}
+
+void cm_note_progress(bool waiting)
+{
+    cm_watch_state(waiting ? CM_AGREEING : CM_WORKING);
 }
 
 void cm_error_norms(struct cm_case *c, double largest, double limit)

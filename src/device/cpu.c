@@ -126,6 +126,14 @@ static void download(struct cm_stream *stream, void *host, const void *from, siz
     memcpy(host, from, bytes);
 }
 
+static void download_rows(struct cm_stream *stream, void *host, const void *from, size_t bytes,
+                          size_t stride, size_t rows)
+{
+    cm_cpu_drain(stream);
+    for (size_t row = 0; row < rows; row++)
+        memcpy((char *)host + row * bytes, (const char *)from + row * stride, bytes);
+}
+
 static void write_pattern(const void *arguments)
 {
     const struct pattern_call call = *(const struct pattern_call *)arguments;
@@ -226,6 +234,7 @@ static const struct cm_device_ops cpu_ops = {
     .set = set,
     .fill = fill,
     .download = download,
+    .download_rows = download_rows,
     .compare = compare,
     .checksum = checksum,
     .create_event = cm_cpu_create_event,

@@ -159,6 +159,20 @@ static void download(struct cm_stream *stream, void *host, const void *from, siz
     drain(stream);
 }
 
+/* CUDA takes no pitch of 2^31 bytes or more. */
+static void download_rows(struct cm_stream *stream, void *host, const void *from, size_t bytes,
+                          size_t stride, size_t rows)
+{
+    if (stride > INT32_MAX) {
+        for (size_t row = 0; row < rows; row++)
+            download(stream, (char *)host + row * bytes, (const char *)from + row * stride, bytes);
+        return;
+    }
+    CHECK(stream->device, cudaMemcpy2DAsync, host, bytes, from, stride, bytes, rows,
+          cudaMemcpyDeviceToHost, stream->native);
+    drain(stream);
+}
+
 static void fill(struct cm_stream *stream, void *to, enum cm_dtype dtype, int64_t count,
                  const struct cm_pattern *pattern)
 {
@@ -265,6 +279,7 @@ static const struct cm_device_ops cuda_ops = {
     .set = set,
     .fill = fill,
     .download = download,
+    .download_rows = download_rows,
     .compare = compare,
     .checksum = checksum,
     .create_event = create_event,

@@ -10,7 +10,18 @@ struct transfer {
     const void *from; /* NULL for a fill */
     size_t bytes;
     int fill;
+    size_t more_rows, to_pitch, from_pitch; /* of a copy in two dimensions */
 };
+
+static size_t to_extent(const struct transfer *transfer)
+{
+    return transfer->more_rows * transfer->to_pitch + transfer->bytes;
+}
+
+static size_t from_extent(const struct transfer *transfer)
+{
+    return transfer->more_rows * transfer->from_pitch + transfer->bytes;
+}
 
 /* NULL if the range leaves its allocation. */
 static void *reach(const void *pointer, size_t bytes)
@@ -22,14 +33,14 @@ static void *reach(const void *pointer, size_t bytes)
 static bool step_transfer(void *state)
 {
     const struct transfer *transfer = state;
-    void *to = reach(transfer->to, transfer->bytes);
-    const void *from = transfer->from ? reach(transfer->from, transfer->bytes) : NULL;
+    char *to = reach(transfer->to, to_extent(transfer));
+    const char *from = transfer->from ? reach(transfer->from, from_extent(transfer)) : NULL;
     if (!to || (transfer->from && !from))
         node_fatal("a copy or a fill runs on memory that has been freed");
-    if (from)
-        memmove(to, from, transfer->bytes);
-    else
+    if (!from)
         memset(to, transfer->fill, transfer->bytes);
+    for (size_t row = 0; from && row <= transfer->more_rows; row++)
+        memmove(to + row * transfer->to_pitch, from + row * transfer->from_pitch, transfer->bytes);
     return true;
 }
 
@@ -46,13 +57,14 @@ static double bytes_per_second(const struct transfer *transfer, const struct nod
 static void queue_transfer(cudaStream_t stream, struct transfer description, bool stage)
 {
     struct transfer *transfer =
-        node_allocate(1, sizeof *transfer + (stage ? description.bytes : 0));
+        node_allocate(1, sizeof *transfer + (stage ? from_extent(&description) : 0));
     *transfer = description;
     if (stage)
-        transfer->from = memcpy(transfer + 1, description.from, description.bytes);
+        transfer->from = memcpy(transfer + 1, description.from, from_extent(&description));
     double rate = bytes_per_second(&description, &node_get()->gpus[stream->gpu]);
     struct emulator_work work = {"copy", step_transfer, free, transfer,
-                                 SETUP_SECONDS + description.bytes / rate};
+                                 SETUP_SECONDS +
+                                     description.bytes * (description.more_rows + 1) / rate};
     stream_append(stream, &work, NULL);
 }
 
@@ -73,8 +85,8 @@ static cudaError_t copy(struct transfer transfer, enum cudaMemcpyKind kind, cuda
     if (kind > cudaMemcpyDefault)
         return leave(cudaErrorInvalidMemcpyDirection);
     enum memory_kind to = memory_kind_of(transfer.to), from = memory_kind_of(transfer.from);
-    if (!transfer.from || !reach(transfer.to, transfer.bytes) ||
-        !reach(transfer.from, transfer.bytes) || !direction_agrees(kind, to, from))
+    if (!transfer.from || !reach(transfer.to, to_extent(&transfer)) ||
+        !reach(transfer.from, from_extent(&transfer)) || !direction_agrees(kind, to, from))
         return leave(cudaErrorInvalidValue);
 
     bool stages = from == MEMORY_PAGEABLE && to == MEMORY_DEVICE && !stream->capture;
@@ -96,6 +108,18 @@ cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, enum cudaM
                             cudaStream_t stream)
 {
     return copy((struct transfer){to, from, bytes}, kind, stream, false);
+}
+
+cudaError_t cudaMemcpy2DAsync(void *to, size_t to_pitch, const void *from, size_t from_pitch,
+                              size_t bytes, size_t rows, enum cudaMemcpyKind kind,
+                              cudaStream_t stream)
+{
+    if (bytes > to_pitch || bytes > from_pitch || (to_pitch | from_pitch) > INT32_MAX) {
+        cudaError_t error = enter_stream(&stream);
+        return leave(error ? error : cudaErrorInvalidPitchValue);
+    }
+    struct transfer transfer = {to, from, rows ? bytes : 0, 0, rows - 1, to_pitch, from_pitch};
+    return copy(transfer, kind, stream, false);
 }
 
 static cudaError_t fill(struct transfer transfer, cudaStream_t stream, bool synchronous)

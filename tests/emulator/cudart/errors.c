@@ -11,6 +11,7 @@ static const struct description {
     {NAMED(cudaErrorInvalidValue), "invalid argument"},
     {NAMED(cudaErrorMemoryAllocation), "out of memory"},
     {NAMED(cudaErrorInvalidConfiguration), "invalid launch configuration"},
+    {NAMED(cudaErrorInvalidPitchValue), "invalid pitch for a copy"},
     {NAMED(cudaErrorInvalidMemcpyDirection), "invalid direction for a copy"},
     {NAMED(cudaErrorInsufficientDriver), "the CUDA driver is missing or older than the runtime"},
     {NAMED(cudaErrorDevicesUnavailable), "the device is busy or unavailable"},
