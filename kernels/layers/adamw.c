@@ -33,8 +33,8 @@ static void update(struct reference *r)
                 [GRADIENT] = 0x1p-12, [MASTER] = 0x1p-6, [MEAN] = 0x1p-12, [VARIANCE] = 0x1p-48},  \
     }
 
-static const struct form plain = FORM(MASTER, MEAN, VARIANCE);
-static const struct form with_copy = FORM(MASTER, MEAN, VARIANCE, Y);
+const struct form cm_adamw_forms[] = {FORM(MASTER, MEAN, VARIANCE),
+                                      FORM(MASTER, MEAN, VARIANCE, Y)};
 
 static const struct cm_param params[] = {
     CM_LAYER_DTYPE_PARAM,
@@ -52,7 +52,7 @@ static void plan(struct cm_case *c)
         .adamw =
             {.rate = 3e-4, .beta1 = 0.9, .beta2 = 0.95, .epsilon = 1e-8, .decay = 0.1, .step = 10},
     };
-    cm_layer_plan(c, cm_param(c, "dtype") == CM_FP32 ? &plain : &with_copy, layer);
+    cm_layer_plan(c, &cm_adamw_forms[cm_param(c, "dtype") != CM_FP32], layer);
 }
 
 const struct cm_workload cm_adamw_workload = CM_LAYER_WORKLOAD(

@@ -2,8 +2,7 @@
 
 const char *const cm_layer_pass_names[] = {"forward", "backward", NULL};
 
-enum shape { MATRIX, ONE_ROW, ONE_COLUMN, ROW_FOR_EACH_TOKEN, ROW_FOR_EACH_POSITION };
-enum type { LAYERS_TYPE, FLOATS, INTEGERS };
+enum type { LAYERS_TYPE, GRADIENTS_TYPE, FLOATS, INTEGERS };
 
 #define OPERAND(member) #member, offsetof(struct cm_layer_operands, member)
 
@@ -20,15 +19,15 @@ static const struct {
     [GATE] = {OPERAND(gate)},
     [DGATE] = {OPERAND(dgate)},
     [WEIGHT] = {OPERAND(weight), ONE_ROW},
-    [DWEIGHT] = {OPERAND(dweight), ONE_ROW},
+    [DWEIGHT] = {OPERAND(dweight), ONE_ROW, GRADIENTS_TYPE},
     [TABLE] = {OPERAND(table), ROW_FOR_EACH_TOKEN},
-    [DTABLE] = {OPERAND(dtable), ROW_FOR_EACH_TOKEN},
+    [DTABLE] = {OPERAND(dtable), ROW_FOR_EACH_TOKEN, GRADIENTS_TYPE},
     [ANGLES] = {OPERAND(angles), ROW_FOR_EACH_POSITION, FLOATS},
     [TOKENS] = {OPERAND(tokens), ONE_COLUMN, INTEGERS},
     [LOSS] = {OPERAND(loss), ONE_COLUMN, FLOATS},
     [DLOSS] = {OPERAND(dloss), ONE_COLUMN, FLOATS},
     [LSE] = {OPERAND(lse), ONE_COLUMN, FLOATS},
-    [GRADIENT] = {OPERAND(gradient)},
+    [GRADIENT] = {OPERAND(gradient), MATRIX, GRADIENTS_TYPE},
     [MASTER] = {OPERAND(master), MATRIX, FLOATS},
     [MEAN] = {OPERAND(mean), MATRIX, FLOATS},
     [VARIANCE] = {OPERAND(variance), MATRIX, FLOATS},
@@ -42,15 +41,32 @@ static int64_t rows_of(const struct cm_layer *layer, enum shape shape)
     return shape == ONE_ROW ? 1 : shape == ROW_FOR_EACH_TOKEN ? layer->vocab : layer->rows;
 }
 
+struct operand cm_layer_operand(const struct cm_layer *layer, enum tensor id)
+{
+    enum type type = operands[id].type;
+    enum shape shape = operands[id].shape;
+    bool floats = type == FLOATS || (type == GRADIENTS_TYPE && layer->wide_gradient);
+    return (struct operand){
+        .name = operands[id].name,
+        .offset = operands[id].offset,
+        .shape = shape,
+        .dtype = floats             ? CM_FP32
+                 : type == INTEGERS ? CM_INT32
+                                    : layer->dtype,
+        .rows = rows_of(layer, shape),
+        .width = shape == ONE_COLUMN ? 1 : layer->width,
+    };
+}
+
 /* Every tensor has a shape and a pattern, since an input may derive from one that is not listed. */
 static void describe(struct cm_case *c, enum tensor id)
 {
     struct layer_case *s = c->state;
     struct tensor_state *t = &s->tensors[id];
-    enum type type = operands[id].type;
-    t->dtype = type == FLOATS ? CM_FP32 : type == INTEGERS ? CM_INT32 : s->layer.dtype;
-    t->rows = rows_of(&s->layer, operands[id].shape);
-    t->width = operands[id].shape == ONE_COLUMN ? 1 : s->layer.width;
+    struct operand operand = cm_layer_operand(&s->layer, id);
+    t->dtype = operand.dtype;
+    t->rows = operand.rows;
+    t->width = operand.width;
     t->pattern = cm_pattern(c, id == VARIANCE ? CM_NATURAL : CM_UNIFORM, t->dtype, id);
     if (s->form->scale[id])
         t->pattern.scale = s->form->scale[id];

@@ -31,6 +31,17 @@ enum tensor {
     TENSORS,
 };
 
+enum shape { MATRIX, ONE_ROW, ONE_COLUMN, ROW_FOR_EACH_TOKEN, ROW_FOR_EACH_POSITION };
+
+struct operand {
+    const char *name;
+    size_t offset; /* of its address, in struct cm_layer_operands */
+    enum shape shape;
+    enum cm_dtype dtype;
+    int64_t rows, width;
+};
+struct operand cm_layer_operand(const struct cm_layer *, enum tensor);
+
 /* A result, and the size of the terms that made it, which bounds what fp32 may get wrong. */
 struct exact {
     double value, terms;
@@ -80,6 +91,11 @@ struct form {
     cm_derivation *derive[TENSORS];
     double scale[TENSORS]; /* of an input's pattern, unless it is 1 */
 };
+
+/* Forward and then backward; for AdamW, in fp32 and then with a copy of the weights in 16 bits. */
+extern const struct form cm_rmsnorm_forms[2], cm_softmax_forms[2], cm_swiglu_forms[2],
+    cm_rope_forms[2], cm_cross_entropy_forms[2], cm_embedding_forms[2], cm_adamw_forms[2],
+    cm_fusion_form;
 
 struct tensor_state {
     enum cm_dtype dtype;

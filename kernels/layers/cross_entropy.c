@@ -20,18 +20,18 @@ static void derive_lse(struct reference *r, int64_t row, double *lse)
 static void backward(struct reference *r)
 {
     for (int64_t row = 0; row < r->layer->rows; row++) {
-        double dloss = *r->input(r, DLOSS, row);
+        const double *x = r->input(r, X, row);
+        double dloss = *r->input(r, DLOSS, row), lse = *r->input(r, LSE, row);
         int64_t token = (int64_t)*r->input(r, TOKENS, row);
         struct exact *dx = r->result(r, DX, row);
-        cm_softmax_row(r->input(r, X, row), r->layer->width, dx);
         for (int64_t i = 0; i < r->layer->width; i++)
-            dx[i] = cm_exactly(dx[i].value * dloss);
+            dx[i] = cm_exactly(exp(x[i] - lse) * dloss);
         if (token >= 0)
             dx[token] = (struct exact){dx[token].value - dloss, fabs(dloss)};
     }
 }
 
-static const struct form forms[] = {
+const struct form cm_cross_entropy_forms[] = {
     {CM_CROSS_ENTROPY,
      {X, TOKENS},
      {LOSS, LSE},
@@ -60,7 +60,7 @@ static const struct cm_param params[] = {
 static void plan(struct cm_case *c)
 {
     struct cm_layer layer = {.rows = cm_param(c, "rows"), .width = cm_param(c, "vocab")};
-    cm_layer_plan(c, &forms[cm_param(c, "pass")], layer);
+    cm_layer_plan(c, &cm_cross_entropy_forms[cm_param(c, "pass")], layer);
 }
 
 const struct cm_workload cm_cross_entropy_workload =

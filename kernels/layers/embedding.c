@@ -72,7 +72,7 @@ static void backward(struct reference *r)
     }
 }
 
-static const struct form forms[] = {
+const struct form cm_embedding_forms[] = {
     {CM_EMBEDDING, {TABLE, TOKENS}, {Y}, forward, .derive[TOKENS] = cm_derive_token},
     {CM_EMBEDDING_BACKWARD,
      {DY, TOKENS},
@@ -96,7 +96,7 @@ static void plan(struct cm_case *c)
 {
     struct cm_layer layer = {
         .rows = cm_param(c, "rows"), .width = cm_param(c, "width"), .vocab = cm_param(c, "vocab")};
-    cm_layer_plan(c, &forms[cm_param(c, "pass")], layer);
+    cm_layer_plan(c, &cm_embedding_forms[cm_param(c, "pass")], layer);
 }
 
 const struct cm_workload cm_embedding_workload =

@@ -45,7 +45,7 @@ static void backward(struct reference *r)
         dweight[i] = cm_finish_sum(dweight[i]);
 }
 
-static const struct form forms[] = {
+const struct form cm_rmsnorm_forms[] = {
     {CM_RMSNORM,
      {X, WEIGHT},
      {Y},
@@ -75,7 +75,7 @@ static void plan(struct cm_case *c)
 {
     struct cm_layer layer = {
         .rows = cm_param(c, "rows"), .width = cm_param(c, "width"), .epsilon = CM_LLAMA_EPSILON};
-    cm_layer_plan(c, &forms[cm_param(c, "pass")], layer);
+    cm_layer_plan(c, &cm_rmsnorm_forms[cm_param(c, "pass")], layer);
 }
 
 const struct cm_workload cm_rmsnorm_workload =

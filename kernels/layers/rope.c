@@ -62,19 +62,19 @@ static void normalise_and_turn(struct reference *r)
     }
 }
 
-static const struct form forms[] = {
+const struct form cm_rope_forms[] = {
     {CM_ROPE, {X, ANGLES}, {Y}, forward, .flops = 3, .derive[ANGLES] = derive_angles},
     {CM_ROPE_BACKWARD, {DY, ANGLES}, {DX}, backward, .flops = 3, .derive[ANGLES] = derive_angles},
 };
 
-static const struct form chain = {CM_RMSNORM_ROPE,
-                                  {X, WEIGHT, ANGLES},
-                                  {Y},
-                                  normalise_and_turn,
-                                  .flops = 7,
-                                  .sums_along = true,
-                                  .derive[ANGLES] = derive_angles,
-                                  .scale[X] = CM_NORM_INPUT_SCALE};
+const struct form cm_fusion_form = {CM_RMSNORM_ROPE,
+                                    {X, WEIGHT, ANGLES},
+                                    {Y},
+                                    normalise_and_turn,
+                                    .flops = 7,
+                                    .sums_along = true,
+                                    .derive[ANGLES] = derive_angles,
+                                    .scale[X] = CM_NORM_INPUT_SCALE};
 
 #define HEAD_PARAMS                                                                                \
     CM_LAYER_DTYPE_PARAM, {"batch", CM_NUMBER, "1", "4", "sequences"},                             \
@@ -106,7 +106,7 @@ static const struct cm_param rope_params[] = {CM_LAYER_PASS_PARAM, HEAD_PARAMS, 
 
 static void plan_rope(struct cm_case *c)
 {
-    plan_heads(c, &forms[cm_param(c, "pass")]);
+    plan_heads(c, &cm_rope_forms[cm_param(c, "pass")]);
 }
 
 const struct cm_workload cm_rope_workload =
@@ -131,7 +131,7 @@ static void plan_fusion(struct cm_case *c)
     c->graph = mode == GRAPH;
     if (c->graph && c->info->backend != CM_CUDA)
         cm_skip(c, "mode=graph needs a GPU: it is a CUDA graph");
-    plan_heads(c, &chain);
+    plan_heads(c, &cm_fusion_form);
     if (mode != FUSED) {
         s->between = cm_scratch(c, "normalised", s->layer.dtype, s->layer.rows * s->layer.width);
         s->precision += ldexp(1, -cm_dtype_bits(s->layer.dtype));

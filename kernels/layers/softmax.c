@@ -38,7 +38,7 @@ static void backward(struct reference *r)
     }
 }
 
-static const struct form forms[] = {
+const struct form cm_softmax_forms[] = {
     {CM_SOFTMAX, {X}, {Y}, forward, .flops = 5, .sums_along = true, .scale[X] = CM_LOGIT_SCALE},
     {CM_SOFTMAX_BACKWARD,
      {Y, DY},
@@ -61,7 +61,7 @@ static const struct cm_param params[] = {
 static void plan(struct cm_case *c)
 {
     struct cm_layer layer = {.rows = cm_param(c, "rows"), .width = cm_param(c, "width")};
-    cm_layer_plan(c, &forms[cm_param(c, "pass")], layer);
+    cm_layer_plan(c, &cm_softmax_forms[cm_param(c, "pass")], layer);
 }
 
 const struct cm_workload cm_softmax_workload = CM_LAYER_WORKLOAD(

@@ -25,7 +25,7 @@ static void backward(struct reference *r)
     }
 }
 
-static const struct form forms[] = {
+const struct form cm_swiglu_forms[] = {
     {CM_SWIGLU, {X, GATE}, {Y}, forward, .flops = 5, .scale[GATE] = CM_LOGIT_SCALE},
     {CM_SWIGLU_BACKWARD,
      {X, GATE, DY},
@@ -46,7 +46,7 @@ static const struct cm_param params[] = {
 static void plan(struct cm_case *c)
 {
     struct cm_layer layer = {.rows = cm_param(c, "rows"), .width = cm_param(c, "width")};
-    cm_layer_plan(c, &forms[cm_param(c, "pass")], layer);
+    cm_layer_plan(c, &cm_swiglu_forms[cm_param(c, "pass")], layer);
 }
 
 const struct cm_workload cm_swiglu_workload =
