@@ -138,14 +138,14 @@ def point_of(launch: Launch) -> Point:
     return Point(len({rank.host for rank in launch.ranks} - {""}), len(launch.ranks))
 
 
-def read_results(path: Path, point: Point, planned_cases: int) -> Run | None:
+def read_results(path: Path, point: Point, planned_cases: int | None) -> Run | None:
     if not os.path.lexists(path) and not os.path.lexists(parts_of(path) / LAUNCH_PART.format(0)):
         return None
     run = read_run(path)
     for launch in run.launches:
         if point_of(launch) != point:
             raise InputError(f"{path.name} is of {point_of(launch)}, and not of this point")
-    if run.launch.planned_cases != planned_cases:
+    if planned_cases not in (None, run.launch.planned_cases):
         raise InputError(f"{path.name} is of another plan")
     return run
 

@@ -29,6 +29,7 @@ struct cm_device_info {
     int64_t cache_bytes;                /* the last level */
     double memory_bytes_per_s;          /* from the clock and bus width, or NaN */
     double link_bytes_per_s; /* the most each way between it and its host; 0 if not known */
+    int64_t memory_bytes;    /* all of a GPU's, or the rank's share of its node's */
 };
 
 struct cm_device {

@@ -165,10 +165,13 @@ static void add_measurements(struct cm_grid *grid, const struct cm_summary_row *
                           : cm_format("%" PRId64, row->slowest_rank));
 }
 
-static const char *const planned_headings[] = {"FLOPs", "bytes", "memory", NULL};
+static const char *const planned_headings[] = {"parameters", "FLOPs", "bytes", "memory", NULL};
 
 static void add_work(struct cm_grid *grid, const struct cm_summary_row *row)
 {
+    json_t *metrics = json_loads(text_of(row->metrics), 0, NULL);
+    add_word(grid, cm_si_word(metric_of(metrics, "parameters"), ""));
+    json_decref(metrics);
     add_word(grid, cm_si_word(row->flops > 0 ? row->flops : NAN, ""));
     add_word(grid, cm_memory_word(row->bytes));
     add_word(grid, cm_memory_word(row->memory_bytes));

@@ -77,5 +77,6 @@ struct cm_device_info cm_absent_gpu(void)
         .capability = 90,
         .cache_bytes = 50 << 20,
         .memory_bytes_per_s = NAN,
+        .memory_bytes = (int64_t)79 << 30,
     };
 }

@@ -10,6 +10,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 /* Below this many bytes, waking the other threads costs more than they save. */
 enum { PARALLEL_BYTES = 1 << 20 };
@@ -263,6 +264,7 @@ static bool describe(const struct cm_share *share, struct cm_device_info *info,
         .units = share->threads,
         .cache_bytes = cm_host_cache_bytes(),
         .memory_bytes_per_s = NAN,
+        .memory_bytes = sysconf(_SC_PHYS_PAGES) * getpagesize() / share->node_ranks,
     };
     cm_host_model(info->name, sizeof info->name);
     return cm_host_isa(&info->isa, error);

@@ -335,6 +335,7 @@ static bool describe(const struct cm_share *share, struct cm_device_info *info,
         .capability = 10 * properties.major + properties.minor,
         .cache_bytes = properties.l2CacheSize,
         .memory_bytes_per_s = memory_bytes_per_s(share->device, properties.memoryBusWidth),
+        .memory_bytes = (int64_t)properties.totalGlobalMem,
     };
     cm_copy_text(info->name, sizeof info->name, properties.name);
     format_uuid(&properties.uuid, info->uuid);
