@@ -1,1 +1,1 @@
-#define CM_CONTEXT_WORKLOADS(X)
+#define CM_CONTEXT_WORKLOADS(X) X(cm_ulysses_attention_workload)

@@ -1,4 +1,4 @@
-"""Checks of attention's backward pass that both back ends share."""
+"""Checks of attention's backward pass, whole and divided, that both back ends share."""
 
 import re
 
@@ -36,3 +36,8 @@ def check_planted(outcome):
     for row, place in zip(outcome.rows, planted):
         assert row["status"] == "wrong", (FAULTS[row["params"]["seed"] // 10], row)
         assert f" timing: {place} is " in row["reason"]
+
+
+RING = {**BACKWARD, "workload": "ring_attention", "head_dim": 64}
+ULYSSES = {**BACKWARD, "workload": "ulysses_attention", "head_dim": 64}
+BOTH_PASSES = {"pass": ["forward", "backward"]}

@@ -40,7 +40,10 @@ struct cm_attention_impl {
                      struct cm_error *why);
     /* Optional. */
     int64_t (*workspace_bytes)(const struct cm_attention *, const struct cm_device_info *);
-    /* Optional: readies the device, outside timing. The case owns the plan, which may be NULL. */
+    /*
+     * Optional: readies the device, outside timing. The case owns the plan, which may be NULL. That
+     * of a piecewise implementation, in either pass, also serves problems with fewer heads.
+     */
     void *(*plan)(struct cm_case *, const struct cm_attention *);
     void (*launch)(void *plan, struct cm_stream *, const struct cm_attention *,
                    const struct cm_attention_operands *, void *workspace);

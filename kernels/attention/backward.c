@@ -55,6 +55,15 @@ bool cm_attention_backward_declare(struct cm_case *c, struct cm_attention_backwa
     return true;
 }
 
+void cm_attention_declare_partials(struct cm_case *c, struct cm_attention_backward_case *b,
+                                   const struct cm_attention *p)
+{
+    int64_t head = cm_product(cm_product(p->seq, p->batch), p->head_dim);
+    b->dq.partial = cm_scratch(c, "partial dQ", CM_FP32, cm_product(head, p->heads));
+    b->dk.partial = cm_scratch(c, "partial dK", CM_FP32, cm_product(head, p->kv_heads));
+    b->dv.partial = cm_scratch(c, "partial dV", CM_FP32, b->dk.partial->count);
+}
+
 bool cm_attention_backward_plan(struct cm_case *c, struct cm_attention_backward_case *b)
 {
     struct cm_attention_case *a = &b->forward;
@@ -63,9 +72,7 @@ bool cm_attention_backward_plan(struct cm_case *c, struct cm_attention_backward_
                                        1) ||
         !cm_attention_supported(c, a->impl, &a->problem))
         return false;
-    b->dq.partial = cm_scratch(c, "partial dQ", CM_FP32, a->q->count);
-    b->dk.partial = cm_scratch(c, "partial dK", CM_FP32, a->k->count);
-    b->dv.partial = cm_scratch(c, "partial dV", CM_FP32, a->v->count);
+    cm_attention_declare_partials(c, b, &a->problem);
     b->workspace = a->workspace =
         cm_attention_workspace(c, a->impl, a->impl->backward, &a->problem);
     return true;

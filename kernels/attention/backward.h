@@ -71,6 +71,9 @@ struct cm_attention_backward_case {
 /* As cm_attention_declare. */
 bool cm_attention_backward_declare(struct cm_case *, struct cm_attention_backward_case *,
                                    struct cm_positions, int sharers);
+/* For launches that cover this problem. */
+void cm_attention_declare_partials(struct cm_case *, struct cm_attention_backward_case *,
+                                   const struct cm_attention *);
 /* As cm_attention_plan. */
 bool cm_attention_backward_plan(struct cm_case *, struct cm_attention_backward_case *);
 /* Also enqueues the forward pass that gives `out` and `lse`. */
