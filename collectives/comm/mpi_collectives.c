@@ -125,20 +125,35 @@ static void lay_out(const int64_t *counts, int ranks, int *narrowed, int *offset
 static void all_to_allv(struct cm_mpi *comm, const struct cm_call *x)
 {
     int ranks = comm->base.ranks;
-    if (!comm->layout) {
-        comm->layout = cm_resized(NULL, 4 * sizeof *comm->layout * ranks);
-        comm->transfers = cm_resized(NULL, 2 * sizeof *comm->transfers * ranks);
-    }
     if (x->count > cm_mpi_most_elements) {
-        int count = cm_call_transfers(x, comm->base.rank, ranks, comm->transfers);
-        cm_mpi_exchange(comm, comm->transfers, count, CM_FOREGROUND);
+        cm_mpi_exchange_shares(comm, x);
         return;
     }
+    if (!comm->layout)
+        comm->layout = cm_resized(NULL, 4 * sizeof *comm->layout * ranks);
     int *out = comm->layout, *in = out + 2 * ranks;
     lay_out(x->send_counts, ranks, out, out + ranks);
     lay_out(x->receive_counts, ranks, in, in + ranks);
     MPI_Alltoallv(x->send, out, out + ranks, cm_mpi_type(x->dtype), x->receive, in, in + ranks,
                   cm_mpi_type(x->dtype), comm->mpi);
+}
+
+static void perform(struct cm_mpi *comm, const struct cm_call *x)
+{
+    if (x->urgency == CM_BACKGROUND && cm_mpi_background(comm, x))
+        return;
+    if (x->collective == CM_ALL_REDUCE)
+        all_reduce(comm, x);
+    else if (x->collective == CM_REDUCE)
+        reduce(comm, x);
+    else if (x->collective == CM_REDUCE_SCATTER)
+        reduce_scatter(comm, x);
+    else if (x->collective == CM_BROADCAST)
+        broadcast(comm, x);
+    else if (x->collective == CM_ALL_TO_ALLV)
+        all_to_allv(comm, x);
+    else
+        move_all_shares(comm, x);
 }
 
 static void reduction(struct cm_mpi *comm, struct cm_call x)
@@ -155,12 +170,7 @@ static void reduction(struct cm_mpi *comm, struct cm_call x)
         x.send = comm->scratch;
         x.in_place = false;
     }
-    if (x.collective == CM_ALL_REDUCE)
-        all_reduce(comm, &x);
-    else if (x.collective == CM_REDUCE)
-        reduce(comm, &x);
-    else
-        reduce_scatter(comm, &x);
+    perform(comm, &x);
     if (x.op == CM_AVG)
         cm_mpi_average(x.receive, x.dtype, cm_receive_count(&x, rank, ranks), ranks);
 }
@@ -169,10 +179,6 @@ void cm_mpi_collective(struct cm_mpi *comm, const struct cm_call *call)
 {
     if (cm_collective_reduces(call->collective))
         reduction(comm, *call);
-    else if (call->collective == CM_BROADCAST)
-        broadcast(comm, call);
-    else if (call->collective == CM_ALL_TO_ALLV)
-        all_to_allv(comm, call);
     else
-        move_all_shares(comm, call);
+        perform(comm, call);
 }

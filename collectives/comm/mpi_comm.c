@@ -54,6 +54,7 @@ void cm_mpi_destroy(struct cm_mpi *comm)
             if (comm->narrow_ops[dtype][op] != MPI_OP_NULL)
                 MPI_Op_free(&comm->narrow_ops[dtype][op]);
     free(comm->scratch);
+    free(comm->slices);
     free(comm->layout);
     free(comm->transfers);
     free(comm->requests);
@@ -121,4 +122,17 @@ void cm_mpi_exchange(struct cm_mpi *comm, const struct cm_transfer *transfers, i
         else
             MPI_Waitall(posted, comm->requests, comm->statuses);
     }
+}
+
+struct cm_transfer *cm_mpi_transfers(struct cm_mpi *comm)
+{
+    if (!comm->transfers)
+        comm->transfers = cm_resized(NULL, 2 * sizeof *comm->transfers * comm->base.ranks);
+    return comm->transfers;
+}
+
+void cm_mpi_exchange_shares(struct cm_mpi *comm, const struct cm_call *call)
+{
+    int count = cm_call_transfers(call, comm->base.rank, comm->base.ranks, cm_mpi_transfers(comm));
+    cm_mpi_exchange(comm, comm->transfers, count, call->urgency);
 }

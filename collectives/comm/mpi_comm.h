@@ -21,6 +21,8 @@ struct cm_mpi {
     MPI_Op narrow_ops[CM_ELEMENT_COUNT][CM_MIN + 1];
     void *scratch;
     size_t scratch_bytes;
+    char *slices; /* of a collective in the background */
+    size_t slices_bytes;
     int *layout;                   /* of an MPI_Alltoallv */
     struct cm_transfer *transfers; /* two for each rank */
     MPI_Request *requests;
@@ -42,6 +44,18 @@ void cm_mpi_destroy(struct cm_mpi *);
 void cm_mpi_collective(struct cm_mpi *, const struct cm_call *);
 void cm_mpi_exchange(struct cm_mpi *, const struct cm_transfer *, int count, enum cm_urgency);
 
+/* ---- Parts of a collective ---- */
+
+/* Room for an exchange with every rank. */
+struct cm_transfer *cm_mpi_transfers(struct cm_mpi *);
+/* An all-to-all of either kind, out of place, as one exchange. */
+void cm_mpi_exchange_shares(struct cm_mpi *, const struct cm_call *);
+/*
+ * Host memory only, and a sum stands for CM_AVG and CM_PREMULSUM. False, with nothing done, for a
+ * reduce, a gather or a scatter, which nothing overlaps.
+ */
+bool cm_mpi_background(struct cm_mpi *, const struct cm_call *);
+
 /* ---- Types and operators ---- */
 
 /* For a type that MPI lacks, an integer of its size. */
@@ -50,7 +64,10 @@ MPI_Datatype cm_mpi_type(enum cm_dtype);
 bool cm_mpi_is_native(const struct cm_call *);
 /* A sum stands for CM_AVG and CM_PREMULSUM. */
 MPI_Op cm_mpi_op(struct cm_mpi *, enum cm_dtype, enum cm_op);
-/* The steps before and after that sum. */
+/* Applies that operator to each element of `sums` and its term. */
+void cm_mpi_combine(struct cm_mpi *, enum cm_dtype, enum cm_op, const void *terms, void *sums,
+                    int count);
+/* The steps before and after such a sum. */
 void cm_mpi_multiply(void *to, const void *from, enum cm_dtype, int64_t count, double factor);
 void cm_mpi_average(void *sums, enum cm_dtype, int64_t count, int ranks);
 

@@ -85,7 +85,9 @@ static void collective_aware(struct cm_comm *base, struct cm_stream *stream,
 {
     struct comm *comm = wait_for_stream(base, stream);
     comm->mpi.copy = copy_on_device;
-    cm_mpi_collective(&comm->mpi, call);
+    struct cm_call blocking = *call;
+    blocking.urgency = CM_FOREGROUND;
+    cm_mpi_collective(&comm->mpi, &blocking);
 }
 
 static void exchange_aware(struct cm_comm *base, struct cm_stream *stream,
@@ -180,6 +182,7 @@ static void collective_staged(struct cm_comm *base, struct cm_stream *stream,
     /* On the host only a broadcast is in place, and its root may then have nothing to take back. */
     struct cm_call host = *call;
     host.in_place = call->collective == CM_BROADCAST;
+    host.urgency = CM_FOREGROUND;
     host.send = comm->pinned;
     host.receive = comm->pinned + (host.in_place ? 0 : padded(out));
     if (host.in_place && call->in_place && base->rank == call->root)

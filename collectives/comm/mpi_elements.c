@@ -82,6 +82,20 @@ MPI_Op cm_mpi_op(struct cm_mpi *comm, enum cm_dtype dtype, enum cm_op op)
     return comm->narrow_ops[dtype][op];
 }
 
+/* Not every MPI's own sum is vectorised. */
+void cm_mpi_combine(struct cm_mpi *comm, enum cm_dtype dtype, enum cm_op op, const void *terms,
+                    void *sums, int count)
+{
+    MPI_Op mpi_op = cm_mpi_op(comm, dtype, op);
+    if (cm_mpi_type(dtype) == MPI_FLOAT && mpi_op == MPI_SUM) {
+#pragma omp simd
+        for (int i = 0; i < count; i++)
+            ((float *)sums)[i] += ((const float *)terms)[i];
+    } else if (count) {
+        MPI_Reduce_local(terms, sums, count, cm_mpi_type(dtype), mpi_op);
+    }
+}
+
 /* NOLINTBEGIN(bugprone-macro-parentheses,bugprone-branch-clone): the branches differ in type. */
 /* Sets each element of `to` to the one of `from`, followed by the operation. */
 #define APPLY(type, operation)                                                                     \
