@@ -1,1 +1,1 @@
-#define CM_MOE_WORKLOADS(X)
+#define CM_MOE_WORKLOADS(X) X(cm_moe_workload)
