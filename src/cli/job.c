@@ -139,17 +139,58 @@ static bool start(struct cm_course *course, const char *digest, struct cm_error 
     return ok;
 }
 
-static int launch(struct cm_run *run, struct cm_runner *runner, struct cm_error *error)
+/* The leader's, with the least memory that any rank has. */
+static struct cm_device_info common_device(const struct cm_runner *runner)
+{
+    const struct cm_placement *placement = runner->placement;
+    struct cm_device_info info = placement->device.info;
+    bool shared = info.backend == CM_CUDA && cm_error_is_set(&placement->sharing);
+    double less = -(double)info.memory_bytes / (shared ? placement->share.node_ranks : 1);
+    cm_team_max(runner->team, &less, 1);
+    cm_team_broadcast(runner->team, &info, sizeof info, 0);
+    info.memory_bytes = (int64_t)-less;
+    return info;
+}
+
+/* Each rank reads the files that parameters name, and a node may have another copy of one. */
+static bool have_one_plan(const struct cm_run *run, const struct cm_team *world,
+                          struct cm_error *error)
+{
+    char *own = cm_plan_digest(&run->plan, 0, false), *leaders = cm_format("%s", own);
+    cm_team_broadcast_text(world, &leaders);
+    if (strcmp(own, leaders) != 0)
+        cm_error_set(error,
+                     "rank %d on %s has other cases than rank 0: is a file that a parameter "
+                     "names different there?",
+                     world->rank, cm_host_name());
+    free(own);
+    free(leaders);
+    return cm_team_agree(world, error);
+}
+
+static bool plan(struct cm_run *run, struct cm_runner *runner, struct cm_error *error)
 {
     const struct cm_team *world = runner->team;
     cm_watch_phase("planning");
-    if (run->listener)
+    if (run->listener) {
         run->listener->plan(run, runner, error);
-    else if (run->examiner)
+        return cm_team_agree(world, error);
+    }
+    struct cm_device_info common = common_device(runner);
+    run->common_device = &common;
+    run->follows = world->rank != 0;
+    if (run->examiner)
         run->examiner->plan(run, runner, error);
-    else
-        cm_run_plan(run, &runner->placement->device.info, world->ranks, error);
-    if (!cm_team_agree(world, error) || !load_peaks(run, runner, error))
+    else if (cm_run_plan(run, &runner->placement->device.info, world->ranks, error))
+        cm_run_uses_memory(run, error);
+    run->common_device = NULL;
+    return cm_team_agree(world, error) && have_one_plan(run, world, error);
+}
+
+static int launch(struct cm_run *run, struct cm_runner *runner, struct cm_error *error)
+{
+    const struct cm_team *world = runner->team;
+    if (!plan(run, runner, error) || !load_peaks(run, runner, error))
         return CM_EXIT_USAGE;
 
     struct cm_store store = {0};

@@ -3,20 +3,21 @@
 
 #include "src/cli/run.h"
 
+#include "src/cli/layouts.h"
 #include "src/division/run_case.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_RANKS = 1 << 24 };
+enum { MOST_RANKS = 1 << 24, LEAST_MEMORY_BYTES = 1 << 20 };
 
 static const struct cm_option options[] = {
     CM_RUN_OPTIONS,
     {"output", "FILE", "the results file (default: a new name in the current folder)", 'o'},
     {"resume", NULL, "run only the cases that the file lacks"},
     {"force", NULL, "replace the file if it exists"},
-    {"dry-run", NULL, "print each case's FLOPs, bytes and memory; start nothing"},
+    {"dry-run", NULL, "print each case's FLOPs, bytes and memory for a rank; start nothing"},
     {"ranks", "N", "the rank count of a dry run (default: 1)"},
     {"format", "table|csv|json", "how to print the rows"},
     {0},
@@ -58,6 +59,19 @@ static const char *if_offered(const struct cm_arguments *arguments, const char *
     return NULL;
 }
 
+static int64_t read_memory(const struct cm_arguments *arguments, struct cm_error *error)
+{
+    const char *text = if_offered(arguments, "memory");
+    struct cm_error problem = {0};
+    int64_t bytes = 0;
+    if (text && !cm_parse_integer(text, &bytes, &problem))
+        cm_error_set(error, "--memory: %s", problem.text);
+    else if (text && bytes < LEAST_MEMORY_BYTES)
+        cm_error_set(error, "--memory: must be at least 1M, not %.60s; write a size such as 80G",
+                     text);
+    return bytes;
+}
+
 void cm_run_read_method(const struct cm_arguments *arguments, struct cm_run *run,
                         struct cm_error *error)
 {
@@ -70,6 +84,7 @@ void cm_run_read_method(const struct cm_arguments *arguments, struct cm_run *run
     }
     run->backend = CM_AUTO_BACKEND + cm_option_choice(arguments, "backend", backends, error);
     run->timeout_s = cm_read_timeout(arguments, error);
+    run->memory_bytes = read_memory(arguments, error);
     run->peaks = if_offered(arguments, "peaks");
     run->topology = cm_option(arguments, "topology");
     run->energy = cm_option(arguments, "energy");
@@ -125,11 +140,35 @@ void cm_run_read_output(const struct cm_arguments *arguments, struct cm_run *run
         cm_error_set(error, "--resume needs the run's file: -o FILE");
 }
 
+static struct cm_device_info with_memory(const struct cm_run *run, struct cm_device_info info)
+{
+    info.memory_bytes = run->memory_bytes ? run->memory_bytes : info.memory_bytes;
+    return info;
+}
+
+static bool expand_layouts(struct cm_run *run, const struct cm_device_info *info, int ranks,
+                           struct cm_error *error)
+{
+    struct cm_device_info device =
+        with_memory(run, run->common_device ? *run->common_device : *info);
+    run->has_layouts = false;
+    for (int i = 0; i < run->plan.count; i++)
+        run->has_layouts |= cm_asks_for_layouts(&run->plan.specs[i]);
+    return !run->has_layouts || cm_expand_layouts(&run->plan, &device, ranks, !run->follows, error);
+}
+
+bool cm_run_uses_memory(const struct cm_run *run, struct cm_error *error)
+{
+    return !run->memory_bytes || run->has_layouts ||
+           cm_error_set(error, "--memory is for layout=all, and for the dry run of `run`");
+}
+
 bool cm_run_plan(struct cm_run *run, const struct cm_device_info *info, int ranks,
                  struct cm_error *error)
 {
     run->request.backend = info->backend;
-    if (!cm_request_plan(&run->request, &run->plan, error))
+    if (!cm_request_plan(&run->request, &run->plan, error) ||
+        !expand_layouts(run, info, ranks, error))
         return false;
     cm_plan_drop_repeats(&run->plan);
     for (int i = 0; i < run->plan.count && !cm_error_is_set(error); i++) {
@@ -145,12 +184,27 @@ bool cm_run_plan(struct cm_run *run, const struct cm_device_info *info, int rank
     return !cm_error_is_set(error);
 }
 
+static void skip_if_too_large(struct cm_summary_row *row, double usable_bytes)
+{
+    if (!(row->memory_bytes > usable_bytes) ||
+        strcmp(row->status, cm_status_names[CM_STOPPED]) != 0)
+        return;
+    free(row->status);
+    free(row->reason);
+    row->status = cm_format("%s", cm_status_names[CM_SKIPPED]);
+    row->reason = cm_format("does not fit in the %s that the margin leaves",
+                            cm_memory_word(usable_bytes).text);
+}
+
 void cm_run_print_plan(const struct cm_run *run, const struct cm_device_info *info, int ranks)
 {
     struct cm_rows rows = {&cm_summary_table};
     for (int i = 0; i < run->plan.count; i++)
         cm_describe_case(&(struct cm_planned_case){&run->plan.specs[i], i, run->label}, info, ranks,
                          &rows);
+    struct cm_device_info device = with_memory(run, *info);
+    for (size_t i = 0; i < rows.count && run->memory_bytes; i++)
+        skip_if_too_large(cm_rows_at(&rows, i), cm_usable_bytes(&device));
     cm_print_rows(&rows, run->format, true);
     cm_rows_free(&rows);
 }

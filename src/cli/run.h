@@ -24,6 +24,7 @@
     {"backend", "auto|cuda|cpu", "auto (default) takes the GPUs where there are any"}, \
     {"peaks", "FILE", "more peak rates: a table of devices, or the results of `run peaks`"}, \
     {"topology", "FILE", "Slurm's topology.conf, where it is not in the usual place"}, \
+    {"memory", "SIZE", "a rank's memory, such as 80G, for layout=all and for a dry run"}, \
     {"share-device", NULL, "let ranks share a GPU: for trying things out, never for figures"}
 /* clang-format on */
 
@@ -62,13 +63,21 @@ struct cm_run {
     enum cm_output_format format;
     const char *output, *peaks, *topology;
     char *label;
-    double timeout_s; /* 0: the default */
+    double timeout_s;     /* 0: the default */
+    int64_t memory_bytes; /* 0: the device's */
     bool force, resume, energy, share_device;
     /* Optional. With one, a file is written only if `output` names it, and no request is loaded. */
     const struct cm_listener *listener;
     const struct cm_examiner *examiner; /* optional, and never beside a listener */
     struct cm_absence absence;          /* with an examiner */
     void *context;
+
+    /* In a job: the device for which all ranks choose layouts, and whether this one is to keep
+     * quiet. */
+    const struct cm_device_info *common_device;
+    bool follows;
+    bool has_layouts; /* set with the plan: it was asked for layout=all, and so depends on the ranks
+                       */
 };
 
 /* A run with nothing asked for. End with cm_run_free. */
@@ -87,6 +96,8 @@ double cm_read_timeout(const struct cm_arguments *, struct cm_error *);
 
 /* Makes the plan from a loaded request, and refuses it if any case is bad input. */
 bool cm_run_plan(struct cm_run *, const struct cm_device_info *, int ranks, struct cm_error *);
+/* After that: refuses a --memory that had no effect on the plan. */
+bool cm_run_uses_memory(const struct cm_run *, struct cm_error *);
 /* A dry run's rows. */
 void cm_run_print_plan(const struct cm_run *, const struct cm_device_info *, int ranks);
 

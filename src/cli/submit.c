@@ -4,11 +4,13 @@
 #include "src/cli/run.h"
 
 #include "src/device/backend.h"
+#include "src/plan/models.h"
 #include "src/results/measured_peaks.h"
 #include "src/results/resume.h"
 #include "src/study/study.h"
 #include "src/support/files.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -163,6 +165,40 @@ static bool list_trials(struct submission *s, struct cm_error *error)
     return true;
 }
 
+/* With layout=all the cases follow from a point's size, so the study is known by what was asked. */
+static char *digest_of_request(const struct cm_run *run)
+{
+    struct cm_plan asked = {0};
+    cm_request_plan(&run->request, &asked, &(struct cm_error){0});
+    uint64_t more = cm_hash(0, run->memory_bytes);
+    for (int i = 0; i < asked.count; i++)
+        more = cm_hash(more, asked.specs[i].given);
+    char *cases = cm_plan_digest(&asked, 0, run->energy);
+    char *digest = cm_format("%s-%016" PRIx64, cases, more);
+    free(cases);
+    free(asked.specs);
+    return digest;
+}
+
+static bool plan_trial(struct submission *s, struct cm_trial *trial, struct cm_device_info info,
+                       struct cm_error *error)
+{
+    struct cm_run *run = &s->run;
+    if (info.backend == CM_CPU)
+        info.memory_bytes /= trial->ranks_per_node;
+    if (trial->repeat == 1) {
+        run->plan.count = 0;
+        if (!cm_run_plan(run, &info, cm_trial_ranks(trial), error) ||
+            !cm_run_uses_memory(run, error))
+            return false;
+    }
+    char *digest = cm_plan_digest(&run->plan, cm_trial_ranks(trial), run->energy);
+    cm_copy_text(trial->digest, sizeof trial->digest, digest);
+    free(digest);
+    cm_estimate_trial(trial, &s->study, &run->plan, &info, run->energy);
+    return true;
+}
+
 static bool plan_trials(struct submission *s, struct cm_error *error)
 {
     struct cm_study *study = &s->study;
@@ -173,21 +209,31 @@ static bool plan_trials(struct submission *s, struct cm_error *error)
     bool any = false;
     for (struct cm_trial *trial = study->trials; trial < study->trials + study->trial_count;
          trial++) {
-        if (trial->repeat == 1) {
-            run->plan.count = 0;
-            if (!cm_run_plan(run, &info, cm_trial_ranks(trial), error))
-                return any ? cm_error_prefix(error, "on %d ranks", cm_trial_ranks(trial)) : false;
-        }
-        char *digest = cm_plan_digest(&run->plan, cm_trial_ranks(trial), run->energy);
-        cm_copy_text(trial->digest, sizeof trial->digest, digest);
-        free(digest);
-        cm_estimate_trial(trial, study, &run->plan, &info, run->energy);
+        if (!plan_trial(s, trial, info, error))
+            return any ? cm_error_prefix(error, "on %d ranks", cm_trial_ranks(trial)) : false;
         any |= trial->state == CM_TO_RUN;
+        study->cases = run->plan.count > study->cases ? run->plan.count : study->cases;
     }
-    study->cases = run->plan.count;
-    study->digest = cm_plan_digest(&run->plan, 0, run->energy);
+    study->has_layouts = run->has_layouts;
+    study->digest =
+        run->has_layouts ? digest_of_request(run) : cm_plan_digest(&run->plan, 0, run->energy);
     return any || cm_error_set(error, "no point would run a case: %s",
                                study->trials[study->trial_count - 1].detail.text);
+}
+
+/* A container sees only what is mounted, and its jobs do not start in this folder. */
+static bool mount_models(struct cm_site *site, struct cm_error *error)
+{
+    const char *path;
+    for (int i = 0; site->container && (path = cm_model_file(i)); i++) {
+        if (*path != '/' || strpbrk(path, " :\\#$") || cm_has_control_character(path))
+            return cm_error_set(error,
+                                "in a container a model needs a path that starts with /, and has "
+                                "no blank or any of : \\ # $, unlike %s",
+                                path);
+        cm_words_add(&site->mounts, "%s:%s:ro", path, path);
+    }
+    return true;
 }
 
 static bool plan(struct submission *s, struct cm_error *error)
@@ -204,7 +250,7 @@ static bool plan(struct submission *s, struct cm_error *error)
         !cm_study_settle_time(study, s->dry_run, error))
         return false;
     pass_on_arguments(s);
-    return list_trials(s, error) && plan_trials(s, error);
+    return list_trials(s, error) && plan_trials(s, error) && mount_models(&study->site, error);
 }
 
 /* The queue comes first: a job that has left it has left its results. */

@@ -41,6 +41,7 @@ static struct read_model {
     char *name, *path;
 } * read_models;
 static int64_t read_count;
+static json_t *files; /* several may have one shape */
 
 const struct cm_model *cm_named_model(int64_t number)
 {
@@ -55,6 +56,20 @@ const char *cm_model_name(int64_t number)
 const char *cm_model_path(int64_t number)
 {
     return number <= PRESETS ? NULL : read_models[number - PRESETS - 1].path;
+}
+
+const char *cm_model_file(int index)
+{
+    return json_string_value(json_array_get(files, index));
+}
+
+static void note_file(const char *path)
+{
+    for (int i = 0; cm_model_file(i); i++)
+        if (strcmp(cm_model_file(i), path) == 0)
+            return;
+    files = files ? files : json_array();
+    json_array_append_new(files, json_string_nocheck(path));
 }
 
 static uint64_t digest_of(const struct cm_model *model)
@@ -168,6 +183,7 @@ static int64_t read_model(const char *given, struct cm_error *error)
                            : has_slash ? CONFIG_NAME
                                        : "/" CONFIG_NAME);
     char *text = cm_read_text(path, error);
+    note_file(path);
     struct cm_model shape;
     int64_t number = text && cm_parse_model_config(text, &shape, error) ? keep(&shape, path) : -1;
     free(text);

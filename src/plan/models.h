@@ -23,6 +23,8 @@ const char *cm_model_name(int64_t number);
 struct cm_word cm_model_word(int64_t number);
 /* The file that it was first read from, or NULL for a preset. Valid UTF-8. */
 const char *cm_model_path(int64_t number);
+/* Each file that has been read, from 0; NULL past the last. */
+const char *cm_model_file(int index);
 
 /* ---- model.c ---- */
 

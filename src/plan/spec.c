@@ -50,6 +50,15 @@ void cm_sampling_override(struct cm_sampling *sampling, const struct cm_sampling
         sampling->timing = over->timing;
 }
 
+void cm_spec_rule_out(struct cm_spec *spec, const char *reason)
+{
+    static json_t *kept;
+    kept = kept ? kept : json_array();
+    json_t *text = json_string_nocheck(reason);
+    json_array_append_new(kept, text);
+    spec->ruled_out = json_string_value(text);
+}
+
 const struct cm_impl *cm_spec_impl(const struct cm_spec *spec)
 {
     int64_t index = spec->values[CM_IMPL_PARAM];

@@ -28,7 +28,17 @@ struct cm_spec {
     const struct cm_workload *workload;
     struct cm_sampling sampling; /* its timing is always given */
     int64_t values[CM_MAX_PARAMS];
+    uint64_t given;        /* bit i: the command line or the suite gave the i-th its value */
+    const char *ruled_out; /* why it is to be skipped without being planned; or NULL */
 };
+
+static inline bool cm_spec_was_given(const struct cm_spec *spec, int index)
+{
+    return spec->given >> index & 1;
+}
+
+/* The reason is copied, and kept for as long as the program runs. */
+void cm_spec_rule_out(struct cm_spec *, const char *reason);
 
 /* NULL where the back end has none. */
 const struct cm_impl *cm_spec_impl(const struct cm_spec *);

@@ -23,16 +23,15 @@ bool cm_sweep_set(struct cm_sweep *sweep, const char *key, const char *text, str
 }
 
 /* Fills in the defaults. `follows[i]` is the parameter whose value the i-th takes, or -1. */
-static bool complete(struct cm_sweep *sweep, int *follows, bool *given, struct cm_error *error)
+static bool complete(struct cm_sweep *sweep, int *follows, uint64_t *given, struct cm_error *error)
 {
     const struct cm_param *param;
     for (int i = 0; (param = cm_param_at(sweep->workload, i)); i++) {
         const char *text = cm_param_default(param, sweep->backend);
         follows[i] = -1;
-        given[i] = sweep->values[i].count;
-        if (given[i])
-            continue;
-        if (text && text[0] == '=')
+        if (sweep->values[i].count)
+            *given |= UINT64_C(1) << i;
+        else if (text && text[0] == '=')
             follows[i] = cm_param_index(sweep->workload, text + 1);
         else if (!cm_sweep_set(sweep, param->name, text, error))
             return false;
@@ -74,8 +73,8 @@ bool cm_plan_add(struct cm_plan *plan, const struct cm_spec *spec, struct cm_err
 bool cm_sweep_expand(struct cm_sweep *sweep, struct cm_plan *plan, struct cm_error *error)
 {
     int follows[CM_MAX_PARAMS] = {0}, at[CM_MAX_PARAMS] = {0};
-    bool given[CM_MAX_PARAMS] = {0};
-    if (!complete(sweep, follows, given, error))
+    uint64_t given = 0;
+    if (!complete(sweep, follows, &given, error))
         return false;
     cm_sweep_narrow_projections(sweep, given);
     double cases = 1;
@@ -87,12 +86,12 @@ bool cm_sweep_expand(struct cm_sweep *sweep, struct cm_plan *plan, struct cm_err
 
     struct cm_error problem = {0};
     do {
-        struct cm_spec spec = {sweep->workload, sweep->sampling};
+        struct cm_spec spec = {sweep->workload, sweep->sampling, .given = given};
         if (spec.sampling.timing < 0)
             spec.sampling.timing = CM_STREAM_TIMING;
         for (int i = 0; i < CM_MAX_PARAMS; i++)
             spec.values[i] = sweep->values[i].count ? sweep->values[i].items[at[i]] : 0;
-        if (cm_spec_take_shapes(&spec, given, &problem)) {
+        if (cm_spec_take_shapes(&spec, &problem)) {
             follow(&spec, follows);
             cm_plan_add(plan, &spec, &problem);
         }

@@ -74,9 +74,9 @@ bool cm_study_account(const struct cm_study *study, struct cm_error *error)
         most += cm_report_minutes(study) / 60.0;
 
     char *subject = cm_printable(cm_format("%s", study->subject));
-    printf("%s: %d case%s on the %s back end, as %s\n", subject, study->cases,
-           study->cases == 1 ? "" : "s", cm_backend_names[study->backend],
-           study->as_steps ? "steps of this allocation" : "jobs");
+    printf("%s: %s%d case%s on the %s back end, as %s\n", subject,
+           study->has_layouts ? "up to " : "", study->cases, study->cases == 1 ? "" : "s",
+           cm_backend_names[study->backend], study->as_steps ? "steps of this allocation" : "jobs");
     free(subject);
     print_trials(study);
     printf("node-hours: about %.2f; at most %.2f", rounded_up(expected), rounded_up(most));

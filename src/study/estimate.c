@@ -3,6 +3,7 @@
 
 #include "src/study/study.h"
 
+#include "src/case/largest.h"
 #include "src/device/backend.h"
 #include "src/division/run_case.h"
 #include "src/measure/sampling.h"
@@ -28,6 +29,8 @@ static const struct rates {
 #define START_RANKS_PER_S 128.0
 #define CONTAINER_S 300.0 /* the image may have to be fetched */
 #define MARGIN 2.0
+/* A model's bytes are its weights' way to and from memory. Only about this share crosses a link. */
+#define MODEL_LINK_SHARE 0.1
 /* Slurm may send its signal up to a minute early. */
 enum { NOTICE_S = 60, EARLY_S = 60 };
 enum { REPORT_MINUTES = 10 };
@@ -37,6 +40,8 @@ static double iteration_s(const struct cm_case *c, const struct rates *rates)
 {
     bool alone = c->workload->kind == CM_SINGLE_DEVICE || c->ranks == 1;
     double bytes_per_s = alone ? rates->memory_bytes_per_s : rates->link_bytes_per_s;
+    if (!alone && c->work.tokens > 0)
+        bytes_per_s /= MODEL_LINK_SHARE;
     double latency_s = c->own_time_s && !c->host_clock ? LOAD_S : LATENCY_S;
     double one_s = fmax(c->work.flops, 0) / rates->flops_per_s[c->work.dtype] +
                    fmax(c->work.bytes, 0) * fmax(c->work.bus_factor, 1) / bytes_per_s +
@@ -44,11 +49,22 @@ static double iteration_s(const struct cm_case *c, const struct rates *rates)
     return one_s * fmax(c->work.operations, 1);
 }
 
+/* By how much a pipeline's bubble lengthens an iteration, whatever the schedule. */
+static double stretch_of(const struct cm_instance *instance)
+{
+    const struct cm_case *c = &instance->c;
+    const json_t *counted = json_object_get(instance->metrics, "microbatches");
+    double microbatches = json_number_value(counted);
+    if (!counted && cm_param_index(c->workload, "microbatches") >= 0)
+        microbatches = (double)cm_param(c, "microbatches");
+    return c->stages > 1 ? 1 + (c->stages - 1) / fmax(microbatches, 1) : 1;
+}
+
 static double case_s(const struct cm_instance *instance, bool energy)
 {
     const struct cm_case *c = &instance->c;
     const struct rates *rates = &slow_rates[c->info->backend];
-    double each_s = iteration_s(c, rates);
+    double each_s = iteration_s(c, rates) * stretch_of(instance);
     double least_s = energy ? ENERGY_S : 0;
     double sampling_s = c->period_s > 0
                             ? (double)cm_step_cycles(instance, least_s) * (c->period_s + each_s)
@@ -69,7 +85,7 @@ static double planned_s(const struct cm_spec *whole, const struct cm_trial *tria
     if (spec.sampling.seconds > 0)
         spec.sampling.seconds /= rounds;
     struct cm_instance instance;
-    cm_instance_plan(&instance, &spec, info, 0, members);
+    cm_instance_plan_largest(&instance, &spec, info, 0, members);
     /* The jobs' program may have the back end that this one lacks. */
     bool skipped = instance.status != CM_OK && cm_backend_ops(info->backend);
     if (skipped)

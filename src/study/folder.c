@@ -13,6 +13,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -185,7 +186,7 @@ void cm_study_close(struct cm_study *study)
     free(study->trials);
 }
 
-static void judge(struct cm_trial *trial, const struct cm_saved *saved, int cases)
+static void judge(struct cm_trial *trial, const struct cm_saved *saved)
 {
     int counts[CM_WRONG + 1] = {0};
     for (size_t i = 0; i < saved->rows.count; i++) {
@@ -195,7 +196,8 @@ static void judge(struct cm_trial *trial, const struct cm_saved *saved, int case
     }
     trial->wrong = counts[CM_WRONG];
     if (!saved->complete)
-        cm_error_set(&trial->detail, "it has %d of the %d cases", saved->cases, cases);
+        cm_error_set(&trial->detail, "it has %d of the %" PRId64 " cases", saved->cases,
+                     saved->planned_cases);
     else if (counts[CM_WRONG] || counts[CM_FAILED])
         cm_error_set(&trial->detail, "%d wrong, %d failed", counts[CM_WRONG], counts[CM_FAILED]);
     else if (!counts[CM_OK])
@@ -210,15 +212,15 @@ void cm_study_read_trial(const struct cm_study *study, struct cm_trial *trial)
     if (trial->state == CM_TO_RUN && cm_saved_exists(path)) {
         struct cm_saved saved;
         /* Another program, of another release, may write its digests otherwise. */
-        bool ours = !study->site.program && !study->site.container;
+        bool foreseen = !study->site.program && !study->site.container && !study->has_layouts;
         trial->detail = (struct cm_error){0};
-        if (cm_saved_read(path, &saved, &trial->detail) && ours &&
+        if (cm_saved_read(path, &saved, &trial->detail) && foreseen &&
             (!saved.plan_digest || strcmp(saved.plan_digest, trial->digest) != 0))
             cm_error_set(&trial->detail, "its results are of another plan");
         if (cm_error_is_set(&trial->detail))
             trial->state = CM_FAILED_FOR_GOOD;
         else
-            judge(trial, &saved, study->cases);
+            judge(trial, &saved);
         cm_saved_free(&saved);
     }
     free(path);
@@ -280,7 +282,8 @@ bool cm_study_write_manifest(struct cm_study *study, struct cm_error *error)
     set_text(manifest, "command", study->command);
     set_text(manifest, "backend", cm_backend_names[study->backend]);
     set_text(manifest, "plan_digest", study->digest);
-    json_object_set_new(manifest, "planned_cases", json_integer(study->cases));
+    json_object_set_new(manifest, "planned_cases",
+                        study->has_layouts ? json_null() : json_integer(study->cases));
     json_object_set_new(manifest, "trials", trials);
     char *text = json_dumps(manifest, JSON_INDENT(2));
     bool ok = write_file(study, "study", "json", cm_format("%s\n", text), error);

@@ -40,7 +40,8 @@ struct cm_study {
     char *command;
     struct cm_words arguments; /* of `run`, after the workload or suite */
     enum cm_backend backend;
-    int cases;
+    int cases;              /* the most that a trial has */
+    bool has_layouts;       /* each job finds its own cases, for the devices that it gets */
     char *digest;           /* of the plan, at any size */
     double most_node_hours; /* 0: no limit */
     int most_minutes;       /* that the partition gives a job */
