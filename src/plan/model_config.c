@@ -150,9 +150,11 @@ static bool has_full_attention(const json_t *config, const struct family *family
     json_array_foreach (layers, i, layer)
         if (!is_one_of(layer, full))
             return refuse(why, "layers without full attention", "one of layer_types", layer);
-    if (family->switched_window && (layers || is_plain(member(config, "use_sliding_window"), 0)))
+    if (family->switched_window && is_plain(member(config, "use_sliding_window"), 0))
         return true;
     const json_t *given = json_object_get(config, "sliding_window");
+    if (!is_plain(member(config, "sliding_window"), 0) && !json_is_number(given))
+        return refuse(why, "a sliding window", "sliding_window", given);
     double window = given ? json_number_value(given) : family->window;
     double longest = json_number_value(member(config, "max_position_embeddings"));
     if (window == 0 || (longest > 0 && window >= longest))
@@ -163,7 +165,8 @@ static bool has_full_attention(const json_t *config, const struct family *family
 
 static const json_t *rope_of(const json_t *config)
 {
-    return either(config, "rope_scaling", "rope_parameters");
+    const json_t *older = member(config, "rope_scaling");
+    return is_plain(older, 0) ? member(config, "rope_parameters") : older;
 }
 
 static bool has_known_rope(const json_t *config, struct cm_error *why)

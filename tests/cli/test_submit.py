@@ -373,3 +373,25 @@ def test_a_signal_stops_the_steps_and_still_leaves_the_report(site):
     assert first.returncode == 3 and len(site.calls("srun")) == 1
     assert site.calls("python")[0][-2:] == ["report", str(site.study)]
     assert not site.calls("sbatch") and not site.calls("scontrol")
+
+
+def test_each_point_of_a_study_of_layouts_has_its_own_cases(site):
+    study = ("train_step", "seq=16", "layout=all", "--backend=cpu", "--nodes=1,2,8", "--dry-run")
+    done = site.submit(*study, "--memory=64M")
+    assert re.search(r"n1x1-r1 .*left out: no layout fits", done.out) and "up to" in done.out
+    assert "--memory=64M" in (site.study / "n8x1-r1.sbatch").read_text()
+    assert json.loads((site.study / "study.json").read_text())["planned_cases"] is None
+    site.submit(*study[:4], "--nodes=16", "--dry-run", "--memory=64M")
+    for other in (("--memory=1G",), ("--memory=64M", "tp=1")):
+        assert "a different plan" in site.submit(*study, *other, status=2).err
+
+
+def test_a_container_gets_the_model_s_file(site):
+    sizes = ("num_hidden_layers", "hidden_size", "intermediate_size", "vocab_size")
+    config = {"model_type": "llama", "num_attention_heads": 1, **dict.fromkeys(sizes, 64)}
+    path = site.folder / "config.json"
+    path.write_text(json.dumps(config))
+    how = ("--backend=cpu", "--nodes=1", "--dry-run", *site.profile({"container": "a.sqsh"}))
+    assert "starts with /" in site.submit("gemm", "model=.", *how, status=2).err
+    site.submit("gemm", f"model={site.folder}", *how)
+    assert f",{path}:{path}:ro" in (site.study / "n1x1-r1.sbatch").read_text()
