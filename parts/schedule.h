@@ -1,1 +1,1 @@
-#define CM_SCHEDULE_WORKLOADS(X)
+#define CM_SCHEDULE_WORKLOADS(X) X(cm_pipeline_workload)
