@@ -132,9 +132,10 @@ void cm_metric(struct cm_case *c, const char *name, double value)
     (void)c, (void)name, (void)value;
 }
 
-void cm_line_audit_begin(struct cm_line_audit *audit, const struct cm_move *move)
+const struct cm_move *cm_line_audit_begin(struct cm_line_audit *audit, const struct cm_move *move)
 {
-    (void)audit, (void)move;
+    (void)audit;
+    return move;
 }
 
 void cm_line_audit_conclude(struct cm_line_audit *audit, const struct cm_move *move)
