@@ -48,7 +48,7 @@ PARTS = [runpy.run_path(p) for p in Path(__file__).parent.parent.glob("parts/*_c
 OWN.update({name: own for part in PARTS for name, own in part["OWN"].items()})
 IN_PLACE = {"halo", "adamw", "train_step"}
 NO_BYTES = {"barrier", "launch", "peak", "memory_latency"}
-GEMMS = {"gemm", "power_step", "soak", "pipelined_gemm"}
+GEMMS = {"gemm", "power_step", "soak", "pipelined_gemm", "summa", "offload"}
 SIMD_FLAGS = {"bf16": "avx512_bf16", "int8": "avx512_vnni"}
 
 # In the order of `enum fault` in cli/faulty.c.
