@@ -261,9 +261,9 @@ void cm_instance_plan(struct cm_instance *instance, const struct cm_spec *spec,
         .memory_bytes = NAN,
     };
     struct cm_case *c = &instance->c;
-    struct cm_error lack = {0};
-    if (!cm_spec_describe_model(spec, instance->metrics, &lack)) {
-        cm_skip(c, "%s", lack.text);
+    cm_spec_describe_model(spec, instance->metrics);
+    if (spec->ruled_out) {
+        cm_skip(c, "%s", spec->ruled_out);
         return;
     }
     if (!c->impl) {

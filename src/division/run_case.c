@@ -2,6 +2,7 @@
 
 #include "src/division/run_case.h"
 
+#include "src/case/largest.h"
 #include "src/cluster/watch.h"
 #include "src/division/divider.h"
 
@@ -163,7 +164,7 @@ void cm_describe_case(const struct cm_planned_case *planned, const struct cm_dev
     int size = divides && in_groups(spec) ? (int)cm_spec_value(spec, "group") : 0;
     struct cm_instance instance;
     int members = size > 0 ? size : in_pairs(spec) ? 2 : ranks;
-    cm_instance_plan(&instance, spec, info, busiest_rank(spec, members), members);
+    cm_instance_plan_largest(&instance, spec, info, busiest_rank(spec, members), members);
     if (!divides)
         skip(&instance, &why);
     else if (instance.status == CM_OK)

@@ -103,8 +103,11 @@ bool cm_spec_take_shapes(struct cm_spec *spec, struct cm_error *error)
     return true;
 }
 
-static void describe(const struct cm_spec *spec, int64_t number, json_t *metrics)
+void cm_spec_describe_model(const struct cm_spec *spec, json_t *metrics)
 {
+    int64_t number = cm_spec_model(spec);
+    if (!number)
+        return;
     struct cm_model model = *cm_named_model(number);
     json_t *shape = cm_model_shape(&model);
     if (cm_model_path(number))
@@ -115,11 +118,4 @@ static void describe(const struct cm_spec *spec, int64_t number, json_t *metrics
             model.layers = spec->values[i];
     json_object_set_new(metrics, "parameters", json_integer(cm_model_parameters(&model)));
     json_object_set_new(metrics, "model_shape", shape);
-}
-
-bool cm_spec_describe_model(const struct cm_spec *spec, json_t *metrics, struct cm_error *why)
-{
-    if (cm_spec_model(spec))
-        describe(spec, cm_spec_model(spec), metrics);
-    return !spec->ruled_out || cm_error_set(why, "%s", spec->ruled_out);
 }

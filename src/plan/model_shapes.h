@@ -13,7 +13,7 @@ void cm_sweep_narrow_projections(struct cm_sweep *, uint64_t given);
  * their defaults. False, with no error, for a combination that is no case.
  */
 bool cm_spec_take_shapes(struct cm_spec *, struct cm_error *);
-/* Adds the model, if there is one, to a row's metrics. False for a case that is ruled out. */
-bool cm_spec_describe_model(const struct cm_spec *, json_t *metrics, struct cm_error *why);
+/* Adds the model, if there is one, to a row's metrics. */
+void cm_spec_describe_model(const struct cm_spec *, json_t *metrics);
 
 #endif
