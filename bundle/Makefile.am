@@ -31,7 +31,7 @@ EXTRA_DIST += \
 	bundle/suites/ranks-full.yaml \
 	bundle/suites/ranks-small.yaml \
 	bundle/suites/small.yaml \
-	bundle/torch_operations.py \
+	bundle/torch_model.py bundle/torch_operations.py \
 	bundle/torch_rates.py \
 	bundle/wrapper \
 	docs/gpu-check.md \

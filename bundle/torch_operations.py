@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch.nn import functional
+from torch_model import train_step
 
 Params = dict[str, Any]
 Step = Callable[[], object]
@@ -149,6 +150,8 @@ PLAIN = {"op": "copy", "trans": "tn", "groups": 1, "gap": 0, "mode": "fused"}
 def counterpart(row: dict[str, Any]) -> Step | None:
     """One iteration of the same work, or None for a case that is not written here."""
     params, make = row["params"], BY_WORKLOAD.get(row["workload"])
+    if row["workload"] == "train_step" and row["ranks"] == 1 and not params["recompute"]:
+        return train_step(params, row["metrics"]["model_shape"], row["backend"])
     plain = {**PLAIN, "batch": 1} if make is gemm else PLAIN
     if not make or params["dtype"] not in (*TYPES, "int8"):
         return None

@@ -63,7 +63,7 @@ def describe(row: Row) -> str:
 
 def compare(row: Row, seconds: float) -> str:
     """Both rates come from our count of the work, so they differ only by the times."""
-    computes = row["workload"] in ("gemm", "attention")
+    computes = row["workload"] in ("gemm", "attention", "train_step")
     work, unit = (row["flops"] / 1e12, "TFLOP/s") if computes else (row["bytes"] / 1e9, "GB/s")
     ours, theirs = work / row["time_s"], work / seconds
     return f"{describe(row):<52} {ours:8.4g} {theirs:8.4g} {unit:<8} {ours / theirs:5.2f}"

@@ -43,13 +43,14 @@ WITHOUT_MPI = ("list", "show", "import", "submit")
 def pytest_configure(config):
     """Telling MPI's leaks from ours needs whole stacks, which make a launch eight times as long."""
     config.addinivalue_line("markers", "leaks: under ASan, look for leaks even where MPI starts")
+    config.addinivalue_line("markers", "optional: needs a package that CI does not install")
 
 
 @pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_makereport():
+def pytest_runtest_makereport(item):
     """CI has all that the tests need, so a skip there hides a fault."""
     report = (yield).get_result()
-    if report.skipped and os.environ.get("CI"):
+    if report.skipped and os.environ.get("CI") and not item.get_closest_marker("optional"):
         report.outcome = "failed"
         report.longrepr = f"skipped in CI: {report.longrepr[-1]}"
 

@@ -20,7 +20,8 @@ def config_of(model):
 
 
 def case(model, workload="dumped", **settings):
-    return {"workload": workload, "model": str(MODELS / f"{model}.json"), "rate": RATE, **settings}
+    path = model if model == "tiny" else str(MODELS / f"{model}.json")
+    return {"workload": workload, "model": path, "rate": RATE, **settings}
 
 
 def layouts(ranks, most_tp):
@@ -34,7 +35,7 @@ def layouts(ranks, most_tp):
 def read_dump(folder, row):
     """{"weights1": {"mlp.0.up": values}}, whole. What several ranks hold has the same bits."""
     assert (row["status"], row["reason"]) == ("skipped", "dumped"), row
-    tied = json.loads(Path(row["params"]["model"]).read_text()).get("tie_word_embeddings")
+    tied = row["metrics"]["model_shape"]["tied"]
     pieces = defaultdict(dict)
     for rank in range(row["ranks"]):
         path = folder / f"dump-{row['ranks']}-{row['metrics']['dump']}-{rank}"

@@ -17,13 +17,19 @@ import time
 from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("CLUSTERMARK_BUILD_DIR", SOURCE / "build"))
+BUILD = Path(os.environ.get("CLUSTERMARK_BUILD_DIR", SOURCE / "build")).resolve()
 STREAM = "stream op=triad dtype=fp32"
 SECONDS = 0.3
 MOST_WARM_UPS = 12
 LAYERS = ("rmsnorm", "softmax", "swiglu", "rope", "cross_entropy", "embedding")
 PASSES = ("pass=forward", "pass=backward")
 SHAPES = [f"head_dim={width} causal={causal}" for width in (64, 128) for causal in ("no", "yes")]
+TRAINING = (
+    "model=tiny seq=128",
+    "model=tiny seq=512 batch=4 microbatch=4",
+    "model=tests/models/medium.json seq=1024",
+    "model=tests/models/medium.json seq=256 batch=4",
+)
 # A case, whether its rate is in bytes, and the least ratio: to `stream` if so, or else to PyTorch.
 CASES = [
     *((f"attention {way} {shape}", False, 1.0) for way in PASSES for shape in SHAPES),
@@ -34,6 +40,8 @@ CASES = [
     ("fusion mode=fused", True, 0.8),
     ("decode_attention batch=32", True, None),
     *((f"quant_gemm m=1 bits={bits}", True, None) for bits in (4, 8)),
+    # At most 1.1 times PyTorch's time.
+    *((f"train_step {sizes}", False, 0.91) for sizes in TRAINING),
 ]
 sys.path.insert(0, str(SOURCE / "bundle"))
 
@@ -48,6 +56,7 @@ def ours(lines, threads):
         settings = {"OMP_NUM_THREADS": str(threads), "OMPI_MCA_ess_singleton_isolated": "1"}
         done = subprocess.run(
             [BUILD / "clustermark", "run", suite, *options],
+            cwd=SOURCE,
             env={**os.environ, **settings},
             capture_output=True,
             text=True,

@@ -88,7 +88,7 @@ def test_every_layout_and_schedule_trains_as_one_rank_does(clustermark, alone, m
 
 
 def test_four_ranks_share_a_layer_as_two_do(clustermark):
-    tiny = {"workload": "dumped", "model": "tiny", "layers": 1, "batch": 2, "seq": 20}
+    tiny = case("tiny", layers=1, batch=2, seq=20)
     (expected,) = train(clustermark, tiny)
     for dump in train(clustermark, {**tiny, "tp": 4, "pipelined": [False, True]}, ranks=4):
         assert_same_training(dump, expected, 1e-4)
@@ -97,7 +97,7 @@ def test_four_ranks_share_a_layer_as_two_do(clustermark):
 def test_steps_on_one_batch_lower_the_loss(clustermark):
     settings = case("small", "train_step", layers=2, batch=4, seq=16, batches=1, timing="isolated")
     cases = [{**settings, "samples": samples} for samples in (1, 5, 30)]
-    rows = clustermark.run(clustermark.suite(*cases), ranks=2).rows
+    rows = clustermark.run(clustermark.suite(*cases), ranks=2, env=ONE_THREAD).rows
     assert [row["metrics"]["steps"] for row in rows] == [3, 7, 32]
     losses = [rows[0]["metrics"]["loss"], *(row["metrics"]["last_loss"] for row in rows)]
     assert losses == sorted(set(losses), reverse=True) and losses[-1] < losses[0] / 10
@@ -117,7 +117,7 @@ def test_steps_on_one_batch_lower_the_loss(clustermark):
 def test_what_only_the_whole_step_shows_is_caught(clustermark, fault, layout, words):
     settings = case("tied", "spoilt", layers=2, batch=2, seq=8, samples=3, **layout)
     suite = clustermark.suite({**settings, "seed": [SPOILT.index("none"), SPOILT.index(fault)]})
-    fine, spoilt = clustermark.run(suite, ranks=2, program=TRAINER).rows
+    fine, spoilt = clustermark.run(suite, ranks=2, program=TRAINER, env=ONE_THREAD).rows
     assert (fine["status"], spoilt["status"], spoilt["time_s"]) == ("ok", "wrong", None)
     assert re.search(words, spoilt["reason"])
 
