@@ -34,6 +34,10 @@ EXTRA_DIST += tests/bench/against_torch.py tests/bench/cuda_kernels.py \
 	tests/bench/cuda/attention.py tests/bench/cuda/decode.py tests/bench/cuda/device.py \
 	tests/bench/cuda/hopper.py tests/bench/cuda/layers.py tests/bench/cuda/quant.py
 
+bench-overlap: clustermark$(EXEEXT)
+	@CLUSTERMARK_BUILD_DIR='$(abs_builddir)' $(PYTHON) -B $(srcdir)/tests/bench/overlap.py
+EXTRA_DIST += tests/bench/overlap.py
+
 bench-report:
 	@$(PYTHON) -B $(srcdir)/tests/bench/report.py
 
@@ -44,7 +48,7 @@ bench-loops: tests/bench/bench$(EXEEXT)
 		$(MPIEXEC) -np $$ranks --bind-to core tests/bench/bench $(BENCH) || status=1; \
 	done; exit $$status
 
-BENCHES = scale check verdict report torch
+BENCHES = scale check verdict report torch overlap
 if HAVE_EMULATOR
 BENCHES += cuda conversions
 endif
@@ -55,4 +59,5 @@ bench:
 	for name in $(if $(BENCH),$(or $(filter $(BENCH),$(BENCHES) cuda conversions),loops),$(BENCHES) loops); do \
 		$(MAKE) --no-print-directory bench-$$name || status=1; \
 	done; exit $$status
-.PHONY: bench bench-conversions bench-cuda bench-loops bench-report bench-scale bench-torch
+.PHONY: bench bench-conversions bench-cuda bench-loops bench-overlap bench-report \
+	bench-scale bench-torch
