@@ -10,6 +10,7 @@ import h5py
 import numpy as np
 import synthetic
 from synthetic import Case, all_reduce, gemm, pipelined_gemm, table, table_of
+from synthetic_steps import train_step
 
 PER_NODE = 8
 SLOW_BY = 1.2
@@ -87,6 +88,7 @@ def cases_of(ranks, sweep):
         for size in sizes
     ]
     cases += [pipelined_gemm(2.6e-3, 2e-3 * pace, 1e-3, m=side) for side in sides]
+    cases += [train_step(pace, stages=4)]
     by_node = np.where(node == faults.node, 1e-3 / 0.6, 1e-3)
     cases += [all_reduce(by_node).but(group_size=PER_NODE), scan(ranks)]
     soak = gemm(1.6e-3).but(workload="soak", **metered)

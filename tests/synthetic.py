@@ -67,6 +67,7 @@ class Case:
     bytes: float = np.nan
     bus_factor: float = np.nan  # a collective's; or a function of the number of ranks
     phases: dict = field(default_factory=dict)  # compute and communication, each as `time_s`
+    step: object = None  # a traced case's, from synthetic_steps.py
     group_size: int = 0  # if not 0, so many consecutive ranks have a row of the summary
     noise: float = 0.002  # of each sample, relative
     samples: int = 20
@@ -219,6 +220,9 @@ class Writer:
             samples = np.shape(case.time_s)[1] if np.ndim(case.time_s) == 2 else case.samples
             self.put_samples(group, case, time_s := self.draw(case, case.time_s, samples))
             metrics = {**(self.put_phases(group, case) if case.phases else {}), **metrics}
+            if case.step:
+                metrics.update(case.step.put(group, self.now_s))
+                self.now_s += GAP_S + case.step.time_s
         params = {**case.params, "group": str(size)} if case.group_size else case.params
         shared = {"workload": case.workload, "impl": case.impl, "params": json.dumps(params)}
         shared.update(status=case.status, reason="" if ok else f"made {case.status}")
@@ -247,6 +251,11 @@ class Writer:
         rest = {"key": key, "problem": params, "launch": 0, "attempt": 1, "retest_of": -1}
         rest.update(clock="device", iterations_per_sample=case.batch, buffer_copies=1)
         rest.update(largest_error=0.0, error_limit=0.0, verification_s=0.01)
+        rest.update(
+            single_device=int(
+                not callable(case.bus_factor) and not case.phases and np.isnan(case.bus_factor)
+            )
+        )
         put_attributes(group, {**shared, **rest, **case.attributes})
         for name, data in case.tables.items():
             group.pop(name, None)

@@ -13,6 +13,7 @@ import pandas as pd
 
 from ._hdf5 import Row, opened, plain
 from ._results import Array, Case, Launch, Run
+from ._timeline import OCCUPATIONS, spent_s
 
 # The columns that a frame has even when it is empty.
 LAUNCH_KEYS = {"run": "int32", "launch": "int32"}
@@ -20,6 +21,10 @@ CASE_KEYS = {**LAUNCH_KEYS, "case": "int32"}
 SAMPLES = {"group": "Int64", "rank": "int32", "sample": "int32", "start_s": "f8", "time_s": "f8"}
 MEDIANS = {"group": "Int64", "rank": "int32", "host": "str", "uuid": "str", "time_s": "f8"}
 PHASES = {"rank": "int32", "phase": "str", "sample": "int32", "time_s": "f8"}
+TASKS = {"rank": "i8", "stage": "Int64", "name": "str", "microbatch": "Int64", "chunk": "Int64"}
+TASKS.update(start_s="f8", duration_s="f8", exposed_s="f8", bubble_s="f8")
+TIMELINE = {"rank": "int32", "host": "str", "stage": "Int64"}
+TIMELINE.update({f"{name}_s": "f8" for name in OCCUPATIONS})
 PAIRS = {"round": "i8", "source": "i8", "destination": "i8", "time_s": "f8", "bytes_per_s": "f8"}
 METER = {"meter": "i8", "scope": "str", "host": "str"}
 ENERGY = {**METER, "counter_j": "f8", "integral_j": "f8", "power_w": "f8"}
@@ -143,7 +148,7 @@ def cases(every: Sequence[Run]) -> pd.DataFrame:
         }
         for n, run, it in found
     ]
-    internal = ("file", "part", "row", "key")
+    internal = ("file", "part", "row", "key", "single_device")
     usual = ["group", *(field.name for field in fields(Case) if field.name not in internal)]
     frame = from_rows(rows, [*CASE_KEYS, *(found[0][2].row if found else usual)])
     frame["case"] = nullable(frame["case"].to_numpy())  # to join with the telemetry's
@@ -224,6 +229,23 @@ def phases(_: Run, rows: list[Case]) -> pd.DataFrame | None:
             pd.DataFrame({**where, "sample": sample.astype("int32"), "time_s": time_s[row, sample]})
         )
     return joined(pieces, PHASES) if pieces else None
+
+
+def timeline(run: Run, rows: list[Case]) -> pd.DataFrame | None:
+    if not any(row.traced for row in rows):
+        return None
+    rank, stage = rows[0].array("rank"), rows[0].array("stage")
+    known = run.launches[rows[0].launch].ranks
+    where = {"rank": rank.astype("int32"), "host": [known[it].host for it in rank]}
+    times = {f"{name}_s": it for name, it in spent_s(rows[0]).items()}
+    return pd.DataFrame({**where, "stage": nullable(stage), **times})[stage >= 0]
+
+
+def tasks(_: Run, rows: list[Case]) -> pd.DataFrame | None:
+    if (frame := case_table(rows[0], "tasks")) is not None:
+        stages = dict(zip(rows[0].array("rank"), rows[0].array("stage")))
+        frame.insert(1, "stage", frame["rank"].map(stages).astype("Int64"))
+    return frame
 
 
 def pairs(_: Run, rows: list[Case]) -> pd.DataFrame | None:

@@ -129,6 +129,15 @@ class Results:
         """A row for each timing of a `phase` on each rank, where a workload has phases."""
         return self._by_case(frames.phases, frames.PHASES)
 
+    def timeline(self) -> pd.DataFrame:
+        """A row for each rank of each traced case: its `stage`, and its median time in compute, in
+        exposed communication and in the bubble."""
+        return self._by_case(frames.timeline, frames.TIMELINE)
+
+    def tasks(self) -> pd.DataFrame:
+        """A row for each task of one traced iteration, such as a microbatch's forward pass."""
+        return self._by_case(frames.tasks, frames.TASKS)
+
     def pairs(self) -> pd.DataFrame:
         """A row for each pair of ranks in each round of a scan."""
         return self._by_case(frames.pairs, frames.PAIRS)

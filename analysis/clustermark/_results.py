@@ -22,6 +22,7 @@ __all__ = ["Array", "Case", "Caution", "Finding", "Launch", "Meter", "Rank", "Ru
 __all__ += ["Wrong", "read_run", "read_runs"]
 
 READINGS_AT_ONCE = 1 << 20
+MOST_EVEN_IMBALANCE = 1.02  # as in the program
 PAIRS_OF_THE_FIRST_RANKS = 1 << 16  # which span all the rounds
 
 Array = NDArray[Any]
@@ -95,6 +96,7 @@ class Case:
     key: str  # equal keys are the same case
     retest_of: int  # the case that this one measured again, or -1
     row: Row = field(repr=False, compare=False)  # every column of the summary
+    single_device: bool = False  # an older file does not say
 
     @property
     def ok(self) -> bool:
@@ -116,7 +118,12 @@ class Case:
     @property
     def alone(self) -> bool:
         """Whether it was timed with no communication, so that each rank's time is its own."""
-        return self.ok and self.slowest_rank >= 0 and "compute_s" not in self.metrics
+        apart = self.single_device or "compute_s" not in self.metrics
+        return self.ok and self.slowest_rank >= 0 and apart
+
+    @property
+    def traced(self) -> bool:
+        return self.ok and "in_compute_s" in self.metrics
 
     @property
     def in_pairs(self) -> bool:
@@ -212,9 +219,17 @@ class Case:
         """The ranks, and each one's median time without communication. Not for a collective."""
         with opened(self.file) as file:
             group = file[self.group]
-            if "phases/compute" in group:
-                return group["rank"][()], np.median(group["phases/compute"][()], axis=1)
+            for name in ("phases/in_compute", "phases/compute"):
+                if name in group:
+                    return group["rank"][()], np.median(group[name][()], axis=1)
             return group["rank"][()], group["rank_median_s"][()]
+
+    def peers(self) -> Array | None:
+        """For each of `rank`, a number that those with the same work share; None if all do."""
+        if self.metric("imbalance") > MOST_EVEN_IMBALANCE:
+            return self.array("rank")
+        stage = self.array("stage") if self.has("stage") else np.zeros(1)
+        return stage if stage.max() > 0 else None
 
     def window_s(self) -> tuple[float, float]:
         """When the first rank's samples began and ended, on the common clock."""
@@ -349,6 +364,7 @@ def read_cases(path: Path, launches: int) -> list[Case]:
             launch = range(launches)[stored["launch"] if launches > 1 else 0]
             places[number] = {"launch": launch, "retest_of": int(stored.get("retest_of", -1))}
             places[number]["key"] = plain(stored.get("key", ""))
+            places[number]["single_device"] = bool(stored.get("single_device", 0))
         whole = (
             {**r, **places[r["case"]], "file": path, "part": r["group"], "row": r} for r in summary
         )

@@ -11,11 +11,13 @@ from ._plots.public import (
     ranks,
     report_figures,
     roofline,
+    schedule,
     soak,
     swing,
+    timeline,
 )
 from ._scaling.public_plots import scaling, scaling_energy, scaling_fit, scaling_parts
 
 __all__ = ["bandwidth", "energy", "groups", "overlap", "pairs", "phases", "power", "ranks"]
-__all__ += ["report_figures", "roofline", "soak", "swing"]
+__all__ += ["report_figures", "roofline", "schedule", "soak", "swing", "timeline"]
 __all__ += ["scaling", "scaling_energy", "scaling_fit", "scaling_parts"]

@@ -16,6 +16,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+/* Well under any tolerance that a rank's time is held to. */
+#define MOST_EVEN_IMBALANCE 1.02
+
 const char *const cm_status_names[] = {"ok", "skipped", "not_run", "failed", "wrong", NULL};
 
 struct cm_deferred {
@@ -119,6 +122,17 @@ void cm_json_set_number(json_t *object, const char *name, double value)
                         whole             ? json_integer((json_int_t)value)
                         : isfinite(value) ? json_real(value)
                                           : json_null());
+}
+
+double cm_json_number(const json_t *object, const char *name)
+{
+    const json_t *value = json_object_get(object, name);
+    return json_is_number(value) ? json_number_value(value) : NAN;
+}
+
+bool cm_is_imbalanced(const json_t *metrics)
+{
+    return cm_json_number(metrics, "imbalance") > MOST_EVEN_IMBALANCE;
 }
 
 void cm_metric(struct cm_case *c, const char *name, double value)

@@ -58,6 +58,10 @@ enum cm_status cm_instance_status(struct cm_instance *);
 void cm_instance_describe(const struct cm_instance *, struct cm_summary_row *);
 /* Sets a member of a JSON object: an integer where that is exact, and null for NaN. */
 void cm_json_set_number(json_t *object, const char *name, double value);
+/* A member's number, or NaN. */
+double cm_json_number(const json_t *object, const char *name);
+/* Whether a case's metrics say that its routing gives each rank another amount of work. */
+bool cm_is_imbalanced(const json_t *metrics);
 
 /* ---- Buffers ---- */
 

@@ -3,9 +3,11 @@
 
 #include "src/cli/print.h"
 
+#include "src/case/instance.h"
 #include "src/cli/energy.h"
 #include "src/cli/table_groups.h"
 #include "src/cli/table_imports.h"
+#include "src/cli/table_steps.h"
 #include "src/plan/params.h"
 
 #include <inttypes.h>
@@ -96,17 +98,12 @@ static void add_percent(struct cm_grid *grid, double fraction, int decimals)
                                          : cm_format("-"));
 }
 
-static double metric_of(const json_t *metrics, const char *name)
-{
-    const json_t *value = json_object_get(metrics, name);
-    return json_is_number(value) ? json_number_value(value) : NAN;
-}
-
 /* With its interval, since a transfer that is short beside the compute leaves it mostly noise. */
 static void add_overlap(struct cm_grid *grid, const struct cm_summary_row *row)
 {
     json_t *metrics = json_loads(text_of(row->metrics), 0, NULL);
-    double overlap = metric_of(metrics, "overlap"), interval = metric_of(metrics, "overlap_ci");
+    double overlap = cm_json_number(metrics, "overlap"),
+           interval = cm_json_number(metrics, "overlap_ci");
     cm_grid_add(grid, isnan(overlap) ? cm_format("-")
                       : interval < 1 ? cm_format("%.0f+-%.0f%%", 100 * overlap, 100 * interval)
                                      : cm_format("unclear"));
@@ -116,7 +113,7 @@ static void add_overlap(struct cm_grid *grid, const struct cm_summary_row *row)
 static void add_error(struct cm_grid *grid, const struct cm_summary_row *row)
 {
     json_t *metrics = json_loads(text_of(row->metrics), 0, NULL);
-    double error = metric_of(metrics, "relative_error");
+    double error = cm_json_number(metrics, "relative_error");
     bool shown = isfinite(error) && isfinite(row->time_s);
     cm_grid_add(grid, shown ? cm_format("%.1e", error) : cm_format("-"));
     json_decref(metrics);
@@ -125,7 +122,7 @@ static void add_error(struct cm_grid *grid, const struct cm_summary_row *row)
 static void add_cycles(struct cm_grid *grid, const struct cm_summary_row *row)
 {
     json_t *metrics = json_loads(text_of(row->metrics), 0, NULL);
-    double cycles = metric_of(metrics, "cycles");
+    double cycles = cm_json_number(metrics, "cycles");
     cm_grid_add(grid, isfinite(cycles) ? cm_format("%.0f", cycles) : cm_format("-"));
     json_decref(metrics);
 }
@@ -170,7 +167,7 @@ static const char *const planned_headings[] = {"parameters", "FLOPs", "bytes", "
 static void add_work(struct cm_grid *grid, const struct cm_summary_row *row)
 {
     json_t *metrics = json_loads(text_of(row->metrics), 0, NULL);
-    add_word(grid, cm_si_word(metric_of(metrics, "parameters"), ""));
+    add_word(grid, cm_si_word(cm_json_number(metrics, "parameters"), ""));
     json_decref(metrics);
     add_word(grid, cm_si_word(row->flops > 0 ? row->flops : NAN, ""));
     add_word(grid, cm_memory_word(row->bytes));
@@ -183,8 +180,8 @@ static void add_headings(struct cm_grid *grid, const char *const *headings)
         cm_grid_add(grid, cm_format("%s", *headings));
 }
 
-static void add_line(struct cm_grid *grid, const struct cm_case_rows *all,
-                     const struct cm_summary_row *row, const json_t *varying, bool dry_run)
+static void add_settings(struct cm_grid *grid, const struct cm_summary_row *row,
+                         const json_t *varying)
 {
     json_t *settings = settings_of(row), *name;
     size_t column;
@@ -192,6 +189,12 @@ static void add_line(struct cm_grid *grid, const struct cm_case_rows *all,
         cm_grid_add(grid, setting_text(json_string_value(name),
                                        json_object_get(settings, json_string_value(name))));
     json_decref(settings);
+}
+
+static void add_line(struct cm_grid *grid, const struct cm_case_rows *all,
+                     const struct cm_summary_row *row, const json_t *varying, bool dry_run)
+{
+    add_settings(grid, row, varying);
     if (dry_run) {
         add_work(grid, row);
     } else {
@@ -240,12 +243,17 @@ static bool have_one_type(const struct cm_summary_row *row, const struct cm_summ
     return same;
 }
 
-static void add_grid_headings(struct cm_grid *grid, const json_t *varying, bool dry_run)
+static void add_setting_headings(struct cm_grid *grid, const json_t *varying)
 {
     json_t *name;
     size_t column;
     json_array_foreach (varying, column, name)
         cm_grid_add(grid, cm_format("%s", json_string_value(name)));
+}
+
+static void add_grid_headings(struct cm_grid *grid, const json_t *varying, bool dry_run)
+{
+    add_setting_headings(grid, varying);
     if (dry_run) {
         add_headings(grid, planned_headings);
     } else {
@@ -297,6 +305,29 @@ static void print_fastest(const struct cm_case_rows *each, size_t cases, const j
     print_grid(&grid, each->rows, varying);
 }
 
+static void print_steps(const struct cm_case_rows *each, size_t cases, const json_t *varying,
+                        enum cm_step_grid which)
+{
+    struct cm_grid grid = {0};
+    for (const struct cm_case_rows *own = each; own < each + cases; own++) {
+        for (size_t i = 0; i < own->count; i++) {
+            if (!own->shown[i] || !cm_has_step_cells(which, &own->rows[i]))
+                continue;
+            if (grid.count == 0) {
+                add_setting_headings(&grid, varying);
+                cm_add_step_headings(&grid, which);
+                cm_grid_add(&grid, NULL);
+            }
+            add_settings(&grid, &own->rows[i], varying);
+            cm_add_step_cells(&grid, which, &own->rows[i]);
+        }
+    }
+    if (grid.count) {
+        putchar('\n');
+        cm_grid_print(&grid, (int)json_array_size(varying));
+    }
+}
+
 static void print_block(const struct cm_summary_row *rows, size_t count, bool dry_run)
 {
     json_t *varying = print_heading(rows, count);
@@ -314,6 +345,8 @@ static void print_block(const struct cm_summary_row *rows, size_t count, bool dr
     print_grid(&grid, rows, varying);
     if (is_gemm(rows) && !dry_run && json_array_size(varying) > 0)
         print_fastest(each, cases, varying);
+    for (int which = 0; which < CM_STEP_GRIDS; which++)
+        print_steps(each, cases, varying, which);
     for (size_t i = 0; i < cases; i++) {
         char *words = name_in_block(each[i].rows, varying);
         cm_print_case_notes(&each[i], words);

@@ -129,11 +129,9 @@ static void add_rates(const struct cm_runner *runner, struct cm_measurement *m)
 /* Gives the metric: the workload's own, if it has set one. */
 static double offer_metric(struct cm_instance *instance, const char *name, double value)
 {
-    const json_t *own = json_object_get(instance->metrics, name);
-    if (own)
-        return json_is_number(own) ? json_number_value(own) : NAN;
-    cm_metric(&instance->c, name, value);
-    return value;
+    if (!json_object_get(instance->metrics, name))
+        cm_metric(&instance->c, name, value);
+    return cm_json_number(instance->metrics, name);
 }
 
 /* Of a model's step, from its finished row. */

@@ -78,16 +78,15 @@ static void time_tasks(struct cm_case *c, struct cm_timeline *timeline, const st
         timeline->task_times.time_s[place] = cm_median(time_s[place], timeline->count);
 }
 
-static int median_iteration(const struct cm_team *team, const struct cm_timeline *timeline)
+static void choose_iteration(const struct cm_team *team, struct cm_timeline *timeline)
 {
     double slowest_s[CM_TRACED_ITERATIONS];
     memcpy(slowest_s, timeline->time_s, sizeof slowest_s);
     cm_team_max(team, slowest_s, timeline->count);
-    double median_s = cm_quantile(slowest_s, timeline->count, 0.5);
-    int i = 0;
-    while (i + 1 < timeline->count && slowest_s[i] != median_s)
-        i++;
-    return i;
+    timeline->slowest_s = cm_quantile(slowest_s, timeline->count, 0.5);
+    for (int i = 0; i < timeline->count; i++)
+        if (slowest_s[i] == timeline->slowest_s)
+            timeline->shown = i;
 }
 
 void cm_trace_case(struct cm_timer *timer, struct cm_instance *instance, int64_t samples,
@@ -101,7 +100,7 @@ void cm_trace_case(struct cm_timer *timer, struct cm_instance *instance, int64_t
     if (timeline->count == 0)
         return;
     time_tasks(&instance->c, timeline, tasks);
-    timeline->shown = median_iteration(timer->team, timeline);
+    choose_iteration(timer->team, timeline);
     timeline->tasks = tasks[timeline->shown];
     for (int i = 0; i < timeline->count; i++)
         if (i != timeline->shown)

@@ -20,6 +20,7 @@ struct cm_timeline {
     double time_s[CM_TRACED_ITERATIONS], spent_s[CM_OCCUPATIONS][CM_TRACED_ITERATIONS];
     struct cm_task_times task_times; /* medians */
     int shown;                       /* the iteration of median length, whose tasks are kept */
+    double slowest_s;                /* that length, on the slowest rank */
     struct cm_rows tasks;
     size_t kept_tasks; /* how many of them a results file has room for */
 };

@@ -104,24 +104,39 @@ static const struct member *find_straggler(struct member *members, int ranks, do
     return straggler;
 }
 
-/*
- * Where not all fit, whole pipelines are kept: those of the two suspects, and others evenly spaced.
- * If even those are too long, each rank keeps the same share of its tasks, from the first on.
- */
+struct ration {
+    const struct member *members, *suspects[2];
+    int ranks;
+    int64_t pipeline_stride, stage_stride;
+};
+
+/* Gives how many tasks the chosen ranks have. */
+static double choose_ranks(const struct ration *ration, size_t *kept)
+{
+    const struct member *last = ration->members + ration->ranks - 1;
+    double total = 0;
+    for (const struct member *member = ration->members; member <= last; member++) {
+        bool pipeline = member->pipeline % ration->pipeline_stride == 0;
+        bool stage = member->stage % ration->stage_stride == 0 || member->stage == last->stage;
+        for (int i = 0; i < CM_LENGTH(ration->suspects); i++) {
+            pipeline |= member->pipeline == ration->suspects[i]->pipeline;
+            stage |= member->stage == ration->suspects[i]->stage;
+        }
+        kept[member->rank] = pipeline && stage ? (size_t)member->tasks : 0;
+        total += (double)kept[member->rank];
+    }
+    return total;
+}
+
+/* Where not all fit, pipelines are left out, then stages, and at last each rank's later tasks. */
 static void ration_tasks(const struct member *members, int ranks, const struct member *straggler,
                          double room, size_t *kept)
 {
-    int slowest = slowest_of(members, ranks)->pipeline, odd = straggler ? straggler->pipeline : 0;
-    double total = INFINITY;
-    for (int64_t stride = 1; total > room && stride < 2 * (int64_t)ranks; stride *= 2) {
-        total = 0;
-        for (const struct member *member = members; member < members + ranks; member++) {
-            int pipeline = member->pipeline;
-            bool chosen = pipeline % stride == 0 || pipeline == slowest || pipeline == odd;
-            kept[member->rank] = chosen ? (size_t)member->tasks : 0;
-            total += (double)kept[member->rank];
-        }
-    }
+    const struct member *slowest = slowest_of(members, ranks);
+    struct ration ration = {members, {slowest, straggler ? straggler : slowest}, ranks, 1, 1};
+    double total;
+    while ((total = choose_ranks(&ration, kept)) > room && ration.stage_stride < ranks)
+        *(ration.pipeline_stride < ranks ? &ration.pipeline_stride : &ration.stage_stride) *= 2;
     for (int rank = 0; rank < ranks && total > room; rank++)
         kept[rank] = (size_t)((double)kept[rank] * room / total);
 }
@@ -140,8 +155,9 @@ void cm_summarise_timeline(const struct cm_team *team, struct cm_instance *insta
         double ratio;
         keep_longest_tasks(instance, members, team->ranks);
         add_means(c, members, team->ranks);
+        cm_metric(c, "traced_s", timeline->slowest_s);
         const struct member *straggler = find_straggler(members, team->ranks, &ratio);
-        if (c->stages > 1) {
+        if (!cm_is_imbalanced(instance->metrics)) {
             cm_metric(c, "straggler_rank", straggler ? (double)straggler->world_rank : NAN);
             cm_metric(c, "straggler_ratio", ratio);
         }

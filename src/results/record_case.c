@@ -61,6 +61,8 @@ static void put_case_attributes(const struct cm_part_writer *part, const struct 
     cm_file_put_integer(part->file, part->group, "attempt", store->attempts + 1);
     cm_file_put_integer(part->file, part->group, "retest_of", retest_of ? *retest_of : -1);
     cm_file_put_integer(part->file, part->group, "iterations_per_sample", (int64_t)most[BATCH]);
+    cm_file_put_integer(part->file, part->group, "single_device",
+                        m->instance.c.workload->kind == CM_SINGLE_DEVICE);
     cm_file_put_integer(part->file, part->group, "buffer_copies", m->instance.copies);
     cm_part_put_json(part, "problem", whole_problem(&m->instance));
     free(key);

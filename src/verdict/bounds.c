@@ -72,7 +72,7 @@ static bool hold_floor(const struct cm_inquiry *inquiry, const struct cm_floor *
     const struct cm_past_case *last = NULL;
     bool matches = false, applied = false;
     for (struct cm_subject *s = test->subjects; s < test->subjects + test->count; s++) {
-        if (!has_rate(s))
+        if (!has_rate(s) || s->seen[0]->share)
             continue;
         if (s->seen[0]->source != last)
             matches = cm_floor_matches(wanted, s->seen[0], s->leading);
@@ -117,7 +117,7 @@ static bool is_same_test(const struct cm_observation *a, const struct cm_observa
            (!a->ends[0] || !b->ends[0] || strcmp(a->ends[0]->model, b->ends[0]->model) == 0);
 }
 
-/* Alike in two runs for the same hardware; to free. */
+/* Alike in two runs for the same hardware with the same work; to free. */
 static char *identity_of(const struct cm_inquiry *inquiry, const struct cm_subject *subject)
 {
     const struct cm_seat *const *ends = subject->seen[0]->ends;
@@ -126,8 +126,8 @@ static char *identity_of(const struct cm_inquiry *inquiry, const struct cm_subje
     const char *hosts[] = {cm_host_of(inquiry->evidence, ends[0]->host),
                            cm_host_of(inquiry->evidence, ends[1]->host)};
     int a = strcmp(hosts[0], hosts[1]) > 0, b = !a;
-    return cm_format("%s %d %s %s %d %s", hosts[a], ends[a]->local_rank, ends[a]->uuid, hosts[b],
-                     ends[b]->local_rank, ends[b]->uuid);
+    return cm_format("%s %d %s %s %d %s %d", hosts[a], ends[a]->local_rank, ends[a]->uuid, hosts[b],
+                     ends[b]->local_rank, ends[b]->uuid, subject->seen[0]->share);
 }
 
 /* What the baseline lacks is held against its peers there, with their tolerance too. */

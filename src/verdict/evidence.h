@@ -59,9 +59,10 @@ struct cm_past_case {
     json_t *params;     /* with `impl` and `timing` */
     double size;
     bool sampled, unverified;
-    bool by_time;   /* people read it as a latency */
-    bool both_ways; /* its pairs' rates count both directions */
-    bool unlike;    /* its pairs are not meant to be alike */
+    bool by_time;    /* people read it as a latency */
+    bool both_ways;  /* its pairs' rates count both directions */
+    bool unlike;     /* its pairs are not meant to be alike */
+    bool imbalanced; /* each of its ranks has another amount of work */
     bool in_pairs, in_groups;
     const struct cm_seat **idle; /* those that sat it out */
     int idle_count;
@@ -77,6 +78,7 @@ struct cm_observation {
     const struct cm_seat **members; /* only where there are more than its ends */
     int member_count;
     int ranks, nodes, hops; /* -1 where they are not known */
+    int share; /* where GPUs' work differs by design, from 1: alike for those with the same */
     const char *unit;
     double rate, time_s;
     double best_rate; /* what it reached when noise left it alone */

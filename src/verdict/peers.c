@@ -91,6 +91,8 @@ static bool is_wired(const struct cm_test *test)
 static int kin_of(const struct cm_inquiry *inquiry, const struct cm_subject *subject)
 {
     const struct cm_observation *seen = subject->seen[0];
+    if (seen->share)
+        return seen->share;
     if (is_wired(subject->test))
         return subject->test->hosts < NODES_FOR_PLACES
                    ? 0
@@ -160,7 +162,7 @@ static int find_norms(const struct cm_inquiry *inquiry, struct cm_test *test, do
             end++;
         norms[kinds++] = norm_of(test, values + first, end - first, drop);
     }
-    if (!is_wired(test))
+    if (!is_wired(test) && !test->first->share)
         compare_hops(test, norms, kinds, drop);
     return kinds;
 }

@@ -19,6 +19,7 @@ struct part {
     const struct cm_wrong_row *wrong;
     const struct cm_checksum_row *checksum;
     float clock_mhz, capped_share;
+    int share; /* as in an observation */
 };
 
 struct reader {
@@ -70,6 +71,23 @@ static void read_members(struct reader *reader)
     }
     free(median_s);
     free(group);
+}
+
+/* A pipeline's stages differ by design, and so do all ranks where tokens are routed unevenly. */
+static void read_shares(struct reader *reader)
+{
+    size_t count;
+    double *stage = cm_file_get_reals(reader->file, path_of(reader, "stage"), &count), last = 0;
+    for (size_t i = 0; i < count; i++)
+        last = fmax(last, stage[i]);
+    for (size_t i = 0; i < reader->rank_count; i++) {
+        struct part *part = part_of(reader, reader->ranks[i]);
+        if (part && reader->c->imbalanced)
+            part->share = 1 + (int)i;
+        else if (part && last > 0 && i < count && stage[i] >= 0 && stage[i] < (double)count)
+            part->share = 1 + (int)stage[i];
+    }
+    free(stage);
 }
 
 static void take_samples(void *context, size_t row, const double *samples, size_t count)
@@ -160,7 +178,10 @@ static struct cm_observation *observe_device(struct reader *reader, int index, d
         "cross_entropy", "embedding",        "adamw",   "fusion",  NULL};
     bool computes = row->flops > 0 && !cm_is_memory_bound(row->flops, row->bytes) &&
                     cm_find_name(reader->c->workload, in_bytes) < 0;
-    set_figure(seen, computes ? row->flops : row->bytes, computes ? "FLOP/s" : "B/s", time_s);
+    /* The row's work is a mean, which is no one's where the shares differ. */
+    double work = part->share ? 0 : computes ? row->flops : row->bytes;
+    set_figure(seen, work, computes ? "FLOP/s" : "B/s", time_s);
+    seen->share = part->share;
     if (part->quick_s > 0)
         seen->best_rate *= part->typical_s / part->quick_s;
     seen->checksum = part->checksum;
@@ -189,6 +210,7 @@ static void read_devices(struct reader *reader, bool names_wrong)
 static void read_compute(struct reader *reader)
 {
     cm_file_visit_matrix(reader->file, path_of(reader, "phases/compute"), take_samples, reader);
+    read_shares(reader);
     bool own_product = strcmp(reader->c->workload, "soak") == 0;
     for (int i = 0; i < reader->launch->seat_count; i++) {
         const struct part *part = &reader->parts[i];
@@ -316,6 +338,7 @@ static void add_case(struct reader *reader, int index)
         add_implied(params, reader->c->workload);
     reader->c->retest_of = (int)cm_file_get_integer(reader->file, reader->group, "retest_of");
     reader->c->sampled = json_is_true(json_object_get(metrics, "sampled"));
+    reader->c->imbalanced = cm_is_imbalanced(metrics);
     reader->c->unverified = row->verified && strcmp(row->verified, "none") == 0;
     reader->launch->done_cases += reader->c->retest_of < 0;
     json_decref(metrics);
@@ -333,12 +356,16 @@ static void note_idle(const struct reader *reader)
     reader->c->idle_count = idle.count;
 }
 
-/* The file does not name a workload's kind, but those that communicate have these parameters. */
+/* An older file does not give a workload's kind, but those that communicate have these parameters.
+ */
 static bool is_single_device(const struct reader *reader)
 {
     const json_t *params = reader->c->params;
-    bool communicates = json_object_get(params, "comm") || json_object_get(params, "group") ||
-                        json_object_get(params, "overlap");
+    int64_t single = cm_file_get_integer(reader->file, reader->group, "single_device");
+    bool communicates = single >= 0
+                            ? !single
+                            : json_object_get(params, "comm") || json_object_get(params, "group") ||
+                                  json_object_get(params, "overlap");
     return !reader->launch->imported && reader->rank_count &&
            (!communicates || (reader->launch->seat_count == 1 && reader->rows->flops > 0));
 }

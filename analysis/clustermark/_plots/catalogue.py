@@ -8,7 +8,20 @@ from dataclasses import dataclass, replace
 
 from .. import _words as words
 from .._results import Run
-from . import curves, energy, groups, overlap, pairs, power, ranks, roofline, soak, swing
+from . import (
+    curves,
+    energy,
+    groups,
+    overlap,
+    pairs,
+    power,
+    ranks,
+    roofline,
+    schedule,
+    soak,
+    swing,
+    timeline,
+)
 from .chart import Chart
 from .names import take_turns
 
@@ -36,6 +49,8 @@ KINDS = {
     "pairs": Kind(pairs.charts, 4, by_launch=False),
     "overlap": Kind(overlap.overlap_charts, 1, by_launch=False),
     "phases": Kind(overlap.phase_charts, MOST_LAUNCHES, by_launch=True),
+    "timeline": Kind(timeline.charts, MOST_LAUNCHES, by_launch=True),
+    "schedule": Kind(schedule.charts, schedule.MOST_CHARTS, by_launch=False),
     "power": Kind(power.charts, MOST_LAUNCHES, by_launch=True),
     "soak": Kind(soak.charts, MOST_LAUNCHES, by_launch=True),
     "swing": Kind(swing.charts, 2, by_launch=True),

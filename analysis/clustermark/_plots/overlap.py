@@ -88,7 +88,8 @@ def overlap_table(cases: Sequence[Case]) -> Iterator[Row]:
 
 
 def overlap_charts(run: Run) -> Iterator[Chart]:
-    every = [case for case in first_tries(run.cases) if min(parts_s(case)) > 0]
+    timed = (case for case in first_tries(run.cases) if min(parts_s(case)) > 0)
+    every = [case for case in timed if case.metric("overlap") >= 0]  # not beside a bubble
     if cases := words.thinned(every, MOST_BARS):
         caption = (
             "Above, compute and communication each timed alone; below, the two together. With "
@@ -153,7 +154,8 @@ def phase_table(cases: Sequence[Case], ranks: Sequence[Rank]) -> Iterator[Row]:
 def phase_charts(run: Run) -> Iterator[Chart]:
     if run.imported or len(run.launch.ranks) < 2:
         return
-    every = [rows[0] for rows in by_case(first_tries(run.cases)) if rows[0].has("phases")]
+    untraced = (case for case in first_tries(run.cases) if not case.traced)  # or `timeline` has it
+    every = [rows[0] for rows in by_case(untraced) if rows[0].has("phases")]
     overlapped = [case for case in every if case.params.get("overlap") != "off"]
     if cases := sample_of(overlapped or every, MOST_PANELS):
         ranks = ranks_in_order(run)

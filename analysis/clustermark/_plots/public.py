@@ -11,7 +11,7 @@ from .._errors import InputError
 from .._export import file_name
 from .._results import Run
 from . import curves
-from . import power as timeline
+from . import power as readings
 from .catalogue import KINDS, find_charts, flattened, report_charts
 from .chart import Chart
 from .style import literal, styled
@@ -94,13 +94,25 @@ def phases(results: Results) -> Figure:
     return first_of("phases", results, "a workload with phases, on two ranks or more")
 
 
+def timeline(results: Results) -> Figure:
+    """Each rank's compute, exposed communication and bubble, for up to six cases."""
+    return first_of("timeline", results, "a traced case, such as train_step, on two ranks or more")
+
+
+def schedule(results: Results) -> Figure:
+    """A Gantt chart of one step's tasks."""
+    return first_of(
+        "schedule", results, "a case with tasks, such as pipeline, on two ranks or more"
+    )
+
+
 def power(results: Results, span_s: tuple[float, float] | None = None) -> Figure:
     """Power, clocks, temperature and throttling over time, with the selected cases marked.
     `span_s` narrows it to those seconds since the launch."""
     if span_s and not span_s[0] < span_s[1]:
         raise InputError(f"span_s must end after it begins, unlike {span_s}")
     launches = [each for each in one_run(results).by_launch() if each.cases]
-    charts = (chart for each in launches for chart in timeline.charts(each, span_s))
+    charts = (chart for each in launches for chart in readings.charts(each, span_s))
     return first(charts, "a meter's readings")
 
 

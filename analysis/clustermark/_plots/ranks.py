@@ -32,7 +32,7 @@ class Spread:
     name: str
     case: Case
     time_s: Array  # [rank]; NaN for one that sat out
-    excess: Array  # over the median of the ranks with the same device, as a share of it
+    excess: Array  # over the median of the ranks with the same device and work, as a share of it
 
     @property
     def worst(self) -> float:
@@ -58,9 +58,13 @@ def every_spread(run: Run) -> Iterator[Spread]:
         ranks, compute_s = case.compute_s()
         time_s[ranks] = compute_s
         timed = time_s > 0
-        for each in np.unique(model[timed]):
-            usual_s[timed & (model == each)] = np.median(time_s[timed & (model == each)])
-        if timed.any():
+        kind = model.copy()
+        if (peers := case.peers()) is not None:
+            kind[ranks] += len(model) * peers
+        kinds, sizes = np.unique(kind[timed], return_counts=True)
+        for each in kinds if peers is None else kinds[sizes > 1]:
+            usual_s[timed & (kind == each)] = np.median(time_s[timed & (kind == each)])
+        if np.isfinite(usual_s).any():
             yield Spread(names[case.case], case, time_s, time_s / usual_s - 1)
 
 
@@ -145,12 +149,19 @@ def caption(run: Run, spreads: Sequence[Spread]) -> str:
         "Each rank's compute time against the median of the ranks with the same device: red is "
         "slower, and a red column is a slow rank. Collectives are left out, since in them the late "
         "rank looks the fastest.": True,
-        f"These are the {len(spreads)} most uneven of {cases:,} cases.": cases > len(spreads),
+        "In a pipeline, it is the median of the rank's own stage.": any(
+            spread.case.peers() is not None for spread in spreads
+        ),
+        f"These are the {len(spreads)} most uneven of {cases:,} cases.": cases
+        > len(spreads)
+        == MOST_CASES,
         f"A column shows the slowest of {sharing} ranks, so all lean to red.": sharing > 1,
         f"A ring marks a case's slowest rank, if it is {SCALE_LIMITS[0]:.0%} or more behind.": (
             ranks >= FEWEST_RINGED_COLUMNS
         ),
-        "Grey took no part.": any(np.isnan(spread.excess).any() for spread in spreads),
+        "Grey took no part, or has no peer.": any(
+            np.isnan(spread.excess).any() for spread in spreads
+        ),
     }
     return " ".join(note for note, applies in notes.items() if applies)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import string
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -23,17 +24,7 @@ from .style import COLOURS, MARKERS, legend_below, literal, new_figure, styled
 MOST_POINTS = 200  # of a workload and type
 MARGIN = 4  # beyond the outermost points, as a factor
 ROOF = "#444444"
-SHAPES = (
-    *MARKERS,
-    "<",
-    ">",
-    "p",
-    "*",
-    "h",
-    "d",
-    r"$\mathbf{Y}$",
-    r"$\mathbf{Z}$",
-)  # one a workload
+SHAPES = (*MARKERS, "<", ">", "p", "*", "h", "d")
 LABEL_POINTS = 9
 
 
@@ -100,6 +91,17 @@ def draw_roofs(axes: Axes, roofs: Roofs, left: float, right: float) -> None:
         axes.annotate(text, place, (-6, 4), textcoords="offset points", ha="right", size=8)
 
 
+def markers_for(workloads: Sequence[str]) -> dict[str, str]:
+    """When the shapes run out, a letter: from its own name, if one of those is free."""
+    markers, free = dict(zip(workloads, SHAPES)), list(string.ascii_letters)
+    for workload in workloads[len(SHAPES) :]:
+        free = free or list(string.ascii_letters)
+        letter = next(it for it in (*workload.upper(), *free) if it in free)
+        free.remove(letter)
+        markers[workload] = rf"$\mathbf{{{letter}}}$"
+    return markers
+
+
 @styled()
 def plot(cases: Sequence[Case], roofs: Roofs) -> Figure:
     figure = new_figure(3.8)
@@ -107,7 +109,7 @@ def plot(cases: Sequence[Case], roofs: Roofs) -> Figure:
     series: dict[tuple[str, str], list[Case]] = {}
     for case in cases:
         series.setdefault((case.workload, dtype_of(case)), []).append(case)
-    markers = dict(zip(dict.fromkeys(name for name, _ in series), itertools.cycle(SHAPES)))
+    markers = markers_for(list(dict.fromkeys(name for name, _ in series)))
     dtypes = dict.fromkeys(dtype for _, dtype in series)
     colours = dict(zip(dtypes if len(dtypes) > 1 else markers, itertools.cycle(COLOURS)))
     lines = []
@@ -115,8 +117,16 @@ def plot(cases: Sequence[Case], roofs: Roofs) -> Figure:
         shown = words.thinned(sorted(own, key=intensity), MOST_POINTS)
         colour = colours[dtype if len(dtypes) > 1 else workload]
         points = list(map(intensity, shown)), [case.flops_per_s for case in shown]
+        edge = 0.5 * (markers[workload] in SHAPES)  # It would eat a letter's strokes.
         lines += axes.plot(
-            *points, marker=markers[workload], ls="", c=colour, ms=7, mec="white", mew=0.5, zorder=3
+            *points,
+            marker=markers[workload],
+            ls="",
+            c=colour,
+            ms=7,
+            mec="white",
+            mew=edge,
+            zorder=3,
         )
     ridges = [rate / roofs.bytes_per_s for rate in roofs.flops_per_s.values()]
     across = [*map(intensity, cases), *(ridge for ridge in ridges if ridge > 0)]

@@ -17,7 +17,7 @@ LARGEST_LATENCY_BYTES = 1 << 16
 # Cases that differ in these are different questions, and get a row each.
 APART = (
     *("dtype", "group", "direction", "links", "traffic", "pairing", "ranks"),
-    *("pass", "bits", "mode", "by"),
+    *("pass", "bits", "mode", "by", "model"),
 )
 
 
@@ -30,7 +30,13 @@ def is_latency(case: Case) -> bool:
     return timed or not (computes(case) or bandwidth_of(case) > 0)
 
 
+def counts_tokens(case: Case) -> bool:
+    return case.metric("tokens_per_s_per_gpu") > 0
+
+
 def figure_of(case: Case) -> tuple[float, str]:
+    if counts_tokens(case):
+        return case.metric("tokens_per_s_per_gpu"), "tokens/s"
     if is_latency(case):
         return case.time_s, "s"
     return (case.flops_per_s, "FLOP/s") if computes(case) else (bandwidth_of(case), "B/s")
@@ -44,7 +50,7 @@ def merit(case: Case) -> tuple[float, bool, float]:
         return size_of(case), checked, -case.time_s
     if is_latency(case):
         return -size_of(case), checked, -case.time_s
-    any_size = computes(case) or case.workload in BATCHES
+    any_size = computes(case) or counts_tokens(case) or case.workload in BATCHES
     return math.inf if any_size else size_of(case), checked, figure_of(case)[0]
 
 
@@ -66,6 +72,8 @@ def qualifier(case: Case) -> str:
     """The verdict and the table give the sum of both directions too."""
     if case.imported and not (case.collective or is_latency(case)):
         return " (size over time, not bus bandwidth)"
+    if counts_tokens(case):
+        return " per GPU"
     both = case.workload == "bidirectional" or case.params.get("traffic") == "bidirectional"
     return " each way" if both else ""
 
@@ -87,6 +95,7 @@ def named_settings(cases: Sequence[Case], best: Case) -> str:
     """Its size or shape, and whatever else tells it from the workload's other cases."""
     _, varying = words.split_settings([case.settings for case in cases])
     wanted = {*varying, "size", "dtype", "m", "n", "k", "seq"} - {"hosts", "test", "seed"}
+    wanted |= {"model"} if best.params.get("model") != "none" else set()
     wanted |= {"ranks"} if best.imported else set()
     return words.settings({name: it for name, it in best.settings.items() if name in wanted})
 
@@ -95,12 +104,13 @@ def row_of(cases: Sequence[Case], workload: Sequence[Case]) -> tuple[dict[str, s
     best = max(cases, key=merit)
     (value, unit), same = figure_of(best), alike(cases, best)
     share = best.peak_fraction if len(same) == 1 and best.peak_fraction > 0 else math.nan
+    limit = value * share if unit == "s" else value / share
     row = {
         "workload": best.workload,
         "settings": named_settings(workload, best) + how_many(same),
         "figure": span([figure_of(case)[0] for case in same], unit) + qualifier(best),
         "latency": latency(cases, best),
-        "limit": words.si(value * share if unit == "s" else value / share, unit),
+        "limit": words.NOTHING if "token_s" in best.metrics else words.si(limit, unit),
         "reached": words.percent(share),
     }
     return row, share

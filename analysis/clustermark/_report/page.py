@@ -11,7 +11,19 @@ import jinja2
 from .. import _words as words
 from .._plots.catalogue import Chosen, launches_shown
 from .._results import Run
-from . import energy, fabric, figures, headline, health, imports, notices, system, table, verdict
+from . import (
+    energy,
+    fabric,
+    figures,
+    headline,
+    health,
+    imports,
+    notices,
+    steps,
+    system,
+    table,
+    verdict,
+)
 
 # The sections that hold figures: each one's heading, and its kinds of figure.
 SECTIONS = {
@@ -21,6 +33,7 @@ SECTIONS = {
     "ranks": ("Spread between ranks", ["ranks"]),
     "pairs": ("Pairs", ["pairs"]),
     "overlap": ("Overlap and phases", ["overlap", "phases"]),
+    "steps": ("Model steps and schedules", ["timeline", "schedule"]),
     "power": ("Power, clocks and throttling", ["power", "soak", "swing"]),
     "energy": ("Energy", ["energy"]),
 }
@@ -51,8 +64,8 @@ def launch_view(run: Run, several: bool) -> dict[str, Any]:
     }
 
 
-def sections(chosen: dict[str, Chosen]) -> dict[str, dict[str, Any]]:
-    """Only those that have a figure."""
+def sections(chosen: dict[str, Chosen], has_steps: bool) -> dict[str, dict[str, Any]]:
+    """Only those that have a figure, or the tables of steps."""
     return {
         name: {
             "heading": heading,
@@ -61,6 +74,7 @@ def sections(chosen: dict[str, Chosen]) -> dict[str, dict[str, Any]]:
         }
         for name, (heading, kinds) in SECTIONS.items()
         if (charts := [chart for kind in kinds for chart in chosen[kind].charts])
+        or (name == "steps" and has_steps)
     }
 
 
@@ -92,11 +106,12 @@ def opening(run: Run) -> dict[str, Any]:
 
 
 def render(run: Run, chosen: dict[str, Chosen]) -> str:
-    shown = launches_shown(run)
+    shown, step_tables = launches_shown(run), steps.tables(run)
     return load_template().render(
         run=run,
         **opening(run),
-        sections=sections(chosen),
+        sections=sections(chosen, bool(step_tables)),
+        steps=step_tables,
         energy=energy.table(run),
         tests=imports.tests(run) if run.imported else {},
         launches=system.launches(run),

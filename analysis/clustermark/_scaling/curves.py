@@ -93,7 +93,8 @@ class Curve:
 
     @property
     def communicates(self) -> bool:
-        return self.kind == "collective" or "scale" in self.settings
+        traced = any(it.case and it.case.traced for each in self.measured for it in each.repeats)
+        return self.kind == "collective" or "scale" in self.settings or traced
 
     def against_base(self, each: Measured, figure: Callable[[Measured], Estimate]) -> Estimate:
         if not self.base:

@@ -12,6 +12,7 @@ import numpy as np
 from .._hdf5 import Row
 from .._results import Case, Launch
 from .._study import Point, Trial, point_of
+from .._timeline import OCCUPATIONS
 
 WORST_FIRST = ("wrong", "failed", "incomplete", "missing", "skipped", "left out")
 
@@ -56,6 +57,8 @@ class Reading:
         """A rank waits for the slowest rank's compute, and for whatever neither part explains."""
         if self.case and self.point.ranks == 1 and "overlap" in self.settings:
             return Parts(self.time_s, 0.0, 0.0, 0.0)  # It has no transfers, so no parts were timed.
+        if self.case and self.case.traced:
+            return traced_parts(self.case)
         if not self.case or not self.case.metric("compute_s") > 0:
             return Parts()
         phases = self.case.phases_s()
@@ -70,9 +73,19 @@ class Reading:
         return Parts(compute_s, exposed_s, waiting_s, min(alone_s - exposed_s, compute_s))
 
 
+def traced_parts(case: Case) -> Parts:
+    """The bubble is its waiting. Beside one, the transfers alone do not show what was hidden."""
+    compute_s, exposed_s, bubble_s = (case.metric(f"{name}_s") for name in OCCUPATIONS)
+    hidden_s = case.metric("communication_s") - exposed_s
+    known = hidden_s > 0 and bubble_s == 0
+    return Parts(compute_s, exposed_s, bubble_s, min(hidden_s, compute_s) if known else 0.0)
+
+
 def work_of(case: Case) -> tuple[float, str]:
-    """With the unit of its rate. A barrier has only its iterations."""
+    """With the unit of its rate. A barrier has only its iterations. Inference has a rate of tokens
+    too, but for only a part of its time."""
     for rate, unit in (
+        (0 if "token_s" in case.metrics else case.metric("tokens_per_s_per_gpu"), "tokens/s"),
         (case.flops_per_s, "FLOP/s"),
         (case.busbw_bytes_per_s, "B/s"),
         (case.bytes_per_s, "B/s"),

@@ -9,10 +9,15 @@ import numpy as np
 
 from .._hdf5 import opened, plain
 from .._results import Array, Case, Launch
+from .._timeline import Lane, lanes
 from .events import Events, Track
+from .selection import LEAST_FOR_A_TRACK
+from .tasks import EVENTS_FOR_A_TASK, draw_lane
 
 EVENTS_FOR_A_SAMPLE = 3  # itself, and a wait at either end
 LEAST_WAIT = 0.01  # of the sample
+MOST_FOR_TASKS = 0.75  # of a track's events
+PARTS = ("communication", "compute", "together")
 NUMBERS_AT_ONCE = 1 << 22
 PAIR_FIGURES = ("hops", "samples", "time_s", "bytes_per_s")
 
@@ -48,9 +53,9 @@ def spans(start_s: Array, time_s: Array, batch: Array, names: list[str]) -> Span
 
 def read_phases(case: Case) -> Spans | None:
     """They took turns. Older files do not say when."""
-    if not case.has("phase_start_s"):
+    if not case.has("phase_start_s/together"):
         return None
-    times = case.phases_s()
+    times = {name: it for name, it in case.phases_s().items() if name in PARTS}
     start_s = np.hstack([case.array(f"phase_start_s/{name}") for name in times])
     names = [name for name, each in times.items() for _ in range(each.shape[1])]
     order = np.argsort(np.fmax.reduce(start_s, axis=0))
@@ -146,13 +151,22 @@ class CaseDrawing:
                 if together and min(last_s, next_s) - end_s > least_s:
                     self.wait(track, "waits for", int(timed.rank[last]), end_s, min(last_s, next_s))
 
+    def room_for_tasks(self, steps: dict[int, Lane], room: int) -> int:
+        tasks = [len(lane.tasks) for rank, lane in steps.items() if rank in self.tracks]
+        wanted = EVENTS_FOR_A_TASK * (max(tasks) + 1) if tasks else 0
+        return min(wanted, max(int(MOST_FOR_TASKS * (room - LEAST_FOR_A_TRACK)), 0))
+
     def draw_samples(self, room: int) -> tuple[float, float]:
         """Gives the whole case's start and end, on all its ranks."""
+        steps = {lane.rank: lane for lane in lanes(self.case)}
+        room -= (task_room := self.room_for_tasks(steps, room))
         timed = read_timed(self.case, (room - 2) // (1 if self.case.alone else EVENTS_FOR_A_SAMPLE))
         shown = len(timed.samples.names), len(timed.phases.names) if timed.phases else 0
         self.cut = shown != (timed.sample_count, timed.phase_count)
         rows = np.flatnonzero(np.isin(timed.rank, list(self.tracks)) & ~np.isnan(timed.first_s))
-        last_s = timed.last_s
+        own = [steps.get(rank) for rank in timed.rank.tolist()]
+        step_s = np.array([(it.start_s, it.end_s) if it else (np.nan, np.nan) for it in own]).T
+        last_s = np.fmax(timed.last_s, step_s[1])
         if timed.phases:
             last_s = np.fmax(last_s, np.fmax.reduce(timed.phases.end_s, axis=1, initial=np.nan))
         ends, end_s = latest(last_s[:, None], timed.team, rows), last_s.copy()
@@ -165,7 +179,9 @@ class CaseDrawing:
             if self.case.alone and last[0] != row:
                 self.wait(track, "waits for", int(timed.rank[last[0]]), last_s[row], end_s[row])
         limit_s = np.fmin(end_s, timed.phases.start_s[:, 0]) if timed.phases else end_s
-        self.draw_turns(timed, timed.samples, "sample", rows, limit_s)
+        self.draw_turns(timed, timed.samples, "sample", rows, np.fmin(limit_s, step_s[0]))
+        for rank in sorted(steps.keys() & self.tracks):
+            self.cut |= draw_lane(self.events, self.tracks[rank], steps[rank], task_room)
         if timed.phases:
             self.draw_turns(timed, timed.phases, "phase", rows, end_s)
         return float(np.nanmin(timed.first_s)), float(np.nanmax(last_s))

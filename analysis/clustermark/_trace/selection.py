@@ -42,6 +42,8 @@ def chosen(option: str, text: str, known: Iterable[tuple[int, str]], name: str) 
 def typical_ranks(cases: list[list[Case]], count: int, most: int) -> list[int]:
     """Up to half are those that were most often the slowest; the rest are evenly spread."""
     slowest = Counter(row.slowest_rank for rows in cases for row in rows if row.slowest_rank >= 0)
+    stragglers = (row.metric("straggler_rank") for rows in cases for row in rows)
+    slowest.update(int(rank) for rank in stragglers if rank >= 0)
     ranks = {rank for rank, _ in slowest.most_common((most + 1) // 2)}
     others, room = [rank for rank in range(count) if rank not in ranks], most - len(ranks)
     return sorted([*ranks, *(words.thinned(others, room) if room > 1 else others[:room])])

@@ -88,7 +88,7 @@ def render(run: Run, selection: Selection) -> tuple[str, list[str]]:
         thinned |= bool(windows_s) and draw_counters(events, part, list(tracks), windows_s, room)
     if cut:
         notes.append(
-            f"only the first samples or rounds fit in case {ranges(cut)}; see --max-events"
+            f"only the first samples, tasks or rounds fit in case {ranges(cut)}; see --max-events"
         )
     if thinned:
         notes.append("the counters are thinned; see --max-events")
