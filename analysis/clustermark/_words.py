@@ -35,6 +35,7 @@ QUIET_DEFAULTS = {
     "pass": "forward",
     "model": "none",
     "projection": "none",
+    "layout": "given",
 }
 
 

@@ -47,7 +47,8 @@ extern const char *const cm_projection_names[], *const cm_all_layers[];
  * and `row_parallel`, which is 1 where tensor parallelism divides the inputs.
  */
 #define CM_PROJECTION_PARAM(names, not_offered) \
-    {"projection", CM_CHOICE, "none," names, NULL, "which of the model's matrices B is", \
+    {"projection", CM_CHOICE, "none," names, NULL, \
+     "which of the model's matrices B is; none goes with model=none", \
      cm_projection_names, not_offered}
 /* clang-format on */
 

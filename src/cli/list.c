@@ -12,6 +12,8 @@ static const struct cm_option options[] = {
     {0},
 };
 
+enum { LINE_WIDTH = 100, INDENT = 15 };
+
 static const char *const formats[] = {"table", "json", NULL};
 
 static json_t *default_of(const struct cm_workload *workload, const struct cm_param *param,
@@ -97,6 +99,22 @@ static const char *member(const json_t *object, const char *key)
     return text ? text : "-";
 }
 
+/* Ends a line that has reached `column`, and goes on at `indent` where it would be too long. */
+static void print_wrapped(const char *text, int column, int indent)
+{
+    for (const char *word = text; *word;) {
+        int length = (int)strcspn(word + 1, " ") + 1;
+        if (column + length > LINE_WIDTH && *word == ' ') {
+            column = printf("\n%*s", indent, "") - 1;
+            word++;
+        } else {
+            column += printf("%.*s", length, word);
+            word += length;
+        }
+    }
+    putchar('\n');
+}
+
 static void print_all(const json_t *all)
 {
     size_t i;
@@ -106,15 +124,16 @@ static void print_all(const json_t *all)
         if (strcmp(type, member(entry, "type")) != 0)
             printf("%s%ss\n", i ? "\n" : "", member(entry, "type"));
         type = member(entry, "type");
-        printf("  %-16s %s\n", member(entry, "name"), member(entry, "summary"));
+        int column = printf("  %-17s ", member(entry, "name"));
+        print_wrapped(member(entry, "summary"), column, column);
     }
     printf("\n'clustermark list NAME' gives a workload's parameters, or a suite's text.\n");
 }
 
-/* Goes on to new lines so as to leave room for the default after them. */
-static void print_choices(const json_t *choices)
+/* Goes on to new lines so as to leave room for the default after them. Gives the column. */
+static int print_choices(const json_t *choices)
 {
-    enum { INDENT = 15, LAST_START = 62 };
+    enum { LAST_START = 62 };
     size_t i;
     const json_t *choice;
     int column = INDENT;
@@ -124,22 +143,26 @@ static void print_choices(const json_t *choices)
         column += printf("%s", json_string_value(choice)) + 3;
         printf("%s", i + 1 == json_array_size(choices) ? "; " : column > LAST_START ? " |" : " | ");
     }
+    return column;
 }
 
 static void print_workload(const json_t *workload)
 {
     size_t i;
     const json_t *param;
-    printf("%s: %s\n", member(workload, "name"), member(workload, "summary"));
+    print_wrapped(member(workload, "summary"), printf("%s: ", member(workload, "name")), 2);
     json_array_foreach (json_object_get(workload, "params"), i, param) {
         const json_t *defaults = json_object_get(param, "default");
         const char *cpu = member(defaults, "cpu"), *gpu = member(defaults, "cuda");
-        printf("\n  %-12s %s\n  %-12s ", member(param, "name"), member(param, "help"), "");
-        print_choices(json_object_get(param, "choices"));
-        if (strcmp(cpu, gpu) == 0 || strcmp(gpu, "-") == 0)
-            printf("default %s%s\n", cpu[0] == '=' ? "the same as " : "", cpu + (cpu[0] == '='));
-        else
-            printf("default %s on a GPU, %s on a CPU\n", gpu, cpu);
+        print_wrapped(member(param, "help"), printf("\n  %-12s ", member(param, "name")) - 1,
+                      INDENT);
+        printf("%*s", INDENT, "");
+        char *text = strcmp(cpu, gpu) == 0 || strcmp(gpu, "-") == 0
+                         ? cm_format("default %s%s", cpu[0] == '=' ? "the same as " : "",
+                                     cpu + (cpu[0] == '='))
+                         : cm_format("default %s on a GPU, %s on a CPU", gpu, cpu);
+        print_wrapped(text, print_choices(json_object_get(param, "choices")), INDENT);
+        free(text);
     }
 }
 

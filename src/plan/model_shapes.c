@@ -28,7 +28,7 @@ void cm_sweep_forget_shapes(struct cm_sweep *sweep)
 {
     const struct cm_param *param;
     for (int i = 0; (param = cm_param_at(sweep->workload, i)); i++) {
-        if (param->of_model && !cuts_down(param)) {
+        if (param->of_model && param->type == CM_NUMBER && !cuts_down(param)) {
             free(sweep->values[i].items);
             sweep->values[i] = (struct cm_values){0};
         }

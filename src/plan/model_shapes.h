@@ -4,7 +4,7 @@
 
 #include "src/plan/sweep.h"
 
-/* Before a new model is laid over a sweep: forgets the values that would hide that model's. */
+/* Before a new model is laid over a sweep: forgets the sizes that would hide that model's. */
 void cm_sweep_forget_shapes(struct cm_sweep *);
 /* Once the defaults are in: a sweep without any model has no projections to go through. */
 void cm_sweep_narrow_projections(struct cm_sweep *, uint64_t given);

@@ -24,25 +24,16 @@ static const struct {
     const char *name, *value;
     const char *workload; /* NULL: any */
 } unkeyed_defaults[] = {
-    {"group", "world"},
-    {"op", "sum"},
-    {"in_place", "false"},
-    {"graph", "false"},
-    {"register", "none"},
-    {"nccl_algo", "auto"},
-    {"nccl_proto", "auto"},
-    {"spread", "1"},
-    {"matrix", "none"},
-    {"matrix_scale", "1"},
-    {"trans", "tn"},
-    {"gap", "0"},
-    {"groups", "1"},
-    {"fast_accum", "false"},
-    {"batch", "1", "gemm"},
-    {"pass", "forward", "attention"},
-    {"model", "none"},
-    {"projection", "none"},
-    {"pass", "forward", "ring_attention"},
+    {"group", "world"},     {"op", "sum"},
+    {"in_place", "false"},  {"graph", "false"},
+    {"register", "none"},   {"nccl_algo", "auto"},
+    {"nccl_proto", "auto"}, {"spread", "1"},
+    {"matrix", "none"},     {"matrix_scale", "1"},
+    {"trans", "tn"},        {"gap", "0"},
+    {"groups", "1"},        {"fast_accum", "false"},
+    {"batch", "1", "gemm"}, {"pass", "forward", "attention"},
+    {"model", "none"},      {"layout", "given"},
+    {"projection", "none"}, {"pass", "forward", "ring_attention"},
 };
 
 static const struct cm_param impl_param = {
@@ -263,9 +254,14 @@ static bool add_model(const struct cm_workload *workload, const struct cm_param 
 {
     bool none = strcasecmp(name, "none") == 0;
     if (none && strcmp(param->cpu, "none") != 0)
-        return cm_error_set(error, "%s needs a model", workload->name);
+        return cm_error_set(error, "%s=none: %s needs a model", param->name, workload->name);
     int64_t number = none ? 0 : cm_name_model(name, error);
-    return number >= 0 && add(values, number, error);
+    if (number >= 0)
+        return add(values, number, error);
+    /* It is the end of a long path that tells it from others. */
+    enum { LONGEST_SHOWN = 120 };
+    size_t cut = strlen(name) > LONGEST_SHOWN ? strlen(name) - LONGEST_SHOWN : 0;
+    return cm_error_prefix(error, "%s=%s%s", param->name, cut ? "..." : "", name + cut);
 }
 
 static bool add_impls(const struct cm_workload *workload, enum cm_backend backend, bool all,
@@ -322,7 +318,7 @@ bool cm_parse_values(const struct cm_workload *workload, const struct cm_param *
         return add_impls(workload, backend, false, values, error);
 
     char *copy = cm_format("%s", text), *rest = copy;
-    bool ok = true;
+    bool ok = true, named = false; /* the error has the value's name already */
     while (ok && rest) {
         char *item = cm_trim(strsep(&rest, ","));
         if (!*item)
@@ -338,7 +334,7 @@ bool cm_parse_values(const struct cm_workload *workload, const struct cm_param *
         else if (param->type == CM_FILE)
             ok = add_file(item, values, error);
         else if (param->type == CM_MODEL)
-            ok = add_model(workload, param, item, values, error);
+            named = !(ok = add_model(workload, param, item, values, error));
         else if (param->type == CM_IMPL && strcasecmp(item, "all") == 0)
             ok = add_impls(workload, backend, true, values, error);
         else if (param->type == CM_IMPL && is_beyond_build(workload, backend, item))
@@ -347,5 +343,7 @@ bool cm_parse_values(const struct cm_workload *workload, const struct cm_param *
             ok = add_name(workload, param, item, values, error);
     }
     free(copy);
-    return ok || cm_error_prefix(error, "%s=%.60s", param->name, text);
+    if (!ok && !named)
+        cm_error_prefix(error, "%s=%.60s", param->name, text);
+    return ok;
 }

@@ -74,7 +74,9 @@ def test_only_those_that_fit_beside_the_margin_are_kept(dry):
 
 
 def test_a_large_job_is_searched(dry):
-    found = dry("train_step", "model=llama3.1-405b", "seq=8K", "layout=all", "--memory=180G", ranks=16384)
+    found = dry(
+        "train_step", "model=llama3.1-405b", "seq=8K", "layout=all", "--memory=180G", ranks=16384
+    )
     assert found.rows and all(row["memory_bytes"] <= 172 << 30 for row in found.rows)
     assert {tp * cp * pp * dp for tp, cp, pp, dp, *_ in layouts(found)} == {16384}
 
@@ -88,11 +90,19 @@ def test_memory_marks_what_is_too_large_in_any_dry_run_and_is_never_ignored(clus
 
 
 def test_a_run_has_the_dry_run_s_cases_and_their_memory(clustermark, dry):
-    words = ("train_step", "layers=2", "seq=16", "layout=all", "recompute=false", "shard=none", "cp=1")
+    words = (
+        "train_step",
+        "layers=2",
+        "seq=16",
+        "layout=all",
+        "recompute=false",
+        "shard=none",
+        "cp=1",
+    )
+    clustermark.env["OMP_NUM_THREADS"] = "1"  # Each thread has a workspace.
     planned = dry(*words, ranks=2)
     done = clustermark.run(*words, "--samples=1", "--warmup=0", ranks=2)
     assert layouts(done) == layouts(planned) and len(done.rows) == 3
     assert {row["status"] for row in done.rows} == {"ok"}
     assert done.err.count("layouts fit") == 1
-    for row, plan in zip(done.rows, planned.rows):
-        assert row["memory_bytes"] == pytest.approx(plan["memory_bytes"], rel=0.05)
+    assert [row["memory_bytes"] for row in done.rows] == [it["memory_bytes"] for it in planned.rows]

@@ -95,7 +95,10 @@ def test_each_family_is_counted_exactly(dry, config, changes, parameters):
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"architectures": ["Qwen2ForCausalLM"], "model_type": "qwen2"}, "Qwen2ForCausalLM (qwen2)"),
+        (
+            {"architectures": ["Qwen2ForCausalLM"], "model_type": "qwen2"},
+            "Qwen2ForCausalLM (qwen2)",
+        ),
         ({"architectures": ["LlamaForSequenceClassification"]}, "LlamaForSequenceClassification"),
         ({"model_type": "deepseek_v3", "kv_lora_rank": 512}, "latent attention"),
         ({"model_type": "gemma4", "text_config": LLAMA}, "text_config"),
@@ -137,7 +140,7 @@ def test_a_file_that_cannot_be_read_says_why(clustermark, dry):
     (clustermark.folder / "empty").mkdir()
     (clustermark.folder / "cut.json").write_text('{\n"model_type": "llama",\n')
     assert "empty/config.json: No such file" in refusal(dry("gemm", "model=empty/"))
-    assert "line 3 is not JSON" in refusal(dry("gemm", "model=cut.json"))
+    assert "model=cut.json: line 3 is not JSON" in refusal(dry("gemm", "model=tiny,cut.json"))
 
 
 def test_old_and_new_spellings_of_a_preset_are_that_preset(clustermark, dry, config):
@@ -185,6 +188,14 @@ def test_attention_takes_the_heads_that_are_not_given(dry, workload):
     assert values(dry(workload, "model=tiny", "batch=1", "heads=12"), *names) == [(12, 4, 64)]
 
 
+def test_moe_needs_experts_from_the_model_or_the_user(dry, config):
+    names = ("hidden", "ffn", "experts", "top_k")
+    assert values(dry("moe", config(**MIXTRAL, num_local_experts=6)), *names) == [(256, 96, 6, 2)]
+    (dense,) = dry("moe", "model=tiny").rows
+    assert dense["status"] == "skipped" and "tiny has no experts" in dense["reason"]
+    assert dry("moe", "model=tiny", "experts=4", "top_k=1").rows[0]["status"] == "not_run"
+
+
 def test_the_command_line_s_model_replaces_a_suite_s_shapes_and_no_more(clustermark, dry):
     suite = clustermark.suite(
         {"workload": "gemm", "m": 24, "n": [8, 16], "k": 8},
@@ -225,3 +236,14 @@ def test_ranks_that_read_different_files_do_not_start(clustermark, config):
     launcher = clustermark.command(ranks=2)[:-1]
     done = clustermark("run", "gemm", "model=.", "m=8", "--backend=cpu", prefix=(*launcher, *apart))
     assert done.status == 2 and "has other cases than rank 0" in done.err
+
+
+def test_layers_cut_a_model_down_but_never_add_to_it(dry, config):
+    rows = dry("train_step", config(), "layers=all,3,1", "seq=16").rows
+    layer = (counted() - 2 * 100 * 256 - 256) // 3
+    assert [(row["params"]["layers"], row["metrics"]["parameters"]) for row in rows] == [
+        (3, counted()),
+        (1, counted() - 2 * layer),
+    ]
+    assert "layers is 9, but tiny has only 8" in refusal(dry("train_step", "layers=9"))
+    assert "needs a model" in refusal(dry("train_step", "model=none"))

@@ -134,7 +134,8 @@ def test_list_and_help(clustermark):
     assert "workload: gemm" in clustermark("list", "quick").out
     assert clustermark("list", "gem").status == 2
     assert clustermark().status == 2
-    for line in (["--help"], ["run", "--help"], ["help", "show"], ["list"], ["list", "gemm"]):
+    lists = (["list"], ["list", "gemm"], ["list", "train_step"])
+    for line in (["--help"], ["run", "--help"], ["help", "show"], *lists):
         outcome = clustermark(*line)
         assert outcome.status == 0 and max(map(len, outcome.out.splitlines())) <= 100, line
 

@@ -378,7 +378,7 @@ def test_a_signal_stops_the_steps_and_still_leaves_the_report(site):
 def test_each_point_of_a_study_of_layouts_has_its_own_cases(site):
     study = ("train_step", "seq=16", "layout=all", "--backend=cpu", "--nodes=1,2,8", "--dry-run")
     done = site.submit(*study, "--memory=64M")
-    assert re.search(r"n1x1-r1 .*left out: no layout fits", done.out) and "up to" in done.out
+    assert re.search(r"n1x1-r1[- \d\n]*left out: no layout fits", done.out) and "up to" in done.out
     assert "--memory=64M" in (site.study / "n8x1-r1.sbatch").read_text()
     assert json.loads((site.study / "study.json").read_text())["planned_cases"] is None
     site.submit(*study[:4], "--nodes=16", "--dry-run", "--memory=64M")
