@@ -50,7 +50,7 @@ CASES = [
     ("train_step shard=none", STEP, True),
     ("train_step shard=full", STEP, True),
     ("summa", "m=1024 n=4096 k=2048", False),
-    ("moe", "", False),
+    ("moe", "tokens=4096 hidden=256 ffn=512", False),
     ("ulysses_attention", ATTENTION, False),
 ]
 
