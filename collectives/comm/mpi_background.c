@@ -1,6 +1,6 @@
 /*
- * Collectives made of background exchanges, which sleep while they wait. MPI's own spin, and would
- * take half of a core that the compute shares. No rank sends more bytes than it must.
+ * Collectives made of exchanges, which in the background sleep while they wait. MPI's own spin, and
+ * would take half of a core that the compute shares. No rank sends more bytes than it must.
  */
 #include "config.h"
 
@@ -77,7 +77,7 @@ static void pass(struct cm_mpi *comm, const struct cm_call *x, struct span out, 
         {CM_SEND, behind(comm, comm->base.ranks - 1), out.data, out.count * size},
         {CM_RECEIVE, behind(comm, 1), in.data, in.count * size},
     };
-    cm_mpi_exchange(comm, transfers, 2, CM_BACKGROUND);
+    cm_mpi_exchange(comm, transfers, 2, x->urgency);
 }
 
 /* Each rank's slice goes round the ring, gathering terms. Gives this rank's, which is set aside. */
@@ -162,7 +162,7 @@ static void all_to_all_in_place(struct cm_mpi *comm, const struct cm_call *x)
             *next++ = (struct cm_transfer){CM_SEND, behind(comm, step), room, bytes};
             *next++ = (struct cm_transfer){CM_RECEIVE, behind(comm, step), share.data, bytes};
         }
-        cm_mpi_exchange(comm, transfers, (int)(next - transfers), CM_BACKGROUND);
+        cm_mpi_exchange(comm, transfers, (int)(next - transfers), x->urgency);
     }
 }
 

@@ -140,7 +140,7 @@ static void all_to_allv(struct cm_mpi *comm, const struct cm_call *x)
 
 static void perform(struct cm_mpi *comm, const struct cm_call *x)
 {
-    if (x->urgency == CM_BACKGROUND && cm_mpi_background(comm, x))
+    if (x->urgency != CM_FOREGROUND && cm_mpi_background(comm, x))
         return;
     if (x->collective == CM_ALL_REDUCE)
         all_reduce(comm, x);

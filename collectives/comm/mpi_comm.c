@@ -7,11 +7,13 @@
 #include <time.h>
 
 /*
- * In the background, pieces stay below TCP's eager limit, so that they move with no handshake for
- * a sleeping peer to answer. A wave of them is in flight at once.
+ * Except in the foreground, pieces stay below TCP's eager limit, so that they need no handshake:
+ * its answer would wait for a sleeping peer, or behind the peer's own data. A wave of them is in
+ * flight at once.
  */
-enum { BACKGROUND_PIECE = 48 << 10, FOREGROUND_PIECE = 1 << 30, WAVE_PIECES = 128 };
-enum { IDLE_POLLS = 4, SLEEP_NS = 200000 };
+enum { EAGER_PIECE = 48 << 10, FOREGROUND_PIECE = 1 << 30, WAVE_PIECES = 128 };
+/* Each waking costs the compute some 20 us, so each sleep is a little longer than the last. */
+enum { IDLE_POLLS = 4, SHORTEST_SLEEP_NS = 200000, LONGEST_SLEEP_NS = 1000000, SLEEP_GROWTH = 32 };
 
 static void copy_on_host(struct cm_mpi *comm, void *to, const void *from, size_t bytes)
 {
@@ -89,13 +91,15 @@ static int post_wave(struct cm_mpi *comm, const struct cm_transfer *transfers, i
 
 static void wait_sleeping(struct cm_mpi *comm, int posted)
 {
+    long sleep_ns = SHORTEST_SLEEP_NS;
     for (int left = posted, idle = 0; left > 0;) {
         int done;
         MPI_Testsome(posted, comm->requests, &done, comm->indices, comm->statuses);
         left -= done;
         idle = done ? 0 : idle + 1;
         if (idle == IDLE_POLLS) {
-            nanosleep(&(struct timespec){.tv_nsec = SLEEP_NS}, NULL);
+            nanosleep(&(struct timespec){.tv_nsec = sleep_ns}, NULL);
+            sleep_ns += sleep_ns < LONGEST_SLEEP_NS ? sleep_ns / SLEEP_GROWTH : 0;
             idle = 0;
         }
     }
@@ -104,10 +108,10 @@ static void wait_sleeping(struct cm_mpi *comm, int posted)
 void cm_mpi_exchange(struct cm_mpi *comm, const struct cm_transfer *transfers, int count,
                      enum cm_urgency urgency)
 {
-    bool background = urgency == CM_BACKGROUND;
-    int64_t piece = background ? BACKGROUND_PIECE : FOREGROUND_PIECE;
+    bool eager = urgency != CM_FOREGROUND;
+    int64_t piece = eager ? EAGER_PIECE : FOREGROUND_PIECE;
     piece = piece < cm_mpi_most_elements ? piece : cm_mpi_most_elements;
-    int pieces = background ? WAVE_PIECES : 1;
+    int pieces = eager ? WAVE_PIECES : 1;
     if (comm->request_room < count * pieces) {
         comm->request_room = count * pieces;
         comm->requests = cm_resized(comm->requests, comm->request_room * sizeof(MPI_Request));
@@ -117,7 +121,7 @@ void cm_mpi_exchange(struct cm_mpi *comm, const struct cm_transfer *transfers, i
     int posted;
     for (size_t from = 0; (posted = post_wave(comm, transfers, count, from, piece, pieces));
          from += pieces * piece) {
-        if (background)
+        if (urgency == CM_BACKGROUND)
             wait_sleeping(comm, posted);
         else
             MPI_Waitall(posted, comm->requests, comm->statuses);
