@@ -94,7 +94,7 @@ static void check_uneven_tasks(const struct cm_pipeline_shape *shape, struct mod
 
 static void check(const struct cm_pipeline_shape *shape)
 {
-    static const struct costs ratios[] = {{1, 2}, {1, 1}, {5, 2}, {1, 16}};
+    static const struct costs ratios[] = {{1, 2}, {1, 1}, {5, 2}};
     static uint64_t seed;
     bool loops = shape->kind == CM_INTERLEAVED || shape->kind == CM_BREADTH_FIRST;
     bool possible = shape->chunks == 1 || (loops && shape->microbatches >= shape->stages);

@@ -7,7 +7,7 @@
 
 #include "collectives/pipeline/executor.h"
 
-enum { MOST_STAGES = 32, MOST_OPS = 1 << 15, MOST_BUFFERS = 512, TOKEN = -2 };
+enum { MOST_STAGES = 32, MOST_OPS = 1 << 15, MOST_BUFFERS = 256, TOKEN = -2 };
 enum { COMPUTE, SIDE, STREAMS };
 
 /* What each task does with the line halfway through, as its own collectives would. */
