@@ -293,6 +293,8 @@ void cm_instance_plan(struct cm_instance *instance, const struct cm_spec *spec,
     if (workload->kind == CM_COLLECTIVE && info->backend == CM_CPU)
         c->allocator = &cm_plain_pages;
     workload->plan(c);
+    if (c->work.tokens > 0 && info->backend == CM_CPU && !c->allocator)
+        c->allocator = &cm_snug_pages;
     cm_buffers_plan(instance);
     if (c->work.sets_limit) {
         json_object_set_new(instance->metrics, "sets_limit", json_true());

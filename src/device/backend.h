@@ -29,6 +29,8 @@ extern const struct cm_backend_ops cm_cpu_backend, cm_cuda_backend;
  * on the CPU back end's huge pages a large message would seem up to twice as fast.
  */
 extern const struct cm_allocator cm_plain_pages;
+/* Huge pages only where they are filled, so that a model's many buffers take what was planned. */
+extern const struct cm_allocator cm_snug_pages;
 
 /* For host memory beside a GPU: what it is given is done at once, by the calling thread. */
 extern struct cm_stream cm_host_stream;

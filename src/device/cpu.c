@@ -93,6 +93,19 @@ static void release_plainly(void *memory)
 
 const struct cm_allocator cm_plain_pages = {allocate_plainly, release_plainly};
 
+static void *allocate_snugly(size_t bytes)
+{
+    size_t whole = bytes / HUGE_PAGE * HUGE_PAGE;
+    void *memory;
+    if (posix_memalign(&memory, whole ? HUGE_PAGE : PAGE, bytes) != 0)
+        return NULL;
+    madvise(memory, whole, MADV_HUGEPAGE);
+    madvise((char *)memory + whole, bytes - whole, MADV_NOHUGEPAGE);
+    return memory;
+}
+
+const struct cm_allocator cm_snug_pages = {allocate_snugly, free};
+
 /* Threads take the same shares as in the kernels, so pages land on the NUMA node that uses them. */
 static void write_memory(const void *arguments)
 {

@@ -19,7 +19,7 @@ def run(lasting_clustermark):
         {"slow": 3},
         {"own_rate": True},
         {"growth": 1},
-        {"size": "128M", "samples": 1},
+        {"size": "33M", "samples": 1},
         {"stages": 2, "slow": 2, "microbatches": 40_000, "samples": 1},
     ]
     suite = lasting_clustermark.suite(*({"workload": "staged", **it} for it in cases), warmup=0)
@@ -93,11 +93,18 @@ def test_token_rates_follow_from_the_row_unless_the_workload_has_its_own(run):
 
 
 def test_the_planned_memory_is_what_is_allocated(run, lasting_clustermark):
-    line = ("staged", "size=128M", "cache=hot", "--dry-run", "--ranks", 4)
+    line = ("staged", "size=33M", "cache=hot", "--dry-run", "--ranks", 4)
     planned = lasting_clustermark.run(*line, program=STAGED).rows[0]["memory_bytes"]
     large, small = (run.rows[it]["metrics"] for it in (LARGE, FLAT))
     assert planned == pytest.approx(large["allocated_bytes"], rel=0.05)
     assert small["allocated_bytes"] < 0.05 * planned < planned < large["peak_memory_bytes"]
+
+
+def test_a_models_many_buffers_take_what_was_planned(clustermark):
+    line = ("train_step", "layers=2", "seq=32", "--samples", 1, "--warmup", 0)
+    (row,) = clustermark.run(*line).rows
+    (planned,) = clustermark.run(*line, "--dry-run", "--ranks", 1).rows
+    assert planned["memory_bytes"] == pytest.approx(row["metrics"]["allocated_bytes"], rel=0.05)
 
 
 def test_one_gpu_is_traced_and_its_memory_measured(clustermark):

@@ -27,13 +27,14 @@ from .timeline import FILLS, straggler_of, traced_cases
 
 MOST_CHARTS = 6
 USUAL_LANES, MOST_LANES = 16, 32  # the first is passed only to show more stages
-MOST_OUTLINED = 150  # tasks of a rank
+NARROWEST_OUTLINED = 0.004  # of the axis
+TALLEST_FOOT = 0.85  # so that a task that only waits still shows its colour
 MOST_VECTOR_BOXES = 1000
 MOST_NUMBERS = 300
 DIGIT_SHARE = 0.009  # of the axis
 HEIGHT = 0.8
 PALEST = 0.55
-TASK_COLOURS = (COLOURS[0], COLOURS[2], COLOURS[3], COLOURS[5], COLOURS[1], "#555555")
+TASK_COLOURS = (COLOURS[0], COLOURS[2], COLOURS[3], COLOURS[6], COLOURS[1], COLOURS[5])
 BETWEEN = "#4d4d4d"  # compute outside any task
 
 
@@ -83,11 +84,13 @@ def draw_tasks(axes: Axes, shown: Sequence[Lane], origin_s: float, span_s: float
     colours = dict(zip(names, itertools.cycle(TASK_COLOURS)))
     left, foot = tasks["start_s"] - origin_s, row + HEIGHT / 2
     right = left + tasks["duration_s"]
-    outline = {"edgecolor": "white", "linewidth": 0.4 * (len(tasks) <= MOST_OUTLINED * len(shown))}
+    wide = tasks["duration_s"] > NARROWEST_OUTLINED * span_s
+    outline = {"edgecolor": "white", "linewidth": 0.4 * wide}
     add_boxes(axes, left, right, foot - HEIGHT, foot, fc=task_colours(tasks, colours), **outline)
     for name in ("exposed", "bubble"):
         if (inside := tasks[f"{name}_s"] > 0).any():
-            top = foot - HEIGHT * tasks[f"{name}_s"] / np.where(inside, tasks["duration_s"], 1)
+            share = tasks[f"{name}_s"] / np.where(inside, tasks["duration_s"], 1)
+            top = foot - HEIGHT * np.minimum(share, TALLEST_FOOT)
             add_boxes(axes, *(it[inside] for it in (left, right, top, foot)), fc=FILLS[name])
             foot = top
     number_tasks(axes, tasks, row, left, span_s)

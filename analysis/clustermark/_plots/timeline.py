@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -15,15 +16,17 @@ from matplotlib.patches import Patch
 from .._hdf5 import Row
 from .._results import Array, Case, Rank, Run
 from .._timeline import OCCUPATIONS, spent_s
-from .axes import BOUNDARY, MOST_NAMED_RANKS, case_label, label_from_zero, ranks_per_column
+from .axes import BOUNDARY, MOST_NAMED_RANKS, label_from_zero, ranks_per_column
 from .chart import Chart
 from .names import by_case, case_names, first_tries, identity, sample_of
 from .style import COLOURS, UNKNOWN, legend_below, literal, new_figure, styled
 
 MOST_PANELS = 6
+TITLE_LETTERS = 60
 MOST_PARTED_BARS = 64
 MOST_PARTED_STAGES = 32
 LEAST_STRAGGLER_RATIO = 1.05  # as in the terminal's table
+BACKING = {"facecolor": "white", "linewidth": 0, "pad": 1}
 FILLS = {"in_compute": COLOURS[0], "exposed": COLOURS[4], "bubble": UNKNOWN}
 
 
@@ -92,18 +95,19 @@ def point_out(axes: Axes, bars: Bars, case: Case, ranks: Sequence[Rank]) -> None
         f"rank {rank}, {literal(ranks[rank].host, 20)}: {case.metric('straggler_ratio') - 1:+.0%}"
     )
     side = "left" if place < len(bars.rank) / 2 else "right"
-    axes.text(place, high, text, ha=side, va="bottom", size=8)
+    axes.text(place, high, text, ha=side, va="bottom", size=8, bbox=BACKING)
 
 
 @styled()
 def plot(cases: Sequence[Case], ranks: Sequence[Rank]) -> Figure:
     across, names = min(len(cases), 2), case_names(cases)
     down = math.ceil(len(cases) / across)
-    figure = new_figure(down * 2.2)
+    figure = new_figure(down * 2.3)
     for place, case in enumerate(cases, 1):
         axes, bars = figure.add_subplot(down, across, place), bars_of(case)
         draw_bars(axes, bars)
-        axes.set_title(case_label(case.case, names[case.case]))
+        title = textwrap.wrap(f"case {case.case}: {names[case.case]}", TITLE_LETTERS, max_lines=3)
+        axes.set_title("\n".join(map(literal, title)))
         label_from_zero(axes, "s", "time of a step")
         label_ranks(axes, bars)
         point_out(axes, bars, case, ranks)
