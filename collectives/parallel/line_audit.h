@@ -6,6 +6,9 @@
 
 /* In `plan`: declares what it needs. The case owns it. NULL if the case has failed. */
 struct cm_line_audit *cm_line_audit_plan(struct cm_case *);
+/* Optional. The report of a wrong move then says where the operations' audit was last placed. */
+struct cm_audit;
+void cm_line_audit_follow(struct cm_line_audit *, const struct cm_audit *);
 
 /*
  * Just before and after a move on the case's stream. They block. The first gives the move to make

@@ -16,6 +16,8 @@ struct cm_audit;
 struct cm_audit *cm_audit_new(struct cm_case *);
 /* Says where the operations that follow belong, for the report of a wrong one. */
 void cm_audit_place(struct cm_audit *, const char *format, ...) CM_PRINTF(2);
+/* What was last said. */
+const char *cm_audit_last_place(const struct cm_audit *);
 
 /*
  * One of these comes just before the launch on the case's stream, and cm_audit_conclude just after
