@@ -23,12 +23,22 @@ static void normalise_and_expand(struct cm_transformer *t, const struct cm_linea
     cm_expand(t, linear, a->normed);
 }
 
-static void turn(struct cm_transformer *t, int matrix, const void *norm, const void *raw,
-                 void *turned)
+static void turn(struct cm_transformer *t, const struct cm_block_tensors *w,
+                 const struct cm_activations *a)
 {
-    cm_run_layer(
-        t, cm_heads_layer(t, t->model.qk_norm ? CM_RMSNORM_ROPE : CM_ROPE, matrix),
-        (struct cm_layer_operands){.x = raw, .weight = norm, .angles = t->angles, .y = turned});
+    enum cm_layer_op op = t->model.qk_norm ? CM_RMSNORM_ROPE : CM_ROPE;
+    struct cm_layer queries = cm_heads_layer(t, op, CM_QUERY), keys = cm_heads_layer(t, op, CM_KEY);
+    /* In decoding all heads have the same angles, and K follows Q in memory. */
+    bool together = !t->trains && !t->model.qk_norm && t->rows == t->sequences;
+    if (together)
+        queries.rows = queries.position_rows = queries.rows + keys.rows;
+    cm_run_layer(t, queries,
+                 (struct cm_layer_operands){
+                     .x = a->raw_q, .weight = w->norm[CM_QUERY_NORM], .angles = t->angles, .y = a->q});
+    if (!together)
+        cm_run_layer(t, keys,
+                 (struct cm_layer_operands){
+                     .x = a->raw_k, .weight = w->norm[CM_KEY_NORM], .angles = t->angles, .y = a->k});
 }
 
 /* These two give the block's last product. */
@@ -37,8 +47,7 @@ static struct cm_linear attention(struct cm_transformer *t, const struct cm_bloc
 {
     struct cm_linear qkv = {CM_ATTENTION_BLOCK, w, CM_QUERY, 3, {a->raw_q, a->raw_k, a->v}};
     normalise_and_expand(t, &qkv, a);
-    turn(t, CM_QUERY, w->norm[CM_QUERY_NORM], a->raw_q, a->q);
-    turn(t, CM_KEY, w->norm[CM_KEY_NORM], a->raw_k, a->k);
+    turn(t, w, a);
     t->attend(t->context, a);
     return (struct cm_linear){CM_ATTENTION_BLOCK, w, CM_PROJECTION, 1, {a->attended}};
 }
@@ -59,6 +68,10 @@ void cm_block_forward(struct cm_transformer *t, enum cm_block_kind kind,
     struct cm_linear last = kind == CM_ATTENTION_BLOCK ? attention(t, w, a) : mlp(t, w, a);
     if (!output)
         return;
+    if (output == a->input && !t->comm) {
+        cm_contract_onto(t, &last, output);
+        return;
+    }
     void *branch = cm_contract(t, &last, false);
     cm_run_layer(t, cm_narrow_layer(t, CM_ADD),
                  (struct cm_layer_operands){.x = a->input, .addend = branch, .y = output});

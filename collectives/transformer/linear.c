@@ -133,6 +133,11 @@ void *cm_contract(struct cm_transformer *t, const struct cm_linear *linear, bool
     return t->room.sum;
 }
 
+void cm_contract_onto(struct cm_transformer *t, const struct cm_linear *linear, void *narrow)
+{
+    multiply(&(struct journey){t, linear, narrow}, 0, t->rows, true);
+}
+
 void cm_await_sum(struct cm_transformer *t)
 {
     if (t->comm && !t->pipelined)

@@ -30,6 +30,8 @@ void cm_expand(struct cm_transformer *, const struct cm_linear *, void *narrow);
  */
 void *cm_contract(struct cm_transformer *, const struct cm_linear *, bool later);
 void cm_await_sum(struct cm_transformer *);
+/* On a single rank: adds that sum to `narrow`. */
+void cm_contract_onto(struct cm_transformer *, const struct cm_linear *, void *narrow);
 
 /* dW = wide^T narrow, where one is the product's input and the other its output's gradient. */
 void cm_matrix_gradients(struct cm_transformer *, const struct cm_linear *, const void *narrow,

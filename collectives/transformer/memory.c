@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-/* In elements. Every tensor starts on such a boundary, and a narrow one's rows on a half of it. */
+/* In elements. Tensors start on such a boundary; K, and a narrow one's rows, on a half of it. */
 enum { ALIGNMENT = 128, HIDDEN_UNIT = 64 };
 /* The ring's sums overlap only with two chunks or more, and more would shrink the products. */
 enum { RING_CHUNKS = 2 };
@@ -29,6 +29,14 @@ static float *carve_floats(struct carver *carver, int64_t count)
     return carve(carver, count * 4 / cm_dtype_size(carver->t->dtype));
 }
 
+/* With no gap between them. */
+static void carve_pair(struct carver *carver, void **first, int64_t first_count, void **second,
+                       int64_t second_count)
+{
+    char *both = *first = carve(carver, first_count + second_count);
+    *second = both ? both + first_count * cm_dtype_size(carver->t->dtype) : NULL;
+}
+
 static int64_t wide_count(const struct cm_transformer *t, enum cm_block_kind kind, int matrix)
 {
     return t->rows * cm_wide_columns(t, kind, matrix);
@@ -39,10 +47,10 @@ static int64_t lay_out_room(struct cm_transformer *t, void *memory)
     struct carver carver = {t, memory};
     int64_t all = t->rows * t->model.hidden, own = cm_own_rows(t) * t->model.hidden;
     int64_t queries = wide_count(t, CM_ATTENTION_BLOCK, CM_QUERY);
-    int64_t mlp = t->trains ? wide_count(t, CM_MLP_BLOCK, CM_GATE) : 0;
+    int64_t mlp = wide_count(t, CM_MLP_BLOCK, CM_GATE);
     t->room.terms = carve(&carver, all);
     t->room.sum = carve(&carver, t->tp > 1 ? own : 0);
-    for (int i = 0; i < (t->trains ? 3 : 1); i++) {
+    for (int i = 0; t->trains && i < 3; i++) {
         t->room.wide[i] = carve(&carver, queries > mlp ? queries : mlp);
         t->room.kv[i] = carve(&carver, wide_count(t, CM_ATTENTION_BLOCK, CM_KEY));
     }
@@ -59,12 +67,14 @@ static void lay_out_attention(struct carver *carver, struct cm_activations *a)
     const struct cm_transformer *t = carver->t;
     int64_t queries = wide_count(t, CM_ATTENTION_BLOCK, CM_QUERY);
     int64_t keys = wide_count(t, CM_ATTENTION_BLOCK, CM_KEY);
-    /* Only the norms' backward pass reads them again. */
-    bool keeps_raw = t->trains && t->model.qk_norm;
-    a->raw_q = keeps_raw ? carve(carver, queries) : t->room.wide[0];
-    a->raw_k = keeps_raw ? carve(carver, keys) : t->room.kv[0];
-    a->q = carve(carver, queries);
-    a->k = carve(carver, keys);
+    /* In training, only the norms' backward pass reads them again. */
+    if (t->trains && !t->model.qk_norm) {
+        a->raw_q = t->room.wide[0];
+        a->raw_k = t->room.kv[0];
+    } else {
+        carve_pair(carver, &a->raw_q, queries, &a->raw_k, keys);
+    }
+    carve_pair(carver, &a->q, queries, &a->k, keys);
     a->v = carve(carver, keys);
     a->attended = carve(carver, queries);
     a->lse = carve_floats(carver, queries / t->model.head_dim);
