@@ -1,1 +1,1 @@
-#define CM_INFERENCE_WORKLOADS(X)
+#define CM_INFERENCE_WORKLOADS(X) X(cm_inference_step_workload)
