@@ -63,7 +63,7 @@ def read_served(folder, row):
 def check_against_reference(folder, row, starts, tolerance):
     """The reference is given the tokens that were chosen, so a near tie may fall either way."""
     tokens, best, logits = read_served(folder, row)
-    path, prompt = row["params"]["model"], row["params"]["prompt"]
+    path, prompt = row["metrics"]["model_shape"]["path"], row["params"]["prompt"]
     text = np.hstack([starts[path]["text1"][: len(tokens), :prompt], tokens[:, :-1]])
     with open(path) as file:
         expected = transformer_reference.logits(json.load(file), starts[path]["weights0"], text)

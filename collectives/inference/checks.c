@@ -9,10 +9,10 @@
  * Two right ways through the model differ by its roundings, which add up as a random walk does. So
  * the limit on an element, over its row's root mean square, is this times the root of the depth.
  */
-#define FP32_UNIT 1e-4
-#define BF16_UNIT 0.05
-/* The error of a whole row has a far narrower spread than that of its worst element. */
-#define ROW_SHARE 0.35
+#define FP32_UNIT 2e-4
+#define BF16_UNIT 0.15
+/* Of that, the limit on the root mean square of a row's errors, which has no long tail. */
+#define ROW_SHARE (1.0 / 3)
 
 /* Past the first layer, about so many of a request's pages are compared, and others in the next. */
 enum { SAMPLED_PAGES = 8 };
@@ -89,21 +89,22 @@ static double root_mean_square(const double *values, int64_t count)
     return sqrt(squares / (double)count);
 }
 
-/* A row that starts at `first` in the buffer. Gives its largest error, which is the one named. */
+/* A row that starts at `first` in the buffer. Names its worst element, and gives that error. */
 static double compare_row(struct cm_case *c, const struct cm_buffer *buffer, int64_t first,
                           int64_t count, const double *expected, const double *actual, double limit)
 {
-    double scale = root_mean_square(expected, count), largest = 0;
+    double scale = root_mean_square(expected, count), largest = 0, squares = 0;
     int64_t worst = 0;
     for (int64_t i = 0; i < count && !isnan(largest); i++) {
         double difference = fabs(actual[i] - expected[i]);
         double error = difference ? difference / fmax(scale, fabs(expected[i])) : 0;
+        squares += error * error;
         if (!(error <= largest)) {
             largest = error;
             worst = i;
         }
     }
-    if (!(largest <= limit))
+    if (!(largest <= limit && sqrt(squares / (double)count) <= ROW_SHARE * limit))
         cm_wrong(c, buffer, first + worst, expected[worst], actual[worst]);
     return largest;
 }
@@ -219,12 +220,12 @@ static void compare_request(struct cm_inference_checks *k, int64_t step, int64_t
     read_logits(e, e->logits, request, k->expected);
     check_choice(e, index, k->expected, k->chosen[request], best);
 
-    double slack = limit ? limit * fmax(root_mean_square(k->expected, width), fabs(best)) : 0;
+    double slack = limit ? limit * root_mean_square(k->expected, width) : 0;
     int32_t own = cm_engine_own_token(e, (int64_t)k->tokens[index]);
     if (!(fabs(k->best[index] - best) <= slack))
         cm_wrong(c, e->best, index, best, k->best[index]);
     if (k->tokens[index] != k->chosen[request] &&
-        (!limit || (own >= 0 && !(k->expected[own] >= best - 2 * slack))))
+        (!limit || (own >= 0 && !(k->expected[own] >= best - slack))))
         cm_wrong(c, e->tokens, index, k->chosen[request], k->tokens[index]);
     if (step < e->steps - 1)
         return;
