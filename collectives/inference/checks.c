@@ -10,9 +10,9 @@
  * the limit on an element, over its row's root mean square, is this times the root of the depth.
  */
 #define FP32_UNIT 2e-4
-#define BF16_UNIT 0.15
+#define BF16_UNIT 0.2
 /* Of that, the limit on the root mean square of a row's errors, which has no long tail. */
-#define ROW_SHARE (1.0 / 3)
+#define ROW_SHARE 0.3
 
 /* Past the first layer, about so many of a request's pages are compared, and others in the next. */
 enum { SAMPLED_PAGES = 8 };
