@@ -45,7 +45,7 @@ void cm_line_run(struct cm_line *line, const struct cm_move *move)
         return;
     cm_mark(c, line->waiting);
     join(line);
-    enqueue(cm_line_audit_begin(line->audit, move), c->stream, CM_FOREGROUND);
+    enqueue(cm_line_audit_begin(line->audit, move), c->stream, CM_IN_TURN);
     cm_line_audit_conclude(line->audit, move);
     cm_mark(c, CM_COMPUTING);
     line->behind = true;

@@ -21,8 +21,11 @@ enum cm_collective {
     CM_EXCHANGES, /* stands for `exchange` and `barrier`, in `supports` and `configure` */
 };
 
-/* In the background, compute runs beside the transfers, and waiting must leave the cores to it. */
-enum cm_urgency { CM_FOREGROUND, CM_BACKGROUND };
+enum cm_urgency {
+    CM_FOREGROUND, /* the library's own call, as an application would make it */
+    CM_BACKGROUND, /* compute runs beside the transfers, and waiting must leave the cores to it */
+    CM_IN_TURN,    /* the same messages and sums as in the background, with the cores to itself */
+};
 
 struct cm_call {
     enum cm_collective collective;

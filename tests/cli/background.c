@@ -108,9 +108,9 @@ static void compare_ranks(int64_t count)
     struct cm_call call = {CM_ALL_REDUCE, CM_FP32, count};
     size_t extent;
     char *own = outcome(call, CM_BACKGROUND, false, &extent);
-    char *first = memcpy(cm_resized(NULL, extent), own, extent);
+    char *first = outcome(call, CM_IN_TURN, false, &extent);
     MPI_Bcast(first, (int)extent, MPI_BYTE, 0, MPI_COMM_WORLD);
-    require(memcmp(own, first, extent) == 0, &call, "has other bits than rank 0");
+    require(memcmp(own, first, extent) == 0, &call, "has other bits than rank 0 has in turn");
     free(own);
     free(first);
 }
