@@ -35,8 +35,9 @@ libclustermark_a_CPPFLAGS = $(PRODUCT_CPPFLAGS)
 libclustermark_a_CFLAGS = $(PRODUCT_CFLAGS)
 libclustermark_a_SOURCES = registry.c \
 	include/clustermark/comm.h include/clustermark/device.h include/clustermark/dtype.h \
-	include/clustermark/error.h include/clustermark/meter.h include/clustermark/param.h \
-	include/clustermark/pattern.h include/clustermark/reduction.h include/clustermark/workload.h
+	include/clustermark/error.h include/clustermark/meter.h include/clustermark/model.h \
+	include/clustermark/param.h include/clustermark/pattern.h \
+	include/clustermark/reduction.h include/clustermark/workload.h
 
 clustermark_SOURCES = src/cli/main.c
 clustermark_LDADD = $(PRODUCT_LIBS)
@@ -64,6 +65,7 @@ include $(srcdir)/jobs/Makefile.am
 include $(srcdir)/analysis/Makefile.am
 include $(srcdir)/tests/Makefile.am
 include $(srcdir)/tests/kernels.am
+include $(srcdir)/tests/steps.am
 include $(srcdir)/tests/bench/Makefile.am
 include $(srcdir)/tests/emulator/Makefile.am
 include $(srcdir)/src/meter/Makefile.am
@@ -78,16 +80,6 @@ include $(srcdir)/src/health/Makefile.am
 include $(srcdir)/tests/fuzz/Makefile.am
 include $(srcdir)/tests/slurm/Makefile.am
 include $(srcdir)/bundle/Makefile.am
-include $(srcdir)/parts/lead.am
-include $(srcdir)/parts/models.am
-include $(srcdir)/parts/timeline.am
-include $(srcdir)/parts/audit.am
-include $(srcdir)/parts/context.am
-include $(srcdir)/parts/schedule.am
-include $(srcdir)/parts/moe.am
-include $(srcdir)/parts/links.am
-include $(srcdir)/parts/inference.am
-include $(srcdir)/parts/proof.am
 
 # Other people's headers count as the system's, so that only ours are linted.
 print-lint-flags:

@@ -2,12 +2,6 @@
 #include "collectives/basic/workloads.h"
 #include "collectives/comm/comms.h"
 #include "collectives/fabric/workloads.h"
-#include "parts/links.h"
-#include "parts/context.h"
-#include "parts/moe.h"
-#include "parts/schedule.h"
-#include "parts/inference.h"
-#include "parts/lead.h"
 
 #define WORKLOADS(X)                                                                               \
     X(cm_gemm_workload)                                                                            \
@@ -32,13 +26,14 @@
     CM_FABRIC_WORKLOADS(X)                                                                         \
     X(cm_soak_workload)                                                                            \
     X(cm_pipelined_gemm_workload)                                                                  \
-    X(cm_ring_attention_workload) \
-    CM_LINKS_WORKLOADS(X) \
-    CM_CONTEXT_WORKLOADS(X) \
-    CM_MOE_WORKLOADS(X) \
-    CM_SCHEDULE_WORKLOADS(X) \
-    CM_INFERENCE_WORKLOADS(X) \
-    CM_LEAD_WORKLOADS(X)
+    X(cm_ring_attention_workload)                                                                  \
+    X(cm_ulysses_attention_workload)                                                               \
+    X(cm_summa_workload)                                                                           \
+    X(cm_offload_workload)                                                                         \
+    X(cm_moe_workload)                                                                             \
+    X(cm_pipeline_workload)                                                                        \
+    X(cm_train_step_workload)                                                                      \
+    X(cm_inference_step_workload)
 
 #define DECLARE(workload) extern const struct cm_workload workload;
 #define ADDRESS(workload) &(workload),

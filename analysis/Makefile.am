@@ -59,6 +59,13 @@ nobase_dist_pkgdata_DATA += analysis/clustermark/_plots/scaling_axes.py \
 	analysis/clustermark/_plots/scaling.py analysis/clustermark/_report/parts.html \
 	analysis/clustermark/_report/study.html analysis/clustermark/_report/study.py
 
+# A step's figures and its schedule.
+nobase_dist_pkgdata_DATA += \
+	analysis/clustermark/_timeline.py \
+	analysis/clustermark/_plots/timeline.py analysis/clustermark/_plots/schedule.py \
+	analysis/clustermark/_report/steps.py \
+	analysis/clustermark/_trace/tasks.py
+
 TESTS += tests/analysis/test_report.py
 LIBRARY_TESTS = tests/analysis/test_library.py tests/analysis/test_compare.py \
 	tests/analysis/test_trace.py

@@ -5,6 +5,7 @@ libclustermark_a_SOURCES += \
 	kernels/attention/reference.c kernels/attention/reference.h kernels/attention/verify.c \
 	kernels/attention/verify.h kernels/attention/verify_backward.c \
 	kernels/attention/verify_forward.c kernels/attention/workload.c \
+	kernels/combine/combine.h kernels/combine/cpu.c \
 	kernels/decode_attention/case.h kernels/decode_attention/cpu.c \
 	kernels/decode_attention/cpu.h kernels/decode_attention/decode.h \
 	kernels/decode_attention/reference.c kernels/decode_attention/schedule.c \
@@ -12,6 +13,7 @@ libclustermark_a_SOURCES += \
 	kernels/gemm/blas.c kernels/gemm/cpu.c kernels/gemm/dot.c kernels/gemm/dot.h \
 	kernels/gemm/gemm.c kernels/gemm/gemm.h kernels/gemm/inputs.c kernels/gemm/inputs.h \
 	kernels/gemm/reference.c kernels/gemm/scales.h kernels/gemm/workload.c \
+	kernels/generation/cpu.c kernels/generation/generation.h \
 	kernels/host_copy/cpu.c kernels/host_copy/host_copy.h kernels/host_copy/workload.c \
 	kernels/launch/cpu.c kernels/launch/launch.h kernels/launch/workload.c \
 	kernels/layers/adamw.c kernels/layers/call.h kernels/layers/case.c kernels/layers/case.h \
@@ -24,6 +26,11 @@ libclustermark_a_SOURCES += \
 	kernels/peak/cpu.c kernels/peak/cpu.h kernels/peak/peak.h kernels/peak/workload.c \
 	kernels/quant_gemm/cpu.c kernels/quant_gemm/cpu.h kernels/quant_gemm/quant_gemm.h \
 	kernels/quant_gemm/reference.c kernels/quant_gemm/weights.c kernels/quant_gemm/workload.c \
+	kernels/step/audit.c kernels/step/audit.h kernels/step/audit_attention.c \
+	kernels/step/audit_attention_backward.c kernels/step/audit_layer.c \
+	kernels/step/audit_product.c kernels/step/auditor.h kernels/step/ops.c kernels/step/ops.h \
+	kernels/step/view.c kernels/step/view.h kernels/step/weighted_sum.c \
+	kernels/step/weighted_sum.h \
 	kernels/stream/cpu.c kernels/stream/cpu.h kernels/stream/stream.h kernels/stream/workload.c
 
 if HAVE_CUDA
@@ -32,9 +39,11 @@ libclustermark_a_SOURCES += \
 	kernels/attention/mma.cu kernels/attention/mma_backward.cu \
 	kernels/attention/mma_backward.cuh kernels/attention/wgmma.cu \
 	kernels/attention/wgmma_rows.cuh \
+	kernels/combine/cuda.cu \
 	kernels/decode_attention/mma.cu kernels/decode_attention/ring.cuh \
 	kernels/gemm/cublaslt.c kernels/gemm/cublaslt_product.c kernels/gemm/cublaslt_product.h \
 	kernels/gemm/mma.cu kernels/gemm/wgmma.cu \
+	kernels/generation/cuda.cu \
 	kernels/host_copy/gather.cu \
 	kernels/launch/cuda.cu \
 	kernels/layers/cuda.cu kernels/layers/elementwise.cuh kernels/layers/embedding.cuh \

@@ -1,12 +1,13 @@
 libclustermark_a_SOURCES += \
 	src/case/buffers.c src/case/determinism.c src/case/determinism.h src/case/instance.c \
-	src/case/instance.h
+	src/case/instance.h src/case/largest.c src/case/largest.h
 
 libclustermark_a_SOURCES += \
-	src/cli/grid.c src/cli/job.c src/cli/list.c src/cli/options.c src/cli/options.h \
-	src/cli/print.c src/cli/print.h src/cli/progress.c src/cli/progress.h src/cli/report.c \
-	src/cli/cases.c src/cli/cases.h src/cli/warnings.c \
-	src/cli/run.c src/cli/run.h src/cli/show.c src/cli/table.c src/cli/verbs.c
+	src/cli/cases.c src/cli/cases.h src/cli/grid.c src/cli/job.c src/cli/layouts.c \
+	src/cli/layouts.h src/cli/list.c src/cli/options.c src/cli/options.h src/cli/print.c \
+	src/cli/print.h src/cli/progress.c src/cli/progress.h src/cli/report.c src/cli/run.c \
+	src/cli/run.h src/cli/show.c src/cli/table.c src/cli/table_steps.c src/cli/table_steps.h \
+	src/cli/verbs.c src/cli/warnings.c
 
 libclustermark_a_SOURCES += \
 	src/cluster/clock.c src/cluster/clock.h src/cluster/identity.c src/cluster/identity.h \
@@ -23,14 +24,16 @@ libclustermark_a_SOURCES += \
 	src/results/measured_peaks.c src/results/measured_peaks.h
 
 libclustermark_a_SOURCES += \
-	src/measure/measurement.c src/measure/measurement.h src/measure/sampling.c \
-	src/measure/sampling.h src/measure/statistics.c src/measure/statistics.h \
-	src/measure/summary.c src/measure/timer.c src/measure/timer.h src/measure/tuning.c
+	src/measure/marks.c src/measure/marks.h src/measure/measurement.c src/measure/measurement.h \
+	src/measure/sampling.c src/measure/sampling.h src/measure/statistics.c \
+	src/measure/statistics.h src/measure/summary.c src/measure/timeline.c src/measure/timeline.h \
+	src/measure/timeline_summary.c src/measure/timer.c src/measure/timer.h src/measure/tuning.c
 
 libclustermark_a_SOURCES += \
-	src/plan/catalogue.c src/plan/params.c src/plan/params.h src/plan/request.c \
-	src/plan/request.h src/plan/spec.c src/plan/spec.h src/plan/sweep.c src/plan/sweep.h \
-	src/plan/named_files.c src/plan/named_files.h
+	src/plan/catalogue.c src/plan/model.c src/plan/model_config.c src/plan/model_shapes.c \
+	src/plan/model_shapes.h src/plan/models.c src/plan/models.h src/plan/named_files.c \
+	src/plan/named_files.h src/plan/params.c src/plan/params.h src/plan/request.c \
+	src/plan/request.h src/plan/spec.c src/plan/spec.h src/plan/sweep.c src/plan/sweep.h
 
 libclustermark_a_SOURCES += \
 	src/results/format.c src/results/format.h src/results/hdf5_file.c src/results/hdf5_file.h \

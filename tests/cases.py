@@ -3,7 +3,6 @@
 import math
 import os
 import re
-import runpy
 import subprocess
 from pathlib import Path
 
@@ -25,6 +24,7 @@ COLLECTIVE_CHOICES = {"comm", "op", "in_place", "graph", "register", "nccl_algo"
 PASSES = {"pass": ["forward", "backward"]}
 MATRIX = {"rows": 13, "width": 37}
 HEADS = {"batch": 1, "heads": 3, "seq": 5, "head_dim": 22, "position": 3}
+ONE_LAYER = {"model": str(Path(__file__).parent / "models/small.json"), "layers": 1}
 # Where a workload departs from those, on one back end or on both.
 OWN = {
     "gemm": {"trans": "tn", "fast_accum": False, "cpu": {"groups": 3, "trans": "nt"}},
@@ -43,9 +43,32 @@ OWN = {
     "peak": {"loops": 1},
     "memory_latency": {"loads": 4099},
     "launch": {"depth": 7},
+    # test_divided_attention.py goes through the backward pass.
+    "ring_attention": {"cuda": {"pass": "forward"}},
+    "ulysses_attention": {"seq": 43, "cuda": {"pass": "forward", "causal": True, "dtype": "bf16"}},
+    "summa": {"panel": 16, "grid_rows": "auto", "wide_output": False, "cuda": {"m": 13, "n": 19}},
+    "offload": {
+        **{"batch": 5, "layers": 3, "hidden": 37, "ffn": 21, "heads": 2, "head_dim": 9},
+        "cuda": {"memory": "pinned", "overlap": "on"},
+    },
+    "moe": {
+        **{"tokens": 211, "hidden": 37, "ffn": 45, "experts": 5, "top_k": 2, "skew": 0.5},
+        "cuda": {"tokens": 23},
+    },
+    "pipeline": {
+        **{"schedule": "interleaved", "chunks": 2, "microbatches": 5, "overlap": "on"},
+        **{"tokens": 7, "width": 22, "layers": 2, "extra": 1},
+    },
+    "train_step": {
+        **{**ONE_LAYER, "batch": "ranks", "seq": 5, "rate": 0.001, "chunks": 1},
+        **{"layout": "given", "schedule": "1f1b", "shard": "full", "overlap": "on"},
+        **{"recompute": False, "pipelined": False},
+    },
+    "inference_step": {
+        **{**ONE_LAYER, "tp": "most", "batch": 3, "prompt": 4, "generate": 3},
+        **{"pass_tokens": 9, "page_size": 5, "cpu": {"graph": False}, "cuda": {"graph": True}},
+    },
 }
-PARTS = [runpy.run_path(p) for p in Path(__file__).parent.parent.glob("parts/*_cases.py")]
-OWN.update({name: own for part in PARTS for name, own in part["OWN"].items()})
 IN_PLACE = {"halo", "adamw", "train_step"}
 NO_BYTES = {"barrier", "launch", "peak", "memory_latency"}
 GEMMS = {"gemm", "power_step", "soak", "pipelined_gemm", "summa", "offload"}
@@ -135,9 +158,10 @@ def cpu_has(dtype):
 
 def can_run(row, kind):
     """Whether the row's back end and rank count should be able to run it."""
-    for part in PARTS:
-        if row["workload"] in part["OWN"] and part["can_run"](row) is not None:
-            return part["can_run"](row)
+    if row["workload"] == "moe":
+        return row["backend"] == "cuda" or row["params"]["dtype"] == "fp32"
+    if row["workload"] == "pipeline" and row["impl"] in ("mma", "wgmma"):
+        return False  # They lack the backward products.
     if is_choosy(row):
         return row["status"] != "skipped"
     if row["params"].get("by") == "graph":
@@ -153,7 +177,7 @@ def can_run(row, kind):
         return dtype != "fp32"
     if row["backend"] == "cuda":  # The narrow types take none of these sizes.
         return dtype in ("fp64", "fp32", "tf32", "fp16", "bf16")
-    if row["workload"] in GEMMS and row["impl"] == "simd":
+    if row["workload"] in {*GEMMS, "pipeline"} and row["impl"] == "simd":
         return cpu_has(dtype)
     return dtype in ("fp64", "fp32")
 

@@ -29,7 +29,8 @@ void cm_inference_checks_plan(struct cm_inference_checks *k, struct cm_engine *e
     k->line_audit = cm_line_audit_plan(c);
     k->text = cm_scratch(c, "a request's text", CM_INT32, cm_engine_positions(e));
     k->kept_logits = cm_scratch(c, "logits", e->logits->dtype, e->logits->count);
-    k->prefilled_logits = cm_scratch(c, "the prefill's logits", e->logits->dtype, cm_engine_width(e));
+    k->prefilled_logits =
+        cm_scratch(c, "the prefill's logits", e->logits->dtype, cm_engine_width(e));
 }
 
 void cm_inference_checks_setup(struct cm_inference_checks *k)
@@ -118,8 +119,8 @@ static void compare_page(struct cm_inference_checks *k, int64_t layer, bool valu
     const struct cm_decode *p = &e->decode.problem;
     struct cm_case *c = cm_engine_case(e);
     int64_t slots = cm_smaller(p->page_size, cm_engine_positions(e) - page * p->page_size);
-    int64_t first = cm_engine_cached(e, layer, values) +
-                    cm_engine_page(e, k->request, page) * page_count(p);
+    int64_t first =
+        cm_engine_cached(e, layer, values) + cm_engine_page(e, k->request, page) * page_count(p);
     int64_t within = ((const char *)tensor - (const char *)cm_at(c, e->activations, 0)) /
                      cm_dtype_size(p->dtype);
     cm_read(c, e->activations, within + page * page_count(p), slots * p->kv_heads * p->head_dim,

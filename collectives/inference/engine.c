@@ -163,9 +163,9 @@ static void choose(struct cm_engine *e)
         .feed = at(e, e->feed, 0),
     };
     int64_t count = e->candidates->count / t->tp;
-    struct cm_call gather = {CM_ALL_GATHER,     CM_UINT64,
-                             count,             choice.candidates + t->tp_rank * count,
-                             choice.candidates, .in_place = true};
+    struct cm_call gather = {
+        CM_ALL_GATHER,     CM_UINT64,       count, choice.candidates + t->tp_rank * count,
+        choice.candidates, .in_place = true};
     if (computes(e))
         e->kernels->nominate(stream, &choice);
     if (t->comm)

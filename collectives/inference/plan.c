@@ -30,7 +30,8 @@ static bool place_ranks(struct cm_case *c, struct cm_engine *e)
     const struct cm_model *m = &t->model;
     int64_t tp = cm_param(c, "tp");
     if (tp < 0)
-        tp = common_divisor(common_divisor(c->ranks, m->kv_heads), common_divisor(m->ffn, m->vocab));
+        tp =
+            common_divisor(common_divisor(c->ranks, m->kv_heads), common_divisor(m->ffn, m->vocab));
     if (!cm_transformer_takes(c, m, tp))
         return false;
     if (c->ranks % tp) {
@@ -138,7 +139,8 @@ static void declare_buffers(struct cm_case *c, struct cm_engine *e)
     e->activations = cm_scratch(
         c, "activations", t->dtype,
         larger(cm_activations_count(t, CM_ATTENTION_BLOCK), cm_activations_count(t, CM_MLP_BLOCK)));
-    e->decode_workspace = cm_scratch(c, "decoding's workspace", CM_FP32, e->decode.workspace_floats);
+    e->decode_workspace =
+        cm_scratch(c, "decoding's workspace", CM_FP32, e->decode.workspace_floats);
 }
 
 bool cm_engine_plan(struct cm_case *c, struct cm_engine *e)

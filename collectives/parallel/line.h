@@ -24,7 +24,7 @@ struct cm_move {
 struct cm_line {
     struct cm_case *c;
     struct cm_line_audit *audit; /* all ranks set it together, to have each move checked */
-    enum cm_occupation waiting;    /* what the timeline calls the time lost: CM_EXPOSED, to start */
+    enum cm_occupation waiting;  /* what the timeline calls the time lost: CM_EXPOSED, to start */
 
     struct cm_stream *side; /* NULL without overlap */
     struct cm_event *forked, *joined;

@@ -28,7 +28,8 @@ static struct cm_case *case_of(const struct cm_replicas *r)
     return r->transformer->ops.c;
 }
 
-static struct cm_block_progress *progress_of(const struct cm_replicas *r, const struct cm_block *block)
+static struct cm_block_progress *progress_of(const struct cm_replicas *r,
+                                             const struct cm_block *block)
 {
     return &r->progress[block - r->parameters->blocks];
 }
@@ -183,7 +184,7 @@ static void send_due_gradients(struct cm_replicas *r)
                            slot->adds ? slot->arrival : own, CM_SUM},
           slot);
     *progress = (struct cm_block_progress){progress->last_turn, .has_norms = progress->has_norms,
-                                     .has_shard = true};
+                                           .has_shard = true};
 }
 
 static void add_rows(const struct cm_replicas *r, float *sum, const float *term, int64_t rows,

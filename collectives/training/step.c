@@ -60,7 +60,7 @@ static bool plan_attention(struct cm_case *c, struct cm_training *s)
         .rank = l->cp.place,
         .ranks = l->cp.size,
         /* As ring_attention has them. */
- .chunks = l->cp.size > 1 && impl->impl.backend == CM_CPU ? 2 : 1,
+        .chunks = l->cp.size > 1 && impl->impl.backend == CM_CPU ? 2 : 1,
     };
     c->unrepeatable = !s->context.backward->repeatable;
     return cm_context_plan(c, &s->context);
@@ -85,7 +85,8 @@ bool cm_training_plan(struct cm_case *c, struct cm_training *s)
                                        .stages = l->pp.size,
                                        .microbatches = l->microbatches,
                                        .dtype = t->dtype,
-                                       .count = residual_count(s), .quiet_tasks = l->stage.size == 1};
+                                       .count = residual_count(s),
+                                       .quiet_tasks = l->stage.size == 1};
     const struct cm_pipeline_shape *shape = &s->executor.schedule.shape;
     if (!cm_executor_plan(c, &s->executor) ||
         !cm_parameters_plan(c, &s->parameters, t, l, shape->chunks))

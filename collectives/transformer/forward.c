@@ -14,7 +14,7 @@ void cm_embed(struct cm_transformer *t, const struct cm_block_tensors *w, const 
 
 /* How every block but the embedding starts. */
 static void normalise_and_expand(struct cm_transformer *t, const struct cm_linear *linear,
-                                const struct cm_activations *a)
+                                 const struct cm_activations *a)
 {
     cm_run_layer(t, cm_narrow_layer(t, CM_RMSNORM),
                  (struct cm_layer_operands){.x = a->input,
@@ -32,13 +32,15 @@ static void turn(struct cm_transformer *t, const struct cm_block_tensors *w,
     bool together = !t->trains && !t->model.qk_norm && t->rows == t->sequences;
     if (together)
         queries.rows = queries.position_rows = queries.rows + keys.rows;
-    cm_run_layer(t, queries,
-                 (struct cm_layer_operands){
-                     .x = a->raw_q, .weight = w->norm[CM_QUERY_NORM], .angles = t->angles, .y = a->q});
+    cm_run_layer(
+        t, queries,
+        (struct cm_layer_operands){
+            .x = a->raw_q, .weight = w->norm[CM_QUERY_NORM], .angles = t->angles, .y = a->q});
     if (!together)
-        cm_run_layer(t, keys,
-                 (struct cm_layer_operands){
-                     .x = a->raw_k, .weight = w->norm[CM_KEY_NORM], .angles = t->angles, .y = a->k});
+        cm_run_layer(
+            t, keys,
+            (struct cm_layer_operands){
+                .x = a->raw_k, .weight = w->norm[CM_KEY_NORM], .angles = t->angles, .y = a->k});
 }
 
 /* These two give the block's last product. */

@@ -17,7 +17,8 @@ static __global__ void __launch_bounds__(THREADS) append_to_cache(const cm_appen
     uint4 k = ((const uint4 *)a.k)[from], v = ((const uint4 *)a.v)[from];
     unsigned position = (a.first_position ? *a.first_position : 0) + row / requests;
     int64_t page = a.table[row % requests * a.cache.table_width + position / size];
-    int64_t to = ((page * heads + team % heads) * size + position % size) * blockDim.x + threadIdx.x;
+    int64_t to =
+        ((page * heads + team % heads) * size + position % size) * blockDim.x + threadIdx.x;
     ((uint4 *)a.cached_k)[to] = k;
     ((uint4 *)a.cached_v)[to] = v;
 }
@@ -62,7 +63,8 @@ static __global__ void __launch_bounds__(32) choose_tokens(const cm_choice x)
     unsigned parts = cm_choice_parts(x.width);
     uint64_t best = 0;
     for (unsigned i = threadIdx.x; i < x.shares * parts; i += 32)
-        best = larger(best, x.candidates[(i / parts * x.requests + blockIdx.x) * parts + i % parts]);
+        best =
+            larger(best, x.candidates[(i / parts * x.requests + blockIdx.x) * parts + i % parts]);
     best = largest_in_warp(best);
     if (threadIdx.x == 0)
         cm_elect(&x, blockIdx.x, best);

@@ -22,7 +22,8 @@ static void put(FILE *file, const char *what, const char *name, int64_t offset, 
 }
 
 /* With no buffer, the first weights. */
-static void put_array(struct cm_case *c, FILE *file, const char *what, const struct cm_buffer *array)
+static void put_array(struct cm_case *c, FILE *file, const char *what,
+                      const struct cm_buffer *array)
 {
     const struct cm_parameters *p = &((struct cm_training *)c->state)->parameters;
     double *values = cm_host_alloc(c, p->count, sizeof *values);
@@ -93,8 +94,8 @@ static void enqueue_spoilt(struct cm_case *c)
     const struct cm_block *last = p->blocks + p->block_count - 1;
     if (p->adamw.step == 2 && (fault == DRIFTING_MATRIX || fault == DRIFTING_NORM))
         ops->set(c->stream,
-                 cm_at(c, p->master, fault == DRIFTING_NORM ? p->first_norm : last->owner->first), 1,
-                 2);
+                 cm_at(c, p->master, fault == DRIFTING_NORM ? p->first_norm : last->owner->first),
+                 1, 2);
     if (p->adamw.step == 2 && fault == LATE_NAN)
         ops->set(c->stream, cm_at(c, p->weights, last->first_norm), 0xff, 4);
 }

@@ -37,4 +37,4 @@ clean-local: clean-fuzzing
 
 EXTRA_DIST += tests/fuzz/logs.h tests/fuzz/nccl_json.c tests/fuzz/nccl_text.c tests/fuzz/osu_text.c \
 	tests/fuzz/sweep.c tests/fuzz/sweep.dict
-EXTRA_DIST += tests/fuzz/hostlist.c tests/fuzz/topology.c tests/fuzz/topology.dict
+EXTRA_DIST += tests/fuzz/hostlist.c tests/fuzz/model_config.c tests/fuzz/topology.c tests/fuzz/topology.dict

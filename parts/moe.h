@@ -1,1 +1,0 @@
-#define CM_MOE_WORKLOADS(X) X(cm_moe_workload)

@@ -1,1 +1,0 @@
-#define CM_SCHEDULE_WORKLOADS(X) X(cm_pipeline_workload)
