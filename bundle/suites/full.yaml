@@ -30,3 +30,4 @@ cases:
   - {workload: launch, seconds: 0.1}
   - {workload: peak, impl: fma, dtype: fp32}
   - {workload: peak, impl: [mma, wgmma], dtype: bf16}
+  - {workload: offload, impl: all, layers: 3, batch: 4096}

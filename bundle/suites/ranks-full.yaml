@@ -35,3 +35,13 @@ cases:
 
   - {workload: soak, dtype: [fp64, fp32, tf32, fp16, bf16], size: 16M}
   - {workload: power_step, dtype: [fp64, fp32, tf32, fp16, bf16], period: 1}
+
+  - {workload: ring_attention, pass: backward, causal: true}
+  - {workload: ulysses_attention, impl: all, causal: true}
+  - {workload: summa, impl: all, m: 8192, n: 6144, k: 8192}
+  - {workload: moe, tokens: 8K}
+  - {workload: pipeline, layers: 2}
+
+  # Llama 3.1 8B's own sizes, in as few layers as let two ranks share a GPU.
+  - {workload: train_step, impl: all, layers: 1, seq: 4K}
+  - {workload: inference_step, impl: all, layers: 2, batch: 16, generate: 16}

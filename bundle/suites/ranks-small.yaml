@@ -63,3 +63,19 @@ cases:
     head_dim: 64
     seq: 67
     cache: hot
+
+  - {workload: ring_attention, pass: backward, causal: true, heads: 1, head_dim: 64, seq: 67,
+     cache: hot}
+  - {workload: ulysses_attention, impl: all, dtype: *halves, causal: true, heads: 2, head_dim: 64,
+     seq: 35, cache: hot}
+
+  - {workload: summa, dtype: &five [fp64, fp32, tf32, fp16, bf16], m: 13, n: 19, k: 37, panel: 16,
+     cache: hot}
+  - {workload: summa, impl: *own, dtype: *halves, m: 13, n: 96, k: 32, panel: 16, cache: hot}
+  - {workload: moe, dtype: [fp32, fp16, bf16], tokens: 23, hidden: 37, ffn: 45, skew: 0.5, cache: hot}
+  - {workload: pipeline, dtype: *five, tokens: 7, width: 22, layers: 1, microbatches: 3, cache: hot}
+
+  - {workload: train_step, impl: mma, model: tiny, layers: 1, seq: 12, layout: all, shard: full,
+     recompute: false}
+  - {workload: train_step, impl: wgmma, model: tiny, layers: 1, seq: 3}
+  - {workload: inference_step, impl: all, model: tiny, layers: 1, batch: 1, prompt: 3, generate: 2}

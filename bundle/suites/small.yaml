@@ -38,3 +38,8 @@ cases:
   - {workload: peak, impl: fma, dtype: [fp64, fp32], loops: 1}
   - {workload: peak, impl: mma, dtype: [fp64, tf32, fp16, bf16, fp8_e4m3, fp8_e5m2, int8], loops: 1}
   - {workload: peak, impl: wgmma, dtype: [tf32, fp16, bf16, fp8_e4m3, fp8_e5m2, int8], loops: 1}
+
+  - {workload: offload, dtype: [fp64, fp32, tf32, fp16, bf16], batch: 5, layers: 3, hidden: 37, ffn: 21,
+     heads: 2, kv_heads: 1, head_dim: 9}
+  - {workload: offload, impl: [mma, wgmma], dtype: *halves, batch: 5, layers: 3, hidden: 40, ffn: 24,
+     heads: 2, kv_heads: 1, head_dim: 8}

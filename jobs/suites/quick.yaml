@@ -86,3 +86,19 @@ cases:
     overlap: [on, off]
     cpu: {heads: 2}
     cuda: {heads: 16, seconds: 1}
+
+  - workload: ulysses_attention
+    causal: true
+    cpu: {heads: 2, seconds: 0.1}
+    cuda: {heads: 16, seconds: 1}
+
+  - workload: summa
+    cpu: {m: 512, n: 512, k: 512, seconds: 0.1}
+    cuda: {m: 8192, n: 8192, k: 8192, seconds: 1}
+
+  - {workload: offload, layers: 3, cpu: {batch: 16, seconds: 0.1}, cuda: {batch: 4096}}
+  - {workload: moe, cpu: {tokens: 512, seconds: 0.1}, cuda: {tokens: 8K, ffn: 4096, seconds: 1}}
+  - {workload: pipeline, layers: 2, cpu: {tokens: 32, seconds: 0.1}, cuda: {seconds: 1}}
+
+  - {workload: train_step, layers: 1, cpu: {seq: 64, seconds: 0.1}, cuda: {seq: 2K, seconds: 1}}
+  - {workload: inference_step, layers: 1, batch: 4, cpu: {seconds: 0.1}, cuda: {generate: 16}}
