@@ -64,7 +64,9 @@ def loss_function(shape: Shape, weights: Weights, seq: int) -> Callable[[Any], t
 
     def attention(x: torch.Tensor, at: str) -> torch.Tensor:
         q, k, v = (heads(x, at + part) for part in ("query", "key", "value"))
-        out = functional.scaled_dot_product_attention(turn(q), turn(k), v, is_causal=True, **grouped)
+        out = functional.scaled_dot_product_attention(
+            turn(q), turn(k), v, is_causal=True, **grouped
+        )
         return linear(out.transpose(1, 2).flatten(2), at + "projection")
 
     def mlp(x: torch.Tensor, at: str) -> torch.Tensor:

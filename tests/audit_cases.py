@@ -64,7 +64,10 @@ def spoilt_operations(dtype, by):
     for op, (_, outputs) in OPERATIONS.items():
         count = len(outputs) - (op == "adamw" and dtype == "fp32")
         spoilt = operation(op, dtype=dtype, wide=op == "attention")
-        cases += [{**spoilt, "output": list(range(1, count + 1)), "by": by}, {**spoilt, "output": 1}]
+        cases += [
+            {**spoilt, "output": list(range(1, count + 1)), "by": by},
+            {**spoilt, "output": 1},
+        ]
     return cases
 
 
@@ -113,7 +116,9 @@ def check_moves_are_named(outcome, ranks):
             name = "exchange" if params["move"] == "ring" else params["move"]
             assert f"move 1 ({name.replace('_', '-')} among {ranks} ranks): " in reason
         if params["move"] in COPIES:
-            assert re.search(r" from rank \d arrived with checksum \w{16}, expected \w{16}$", reason)
+            assert re.search(
+                r" from rank \d arrived with checksum \w{16}, expected \w{16}$", reason
+            )
         elif params["fault"] == "low_bit":
             assert reason.endswith("and most others"), reason
         elif params["fault"] == "spoilt":

@@ -56,7 +56,9 @@ def read_served(folder, row):
     for shares in (ranks[first : first + tp] for first in range(0, len(ranks), tp)):
         assert all(np.array_equal(share[:2], shares[0][:2]) for share in shares)
         tokens, best = (values.reshape(steps, batch).T for values in shares[0][:2])
-        replicas.append((tokens.astype(int), best, np.hstack([s[2].reshape(batch, -1) for s in shares])))
+        replicas.append(
+            (tokens.astype(int), best, np.hstack([s[2].reshape(batch, -1) for s in shares]))
+        )
     return [np.vstack(parts) for parts in zip(*replicas)]
 
 

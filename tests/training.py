@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 from collections import defaultdict
 from pathlib import Path
 
@@ -13,6 +14,7 @@ SCHEDULES = ["gpipe", "1f1b", "interleaved", "breadth_first"]
 # In the order of `enum fault` in cli/trainer.c.
 SPOILT = ["none", "unaudited_pass", "drifting_matrix", "drifting_norm", "late_nan"]
 RATE = 0.001
+EXHAUSTIVE = bool(os.environ.get("CLUSTERMARK_EVERY_LAYOUT"))
 
 
 def config_of(model):
@@ -30,6 +32,47 @@ def layouts(ranks, most_tp):
     for tp, cp, dp, pp in itertools.product(sizes, repeat=4):
         if tp * cp * dp * pp == ranks and tp <= most_tp:
             yield {"tp": tp, "cp": cp, "dp": dp, "pp": pp}
+
+
+def variants(layout):
+    """Every schedule with either sharding. On one stage, there are only two orders."""
+    shards = ("none", "full") if layout["dp"] * layout["cp"] > 1 else ("none",)
+    schedules = SCHEDULES if layout["pp"] > 1 else SCHEDULES[1::2]
+    return [{"schedule": it, "shard": shard} for shard in shards for it in schedules]
+
+
+def divided_cases(model, ranks, each=None):
+    """Every layout in `each` of its variants, or in all, while the other choices take turns."""
+    others = itertools.cycle(itertools.product(*[(False, True)] * 2, ("on", "on", "off")))
+    others, turn, cases = itertools.islice(others, 0, None, 5), itertools.count(0, 3), []
+    most_layers = config_of(model)["num_hidden_layers"]
+    for layout in layouts(ranks, 2):
+        chosen = variants(layout)
+        if each and each < len(chosen) and not EXHAUSTIVE:
+            chosen = [chosen[next(turn) % len(chosen)] for _ in range(each)]
+        pp, microbatch = layout["pp"], 2 if layout["tp"] * layout["cp"] > 1 else 1
+        for variant, (recompute, pipelined, overlap) in zip(chosen, others):
+            chunks = 2 if variant["schedule"] in SCHEDULES[2:] and 2 * pp <= most_layers else 1
+            sizes = {"layers": max(pp * chunks, 2), "seq": 6 * layout["cp"], "chunks": chunks}
+            sizes.update(microbatch=microbatch, batch=microbatch * layout["dp"] * (pp + 1))
+            choices = {"recompute": recompute, "pipelined": pipelined, "overlap": overlap}
+            cases.append(case(model, **layout, **variant, **sizes, **choices))
+    return cases
+
+
+def check_against_one_rank(train, cases, ranks, tolerance, train_alone=None):
+    """The one rank takes the whole batch at once."""
+
+    def whole(settings):
+        kept = [
+            (it, settings[it]) for it in ("workload", "model", "rate", "layers", "batch", "seq")
+        ]
+        return (*kept, ("microbatch", settings["batch"]))
+
+    wholes = list(dict.fromkeys(map(whole, cases)))
+    alone = dict(zip(wholes, (train_alone or train)(*map(dict, wholes), ranks=1), strict=True))
+    for settings, dump in zip(cases, train(*cases, ranks=ranks), strict=True):
+        assert_same_training(dump, alone[whole(settings)], tolerance, settings)
 
 
 def read_dump(folder, row):
@@ -70,12 +113,14 @@ def assert_same_training(dump, expected, tolerance, note=None):
         assert abs(dump[f"loss{step}"] / expected[f"loss{step}"] - 1) < tolerance / 10, note
     for name, first in expected["weights0"].items():
         assert np.array_equal(dump["weights0"][name], first), (name, note)
-        for step in (1, 2):
-            ours, theirs = (side[f"gradients{step}"][name] for side in (dump, expected))
-            assert distance(ours, theirs) < tolerance, (name, step, note)
         # AdamW starts by the gradient's sign, which rounding decides where it is near zero.
+        for step, limit in ((1, tolerance), (2, max(tolerance, 1e-3))):
+            ours, theirs = (side[f"gradients{step}"][name] for side in (dump, expected))
+            assert distance(ours, theirs) < limit, (name, step, note)
         sizes = np.abs(expected["gradients1"][name])
         clear = sizes >= 10 * tolerance * sizes.mean()
         for step in (1, 2):
-            ours, theirs = ((side[f"weights{step}"][name] - first)[clear] for side in (dump, expected))
+            ours, theirs = (
+                (side[f"weights{step}"][name] - first)[clear] for side in (dump, expected)
+            )
             assert distance(ours, theirs) < max(5 * tolerance, 1e-3), (name, step, note)

@@ -2,6 +2,7 @@
 
 #include "collectives/parallel/line_audit.h"
 #include "kernels/counts.h"
+#include "kernels/narrow.h"
 
 #include <math.h>
 
@@ -75,11 +76,10 @@ static void compare(struct comparison *x, const struct cm_buffer *buffer, int64_
         x->largest = error;
 }
 
-static double rounded(enum cm_dtype dtype, double value)
+static double in_bf16(double value)
 {
-    double room = 0;
-    cm_store(dtype, &room, 0, value);
-    return cm_load(dtype, &room, 0);
+    uint16_t code = cm_bf16_from_float((float)value);
+    return cm_load(CM_BF16, &code, 0);
 }
 
 /* With moments that start at zero, their corrections leave the gradient and its square. */
@@ -102,8 +102,7 @@ static void check_window(struct comparison *x, const struct cm_parameters *p,
         compare(x, p->mean, at, mean, read[MEAN][i], fabs(mean));
         compare(x, p->variance, at, variance, read[VARIANCE][i], variance);
         if (copied)
-            compare(x, p->weights, at, rounded(p->weights->dtype, read[MASTER][i]),
-                    read[WEIGHTS][i], 0);
+            compare(x, p->weights, at, in_bf16(read[MASTER][i]), read[WEIGHTS][i], 0);
     }
 }
 

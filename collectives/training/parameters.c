@@ -4,9 +4,6 @@
 
 #include <inttypes.h>
 
-/* Every weight has a multiple of UNIT elements. The optimiser takes them in rows of LONG_ROW. */
-enum { UNIT = 64, LONG_ROW = 1024 };
-
 static struct cm_block *add_block(struct cm_parameters *p, const struct cm_transformer *t,
                                   enum cm_block_kind kind, int64_t layer)
 {
@@ -23,7 +20,7 @@ static struct cm_block *add_block(struct cm_parameters *p, const struct cm_trans
         block->count += block->weights.matrix[i].count;
     }
     block->first = p->count;
-    block->share = cm_pieces(block->count / UNIT, p->shards) * UNIT;
+    block->share = cm_pieces(block->count / CM_WEIGHT_UNIT, p->shards) * CM_WEIGHT_UNIT;
     p->count += block->share;
 
     int64_t from = p->shard * block->share;
@@ -111,8 +108,8 @@ bool cm_parameters_plan(struct cm_case *c, struct cm_parameters *p, struct cm_tr
     p->variance = declare_state(c, "variance", CM_FP32, p->count);
     p->weights = t->dtype == CM_FP32 ? p->master : declare_state(c, "weights", t->dtype, p->count);
     p->gradient = cm_output(c, "gradient", CM_FP32, p->count);
-    return cm_ops_allow(
-        &t->ops, &(struct cm_layer){CM_ADAMW, t->dtype, cm_pieces(p->count, LONG_ROW), LONG_ROW});
+    return cm_ops_allow(&t->ops, &(struct cm_layer){CM_ADAMW, t->dtype,
+                                                    cm_pieces(p->count, CM_LONG_ROW), CM_LONG_ROW});
 }
 
 static void clear(struct cm_case *c, const struct cm_buffer *buffer)
@@ -159,8 +156,8 @@ static void update_rows(const struct cm_parameters *p, struct cm_transformer *t,
 
 void cm_parameters_update(struct cm_parameters *p, struct cm_transformer *t)
 {
-    int64_t rest = p->count % LONG_ROW;
+    int64_t rest = p->count % CM_LONG_ROW;
     p->adamw.step++;
-    update_rows(p, t, 0, p->count / LONG_ROW, LONG_ROW);
-    update_rows(p, t, p->count - rest, rest / UNIT, UNIT);
+    update_rows(p, t, 0, p->count / CM_LONG_ROW, CM_LONG_ROW);
+    update_rows(p, t, p->count - rest, rest / CM_WEIGHT_UNIT, CM_WEIGHT_UNIT);
 }

@@ -8,6 +8,9 @@
 #include "collectives/training/layout.h"
 #include "collectives/transformer/transformer.h"
 
+/* Every weight has a multiple of the unit. Kernels take an array in long rows, and then units. */
+enum { CM_WEIGHT_UNIT = 64, CM_LONG_ROW = 1024 };
+
 /* One block of the model on this rank. Its matrices are what is gathered and reduced at once. */
 struct cm_block {
     enum cm_block_kind kind;

@@ -4,7 +4,6 @@
 
 /* A layer's two blocks. */
 enum { LOOKAHEAD = 2 };
-enum { UNIT = 64, LONG_ROW = 1024 };
 
 /* Room for all of a block's matrices, or for their gradients. */
 struct cm_slot {
@@ -201,9 +200,9 @@ static void settle(struct cm_replicas *r, struct cm_slot *slot)
     await(r, slot);
     if (slot->adds) {
         float *own = cm_at(case_of(r), r->parameters->gradient, slot->block->first);
-        int64_t rest = slot->block->share % LONG_ROW, most = slot->block->share - rest;
-        add_rows(r, own, slot->arrival, most / LONG_ROW, LONG_ROW);
-        add_rows(r, own + most, slot->arrival + most, rest / UNIT, UNIT);
+        int64_t rest = slot->block->share % CM_LONG_ROW, most = slot->block->share - rest;
+        add_rows(r, own, slot->arrival, most / CM_LONG_ROW, CM_LONG_ROW);
+        add_rows(r, own + most, slot->arrival + most, rest / CM_WEIGHT_UNIT, CM_WEIGHT_UNIT);
     }
     slot->adds = false;
 }
@@ -316,8 +315,8 @@ void cm_replicas_end_step(struct cm_replicas *r)
         /* The last stage has long been idle, so most of its wait is the pipeline's. */
         struct cm_line *line = r->transformer->line;
         line->waiting = CM_BUBBLE;
-        sum_over(r, r->layout->ends, table->first, UNIT);
+        sum_over(r, r->layout->ends, table->first, CM_WEIGHT_UNIT);
         line->waiting = CM_EXPOSED;
-        sum_over(r, r->layout->ends, table->first + UNIT, table->share - UNIT);
+        sum_over(r, r->layout->ends, table->first + CM_WEIGHT_UNIT, table->share - CM_WEIGHT_UNIT);
     }
 }

@@ -101,7 +101,9 @@ def test_the_blame_goes_no_further_than_the_evidence(clustermark):
     )
     ring, pair, odd_one, handed, lost, *failed = outcome.rows
     assert re.match(r"rank 3 on [^ ]+, .*bytes 0 to 403 from rank 1 ", ring["reason"])
-    assert re.match(r"rank 1 on \S+ \(and 1 more\).* on rank 3; there is no majority", pair["reason"])
+    assert re.match(
+        r"rank 1 on \S+ \(and 1 more\).* on rank 3; there is no majority", pair["reason"]
+    )
     assert re.match(r"rank 0 on [^ ]+, .* on rank \d and most others", odd_one["reason"])
     assert handed["status"] == "failed"
     assert handed["reason"].endswith("the inputs to result[100] are not finite")

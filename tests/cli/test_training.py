@@ -1,37 +1,29 @@
 """train_step on the CPU: one rank against calculus, and every layout against one rank."""
 
-import itertools
 import re
+from functools import partial
 
 import numpy as np
 import pytest
 import transformer_reference as reference
 from training import (
     RATE,
-    SCHEDULES,
     SPOILT,
     TRAINER,
     assert_same_training,
     case,
+    check_against_one_rank,
     config_of,
+    divided_cases,
     dumps,
-    layouts,
 )
 
-SIZES = {"batch": 24, "seq": 24}
 ONE_THREAD = {"OMP_NUM_THREADS": "1"}
 
 
 def train(clustermark, *cases, ranks=0):
     suite = clustermark.suite(*cases)
     return dumps(clustermark, clustermark.run(suite, ranks=ranks, program=TRAINER, env=ONE_THREAD))
-
-
-@pytest.fixture(scope="module")
-def alone(lasting_clustermark):
-    """Each model on one rank, in one microbatch."""
-    cases = (case(model, **SIZES, microbatch=SIZES["batch"]) for model in ("small", "tied"))
-    return dict(zip(("small", "tied"), train(lasting_clustermark, *cases)))
 
 
 @pytest.mark.parametrize("model", ["small", "tied"])
@@ -51,8 +43,8 @@ def test_one_rank_has_the_loss_and_slopes_of_an_independent_model(clustermark, m
     assert not np.array_equal(dump["text1"], dump["text2"])
 
 
-def test_the_second_step_is_adamws(alone):
-    dump = alone["small"]
+def test_the_second_step_is_adamws(clustermark):
+    (dump,) = train(clustermark, case("small", layers=1, batch=2, seq=9))
     for name, weights in dump["weights1"].items():
         first, second = dump["gradients1"][name], dump["gradients2"][name]
         mean = (0.9 * first + second) / 1.9
@@ -61,30 +53,12 @@ def test_the_second_step_is_adamws(alone):
         np.testing.assert_allclose(dump["weights2"][name], expected, rtol=3e-7, atol=1e-8)
 
 
-def variants(layout, model):
-    """Every schedule with either sharding, while the other choices take turns."""
-    others = itertools.cycle(itertools.product(*[(False, True)] * 2, ("on", "on", "off")))
-    others = itertools.islice(others, sum(n * i for i, n in enumerate(layout.values())), None, 5)
-    shards = ("none", "full") if layout["dp"] * layout["cp"] > 1 else ("none",)
-    layers = config_of(model)["num_hidden_layers"]
-    for schedule, shard in itertools.product(SCHEDULES, shards):
-        chunks = 2 if schedule in SCHEDULES[2:] and layers > layout["pp"] else 1
-        if layers % layout["pp"] or (layout["pp"] == 1 and schedule in SCHEDULES[::2]):
-            continue
-        recompute, pipelined, overlap = next(others)
-        settings = {"schedule": schedule, "chunks": chunks, "shard": shard, "overlap": overlap}
-        microbatch = 3 if layout["dp"] in (1, 2, 4) else 1
-        settings.update(recompute=recompute, pipelined=pipelined, microbatch=microbatch)
-        yield case(model, **SIZES, **layout, **settings)
-
-
 @pytest.mark.parametrize(
-    ("model", "ranks"), [("small", 1), ("small", 2), ("small", 3), ("small", 8), ("tied", 4)]
+    ("model", "ranks"), [("small", 1), ("small", 2), ("small", 3), ("tied", 4), ("small", 8)]
 )
-def test_every_layout_and_schedule_trains_as_one_rank_does(clustermark, alone, model, ranks):
-    cases = [variant for layout in layouts(ranks, 2) for variant in variants(layout, model)]
-    for settings, dump in zip(cases, train(clustermark, *cases, ranks=ranks), strict=True):
-        assert_same_training(dump, alone[model], 1e-4, settings)
+def test_every_layout_and_schedule_trains_as_one_rank_does(clustermark, model, ranks):
+    cases = divided_cases(model, ranks, each=2 if ranks == 8 else None)
+    check_against_one_rank(partial(train, clustermark), cases, ranks, 1e-4)
 
 
 def test_four_ranks_share_a_layer_as_two_do(clustermark):
@@ -128,7 +102,10 @@ def test_what_only_the_whole_step_shows_is_caught(clustermark, fault, layout, wo
         ("tp=3", "tp (3) must divide the model's heads (8)"),
         ("tp=8", "tp (8) must divide the model's kv_heads (4)"),
         ("pp=3", "pp (3) must divide the model's layers (8)"),
-        ("pp=2 layers=6 schedule=interleaved", "pp (2) x chunks (2) must divide the model's layers"),
+        (
+            "pp=2 layers=6 schedule=interleaved",
+            "pp (2) x chunks (2) must divide the model's layers",
+        ),
         ("cp=3 seq=128", "cp (3) must divide seq (128)"),
         ("cp=2 tp=4 seq=12", "tp (4) must divide seq / cp (6)"),
         ("cp=16", "tp x cp x pp is 16, which does not divide the 24 ranks"),
