@@ -20,6 +20,8 @@ COMMON.update(window=3, links="all", rounds=3, load_size=1004, nx=13, ny=3, nz=4
 IN_PAIRS = {"latency", "bandwidth", "bidirectional", "pair_scan", "bisection", "congestion"}
 # These keep their defaults here; test_collectives.py goes through them.
 COLLECTIVE_CHOICES = {"comm", "op", "in_place", "graph", "register", "nccl_algo", "nccl_proto"}
+# And test_fabric.py and test_models.py through these.
+OTHER_CHOICES = {"group", "projection"}
 
 PASSES = {"pass": ["forward", "backward"]}
 MATRIX = {"rows": 13, "width": 37}
@@ -119,7 +121,7 @@ def awkward_case(workload, backend, every_choice):
         name = param["name"]
         if name in sizes:
             case[name] = sizes[name]
-        elif name in (COLLECTIVE_CHOICES if workload["kind"] == "collective" else ["group"]):
+        elif name in (COLLECTIVE_CHOICES if workload["kind"] == "collective" else OTHER_CHOICES):
             continue
         elif workload["kind"] == "collective" and name == "dtype" and every_choice:
             case[name] = [t for t in ("fp64", "fp32", "fp16", "bf16") if t in param["choices"]]

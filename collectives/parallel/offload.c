@@ -54,7 +54,7 @@ static const struct cm_param params[] = {
     {"head_dim", CM_NUMBER, "64", "128", "width of a head", .min = 1, .max = MOST_WIDTH,
      .of_model = "head_dim"},
     {"memory", CM_CHOICE, "pinned", .help = "the host's, which holds the layers",
-     .choices = memory_names},
+     .choices = memory_names, .namesake = true},
     CM_OVERLAP_PARAM,
     {0},
 };

@@ -87,7 +87,7 @@ struct cm_transformer {
 #define CM_HOT_CACHE_PARAM                                                                         \
     {                                                                                              \
         "cache", CM_CHOICE, "hot", .help = "a model's buffers are never rotated",                  \
-                                   .choices = cm_hot_cache_names, .excluded = 1                    \
+                                   .choices = cm_hot_cache_names, .excluded = 1, .namesake = true  \
     }
 extern const char *const cm_hot_cache_names[];
 

@@ -37,7 +37,7 @@ def page(tmp_path_factory):
 def test_the_page_loads_nothing_and_draws_all_its_figures(chromium, page):
     visit = chromium.visit(page)
     assert (visit.requests, visit.complaints) == ([], [])
-    assert chromium.evaluate("document.images.length") == 12
+    assert chromium.evaluate("document.images.length") == 14
     assert chromium.evaluate(BLANK_PICTURES) == 0
     assert chromium.evaluate("document.title") == f"clustermark: {HOSTILE}"
     assert chromium.evaluate("document.querySelector('section').innerText").startswith("FAIL")
