@@ -21,7 +21,7 @@ IN_PAIRS = {"latency", "bandwidth", "bidirectional", "pair_scan", "bisection", "
 # These keep their defaults here; test_collectives.py goes through them.
 COLLECTIVE_CHOICES = {"comm", "op", "in_place", "graph", "register", "nccl_algo", "nccl_proto"}
 # And test_fabric.py and test_models.py through these.
-OTHER_CHOICES = {"group", "projection"}
+OTHER_CHOICES = {"group", "model", "projection"}
 
 PASSES = {"pass": ["forward", "backward"]}
 MATRIX = {"rows": 13, "width": 37}
@@ -228,6 +228,9 @@ def check_planted_faults(clustermark, outcome, ranks):
                 continue
             assert row["status"] == "wrong", (fault, row)
             assert row["time_s"] is row["flops_per_s"] is row["bytes_per_s"] is None
+            if row["workload"] == "train_step" and buffer == "mean" and fault.startswith("late"):
+                assert "after timing: replicas differ" in row["reason"]  # by the next step
+                continue
             (wrong,) = results[f"cases/{row['case']:06d}/wrong"]
             assert (wrong["rank"], wrong["host"].decode()) == (ranks - 1, host)
             assert wrong["buffer"].decode() == buffer
