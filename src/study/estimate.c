@@ -35,17 +35,31 @@ static const struct rates {
 enum { NOTICE_S = 60, EARLY_S = 60 };
 enum { REPORT_MINUTES = 10 };
 
-/* fmax turns what a workload does not count, NaN, into 0. */
-static double iteration_s(const struct cm_case *c, const struct rates *rates)
+static bool is_alone(const struct cm_case *c)
 {
-    bool alone = c->workload->kind == CM_SINGLE_DEVICE || c->ranks == 1;
-    double bytes_per_s = alone ? rates->memory_bytes_per_s : rates->link_bytes_per_s;
-    if (!alone && c->work.tokens > 0)
-        bytes_per_s /= MODEL_LINK_SHARE;
+    return c->workload->kind == CM_SINGLE_DEVICE || c->ranks == 1;
+}
+
+/* fmax turns what a workload does not count, NaN, into 0. */
+static double moving_s(const struct cm_instance *instance, const struct rates *rates)
+{
+    const struct cm_case *c = &instance->c;
+    const json_t *sent = json_object_get(instance->metrics, "sent_bytes");
+    double bytes = fmax(c->work.bytes, 0) * fmax(c->work.bus_factor, 1);
+    if (is_alone(c))
+        return bytes / rates->memory_bytes_per_s;
+    if (c->traced && sent)
+        return bytes / rates->memory_bytes_per_s +
+               json_number_value(sent) / rates->link_bytes_per_s;
+    return bytes * (c->work.tokens > 0 ? MODEL_LINK_SHARE : 1) / rates->link_bytes_per_s;
+}
+
+static double iteration_s(const struct cm_instance *instance, const struct rates *rates)
+{
+    const struct cm_case *c = &instance->c;
     double latency_s = c->own_time_s && !c->host_clock ? LOAD_S : LATENCY_S;
     double one_s = fmax(c->work.flops, 0) / rates->flops_per_s[c->work.dtype] +
-                   fmax(c->work.bytes, 0) * fmax(c->work.bus_factor, 1) / bytes_per_s +
-                   latency_s * (alone ? 1 : log2(c->ranks) + 1);
+                   moving_s(instance, rates) + latency_s * (is_alone(c) ? 1 : log2(c->ranks) + 1);
     return one_s * fmax(c->work.operations, 1);
 }
 
@@ -64,7 +78,7 @@ static double case_s(const struct cm_instance *instance, bool energy)
 {
     const struct cm_case *c = &instance->c;
     const struct rates *rates = &slow_rates[c->info->backend];
-    double each_s = iteration_s(c, rates) * stretch_of(instance);
+    double each_s = iteration_s(instance, rates) * stretch_of(instance);
     double least_s = energy ? ENERGY_S : 0;
     double sampling_s = c->period_s > 0
                             ? (double)cm_step_cycles(instance, least_s) * (c->period_s + each_s)

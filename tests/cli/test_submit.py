@@ -395,3 +395,9 @@ def test_a_container_gets_the_model_s_file(site):
     assert "starts with /" in site.submit("gemm", "model=.", *how, status=2).err
     site.submit("gemm", f"model={site.folder}", *how)
     assert f",{path}:{path}:ro" in (site.study / "n1x1-r1.sbatch").read_text()
+
+
+def test_a_pipeline_s_weights_are_not_taken_to_cross_a_link(site):
+    site.submit("pipeline", "--backend=cuda", "--nodes=2", "--dry-run", *GPUS)
+    # Some 100 steps of 211 TFLOP, at 80 TFLOP/s. Its 240 GiB, over a link, would take hours.
+    assert 10 < minutes(site.directives("n2x4-r1")) < 30
