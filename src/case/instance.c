@@ -296,6 +296,9 @@ void cm_instance_plan(struct cm_instance *instance, const struct cm_spec *spec,
     if (c->work.tokens > 0 && info->backend == CM_CPU && !c->allocator)
         c->allocator = &cm_snug_pages;
     cm_buffers_plan(instance);
+    /* A plan that gave up before it counted its work has declared only some of its buffers. */
+    if (instance->status != CM_OK && isnan(c->work.flops) && isnan(c->work.bytes))
+        instance->memory_bytes = NAN;
     if (c->work.sets_limit) {
         json_object_set_new(instance->metrics, "sets_limit", json_true());
         cm_metric(c, "units", info->units);

@@ -106,3 +106,9 @@ def test_a_run_has_the_dry_run_s_cases_and_their_memory(clustermark, dry):
     assert {row["status"] for row in done.rows} == {"ok"}
     assert done.err.count("layouts fit") == 1
     assert [row["memory_bytes"] for row in done.rows] == [it["memory_bytes"] for it in planned.rows]
+
+
+def test_a_plan_that_gave_up_has_no_memory_figure(dry):
+    whole, cut_short = dry(*SMALL, "chunks=1,2", ranks=1).rows
+    assert whole["memory_bytes"] > 0 and cut_short["status"] == "skipped"
+    assert cut_short["memory_bytes"] is None
