@@ -55,6 +55,11 @@ void cm_watch_allow(double seconds)
     end_step();
 }
 
+void cm_watch_allow_like(double seconds)
+{
+    cm_watch_allow(SLOWDOWN * seconds);
+}
+
 static void enter_phase(const char *name, bool safe)
 {
     begin_step();

@@ -23,6 +23,8 @@ void cm_watch_timeout(double seconds);
 void cm_watch_case(int index, const char *name);
 /* The longest that a step of this case could take on a slow machine, on top of the timeout. */
 void cm_watch_allow(double seconds);
+/* The same, once it is known that its longest steps take about so long here. */
+void cm_watch_allow_like(double seconds);
 /* A phase reads like "warm-up". */
 void cm_watch_phase(const char *name);
 /* Until the next phase, steps should take this long. That replaces the allowance. */

@@ -25,6 +25,10 @@ enum { MOST_TRIES = 3 };
 #define SLOWEST_GPU_LINK_BYTES_PER_S 1e8
 #define SLOWEST_CPU_FLOPS_PER_S 1e8
 #define SLOWEST_GPU_FLOPS_PER_S 1e11
+/* At those rates a model's step would take hours, and its audit reports its own progress. */
+#define GPU_MODEL_SPEED_UP 10
+/* Of a GPU's free memory, for the communicators that a model's axes get after its buffers. */
+#define AXES_SHARE (1.0 / 32)
 
 void cm_runner_open(struct cm_runner *runner)
 {
@@ -117,9 +121,17 @@ static void find_comm(struct cm_runner *runner, struct cm_case *c)
     c->host_clock |= c->comm->impl->blocks;
 }
 
+static bool runs_a_model(const struct cm_case *c)
+{
+    return c->workload->audit != NULL;
+}
+
 static void check_memory(const struct cm_runner *runner, struct cm_instance *instance)
 {
+    const struct cm_case *c = &instance->c;
     double available = (double)instance->device->ops->available_bytes(instance->device);
+    if (runs_a_model(c) && c->comm && c->info->backend == CM_CUDA)
+        available *= 1 - AXES_SHARE;
     if (instance->memory_bytes > available)
         cm_skip(&instance->c, "does not fit in memory: a rank needs %s and has %s",
                 cm_memory_word(instance->memory_bytes).text, cm_memory_word(available).text);
@@ -264,7 +276,7 @@ static bool trace(struct cm_runner *runner, struct cm_measurement *measurement, 
     if (!cm_is_traced(&instance->c))
         return true;
     instance->device->ops->range("trace");
-    cm_trace_case(&runner->timer, instance, measurement->samples.count, &measurement->timeline);
+    cm_trace_case(&runner->timer, instance, &measurement->samples, &measurement->timeline);
     instance->device->ops->range(NULL);
     mind_suspensions(instance, suspensions);
     cm_checksums_judge(instance);
@@ -291,6 +303,8 @@ static void time_and_verify(struct cm_runner *runner, struct cm_measurement *mea
     struct cm_instance *instance = &measurement->instance;
     const struct cm_device_ops *ops = instance->device->ops;
     double iteration_s = cm_run_afresh(runner, instance);
+    if (runs_a_model(&instance->c))
+        cm_watch_allow_like(iteration_s * fmax(instance->c.work.operations, 1));
     if (!verify(runner, measurement, ", before timing"))
         return;
 
@@ -363,8 +377,9 @@ static double longest_step_s(const struct cm_instance *instance)
     double iteration_s =
         fmax(c->work.flops, 0) / (gpu ? SLOWEST_GPU_FLOPS_PER_S : SLOWEST_CPU_FLOPS_PER_S) +
         fmax(c->work.bytes, 0) / bytes_per_s;
-    return fmax(instance->memory_bytes, 0) / SLOWEST_MEMORY_BYTES_PER_S +
-           iteration_s * fmax(c->work.operations, 1);
+    double step_s = fmax(instance->memory_bytes, 0) / SLOWEST_MEMORY_BYTES_PER_S +
+                    iteration_s * fmax(c->work.operations, 1);
+    return gpu && runs_a_model(c) ? step_s / GPU_MODEL_SPEED_UP : step_s;
 }
 
 void cm_measure(struct cm_runner *runner, const struct cm_spec *spec,

@@ -251,19 +251,27 @@ void cm_samples_free(struct cm_samples *samples)
     free(samples->slowest_s);
 }
 
+double cm_sampled_enqueue_s(const struct cm_case *c, const struct cm_samples *samples)
+{
+    return cm_mean(samples->slowest_s ? samples->slowest_s : samples->time_s, samples->count) *
+           fmax(c->work.operations, 1);
+}
+
 void cm_sample_parts(struct cm_timer *timer, struct cm_instance *instance,
                      const struct cm_samples *samples, struct cm_part_samples *parts)
 {
     int64_t batch = samples->batch < COMMUNICATING_BATCH ? samples->batch : COMMUNICATING_BATCH;
     parts->batch = batch;
     parts->count = samples->count < CM_PART_SAMPLES ? (int)samples->count : CM_PART_SAMPLES;
-    for (int i = 0; i < parts->count && cm_team_first(timer->team, cm_stop_signal()) < 0; i++) {
-        for (int part = 0; part < CM_PARTS; part++) {
-            instance->c.part = part;
-            cm_team_barrier(timer->team);
-            cm_timer_run(timer, instance, (struct cm_round){1, batch}, &parts->time_s[part][i],
-                         &parts->start_s[part][i]);
-        }
+    cm_watch_expect(cm_sampled_enqueue_s(&instance->c, samples) * (double)batch);
+    for (int turn = 0;
+         turn < parts->count * CM_PARTS && cm_team_first(timer->team, cm_stop_signal()) < 0;
+         turn++) {
+        int part = turn % CM_PARTS, i = turn / CM_PARTS;
+        instance->c.part = part;
+        cm_team_barrier(timer->team);
+        cm_timer_run(timer, instance, (struct cm_round){1, batch}, &parts->time_s[part][i],
+                     &parts->start_s[part][i]);
     }
     instance->c.part = CM_WHOLE;
     memcpy(parts->slowest_s, parts->time_s, sizeof parts->slowest_s);

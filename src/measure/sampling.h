@@ -25,6 +25,8 @@ double cm_warm_up(struct cm_timer *, struct cm_instance *, double guess_s);
 bool cm_sample(struct cm_timer *, struct cm_instance *, double iteration_s, double least_s,
                struct cm_samples *samples);
 void cm_samples_free(struct cm_samples *);
+/* How long one `enqueue` took on average, on the slowest rank where they communicate. */
+double cm_sampled_enqueue_s(const struct cm_case *, const struct cm_samples *);
 
 enum { CM_PARTS = 3, CM_PART_SAMPLES = 20 };
 

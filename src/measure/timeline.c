@@ -36,12 +36,15 @@ static void keep_iteration(const struct cm_instance *instance, struct cm_timelin
     }
 }
 
-static void run_iterations(struct cm_timer *timer, struct cm_instance *instance, int wanted,
-                           struct cm_timeline *timeline, struct cm_rows *tasks)
+static void run_iterations(struct cm_timer *timer, struct cm_instance *instance,
+                           const struct cm_samples *samples, struct cm_timeline *timeline,
+                           struct cm_rows *tasks)
 {
+    int wanted = (int)fmin((double)samples->count, CM_TRACED_ITERATIONS);
+    cm_watch_phase("the traced iterations");
+    cm_watch_expect(cm_sampled_enqueue_s(&instance->c, samples));
     for (int rehearsals = 0; timeline->count < wanted;) {
         double ignored_s, start_s;
-        cm_watch_phase("the traced iterations");
         cm_timer_run(timer, instance, (struct cm_round){1, 1}, &ignored_s, &start_s);
         double agreed[] = {cm_instance_status(instance) != CM_OK || cm_stop_signal(),
                            cm_marks_grew(instance)};
@@ -89,13 +92,12 @@ static void choose_iteration(const struct cm_team *team, struct cm_timeline *tim
             timeline->shown = i;
 }
 
-void cm_trace_case(struct cm_timer *timer, struct cm_instance *instance, int64_t samples,
-                   struct cm_timeline *timeline)
+void cm_trace_case(struct cm_timer *timer, struct cm_instance *instance,
+                   const struct cm_samples *samples, struct cm_timeline *timeline)
 {
-    struct cm_rows tasks[CM_TRACED_ITERATIONS];
+    struct cm_rows tasks[CM_TRACED_ITERATIONS] = {{0}};
     cm_marks_open(instance);
-    run_iterations(timer, instance, (int)fmin((double)samples, CM_TRACED_ITERATIONS), timeline,
-                   tasks);
+    run_iterations(timer, instance, samples, timeline, tasks);
     cm_marks_close(instance);
     if (timeline->count == 0)
         return;

@@ -3,7 +3,7 @@
 #define CM_TIMELINE_H
 
 #include "src/measure/marks.h"
-#include "src/measure/timer.h"
+#include "src/measure/sampling.h"
 
 enum { CM_TRACED_ITERATIONS = 9, CM_TASK_NAMES = 16 };
 
@@ -31,7 +31,8 @@ static inline bool cm_is_traced(const struct cm_case *c)
 }
 
 /* Collective. Runs the iterations: as many as there are `samples`, or as the timeline holds. */
-void cm_trace_case(struct cm_timer *, struct cm_instance *, int64_t samples, struct cm_timeline *);
+void cm_trace_case(struct cm_timer *, struct cm_instance *, const struct cm_samples *samples,
+                   struct cm_timeline *);
 
 /*
  * Collective. Gives the leader's case its metrics and its answers for cm_task_s, and settles every

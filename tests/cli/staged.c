@@ -9,6 +9,7 @@
 
 #include <search.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 /* As in test_timeline.py. The last of several stages computes for twice as long. */
 #define COMPUTE_S 1.0
@@ -107,6 +108,8 @@ static void enqueue(struct cm_case *c)
     double compute_s = COMPUTE_S * (c->stages > 1 && c->stage == c->stages - 1 ? 2 : 1);
     compute_s *= c->rank == cm_param(c, "slow") - 1 ? SLOW_BY : 1;
     s->traced_iterations += cm_tracing(c);
+    while (cm_tracing(c) && cm_param(c, "hang"))
+        pause();
     int64_t count = cm_param(c, "microbatches") + cm_param(c, "growth") * s->traced_iterations;
     spend(c, CM_BUBBLE, c->stage);
     for (int i = 0; i < count; i++) {
@@ -149,6 +152,7 @@ int main(int argc, char **argv)
         {"size", CM_BYTES, "4K", NULL, "of its memory"},
         {"slow", CM_NUMBER, "0", NULL, "the slow rank, from 1", .max = 99},
         {"growth", CM_NUMBER, "0", NULL, "more tasks in each traced iteration", .max = 99},
+        {"hang", CM_BOOLEAN, "false", NULL, "its first traced iteration never ends"},
         {"own_rate", CM_BOOLEAN, "false", NULL, "it sets tokens_per_s"},
         {"scripted", CM_BOOLEAN, "true", NULL, "the clock is made up"},
         {"overlap", CM_SWITCH, "on", NULL, "shows that its ranks communicate"},

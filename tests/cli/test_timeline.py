@@ -1,5 +1,7 @@
 """Traced cases, on the made-up pipeline of staged.c, whose clock gives exact figures."""
 
+import re
+
 import numpy as np
 import pytest
 import verdicts
@@ -157,3 +159,11 @@ def test_a_baseline_holds_a_gpu_to_the_same_stage(clustermark):
     assert judged(clustermark, case, criteria=criteria)["verdict"] == "PASS"
     slower = train_step(np.full(16, 1.2), 4)
     assert judged(clustermark, slower, criteria=criteria)["verdict"] == "FAIL"
+
+
+def test_a_hang_while_tracing_is_judged_by_the_samples_and_not_by_the_flops(clustermark):
+    """At a slow CPU's rate, its FLOPs would take a minute."""
+    case = ("staged", "hang=true", "scripted=false", "cache=hot", "--samples=2", "--timeout=2")
+    outcome = clustermark.run(*case, program=STAGED)
+    waited = re.search(r"for (\d+) s in the traced iterations", outcome.err)
+    assert outcome.status == 3 and int(waited[1]) < 60, outcome.err
