@@ -115,12 +115,14 @@ def test_one_gpu_is_traced_and_its_memory_measured(clustermark):
     line = ("staged", "size=2M", "cache=hot", "scripted=false", "--samples", 2, "--warmup", 0)
     emulator = [clustermark.source / "tests/emulator/run", "--gpus", 1, "--order", "late"]
     how = {"prefix": emulator, "env": {"CLUSTERMARK_BUILD_DIR": str(clustermark.build)}}
-    outcome = clustermark.run(*line, backend="cuda", program=STAGED, **how)
+    peaks = clustermark.folder / "peaks.yaml"
+    peaks.write_text('devices: [{name: "*", tflops: {fp32: 2}, source: made up}]')
+    outcome = clustermark.run(*line, "--peaks", peaks, backend="cuda", program=STAGED, **how)
     (row,) = outcome.rows
     metrics = row["metrics"]
     assert row["memory_bytes"] == pytest.approx(metrics["allocated_bytes"], rel=0.05)
     assert metrics["peak_memory_bytes"] >= metrics["allocated_bytes"]
-    assert metrics["mfu"] == pytest.approx(row["peak_fraction"])
+    assert metrics["mfu"] == pytest.approx(6e9 / row["time_s"] / 2e12)
     assert metrics["in_compute_s"] > 0 and len(stored(outcome, 0, "tasks")) == 5
 
 
