@@ -18,6 +18,7 @@ MISTAKES = {
     "half_the_logits": r": tokens\[",
     "feeds_nothing": r"KV cache\[|fed tokens\[",
     "unaudited_run": r"chosen logits\[0\]",
+    "drifting_value": r"KV cache\[",
 }
 # Pages of 3 fill up both in the prefill and in decoding, and the last pass has fewer requests.
 SIZES = {"layers": 2, "batch": 3, "prompt": 5, "generate": 4, "page_size": 3, "pass_tokens": 10}
@@ -79,7 +80,12 @@ def check_against_reference(folder, row, starts, tolerance):
 
 
 def mistakes(model, **settings):
-    return case(model, "spoilt", generate=3, seed=list(range(len(MISTAKES))), **settings)
+    """The last needs a second layer, and a text long enough for its noise to be measured."""
+    *seeds, last = range(len(MISTAKES))
+    return [
+        case(model, "spoilt", generate=3, seed=seeds, **settings),
+        case(model, "spoilt", batch=1, prompt=7, generate=2, seed=last),
+    ]
 
 
 def check_mistakes(rows):

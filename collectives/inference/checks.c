@@ -6,16 +6,22 @@
 #include <math.h>
 
 /*
- * Two right ways through the model differ by its roundings, which add up as a random walk does. So
- * the limit on an element, over its row's root mean square, is this times the root of the depth.
+ * Two right ways through a model differ by its roundings, which one model damps and another, as
+ * deep, magnifies tenfold. So that noise is measured, and the limit on an element, over its row's
+ * root mean square, is a unit plus so many times the noise.
  */
-#define FP32_UNIT 2e-4
-#define BF16_UNIT 0.2
+#define FP32_UNIT 1e-4
+#define BF16_UNIT 0.05
+#define NOISE_MARGIN 12
+/* Times the root of the depth. A faulty device cannot widen its own limit beyond this. */
+#define MOST_UNITS 8
 /* Of that, the limit on the root mean square of a row's errors, which has no long tail. */
 #define ROW_SHARE 0.3
 
 /* Past the first layer, about so many of a request's pages are compared, and others in the next. */
 enum { SAMPLED_PAGES = 8 };
+/* The positions that the noise is measured at. A shorter text says too little of it. */
+enum { FEWEST_POSITIONS = 8, MOST_POSITIONS = 64 };
 
 static int64_t page_count(const struct cm_decode *p)
 {
@@ -37,14 +43,17 @@ void cm_inference_checks_setup(struct cm_inference_checks *k)
 {
     const struct cm_engine *e = k->engine;
     struct cm_case *c = cm_engine_case(e);
-    int64_t room = cm_engine_width(e) + page_count(&e->decode.problem) + e->batch;
+    int64_t hidden = e->transformer.model.hidden;
+    int64_t room = cm_engine_width(e) + page_count(&e->decode.problem) + e->batch + hidden;
     k->audit = cm_audit_new(c);
+    cm_line_audit_follow(k->line_audit, k->audit);
     k->tokens = cm_host_alloc(c, e->tokens->count, sizeof(double));
     k->best = cm_host_alloc(c, e->best->count, sizeof(double));
     k->expected = cm_host_alloc(c, room, sizeof(double));
     k->actual = cm_host_alloc(c, room, sizeof(double));
     k->chosen = cm_host_alloc(c, e->batch, sizeof(double));
     k->chosen_best = cm_host_alloc(c, e->batch, sizeof(double));
+    k->results = cm_host_alloc(c, MOST_POSITIONS * hidden, sizeof(double));
     k->words = cm_host_alloc(c, cm_engine_positions(e) + e->batch, sizeof(int32_t));
 }
 
@@ -77,9 +86,11 @@ void cm_check_served(struct cm_inference_checks *k)
 
 /* ---- Comparing two ways through the model ---- */
 
-static double limit_after(const struct cm_engine *e, int64_t layers)
+static double limit_after(const struct cm_inference_checks *k, int64_t layers)
 {
-    return (e->transformer.dtype == CM_FP32 ? FP32_UNIT : BF16_UNIT) * sqrt((double)layers + 1);
+    double unit = k->engine->transformer.dtype == CM_FP32 ? FP32_UNIT : BF16_UNIT;
+    double most = MOST_UNITS * unit * sqrt((double)layers + 1);
+    return layers ? fmin(unit + NOISE_MARGIN * k->noise, most) : unit;
 }
 
 static double root_mean_square(const double *values, int64_t count)
@@ -90,9 +101,12 @@ static double root_mean_square(const double *values, int64_t count)
     return sqrt(squares / (double)count);
 }
 
-/* A row that starts at `first` in the buffer. Names its worst element, and gives that error. */
-static double compare_row(struct cm_case *c, const struct cm_buffer *buffer, int64_t first,
-                          int64_t count, const double *expected, const double *actual, double limit)
+struct row_error {
+    double largest, typical; /* the latter is the root mean square */
+    int64_t worst;
+};
+
+static struct row_error error_of(const double *expected, const double *actual, int64_t count)
 {
     double scale = root_mean_square(expected, count), largest = 0, squares = 0;
     int64_t worst = 0;
@@ -105,9 +119,17 @@ static double compare_row(struct cm_case *c, const struct cm_buffer *buffer, int
             worst = i;
         }
     }
-    if (!(largest <= limit && sqrt(squares / (double)count) <= ROW_SHARE * limit))
-        cm_wrong(c, buffer, first + worst, expected[worst], actual[worst]);
-    return largest;
+    return (struct row_error){largest, sqrt(squares / (double)count), worst};
+}
+
+/* A row that starts at `first` in the buffer. Names its worst element, and gives that error. */
+static double compare_row(struct cm_case *c, const struct cm_buffer *buffer, int64_t first,
+                          int64_t count, const double *expected, const double *actual, double limit)
+{
+    struct row_error error = error_of(expected, actual, count);
+    if (!(error.largest <= limit && error.typical <= ROW_SHARE * limit))
+        cm_wrong(c, buffer, first + error.worst, expected[error.worst], actual[error.worst]);
+    return error.largest;
 }
 
 /* ---- Against the prefill ---- */
@@ -126,7 +148,7 @@ static void compare_page(struct cm_inference_checks *k, int64_t layer, bool valu
     cm_read(c, e->activations, within + page * page_count(p), slots * p->kv_heads * p->head_dim,
             k->expected);
     cm_read(c, e->cache, first, page_count(p), k->actual);
-    double limit = limit_after(e, layer);
+    double limit = limit_after(k, layer);
     for (int64_t row = 0; row < slots * p->kv_heads; row++) {
         int64_t cached = (row % p->kv_heads * p->page_size + row / p->kv_heads) * p->head_dim;
         double error = compare_row(c, e->cache, first + cached, p->head_dim,
@@ -145,6 +167,39 @@ static void compare_cache(void *context, int64_t layer, const struct cm_activati
         compare_page(k, layer, false, a->k, page);
         compare_page(k, layer, true, a->v, page);
     }
+    cm_note_progress(false);
+}
+
+static void discard_cache(void *context, int64_t layer, const struct cm_activations *a)
+{
+    (void)context;
+    (void)layer;
+    (void)a;
+}
+
+/* Attention sees only differences of position, so a shifted text has the same results. */
+static void measure_noise(struct cm_inference_checks *k, struct cm_prefill text)
+{
+    struct cm_engine *e = k->engine;
+    int64_t hidden = e->transformer.model.hidden,
+            stride = cm_pieces(text.positions, MOST_POSITIONS);
+    if (text.positions < FEWEST_POSITIONS) {
+        k->noise = INFINITY;
+        return;
+    }
+    text.divert = discard_cache;
+    for (int shifted = 0; shifted < 2; shifted++) {
+        text.shifted = shifted;
+        cm_engine_prefill(e, &text);
+        double *kept = k->results;
+        for (int64_t row = text.positions - 1; row >= 0; row -= stride, kept += hidden) {
+            cm_read(cm_engine_case(e), e->residual, row * hidden, hidden,
+                    shifted ? k->actual : kept);
+            if (shifted)
+                k->noise = fmax(k->noise, error_of(kept, k->actual, hidden).typical);
+        }
+        cm_note_progress(false);
+    }
 }
 
 /* The text is what was in fact generated, so a near tie that falls otherwise changes nothing. */
@@ -159,13 +214,15 @@ static void prefill_request(struct cm_inference_checks *k, int64_t request)
                              : (int64_t)k->tokens[(i - e->prompt) * e->batch + request]);
     cm_write(c, k->text, 0, positions, k->words);
     k->request = request;
-    cm_engine_prefill(
-        e, &(struct cm_prefill){cm_at(c, k->text, 0), positions, request, 1, compare_cache, k});
+    struct cm_prefill text = {cm_at(c, k->text, 0), positions, request, 1, compare_cache, k};
+    if (k->rounds == 0)
+        measure_noise(k, text);
+    cm_engine_prefill(e, &text);
     cm_engine_head(e, request, 1, cm_at(c, k->prefilled_logits, 0));
 
     read_logits(e, k->prefilled_logits, 0, k->expected);
     read_logits(e, e->logits, request, k->actual);
-    double limit = limit_after(e, e->transformer.model.layers);
+    double limit = limit_after(k, e->transformer.model.layers);
     double error = compare_row(c, e->logits, request * width, width, k->expected, k->actual, limit);
     k->logit_error = fmax(k->logit_error, error);
     cm_error_norms(c, error, limit);
@@ -180,6 +237,7 @@ void cm_check_against_prefill(struct cm_inference_checks *k)
     if (e->batch > 1)
         prefill_request(k, k->rounds * (e->batch / 2) % (e->batch - 1));
     k->rounds++;
+    cm_metric(c, "rounding_noise", isfinite(k->noise) ? k->noise : NAN);
     cm_metric(c, "prefill_error", k->logit_error);
     cm_metric(c, "cache_error_share", k->cache_error);
 }
@@ -204,11 +262,12 @@ static void check_choice(const struct cm_engine *e, int64_t index, const double 
 }
 
 /* On one rank, the same kernels run on the same data. NCCL may sum otherwise within a graph. */
-static double repeat_limit(const struct cm_engine *e)
+static double repeat_limit(const struct cm_inference_checks *k)
 {
+    const struct cm_engine *e = k->engine;
     const struct cm_transformer *t = &e->transformer;
     bool exact = t->tp == 1 && e->attention->impl.repeatable && t->ops.gemm->impl.repeatable;
-    return exact ? 0 : limit_after(e, t->model.layers);
+    return exact ? 0 : limit_after(k, t->model.layers);
 }
 
 /* Holds what was served to the logits that the audited run has just given a request. */
@@ -217,7 +276,7 @@ static void compare_request(struct cm_inference_checks *k, int64_t step, int64_t
     const struct cm_engine *e = k->engine;
     struct cm_case *c = cm_engine_case(e);
     int64_t width = cm_engine_width(e), index = step * e->batch + request;
-    double limit = repeat_limit(e), best = k->chosen_best[request];
+    double limit = repeat_limit(k), best = k->chosen_best[request];
     read_logits(e, e->logits, request, k->expected);
     check_choice(e, index, k->expected, k->chosen[request], best);
 
@@ -252,6 +311,7 @@ static void compare_step(struct cm_inference_checks *k, int64_t step)
     for (int64_t request = 0; request < e->batch; request++)
         compare_request(k, step, request);
     cm_write(c, e->feed, 0, e->batch, k->words);
+    cm_note_progress(false);
 }
 
 static void set_audits(struct cm_inference_checks *k, bool on)

@@ -15,10 +15,12 @@ struct cm_inference_checks {
     double *tokens, *best;
     double *expected, *actual; /* room for a row of logits, a page of the cache, or a step */
     double *chosen, *chosen_best;
+    double *results; /* of the last layer, at some positions */
     int32_t *words;
 
     int64_t request; /* that is being prefilled */
     int rounds;
+    double noise; /* the most that rounding has been seen to do to a row of those results */
     double logit_error, cache_error;
 };
 

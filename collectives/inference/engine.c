@@ -121,7 +121,7 @@ void cm_engine_prefill(struct cm_engine *e, const struct cm_prefill *pass)
     struct cm_transformer *t = &e->transformer;
     t->sequences = pass->requests;
     t->rows = pass->positions * pass->requests;
-    t->angles = at(e, e->angles, 0);
+    t->angles = at(e, e->angles, pass->shifted ? t->model.head_dim : 0);
     snprintf(e->place, sizeof e->place, "the prefill");
     e->prefill = pass;
     run_layers(e, pass->text, at(e, e->residual, 0));

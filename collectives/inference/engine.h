@@ -21,6 +21,7 @@ struct cm_prefill {
     /* Optional: is given each layer's K and V, which then stay out of the cache. */
     void (*divert)(void *context, int64_t layer, const struct cm_activations *);
     void *context;
+    bool shifted; /* Q and K are turned as if one position later, which changes only roundings */
 };
 
 struct cm_engine {

@@ -123,7 +123,7 @@ static void declare_buffers(struct cm_case *c, struct cm_engine *e)
 
     e->weights = cm_prepared(c, "weights", t->dtype, weight_count(e));
     e->prompts = cm_prepared(c, "prompts", CM_INT32, e->batch * e->prompt);
-    e->angles = cm_prepared(c, "angles", CM_FP32, cm_engine_positions(e) * p->head_dim);
+    e->angles = cm_prepared(c, "angles", CM_FP32, (cm_engine_positions(e) + 1) * p->head_dim);
     e->table = cm_prepared(c, "table", CM_INT32, p->pages);
     e->all_steps = cm_prepared(c, "steps", CM_INT32, e->steps * e->step_words);
 
@@ -212,7 +212,7 @@ static void write_table(const struct cm_engine *e, int32_t *table)
 static void write_angles(const struct cm_engine *e, float *angles)
 {
     const struct cm_model *model = &e->transformer.model;
-    for (int64_t position = 0; position < cm_engine_positions(e); position++)
+    for (int64_t position = 0; position <= cm_engine_positions(e); position++)
         cm_fill_angles(model, position, angles + position * model->head_dim);
     cm_write(cm_engine_case(e), e->angles, 0, e->angles->count, angles);
 }

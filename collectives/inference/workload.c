@@ -34,6 +34,16 @@ static const struct cm_param params[] = {
     {0},
 };
 
+/* The embedding and every block end in an all-reduce, and every step gathers its candidates. */
+static double sent_bytes(const struct cm_engine *e)
+{
+    const struct cm_transformer *t = &e->transformer;
+    double rows = (double)e->batch * (double)cm_engine_positions(e);
+    double summed = (2.0 * t->model.layers + 1) * rows * t->model.hidden * cm_dtype_size(t->dtype);
+    double gathered = (double)e->steps * (double)e->candidates->count * sizeof(uint64_t);
+    return (2 * summed + gathered) * (t->tp - 1) / t->tp;
+}
+
 /* The bytes are the least that must move: the matrices in each pass, and the cache. */
 static void count_work(struct cm_case *c, struct state *s)
 {
@@ -60,6 +70,7 @@ static void count_work(struct cm_case *c, struct state *s)
     cm_metric(c, "replicas", e->replicas);
     cm_metric(c, "tokens", c->work.tokens);
     cm_metric(c, "prefill_passes", passes);
+    cm_metric(c, "sent_bytes", sent_bytes(e));
     cm_metric(c, "kv_cache_bytes", (double)e->cache->count * cm_dtype_size(t->dtype));
 }
 

@@ -51,6 +51,7 @@ enum mistake {
     HALF_THE_LOGITS,
     FEEDS_NOTHING,
     UNAUDITED_RUN,
+    DRIFTING_VALUE,
 };
 
 static enum mistake mistake_of(const struct cm_case *c)
@@ -105,6 +106,28 @@ static void set_up_spoilt(struct cm_case *c)
                 cm_at(c, e->table, 0), sizeof(int32_t));
 }
 
+/* Of the last layer and request. It is beyond the noise, but within the most that a limit can be.
+ */
+static void drift_value(struct cm_case *c)
+{
+    const struct cm_engine *e = c->state;
+    const struct cm_decode *p = &e->decode.problem;
+    int64_t first = cm_engine_cached(e, e->transformer.model.layers - 1, true) +
+                    cm_engine_page(e, e->batch - 1, 0) * p->kv_heads * p->page_size * p->head_dim;
+    double *row = cm_host_alloc(c, p->head_dim, sizeof *row);
+    cm_read(c, e->cache, first, p->head_dim, row);
+    for (int64_t i = 0; i < p->head_dim; i++)
+        cm_store(p->dtype, row, i, row[i] * (p->dtype == CM_FP32 ? 1.00025 : 1.17));
+    cm_write(c, e->cache, first, p->head_dim, row);
+}
+
+static void verify_spoilt(struct cm_case *c)
+{
+    if (mistake_of(c) == DRIFTING_VALUE)
+        drift_value(c);
+    cm_inference_step_workload.verify(c);
+}
+
 /* The checks run the model without `enqueue`. The first token's logit is all that shows this. */
 static void enqueue_spoilt(struct cm_case *c)
 {
@@ -123,6 +146,7 @@ int main(int argc, char **argv)
     spoilt.name = "spoilt";
     spoilt.setup = set_up_spoilt;
     spoilt.enqueue = enqueue_spoilt;
+    spoilt.verify = verify_spoilt;
     const struct cm_workload *workloads[] = {&dumped, &spoilt, NULL};
     return cm_main(&(struct cm_registry){workloads, cm_registry.comms}, argc, argv);
 }

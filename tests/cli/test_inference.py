@@ -66,9 +66,15 @@ def test_rates_follow_from_the_times(served):
     assert "joules_per_token" in metrics
 
 
+def test_noise_is_measured_unless_the_text_is_too_short(served):
+    noises = [row["metrics"]["rounding_noise"] for row in served[0] + served[1]]
+    assert noises.pop(3) is None
+    assert all(1e-8 < noise < 1e-5 for noise in noises)
+
+
 @pytest.mark.parametrize("ranks", [0, 2])
 def test_mistakes_are_caught(clustermark, models, ranks):
-    suite = clustermark.suite(mistakes(models["small"]), samples=1, warmup=0)
+    suite = clustermark.suite(*mistakes(models["small"]), samples=1, warmup=0)
     check_mistakes(clustermark.run(suite, program=SERVER, ranks=ranks).rows)
 
 
@@ -83,6 +89,8 @@ def test_a_plan_counts_the_work_and_the_cache(clustermark):
     metrics, layers, head = row["metrics"], 80 * 855638016, 128256 * 8192
     assert (metrics["tp"], metrics["replicas"], metrics["prefill_passes"]) == (8, 2, 2)
     assert metrics["kv_cache_bytes"] == 32 * 1024 * 80 * 2 * 128 * 4
+    summed, gathered = 161 * 32 * 1024 * 8192 * 4, 25 * 8 * 32 * 4 * 8
+    assert metrics["sent_bytes"] == (2 * summed + gathered) * 7 / 8
     keys = 1000 * 1000 / 2 + sum(range(1001, 1025))
     flops = 32 * (2 * layers * 1024 + 2 * head * 25 + 4 * 8192 * 80 * keys)
     assert row["flops"] == pytest.approx(flops / 8, rel=1e-12)

@@ -39,15 +39,12 @@ def test_one_gpu_agrees_with_the_reference_and_a_graph_changes_no_bit(
 
 
 def test_divided_models_agree_with_the_reference(clustermark, on_any_gpus, models, starts):
-    brief = {"batch": 2, "generate": 2}
-    cases = [case(models["small"], tp=2, **brief), case(models["wide"], tp=4, **brief)]
-    suite = clustermark.suite(*cases, samples=1, warmup=0)
-    rows = on_any_gpus(suite, ranks=4, program=SERVER, arch="sm_80").rows
-    assert len(rows) == 2
-    for row in rows:
-        check_against_reference(clustermark.folder, row, starts, BF16_TOLERANCE)
+    """Two each of replicas, requests, shares of the vocabulary, and candidates in a share."""
+    suite = clustermark.suite(case(models["wide"], tp=2, batch=2, generate=2), samples=1, warmup=0)
+    (row,) = on_any_gpus(suite, ranks=4, program=SERVER, arch="sm_80").rows
+    check_against_reference(clustermark.folder, row, starts, BF16_TOLERANCE)
 
 
 def test_mistakes_are_caught(clustermark, on_any_gpus, models):
-    suite = clustermark.suite(mistakes(models["small"], layers=1, batch=2), samples=1, warmup=0)
+    suite = clustermark.suite(*mistakes(models["small"], layers=1, batch=2), samples=1, warmup=0)
     check_mistakes(on_any_gpus(suite, ranks=1, program=SERVER).rows)
