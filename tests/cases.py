@@ -228,8 +228,8 @@ def check_planted_faults(clustermark, outcome, ranks):
                 continue
             assert row["status"] == "wrong", (fault, row)
             assert row["time_s"] is row["flops_per_s"] is row["bytes_per_s"] is None
-            if row["workload"] == "train_step" and buffer == "mean" and fault.startswith("late"):
-                assert "after timing: replicas differ" in row["reason"]  # by the next step
+            if "after timing: replicas differ" in row["reason"]:  # It has spread by the next step.
+                assert (row["workload"], buffer, fault[:4]) == ("train_step", "mean", "late")
                 continue
             (wrong,) = results[f"cases/{row['case']:06d}/wrong"]
             assert (wrong["rank"], wrong["host"].decode()) == (ranks - 1, host)
