@@ -34,7 +34,7 @@ def weight_shapes(shape: Shape) -> dict[str, tuple[int, ...]]:
 def angles_of(shape: Shape, positions: int) -> torch.Tensor:
     size = shape["head_dim"]
     speeds = shape["rope_theta"] ** (-torch.arange(0, size, 2, dtype=torch.float64) / size)
-    if shape["rope_factor"]:
+    if shape.get("rope_factor"):
         low, high = shape["rope_low_factor"], shape["rope_high_factor"]
         turns = shape["rope_original_length"] * speeds / math.tau
         kept = ((turns - low) / (high - low)).clamp(0, 1)

@@ -62,6 +62,7 @@ def curve_in_memory(times_s):
             point = Point(nodes, 8 * nodes)
             rates = {"flops_per_s": 1 / time_s, "busbw_bytes_per_s": 0, "bytes_per_s": 0}
             case = SimpleNamespace(**rates, time_s=time_s, collective=False, params={})
+            case.metrics, case.metric, case.traced = {}, lambda _: math.nan, False
             trial = Trial("", point, "complete", "", None, Path(), "")
             settings = {"workload": "", "scale": "weak", "ranks_per_node": 8}
             readings.append(Reading(trial, point, settings, "ok", "", "", case, time_s))

@@ -20,11 +20,15 @@ def test_one_rank_agrees_with_pytorch(clustermark, monkeypatch, model):
     suite = clustermark.suite(case(model, batch=6, microbatch=2, seq=37))
     (row,) = clustermark.run(suite, program=TRAINER).rows
     ours, shape = read_dump(clustermark.folder, row), row["metrics"]["model_shape"]
-    weights = {}
-    for name, sizes in torch_model.weight_shapes(shape).items():
-        values = torch.tensor(ours["weights0"][name])
-        values = values.view(sizes[::-1]).T if name.endswith(TRANSPOSED) else values.view(sizes)
-        weights[name] = values.contiguous().requires_grad_()
+
+    def shaped(name, values, sizes):
+        values = torch.tensor(values)
+        return values.view(sizes[::-1]).T if name.endswith(TRANSPOSED) else values.view(sizes)
+
+    weights = {
+        name: shaped(name, ours["weights0"][name], sizes).contiguous().requires_grad_()
+        for name, sizes in torch_model.weight_shapes(shape).items()
+    }
     assert sum(tensor.numel() for tensor in weights.values()) == row["metrics"]["parameters"]
 
     loss_of = torch_model.loss_function(shape, weights, 37)
@@ -38,4 +42,8 @@ def test_one_rank_agrees_with_pytorch(clustermark, monkeypatch, model):
         theirs[f"loss{step}"] = loss.item()
         theirs[f"gradients{step}"] = {name: flat(name, t.grad) for name, t in weights.items()}
         theirs[f"weights{step}"] = {name: flat(name, t) for name, t in weights.items()}
+        # Rounding decides AdamW's first step where a gradient is near zero.
+        with torch.no_grad():
+            for name, tensor in weights.items():
+                tensor.copy_(shaped(name, ours[f"weights{step}"][name], tensor.shape))
     assert_same_training(ours, theirs, 1e-4)

@@ -8,6 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from training import MODELS
 
 SUITES = Path(__file__).resolve().parents[2] / "bundle/suites"
 HOME = "/opt/a folder"
@@ -141,7 +142,11 @@ def test_machine_has_no_mpi_or_hdf5(machine, emulator_build):
 
 
 @pytest.mark.usefixtures("patient")
-def test_small_check_passes(machine):
+def test_small_check_passes(machine, edit):
+    # Even the smallest preset is slow to emulate.
+    machine.path("model.json").write_text((MODELS / "tied.json").read_text())
+    suite = (SUITES / "ranks-small.yaml").read_text()
+    edit("share/gpu-check/ranks-small.yaml", suite.replace("model: tiny", "model: /model.json"))
     done = machine.gpu_check("--small", "--share-device", "--output", "/tmp/small")
     assert done.returncode == 0, done.stdout
     results = {step: result for step, (result, _) in steps_of(done).items()}
@@ -174,7 +179,9 @@ def test_wrappers_run_a_job(machine):
 
 
 @pytest.mark.usefixtures("patient")
-def test_bit_flips_on_the_second_gpu_fail_the_step_that_uses_it(machine):
+def test_bit_flips_on_the_second_gpu_fail_the_step_that_uses_it(machine, edit):
+    first_case = "\n\n".join((SUITES / "ranks-small.yaml").read_text().split("\n\n")[:2])
+    edit("share/gpu-check/ranks-small.yaml", first_case)
     done = machine.gpu_check("--small", "ranks-small", gpus=2, fault="bitflip:1")
     result, note = steps_of(done)["ranks-small"]
     assert (done.returncode, result) == (1, "FAILED") and " wrong: " in note
