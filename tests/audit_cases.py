@@ -59,7 +59,7 @@ def check_healthy(outcome):
 
 
 def spoilt_operations(dtype, by):
-    """A small error in the last element of each output of each operation, and a NaN in the first."""
+    """A small error in the last element of each operation's outputs, and a NaN in the first."""
     cases = []
     for op, (_, outputs) in OPERATIONS.items():
         count = len(outputs) - (op == "adamw" and dtype == "fp32")
@@ -86,7 +86,7 @@ def check_operations_are_named(outcome):
 
 def healthy_moves(dtypes):
     return [
-        move(COPIES + ["replicas"], dtype="bf16", count=[1, 101], offset=[0, 3]),
+        move([*COPIES, "replicas"], dtype="bf16", count=[1, 101], offset=[0, 3]),
         move(["all_gather", "ring"], count=40_001, offset=1),
         move(SUMS, dtype=dtypes, data=EVERY_DATA, count=5003, moves=3),
         move(["all_reduce", "reduce_scatter", "all_gather"], in_place=True, count=[1, 777]),

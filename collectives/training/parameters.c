@@ -14,7 +14,7 @@ static struct cm_block *add_block(struct cm_parameters *p, const struct cm_trans
         return block;
     }
 
-    int64_t starts[CM_MOST_MATRICES];
+    int64_t starts[CM_MOST_MATRICES] = {0};
     for (int i = 0; i < block->weights.matrices; i++) {
         starts[i] = block->count;
         block->count += block->weights.matrix[i].count;

@@ -104,8 +104,10 @@ static const struct member *find_straggler(struct member *members, int ranks, do
     return straggler;
 }
 
+enum { SUSPECTS = 2 };
+
 struct ration {
-    const struct member *members, *suspects[2];
+    const struct member *members, *suspects[SUSPECTS];
     int ranks;
     int64_t pipeline_stride, stage_stride;
 };
@@ -118,7 +120,7 @@ static double choose_ranks(const struct ration *ration, size_t *kept)
     for (const struct member *member = ration->members; member <= last; member++) {
         bool pipeline = member->pipeline % ration->pipeline_stride == 0;
         bool stage = member->stage % ration->stage_stride == 0 || member->stage == last->stage;
-        for (int i = 0; i < CM_LENGTH(ration->suspects); i++) {
+        for (int i = 0; i < SUSPECTS; i++) {
             pipeline |= member->pipeline == ration->suspects[i]->pipeline;
             stage |= member->stage == ration->suspects[i]->stage;
         }

@@ -227,7 +227,15 @@ def test_synthetic_files_are_as_the_program_writes_them(real, clustermark):
             assert layout(made[ours]) == wanted, theirs
     rows = clustermark("show", path, "--format", "json").rows
     assert [row["time_s"] for row in rows[:3]] == pytest.approx([1e-3, 1e-3, 2e-3], rel=0.01)
-    forms = {"trans", "batch", "groups", "fast_accum", "gap", "model", "projection"}  # older files lack these too
+    forms = {
+        "trans",
+        "batch",
+        "groups",
+        "fast_accum",
+        "gap",
+        "model",
+        "projection",
+    }  # older files lack these too
     assert rows[0]["params"].keys() == real.rows[0]["params"].keys() - forms
 
 

@@ -62,7 +62,7 @@ def test_an_error_in_any_output_is_named(clustermark):
 
 
 def test_a_product_is_judged_by_its_terms_and_not_by_what_is_left_of_them(clustermark):
-    """Its halves cancel to a ten-thousandth. An error of that much is rounding, but not its own size."""
+    """Its halves cancel to a ten-thousandth. That much error is rounding; its own size is not."""
     case = operation("product", m=4, n=4, k=20_000, data="alike", output=1, by=[0.001, 30])
     assert [row["status"] for row in run(clustermark, case).rows] == ["ok", "wrong"]
 

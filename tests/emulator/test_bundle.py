@@ -310,6 +310,9 @@ def test_suites_cover_every_workload_implementation_and_type(emulate, emulator_b
             offered = kinds(plan(4, workload["name"], f"impl={impl}", *types))
             if workload["name"] in ("soak", "power_step") and impl != "cublaslt":
                 continue  # These run `gemm`'s own steps.
+            if workload["name"] == "pipeline" and impl != "cublaslt":
+                assert not offered  # They lack the backward products.
+                continue
             # At full size, one type stands for the many of all but cuBLASLt's product.
             few = size == "full" and (workload["name"], impl) != ("gemm", "cublaslt")
             assert offered and (offered & kinds(cases) if few else offered <= kinds(cases))

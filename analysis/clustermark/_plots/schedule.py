@@ -140,7 +140,7 @@ def table(case: Case) -> Iterator[Row]:
             yield {
                 **own,
                 "stage": lane.stage,
-                **dict(zip(lane.tasks.dtype.names, map(plain, task))),
+                **dict(zip(lane.tasks.dtype.names or (), map(plain, task))),
             }
 
 
