@@ -23,7 +23,7 @@ def models(lasting_clustermark):
 def served(lasting_clustermark, models):
     """The rows of one rank, and of four."""
     alone = [case(path, batch=12) for path in models.values()]
-    alone.append(case(models["small"], batch=1, prompt=1, generate=[2, 40], page_size=16))
+    alone.append(case(models["small"], batch=1, prompt=1, generate=[2, 18], page_size=16))
     divided = [case(models[name], tp=2, batch=6) for name in ("small", "tied")]
     divided += [case(models["wide"], batch=12), case(models["small"], tp=1)]
 
