@@ -14,6 +14,7 @@ SCHEDULES = ["gpipe", "1f1b", "interleaved", "breadth_first"]
 # In the order of `enum fault` in cli/trainer.c.
 SPOILT = ["none", "unaudited_pass", "drifting_matrix", "drifting_norm", "late_nan"]
 RATE = 0.001
+CASES_IN_A_LAUNCH = 16
 EXHAUSTIVE = bool(os.environ.get("CLUSTERMARK_EVERY_LAYOUT"))
 
 
@@ -71,8 +72,10 @@ def check_against_one_rank(train, cases, ranks, tolerance, train_alone=None):
 
     wholes = list(dict.fromkeys(map(whole, cases)))
     alone = dict(zip(wholes, (train_alone or train)(*map(dict, wholes), ranks=1), strict=True))
-    for settings, dump in zip(cases, train(*cases, ranks=ranks), strict=True):
-        assert_same_training(dump, alone[whole(settings)], tolerance, settings)
+    for first in range(0, len(cases), CASES_IN_A_LAUNCH):
+        some = cases[first : first + CASES_IN_A_LAUNCH]
+        for settings, dump in zip(some, train(*some, ranks=ranks), strict=True):
+            assert_same_training(dump, alone[whole(settings)], tolerance, settings)
 
 
 def read_dump(folder, row):
