@@ -37,6 +37,7 @@ void cm_training_checks_setup(struct cm_case *c, struct cm_training_checks *k,
 {
     const struct cm_parameters *p = &s->parameters;
     k->audit = cm_audit_new(c);
+    cm_line_audit_follow(k->line_audit, k->audit);
     k->windows = cm_host_alloc(c, WINDOWS + p->segment_count, sizeof *k->windows);
     k->losses = cm_host_alloc(c, 2 * s->losses->count, sizeof *k->losses);
     k->scratch = cm_host_alloc(c, ARRAYS * WINDOW, sizeof *k->scratch);

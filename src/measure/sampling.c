@@ -257,12 +257,19 @@ double cm_sampled_enqueue_s(const struct cm_case *c, const struct cm_samples *sa
            fmax(c->work.operations, 1);
 }
 
+/* A pipeline's steps are long, and it has no `overlap` that would need their precision. */
+static int most_part_samples(const struct cm_case *c)
+{
+    return c->stages > 1 ? 3 : CM_PART_SAMPLES;
+}
+
 void cm_sample_parts(struct cm_timer *timer, struct cm_instance *instance,
                      const struct cm_samples *samples, struct cm_part_samples *parts)
 {
     int64_t batch = samples->batch < COMMUNICATING_BATCH ? samples->batch : COMMUNICATING_BATCH;
     parts->batch = batch;
-    parts->count = samples->count < CM_PART_SAMPLES ? (int)samples->count : CM_PART_SAMPLES;
+    int most = most_part_samples(&instance->c);
+    parts->count = samples->count < most ? (int)samples->count : most;
     cm_watch_expect(cm_sampled_enqueue_s(&instance->c, samples) * (double)batch);
     for (int turn = 0;
          turn < parts->count * CM_PARTS && cm_team_first(timer->team, cm_stop_signal()) < 0;
@@ -296,7 +303,7 @@ double cm_longest_sampling_s(const struct cm_instance *instance, double iteratio
     double traced_s =
         cm_is_traced(c) ? iteration_s + fmin(sampling_s, CM_TRACED_ITERATIONS * iteration_s) : 0;
     if (c->has_parts || (communicating && cm_overlaps(c)))
-        sampling_s += CM_PARTS * fmin(sampling_s, CM_PART_SAMPLES * sample_s);
+        sampling_s += CM_PARTS * fmin(sampling_s, most_part_samples(c) * sample_s);
     return sampling_s + traced_s + WARM_UP_S +
            (double)(asked->warmup < 0 ? 1 : asked->warmup) * iteration_s;
 }

@@ -98,3 +98,11 @@ def test_power_step_finds_the_levels_and_bounds_the_ramp(clustermark, on_gpus):
     assert "lengthen the period" in quick["unresolved"]
     assert outcome.rows[0]["energy_j"] is outcome.rows[0]["idle_power_w"] is None
     assert clustermark("show", outcome.path).out.count(">= ") == 2
+
+
+def test_a_tokens_energy_is_its_share_of_an_iterations(on_gpus):
+    line = ("moe", "tokens=6", "hidden=8", "ffn=8", "experts=2", "chunks=1", "cache=hot")
+    env = playing([(0, 300), (1, 300)])
+    (row,) = on_gpus(*line, "--energy", ranks=1, env=env, fault="slow-gemm:0:5000").rows
+    assert row["metrics"]["joules_per_token"] == pytest.approx(row["energy_j"] / 6)
+    assert row["power_w"] == pytest.approx(300, rel=0.02) and row["energy_j"] > 0
