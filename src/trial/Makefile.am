@@ -1,0 +1,1 @@
+libclustermark_a_SOURCES += src/trial/trial.h
