@@ -11,6 +11,8 @@
 
 enum { SLAB_BYTES = 8 << 20, COLLECT_TAG = 1 };
 
+const struct cm_team cm_lone_team = {.ranks = 1, .without_mpi = true};
+
 /* An MPI call in which this rank waits for others, and so is not to be blamed. */
 #define WAITING(call)                                                                              \
     do {                                                                                           \
@@ -41,6 +43,8 @@ static int count_of(size_t bytes)
 
 struct cm_team cm_team_split(const struct cm_team *team, int colour)
 {
+    if (team->without_mpi)
+        return *team;
     MPI_Comm comm;
     WAITING(MPI_Comm_split(comm_of(team), colour, team->rank, &comm));
     return team_of(comm);
@@ -48,6 +52,8 @@ struct cm_team cm_team_split(const struct cm_team *team, int colour)
 
 struct cm_team cm_team_split_by_node(const struct cm_team *team)
 {
+    if (team->without_mpi)
+        return *team;
     MPI_Comm comm;
     WAITING(
         MPI_Comm_split_type(comm_of(team), MPI_COMM_TYPE_SHARED, team->rank, MPI_INFO_NULL, &comm));
@@ -56,17 +62,23 @@ struct cm_team cm_team_split_by_node(const struct cm_team *team)
 
 void cm_team_free(struct cm_team *team)
 {
+    if (team->without_mpi)
+        return;
     MPI_Comm comm = comm_of(team);
     MPI_Comm_free(&comm);
 }
 
 void cm_team_barrier(const struct cm_team *team)
 {
+    if (team->without_mpi)
+        return;
     WAITING(MPI_Barrier(comm_of(team)));
 }
 
 void cm_team_broadcast(const struct cm_team *team, void *data, size_t bytes, int from)
 {
+    if (team->without_mpi)
+        return;
     WAITING(MPI_Bcast(data, count_of(bytes), MPI_BYTE, from, comm_of(team)));
 }
 
@@ -84,16 +96,22 @@ void cm_team_broadcast_text(const struct cm_team *team, char **text)
 
 void cm_team_max(const struct cm_team *team, double *values, int count)
 {
+    if (team->without_mpi)
+        return;
     WAITING(MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_DOUBLE, MPI_MAX, comm_of(team)));
 }
 
 void cm_team_sum(const struct cm_team *team, double *values, int count)
 {
+    if (team->without_mpi)
+        return;
     WAITING(MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_DOUBLE, MPI_SUM, comm_of(team)));
 }
 
 int cm_team_first(const struct cm_team *team, bool condition)
 {
+    if (team->without_mpi)
+        return condition ? 0 : -1;
     int first = condition ? team->rank : INT_MAX;
     WAITING(MPI_Allreduce(MPI_IN_PLACE, &first, 1, MPI_INT, MPI_MIN, comm_of(team)));
     return first == INT_MAX ? -1 : first;
@@ -101,6 +119,8 @@ int cm_team_first(const struct cm_team *team, bool condition)
 
 int cm_team_count_before(const struct cm_team *team, int count)
 {
+    if (team->without_mpi)
+        return 0;
     int through;
     WAITING(MPI_Scan(&count, &through, 1, MPI_INT, MPI_SUM, comm_of(team)));
     return through - count;
@@ -129,6 +149,8 @@ bool cm_team_agree(const struct cm_team *team, struct cm_error *error)
 
 void *cm_team_gather(const struct cm_team *team, const void *data, size_t bytes)
 {
+    if (team->without_mpi)
+        return memcpy(cm_allocate(1, bytes), data, bytes);
     void *all = team->rank == 0 ? cm_allocate(team->ranks, bytes) : NULL;
     WAITING(MPI_Gather(data, count_of(bytes), MPI_BYTE, all, count_of(bytes), MPI_BYTE, 0,
                        comm_of(team)));
@@ -190,6 +212,8 @@ void cm_team_collect(const struct cm_team *team, const void *data, size_t bytes,
 
 void cm_team_progress(const struct cm_team *team)
 {
+    if (team->without_mpi)
+        return;
     int found;
     MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, comm_of(team), &found, MPI_STATUS_IGNORE);
 }

@@ -11,7 +11,11 @@
 struct cm_team {
     int rank, ranks;
     int mpi_handle;
+    bool without_mpi;
 };
+
+/* This process alone. Its calls use no MPI, so it serves where that has not been started. */
+extern const struct cm_team cm_lone_team;
 
 /* Starts MPI, and gives the team of all ranks. */
 struct cm_team cm_cluster_start(void);
