@@ -21,7 +21,8 @@ TESTS =
 nobase_dist_pkgdata_DATA =
 
 # For the product's own code; the emulator needs none of it.
-PRODUCT_CPPFLAGS = $(AM_CPPFLAGS) -DCM_DATADIR='"$(pkgdatadir)"' $(MPI_CFLAGS) $(HDF5_CFLAGS) \
+PRODUCT_CPPFLAGS = $(AM_CPPFLAGS) -DCM_DATADIR='"$(pkgdatadir)"' -DCM_NVCC='"$(NVCC)"' \
+	-DCM_INCLUDEDIR='"$(includedir)"' $(MPI_CFLAGS) $(HDF5_CFLAGS) \
 	$(CBLAS_CFLAGS) $(YAML_CFLAGS) $(JANSSON_CFLAGS) $(HWLOC_CFLAGS) $(NCCL_CFLAGS) $(CUDNN_CFLAGS) \
 	$(CUDA_CFLAGS)
 PRODUCT_CFLAGS = $(AM_CFLAGS) $(OPENMP_CFLAGS)
@@ -77,12 +78,16 @@ include $(srcdir)/src/division/Makefile.am
 include $(srcdir)/src/verdict/Makefile.am
 include $(srcdir)/src/check/Makefile.am
 include $(srcdir)/src/health/Makefile.am
+include $(srcdir)/src/plugin/Makefile.am
+include $(srcdir)/src/judge/Makefile.am
+include $(srcdir)/src/trial/Makefile.am
 include $(srcdir)/tests/fuzz/Makefile.am
 include $(srcdir)/tests/slurm/Makefile.am
 include $(srcdir)/bundle/Makefile.am
 
 # Other people's headers count as the system's, so that only ours are linted.
 print-lint-flags:
-	@echo -D_GNU_SOURCE= -DCM_DATADIR="'\"\"'" $(patsubst -I%,-isystem %,$(MPI_CFLAGS) \
+	@echo -D_GNU_SOURCE= $(patsubst %,-DCM_%="'\"\"'",DATADIR INCLUDEDIR NVCC) \
+		$(patsubst -I%,-isystem %,$(MPI_CFLAGS) \
 		$(HDF5_CFLAGS) $(CBLAS_CFLAGS) $(NCCL_CFLAGS) $(CUDNN_CFLAGS) $(CUDA_CFLAGS))
 .PHONY: print-lint-flags

@@ -84,6 +84,13 @@ static void declare_matrices(struct cm_case *c, struct state *s, int64_t start, 
     s->b = cm_input(c, "B", p->dtype, cm_product(s->n, s->k), b);
 }
 
+static struct cm_gemm product_of(const struct cm_case *c, int64_t rows)
+{
+    const struct state *s = c->state;
+    return (struct cm_gemm){s->whole.dtype, rows, s->n, s->k,
+                            .accumulates = s->mode != ALL_GATHER && c->ranks > 1};
+}
+
 static void plan(struct cm_case *c)
 {
     struct state *s = c->state;
@@ -109,7 +116,8 @@ static void plan(struct cm_case *c)
     int64_t longest = rows_in(s, 0, 0), blocks = c->ranks > 2 ? 2 : c->ranks - 1;
     s->staging = cm_scratch(c, "staging", p->dtype,
                             cm_product(cm_product(blocks * s->chunks, longest), s->width));
-    s->workspace = cm_gemm_prepare(c, &(struct cm_gemm){p->dtype, longest, s->n, s->k});
+    struct cm_gemm chunk = product_of(c, longest);
+    s->workspace = cm_gemm_prepare(c, &chunk);
 
     double size = cm_dtype_size(p->dtype), m = p->m, n = p->n, k = p->k;
     double travelling = m * s->width, shared = n * k + m * divided;
@@ -131,7 +139,7 @@ static void setup(struct cm_case *c)
     struct cm_gemm_layout layout = {chunk_alignment(s, s->a, s->k), s->b->alignment,
                                     chunk_alignment(s, s->c, s->n), cm_at(c, s->workspace, 0)};
     for (int extra = 0; extra <= (s->whole.m % s->pieces > 0); extra++) {
-        struct cm_gemm chunk = {s->whole.dtype, s->whole.m / s->pieces + extra, s->n, s->k};
+        struct cm_gemm chunk = product_of(c, s->whole.m / s->pieces + extra);
         s->plans[extra] = cm_gemm_impl_of(c)->plan(c, &chunk, &layout);
     }
     cm_line_setup(&s->line, c, cm_param(c, "overlap"));

@@ -62,8 +62,12 @@ static int64_t width_of(const struct state *s, int64_t panel)
 
 static struct cm_gemm product_of(const struct state *s, int64_t width)
 {
-    return (struct cm_gemm){s->whole.dtype, s->a.rows, s->b.rows, width,
-                            .wide_output = s->whole.wide_output};
+    return (struct cm_gemm){s->whole.dtype,
+                            s->a.rows,
+                            s->b.rows,
+                            width,
+                            .wide_output = s->whole.wide_output,
+                            .accumulates = s->panels > 1};
 }
 
 /* The two factors' sharers cross: A's rows are divided among B's sharers, and B's among A's. */

@@ -87,6 +87,8 @@ struct cm_buffer *cm_gemm_prepare(struct cm_case *c, const struct cm_gemm *probl
     const struct cm_gemm_impl *impl = cm_gemm_impl_of(c);
     if (!is_sound(problem, &why) || !impl->supports(problem, c->info, &why))
         cm_skip(c, "%s", why.text);
+    if (cm_is_plugged(c))
+        return cm_gemm_plugin_plan(c, problem);
     return cm_scratch(c, "workspace", CM_FP32,
                       cm_gemm_streams(problem) * impl->workspace_bytes / 4);
 }

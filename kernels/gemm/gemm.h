@@ -5,7 +5,7 @@
 #ifndef CM_GEMM_H
 #define CM_GEMM_H
 
-#include <clustermark/workload.h>
+#include <clustermark/plugged.h>
 
 /*
  * cuBLAS is column-major, and so names B first: with N, B is stored k x n. Its second letter is
@@ -26,6 +26,7 @@ struct cm_gemm {
     /* Runs of A's and C's rows that have a B each. The counts sum to m, and any may be 0. */
     int64_t groups;
     const int64_t *group_rows; /* on the host, for as long as the plan; NULL without groups */
+    bool accumulates;          /* a launch may add to C; only a plug-in needs to be told */
 };
 
 static inline bool cm_gemm_a_is_k_by_m(const struct cm_gemm *p)
@@ -121,17 +122,19 @@ static inline int cm_gemm_streams(const struct cm_gemm *p)
 }
 
 extern const struct cm_gemm_impl cm_gemm_blas, cm_gemm_simd, cm_gemm_cublaslt, cm_gemm_mma,
-    cm_gemm_wgmma;
+    cm_gemm_wgmma, cm_gemm_plugin;
 extern const struct cm_impl *const cm_gemm_impls[];
 
 /* For a workload whose implementations are `cm_gemm_impls`. */
 static inline const struct cm_gemm_impl *cm_gemm_impl_of(const struct cm_case *c)
 {
-    return (const struct cm_gemm_impl *)c->impl;
+    return cm_is_plugged(c) ? &cm_gemm_plugin : (const struct cm_gemm_impl *)c->impl;
 }
 
 /* Skips the case unless its implementation supports the problem. Declares the workspace. */
 struct cm_buffer *cm_gemm_prepare(struct cm_case *, const struct cm_gemm *);
+/* Its last step, for a plug-in. */
+struct cm_buffer *cm_gemm_plugin_plan(struct cm_case *, const struct cm_gemm *);
 
 #define CM_GEMM_DTYPE_PARAM                                                                        \
     {                                                                                              \

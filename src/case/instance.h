@@ -29,6 +29,7 @@ struct cm_instance {
 
     struct cm_buffer **buffers;
     int buffer_count;
+    struct cm_buffer *plugin_workspace; /* one of them, if the implementation is a plug-in */
     int64_t copies, current_copy;
     double memory_bytes, host_bytes; /* the second is what a GPU's case has on its host */
     struct cm_checksums *checksums;

@@ -7,6 +7,7 @@
 #include "src/division/run_case.h"
 #include "src/health/health.h"
 #include "src/launch/warnings.h"
+#include "src/plugin/named.h"
 #include "src/results/measured_peaks.h"
 #include "src/results/resume.h"
 #include "src/support/files.h"
@@ -184,7 +185,8 @@ static bool plan(struct cm_run *run, struct cm_runner *runner, struct cm_error *
     else if (cm_run_plan(run, &runner->placement->device.info, world->ranks, error))
         cm_run_uses_memory(run, error);
     run->common_device = NULL;
-    return cm_team_agree(world, error) && have_one_plan(run, world, error);
+    return cm_team_agree(world, error) && have_one_plan(run, world, error) &&
+           cm_load_plugins(&run->plan, &runner->placement->device.info, world, error);
 }
 
 static int launch(struct cm_run *run, struct cm_runner *runner, struct cm_error *error)

@@ -5,6 +5,7 @@
 
 #include "src/cli/layouts.h"
 #include "src/division/run_case.h"
+#include "src/plugin/named.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -213,7 +214,8 @@ static int dry_run(struct cm_run *run, int ranks, struct cm_error *error)
 {
     struct cm_device_info info;
     if (cm_error_is_set(error) || !cm_request_load(&run->request, error) ||
-        !cm_describe_device(run->backend, &info, error) || !cm_run_plan(run, &info, ranks, error)) {
+        !cm_describe_device(run->backend, &info, error) || !cm_run_plan(run, &info, ranks, error) ||
+        !cm_load_plugins_alone(&run->plan, &info, false, error)) {
         cm_say("%s", error->text);
         return CM_EXIT_USAGE;
     }

@@ -20,6 +20,8 @@ struct cm_backend_ops {
     void (*open)(const struct cm_share *, struct cm_device *);
     /* Optional: the loaded runtime's version. */
     void (*version)(char *text, size_t size);
+    /* Optional: keeps a failed launch by code that is not ours as the device's error. */
+    void (*check_launches)(struct cm_device *, const char *whose);
 };
 
 extern const struct cm_backend_ops cm_cpu_backend, cm_cuda_backend;

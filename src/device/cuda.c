@@ -361,4 +361,10 @@ static void version(char *text, size_t size)
     snprintf(text, size, "%d.%d", number / 1000, number % 1000 / 10);
 }
 
-const struct cm_backend_ops cm_cuda_backend = {count, describe, open_device, version};
+static void check_launches(struct cm_device *device, const char *whose)
+{
+    cm_cuda_check(device, cudaGetLastError(), whose);
+}
+
+const struct cm_backend_ops cm_cuda_backend = {count, describe, open_device, version,
+                                               check_launches};

@@ -4,6 +4,7 @@
 
 #include "src/plan/models.h"
 #include "src/plan/named_files.h"
+#include "src/plugin/named.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -88,6 +89,8 @@ const char *cm_param_default(const struct cm_param *param, enum cm_backend backe
 static const char *name_of(const struct cm_workload *workload, const struct cm_param *param,
                            int64_t value)
 {
+    if (param->type == CM_IMPL && cm_plugin_of(value))
+        return cm_plugin_of(value)->impl.name;
     if (param->type == CM_IMPL)
         return value >= 0 && workload->impls[value] ? workload->impls[value]->name : NULL;
     if (param->type == CM_CHOICE)
@@ -277,6 +280,13 @@ static bool add_impls(const struct cm_workload *workload, enum cm_backend backen
     return ok && (found || add(values, CM_NO_IMPL, error));
 }
 
+static bool add_plugin(const struct cm_workload *workload, const char *path,
+                       struct cm_values *values, struct cm_error *error)
+{
+    const struct cm_plugin *plugin = cm_name_plugin(path, workload, error);
+    return plugin && add(values, plugin->value, error);
+}
+
 /* A build that lacks a back end cannot know the names of its implementations. */
 static bool is_beyond_build(const struct cm_workload *workload, enum cm_backend backend,
                             const char *name)
@@ -337,6 +347,8 @@ bool cm_parse_values(const struct cm_workload *workload, const struct cm_param *
             named = !(ok = add_model(workload, param, item, values, error));
         else if (param->type == CM_IMPL && strcasecmp(item, "all") == 0)
             ok = add_impls(workload, backend, true, values, error);
+        else if (param->type == CM_IMPL && strpbrk(item, "./"))
+            named = !(ok = add_plugin(workload, item, values, error));
         else if (param->type == CM_IMPL && is_beyond_build(workload, backend, item))
             ok = add(values, CM_NO_IMPL, error);
         else

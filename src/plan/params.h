@@ -7,7 +7,10 @@
 #include <clustermark/workload.h>
 
 enum { CM_MOST_CASES = 100000, CM_MOST_NAMES = 64 };
-/* `impl` is the first parameter, and has this value where the back end has no implementation. */
+/*
+ * `impl` is the first parameter, and has this value where the back end has no implementation. Those
+ * below it are plug-ins'.
+ */
 enum { CM_IMPL_PARAM = 0, CM_NO_IMPL = -1 };
 
 /* NULL past the last. */

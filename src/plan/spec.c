@@ -4,6 +4,7 @@
 
 #include "src/plan/models.h"
 #include "src/plan/named_files.h"
+#include "src/plugin/plugin.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -62,6 +63,8 @@ void cm_spec_rule_out(struct cm_spec *spec, const char *reason)
 const struct cm_impl *cm_spec_impl(const struct cm_spec *spec)
 {
     int64_t index = spec->values[CM_IMPL_PARAM];
+    if (cm_plugin_of(index))
+        return &cm_plugin_of(index)->impl;
     return index == CM_NO_IMPL ? NULL : spec->workload->impls[index];
 }
 
@@ -129,6 +132,8 @@ char *cm_spec_text(const struct cm_spec *spec, bool whole)
              (i == CM_IMPL_PARAM || cm_is_quiet_default(workload, param->name, word.text))))
             continue;
         const char *name = whole ? NULL : readable_name(param, spec->values[i]);
+        if (i == CM_IMPL_PARAM && cm_spec_impl(spec))
+            name = cm_spec_impl(spec)->name; /* A plug-in's may not fit in a word. */
         char *longer = cm_format("%s %s=%s", text, param->name, name ? name : word.text);
         free(text);
         text = longer;

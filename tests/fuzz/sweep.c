@@ -35,7 +35,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         params++;
     int index = data[1] % params;
     const struct cm_param *param = cm_param_at(workload, index);
-    if (param->type == CM_FILE || param->type == CM_MODEL)
+    bool is_path = param->type == CM_IMPL && (memchr(data, '.', size) || memchr(data, '/', size));
+    if (param->type == CM_FILE || param->type == CM_MODEL || is_path)
         return 0; /* It would open whatever the bytes name. */
 
     char *text = cm_format("%.*s", (int)size - 2, (const char *)data + 2);

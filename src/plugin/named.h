@@ -1,0 +1,28 @@
+/* The plug-ins that impl=FILE names. Each is read once, and compiled once the plan is whole. */
+#ifndef CM_PLUGIN_NAMED_H
+#define CM_PLUGIN_NAMED_H
+
+#include "src/cluster/team.h"
+#include "src/plan/sweep.h"
+#include "src/plugin/plugin.h"
+
+/* Gives its first variant, which is not loaded yet; or NULL and the cause. */
+const struct cm_plugin *cm_name_plugin(const char *path, const struct cm_workload *,
+                                       struct cm_error *);
+/* The path of each, from 0; NULL after the last. */
+const char *cm_named_plugin_path(int index);
+
+/*
+ * Collective, for ranks that have the same plan. Loads its plug-ins. A source is compiled by one
+ * rank for each model of device, which sends the others the library. All ranks get the same error.
+ */
+bool cm_load_plugins(const struct cm_plan *, const struct cm_device_info *, const struct cm_team *,
+                     struct cm_error *);
+/*
+ * The same in a process that has no MPI. With `elsewhere` the cases will run on other machines, so
+ * one that does not compile or load here is only warned of.
+ */
+bool cm_load_plugins_alone(const struct cm_plan *, const struct cm_device_info *, bool elsewhere,
+                           struct cm_error *);
+
+#endif
