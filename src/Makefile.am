@@ -41,7 +41,7 @@ libclustermark_a_SOURCES += \
 	src/results/record_case.c src/results/record_launch.c src/results/record.h \
 	src/results/claim.c src/results/claim.h src/results/parts.c src/results/parts.h \
 	src/results/resume.c src/results/resume.h src/results/saved.c src/results/saved.h \
-	src/results/store.c src/results/store.h \
+	src/results/row_json.c src/results/row_json.h src/results/store.c src/results/store.h \
 	src/results/table.c src/results/table.h src/results/findings.c src/results/findings.h
 
 libclustermark_a_SOURCES += \

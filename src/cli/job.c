@@ -28,17 +28,26 @@ static bool load_request(struct cm_request *request, const struct cm_team *world
     return cm_team_agree(world, error);
 }
 
+bool cm_run_peaks(const struct cm_run *run, const struct cm_device_info *info,
+                  struct cm_peaks *peaks, struct cm_error *error)
+{
+    char *shipped = cm_data_path("jobs/peaks.yaml");
+    const char *paths[] = {shipped, run->peaks};
+    *peaks = cm_peaks_reported(info);
+    for (int i = 0; i < CM_LENGTH(paths) && paths[i]; i++)
+        cm_peaks_load(paths[i], info, peaks, error);
+    cm_repair_utf8(peaks->source);
+    free(shipped);
+    return !cm_error_is_set(error);
+}
+
 /* The leader's peaks serve, since a fraction of them is given only where all devices are alike. */
 static bool load_peaks(const struct cm_run *run, struct cm_runner *runner, struct cm_error *error)
 {
     const struct cm_device_info *info = &runner->placement->device.info;
-    char *shipped = cm_data_path("jobs/peaks.yaml");
-    const char *paths[] = {shipped, run->peaks};
     runner->peaks = cm_peaks_reported(info);
-    for (int i = 0; runner->team->rank == 0 && i < CM_LENGTH(paths) && paths[i]; i++)
-        cm_peaks_load(paths[i], info, &runner->peaks, error);
-    cm_repair_utf8(runner->peaks.source);
-    free(shipped);
+    if (runner->team->rank == 0)
+        cm_run_peaks(run, info, &runner->peaks, error);
     return cm_team_agree(runner->team, error);
 }
 
@@ -78,12 +87,7 @@ static bool open_output(struct cm_course *course, const char *digest, struct cm_
     if (state[2])
         cm_ending_note_wrong();
 
-    char *folder = course->store->claim ? realpath(course->store->parts, NULL) : NULL;
-    char *ending = folder ? cm_parts_ending_file(folder, course->store->launches) : NULL;
-    cm_team_broadcast_text(world, &ending);
-    cm_ending_set_file(ending);
-    free(ending);
-    free(folder);
+    cm_share_ending_file(course->store, world);
     if (world->rank == 0 && course->done.launches)
         cm_say("resuming %s, which has %d of the %d cases", course->store->path,
                course->next < run->plan.count ? course->next : run->plan.count, run->plan.count);

@@ -22,7 +22,7 @@ struct cm_verb {
 };
 
 extern const struct cm_verb cm_list_verb, cm_run_verb, cm_show_verb, cm_report_verb, cm_doctor_verb,
-    cm_submit_verb, cm_import_verb, cm_perf_verb, cm_check_verb;
+    cm_submit_verb, cm_import_verb, cm_perf_verb, cm_check_verb, cm_judge_verb;
 /* The analysis package answers these, and `report`. */
 extern const struct cm_verb cm_scaling_verb, cm_compare_verb, cm_trace_verb;
 

@@ -3,10 +3,9 @@
 
 #include "src/cli/print.h"
 
-#include "src/case/instance.h"
-
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 const char *const cm_format_names[] = {"table", "csv", "json", NULL};
 
@@ -15,29 +14,6 @@ void cm_print_json(json_t *value)
     json_dumpf(value, stdout, JSON_INDENT(2));
     putchar('\n');
     json_decref(value);
-}
-
-json_t *cm_row_as_json(const struct cm_table *table, const void *row)
-{
-    json_t *object = json_object();
-    for (const struct cm_column *column = table->columns; column->name; column++) {
-        const void *cell = cm_cell(row, column);
-        json_t *value = NULL;
-        if (column->type == CM_REAL_COLUMN) {
-            cm_json_set_number(object, column->name, *(const double *)cell);
-            continue;
-        }
-        if (column->type == CM_INTEGER_COLUMN) {
-            value = *(const int64_t *)cell < 0 ? NULL : json_integer(*(const int64_t *)cell);
-        } else {
-            const char *text = cm_column_owns_text(column) ? *(char *const *)cell : cell;
-            if (text && *text)
-                value =
-                    column->type == CM_JSON_COLUMN ? json_loads(text, 0, NULL) : json_string(text);
-        }
-        json_object_set_new(object, column->name, value ? value : json_null());
-    }
-    return object;
 }
 
 /* A row at a time, since a long run's would fill much memory as one tree. */

@@ -3,8 +3,7 @@
 #define CM_PRINT_H
 
 #include "src/results/format.h"
-
-#include <jansson.h>
+#include "src/results/row_json.h"
 
 enum cm_output_format { CM_TABLE_FORMAT, CM_CSV_FORMAT, CM_JSON_FORMAT };
 extern const char *const cm_format_names[];
@@ -14,7 +13,6 @@ void cm_print_rows(const struct cm_rows *, enum cm_output_format, bool dry_run);
 void cm_print_table(const struct cm_rows *, bool dry_run);
 /* Of cm_warning_table: below a table, and on standard error beside the other formats. */
 void cm_print_loud_warnings(const struct cm_rows *, enum cm_output_format);
-json_t *cm_row_as_json(const struct cm_table *, const void *row);
 /* Takes over the reference. */
 void cm_print_json(json_t *);
 

@@ -87,7 +87,7 @@ void cm_run_read_method(const struct cm_arguments *arguments, struct cm_run *run
     run->timeout_s = cm_read_timeout(arguments, error);
     run->memory_bytes = read_memory(arguments, error);
     run->peaks = if_offered(arguments, "peaks");
-    run->topology = cm_option(arguments, "topology");
+    run->topology = if_offered(arguments, "topology");
     run->energy = cm_option(arguments, "energy");
     run->share_device = if_offered(arguments, "share-device");
     if (cm_option(arguments, "label")) {

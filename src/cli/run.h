@@ -101,6 +101,10 @@ bool cm_run_uses_memory(const struct cm_run *, struct cm_error *);
 /* A dry run's rows. */
 void cm_run_print_plan(const struct cm_run *, const struct cm_device_info *, int ranks);
 
+/* Reads the shipped table of peaks, and then --peaks. */
+bool cm_run_peaks(const struct cm_run *, const struct cm_device_info *, struct cm_peaks *,
+                  struct cm_error *);
+
 /*
  * Starts MPI and runs the cases, unless `error`, from the command line, is set on some rank.
  * Gives this rank's exit status: the leader alone carries it.

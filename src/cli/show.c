@@ -4,6 +4,7 @@
 #include "src/cli/findings.h"
 #include "src/cli/options.h"
 #include "src/cli/print.h"
+#include "src/cli/ranking.h"
 #include "src/results/saved.h"
 
 #include <inttypes.h>
@@ -13,31 +14,23 @@
 static const struct cm_option options[] = {
     {"format", "table|csv|json", "how to print the rows"},
     {"account", "job|node|rank|all", "print power, energy and throttling at this level instead"},
+    {"ranking", NULL, "print the candidates as `judge` did, which its table does anyway"},
     {0},
 };
 
-static bool read_run(const char *path, struct cm_rows *rows, struct cm_rows *warnings,
-                     struct cm_findings *findings, struct cm_error *error)
+static void say_if_incomplete(const char *path, struct cm_saved *saved)
 {
-    struct cm_saved saved;
-    bool ok = cm_saved_read(path, &saved, error);
-    if (ok && !saved.complete && saved.planned_cases >= 0)
-        cm_say("%s: the run is incomplete; it has %d of its %" PRId64 " cases", path, saved.cases,
-               saved.planned_cases);
-    else if (ok && !saved.complete)
+    if (!saved->complete && saved->planned_cases >= 0)
+        cm_say("%s: the run is incomplete; it has %d of its %" PRId64 " cases", path, saved->cases,
+               saved->planned_cases);
+    else if (!saved->complete)
         cm_say("%s: the run is incomplete", path);
-    if (ok && !saved.complete && saved.ending)
-        cm_say("it ended so: %s", cm_printable(saved.ending));
-    if (ok && saved.hides_file)
+    if (!saved->complete && saved->ending)
+        cm_say("it ended so: %s", cm_printable(saved->ending));
+    if (saved->hides_file)
         cm_say("that run is in %s.parts; the file itself is an earlier run, to be read under "
                "another name",
                path);
-    cm_rows_take(rows, &saved.rows);
-    cm_rows_take(warnings, &saved.warnings);
-    *findings = saved.findings;
-    saved.findings = (struct cm_findings){0};
-    cm_saved_free(&saved);
-    return ok;
 }
 
 /* Beside rows for programs, it goes to standard error. */
@@ -53,37 +46,66 @@ static void show_verdict(const struct cm_findings *findings, const char *path, i
     }
 }
 
+/* `judge`'s file has a ranking in place of a table of cases. Several files' rows make one list. */
+static void show_runs(struct cm_saved *runs, char *const *paths, int count, int format,
+                      bool only_rankings)
+{
+    struct cm_rows rows = {only_rankings ? &cm_candidate_table : &cm_summary_table};
+    struct cm_rows warnings = {&cm_warning_table};
+    bool table = format == CM_TABLE_FORMAT;
+    for (struct cm_saved *run = runs; run < runs + count; run++) {
+        cm_drop_superseded(&run->rows, &run->candidates);
+        if (!table || run->candidates.count == 0)
+            cm_rows_take(&rows, only_rankings ? &run->candidates : &run->rows);
+        cm_rows_take(&warnings, &run->warnings);
+    }
+    cm_print_rows(&rows, format, false);
+    for (int i = 0; i < count && table; i++) {
+        if (runs[i].candidates.count && count > 1) {
+            char *name = cm_printable(cm_format("%s", paths[i]));
+            printf("\nThe ranking in %s\n", name);
+            free(name);
+        }
+        if (runs[i].candidates.count)
+            cm_print_ranking(&runs[i].candidates);
+    }
+    cm_print_loud_warnings(&warnings, format);
+    for (int i = 0; i < count; i++)
+        show_verdict(&runs[i].findings, paths[i], format);
+    cm_rows_free(&warnings);
+    cm_rows_free(&rows);
+}
+
 static int show(const struct cm_registry *registry, int argc, char **argv)
 {
     (void)registry;
     struct cm_error error = {0};
     struct cm_arguments arguments;
-    struct cm_rows rows = {&cm_summary_table}, warnings = {&cm_warning_table};
     cm_parse_arguments(&cm_show_verb, argc, argv, &arguments, &error);
     int format = cm_option_choice(&arguments, "format", cm_format_names, &error);
     int level = cm_option_choice(&arguments, "account", cm_account_levels, &error);
+    bool account = cm_option(&arguments, "account"), ranking = cm_option(&arguments, "ranking");
     if (arguments.word_count == 0)
         cm_error_set(&error, "show needs a results file");
-    struct cm_findings *verdicts = cm_allocate(arguments.word_count, sizeof *verdicts);
-    for (int i = 0; i < arguments.word_count && !cm_error_is_set(&error); i++)
-        read_run(arguments.words[i], &rows, &warnings, &verdicts[i], &error);
+    if (account && ranking)
+        cm_error_set(&error, "--account and --ranking each replace the cases; give one");
+    struct cm_saved *runs = cm_allocate(arguments.word_count, sizeof *runs);
+    for (int i = 0; i < arguments.word_count && !cm_error_is_set(&error); i++) {
+        if (cm_saved_read(arguments.words[i], &runs[i], &error))
+            say_if_incomplete(arguments.words[i], &runs[i]);
+        if (ranking && runs[i].candidates.count == 0)
+            cm_error_set(&error, "%s has no ranking: `judge` did not write it", arguments.words[i]);
+    }
 
-    bool account = cm_option(&arguments, "account");
     if (account && !cm_error_is_set(&error))
         cm_print_accounts(arguments.words, arguments.word_count, level, format, &error);
-    if (cm_error_is_set(&error)) {
+    if (cm_error_is_set(&error))
         cm_say("%s", error.text);
-    } else if (!account) {
-        cm_print_rows(&rows, format, false);
-        cm_print_loud_warnings(&warnings, format);
-        for (int i = 0; i < arguments.word_count; i++)
-            show_verdict(&verdicts[i], arguments.words[i], format);
-    }
+    else if (!account)
+        show_runs(runs, arguments.words, arguments.word_count, format, ranking);
     for (int i = 0; i < arguments.word_count; i++)
-        cm_findings_free(&verdicts[i]);
-    free(verdicts);
-    cm_rows_free(&warnings);
-    cm_rows_free(&rows);
+        cm_saved_free(&runs[i]);
+    free(runs);
     free(arguments.words);
     return cm_error_is_set(&error) ? CM_EXIT_USAGE : CM_EXIT_OK;
 }

@@ -99,8 +99,8 @@ void cm_placement_bind(struct cm_placement *placement, const struct cm_team *nod
     omp_set_num_threads(placement->share.threads);
 }
 
-bool cm_place(struct cm_placement *placement, const struct cm_team *world, int asked,
-              bool share_device, struct cm_error *error)
+bool cm_place_unopened(struct cm_placement *placement, const struct cm_team *world, int asked,
+                       bool share_device, struct cm_error *error)
 {
     cm_placement_begin(placement, world);
     if (!find_device(placement, asked, error))
@@ -113,6 +113,14 @@ bool cm_place(struct cm_placement *placement, const struct cm_team *world, int a
         allow_shared_gpus(placement);
 
     cm_placement_bind(placement, &placement->node);
+    return true;
+}
+
+bool cm_place(struct cm_placement *placement, const struct cm_team *world, int asked,
+              bool share_device, struct cm_error *error)
+{
+    if (!cm_place_unopened(placement, world, asked, share_device, error))
+        return false;
     cm_watch_phase("the opening of the device");
     cm_backend_ops(placement->device.info.backend)->open(&placement->share, &placement->device);
     *error = placement->device.error;

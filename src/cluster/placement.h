@@ -27,6 +27,9 @@ struct cm_placement {
  */
 bool cm_place(struct cm_placement *, const struct cm_team *world, int backend, bool share_device,
               struct cm_error *);
+/* The same, but the device is only described: a GPU in exclusive mode stays free for a child. */
+bool cm_place_unopened(struct cm_placement *, const struct cm_team *world, int backend,
+                       bool share_device, struct cm_error *);
 void cm_placement_close(struct cm_placement *);
 
 /* Two of cm_place's steps. The first is collective: the teams and the clock. */

@@ -1,0 +1,9 @@
+libclustermark_a_SOURCES += \
+	src/judge/child.c src/judge/child.h src/judge/dealing.c src/judge/dealing.h \
+	src/judge/family.c src/judge/family.h src/judge/judging.c src/judge/judging.h \
+	src/judge/keeper.c src/judge/keeper.h src/judge/keeper_main.c src/judge/ledger.c \
+	src/judge/ledger.h src/judge/lines.c src/judge/lines.h src/judge/outcome.c \
+	src/judge/outcome.h src/judge/record.c src/judge/record.h src/judge/roster.c \
+	src/judge/roster.h src/judge/standing.c src/judge/standing.h \
+	src/cli/judge.c src/cli/ranking.c src/cli/ranking.h src/cluster/post.c src/cluster/post.h \
+	src/results/candidates.c src/results/candidates.h

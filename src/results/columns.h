@@ -9,6 +9,7 @@
         name, type, offsetof(ROW, member), sizeof((ROW *)0)->member                                \
     }
 #define INTEGER(member) NAMED(#member, member, CM_INTEGER_COLUMN)
+#define BOOLEAN(member) NAMED(#member, member, CM_BOOLEAN_COLUMN)
 #define REAL(member) NAMED(#member, member, CM_REAL_COLUMN)
 #define TEXT(member) NAMED(#member, member, CM_TEXT_COLUMN)
 #define JSON(member) NAMED(#member, member, CM_JSON_COLUMN)

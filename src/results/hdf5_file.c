@@ -146,10 +146,10 @@ static hid_t row_type(const struct cm_file *file, const struct cm_table *table, 
     for (const struct cm_column *column = table->columns; column->name; column++) {
         if (stored >= 0 && H5Tget_member_index(stored, column->name) < 0)
             continue;
-        hid_t type = H5Tcopy(column->type == CM_INTEGER_COLUMN ? H5T_NATIVE_INT64
-                             : column->type == CM_REAL_COLUMN  ? H5T_NATIVE_DOUBLE
-                             : cm_column_owns_text(column)     ? file->text
-                                                               : H5T_C_S1);
+        hid_t type = H5Tcopy(cm_column_is_integer(column)     ? H5T_NATIVE_INT64
+                             : column->type == CM_REAL_COLUMN ? H5T_NATIVE_DOUBLE
+                             : cm_column_owns_text(column)    ? file->text
+                                                              : H5T_C_S1);
         if (column->type == CM_FIXED_COLUMN) {
             H5Tset_size(type, column->size);
             H5Tset_cset(type, H5T_CSET_UTF8);

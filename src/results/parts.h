@@ -1,7 +1,7 @@
 /*
  * The files of an unfinished run, in FILE.parts/. The first, launch-0.h5, is a launch, or all that
  * a stopped run had when it was resumed. Each other launch and each other case is a file of its
- * own.
+ * own, but for the cases of one trial of `judge`, which share the first one's.
  */
 #ifndef CM_PARTS_H
 #define CM_PARTS_H

@@ -20,6 +20,8 @@ struct cm_launch {
     const void *context;
 };
 
+/* Before the launch is recorded: tells every rank where to leave word if it has to end the job. */
+void cm_share_ending_file(const struct cm_store *, const struct cm_team *);
 bool cm_record_launch(struct cm_store *, const struct cm_runner *, const struct cm_launch *,
                       struct cm_error *);
 /* As the store's next case, whose number the row must have. */

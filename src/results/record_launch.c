@@ -2,6 +2,7 @@
 
 #include "src/results/record.h"
 
+#include "src/cluster/ending.h"
 #include "src/results/part_writer.h"
 
 #include <math.h>
@@ -57,6 +58,16 @@ static void put_launch_attributes(const struct cm_part_writer *part, const struc
     cm_file_put_integer(part->file, part->group, "slurm_restart", cm_slurm_restarts());
     cm_part_put_json(part, "libraries", json_incref(launch->inspection->libraries));
     cm_part_put_json(part, "peaks", describe_peaks(&runner->peaks));
+}
+
+void cm_share_ending_file(const struct cm_store *store, const struct cm_team *world)
+{
+    char *folder = store->claim ? realpath(store->parts, NULL) : NULL;
+    char *ending = folder ? cm_parts_ending_file(folder, store->launches) : NULL;
+    cm_team_broadcast_text(world, &ending);
+    cm_ending_set_file(ending);
+    free(ending);
+    free(folder);
 }
 
 void cm_record_inventory(struct cm_part_writer *part, const struct cm_inventory *own)

@@ -36,6 +36,12 @@ static bool check_plan(const char *path, const struct cm_saved *saved,
 {
     if (!saved->plan_digest || !*saved->plan_digest)
         return cm_error_set(error, "cannot resume %s: it does not record its plan", path);
+    if (output->judges)
+        return same_text(saved->plan_digest, output->plan_digest) ||
+               cm_error_set(error,
+                            "cannot resume %s: it was not judged with these settings, this "
+                            "sampling and this kind of device. It was run as: %s",
+                            path, saved->command ? saved->command : "");
     if (saved->planned_ranks != output->ranks)
         return cm_error_set(error, "cannot resume %s: it ran on %" PRId64 " rank%s, and this is %d",
                             path, saved->planned_ranks, saved->planned_ranks == 1 ? "" : "s",

@@ -12,6 +12,7 @@ struct cm_output {
     const char *plan_digest;
     int planned_cases, ranks;
     const char *label; /* tells a requeued job's unnamed files apart */
+    bool judges;       /* then the digest is of the method alone, and any ranks may go on */
 };
 
 /* Of the cases, in order, and of how each is sampled. To free. */

@@ -9,6 +9,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+static const struct cm_saved nothing = {
+    {&cm_summary_table}, {&cm_warning_table}, {&cm_candidate_table}, {&cm_candidate_table}};
+
 static void replace(char **text, char *with)
 {
     free(*text);
@@ -47,7 +50,7 @@ static bool read_part(void *context, struct cm_file *file, const struct cm_conte
 {
     struct cm_saved *saved = context;
     char *status = cm_file_get_text(file, "/", "status");
-    saved->complete = status && strcmp(status, "complete") == 0;
+    saved->complete = !saved->in_parts && status && strcmp(status, "complete") == 0;
     free(status);
     for (int i = contents->launches.first; i < contents->launches.end; i++, saved->attempts++)
         read_launch(saved, file, i);
@@ -60,6 +63,10 @@ static bool read_part(void *context, struct cm_file *file, const struct cm_conte
     }
     if (cm_file_has(file, "/summary"))
         cm_file_get_rows(file, "/summary", &saved->rows);
+    if (cm_file_has(file, "/candidates"))
+        cm_file_get_rows(file, "/candidates", &saved->candidates);
+    if (cm_file_has(file, "/trials"))
+        cm_file_get_rows(file, "/trials", &saved->trials);
     if (!saved->in_parts)
         cm_findings_get(file, &saved->findings);
     return true;
@@ -75,7 +82,8 @@ static bool read_once(const char *path, const char *parts, struct cm_saved *save
                       struct cm_error *error)
 {
     const char *folder = folder_of(path, parts);
-    *saved = (struct cm_saved){{&cm_summary_table}, {&cm_warning_table}, .in_parts = folder};
+    *saved = nothing;
+    saved->in_parts = folder;
     if (!folder) {
         char *cause = cm_path_exists(path) ? NULL : words_of(cm_parts_ending(parts, 0));
         if (cause)
@@ -103,6 +111,7 @@ bool cm_saved_read(const char *path, struct cm_saved *saved, struct cm_error *er
     } else if (!ok) {
         cm_error_set(error, "%s", problem.text);
     }
+    cm_rank_candidates(&saved->candidates);
     free(parts);
     return ok;
 }
@@ -127,14 +136,14 @@ bool cm_saved_exists(const char *path)
 
 void cm_saved_free(struct cm_saved *saved)
 {
-    if (saved->rows.table) {
-        cm_rows_free(&saved->rows);
-        cm_rows_free(&saved->warnings);
-    }
+    cm_rows_free(&saved->rows);
+    cm_rows_free(&saved->warnings);
+    cm_rows_free(&saved->candidates);
+    cm_rows_free(&saved->trials);
     cm_findings_free(&saved->findings);
     char *texts[] = {saved->plan_digest, saved->slurm_job, saved->label, saved->command,
                      saved->ending};
     for (int i = 0; i < CM_LENGTH(texts); i++)
         free(texts[i]);
-    *saved = (struct cm_saved){{&cm_summary_table}, {&cm_warning_table}};
+    *saved = nothing;
 }

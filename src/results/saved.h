@@ -2,12 +2,14 @@
 #ifndef CM_SAVED_H
 #define CM_SAVED_H
 
+#include "src/results/candidates.h"
 #include "src/results/findings.h"
 #include "src/results/parts.h"
 
 struct cm_saved {
-    struct cm_rows rows, warnings; /* the summary, and every launch's warnings */
-    struct cm_findings findings;   /* its verdict is NULL unless `check` has judged it */
+    struct cm_rows rows, warnings;     /* the summary, and every launch's warnings */
+    struct cm_rows candidates, trials; /* `judge`'s; the first are ranked */
+    struct cm_findings findings;       /* its verdict is NULL unless `check` has judged it */
     bool complete;
     bool in_parts;
     bool hides_file; /* it is in parts, beside a file of an earlier run */

@@ -91,8 +91,9 @@ static bool is_unchanged(const char *path, const struct cm_saved *saved, struct 
 {
     struct cm_saved now;
     bool same = cm_saved_read(path, &now, error) && now.in_parts == saved->in_parts &&
-                now.launches == saved->launches && now.cases == saved->cases && !now.complete &&
-                now.plan_digest && strcmp(now.plan_digest, saved->plan_digest) == 0;
+                now.launches == saved->launches && now.cases == saved->cases &&
+                now.complete == saved->complete && now.plan_digest &&
+                strcmp(now.plan_digest, saved->plan_digest) == 0;
     cm_saved_free(&now);
     return same || cm_error_set(error, "another job has just written to %s; try again", path);
 }
@@ -163,6 +164,14 @@ bool cm_store_commit(struct cm_store *store, struct cm_file *file, enum cm_part_
     return ok;
 }
 
+bool cm_store_commit_cases(struct cm_store *store, struct cm_file *file, int count,
+                           struct cm_error *error)
+{
+    bool ok = cm_store_commit(store, file, CM_CASE_PART, error);
+    store->cases += ok ? count - 1 : 0;
+    return ok;
+}
+
 bool cm_store_commit_findings(struct cm_store *store, struct cm_file *file, struct cm_error *error)
 {
     cm_file_put_integer(file, "/", "judged_launches", store->launches);
@@ -183,6 +192,7 @@ struct join {
     struct cm_file *whole;
     double deadline_s;
     int cases;
+    struct cm_rows candidates;
 };
 
 static void join_table(struct cm_file *whole, struct cm_file *part, const char *path,
@@ -210,6 +220,9 @@ static bool join_part(void *context, struct cm_file *part, const struct cm_conte
         cm_watch_progress();
     }
     join_table(join->whole, part, "/summary", &cm_summary_table);
+    join_table(join->whole, part, "/trials", &cm_candidate_table);
+    if (cm_file_has(part, "/candidates"))
+        cm_file_get_rows(part, "/candidates", &join->candidates);
     if (contents->launches.first == contents->launches.end) {
         int launch = (int)cm_file_get_integer(part, group, "launch");
         snprintf(group, sizeof group, CM_LAUNCH_GROUP "/telemetry", launch);
@@ -220,9 +233,15 @@ static bool join_part(void *context, struct cm_file *part, const struct cm_conte
 
 static bool finish(struct cm_store *store, bool complete, double seconds, struct cm_error *error)
 {
-    struct join join = {store, cm_store_begin_whole(store, complete), cm_now() + seconds};
+    struct join join = {store, cm_store_begin_whole(store, complete), cm_now() + seconds,
+                        .candidates = {&cm_candidate_table}};
     if (!cm_walk_parts(store->parts, join_part, &join, error) || join.cases != store->cases)
         cm_error_set(error, "cannot join the parts: %s lacks case %d", store->parts, join.cases);
+    cm_rank_candidates(&join.candidates);
+    if (join.candidates.count)
+        cm_file_append(join.whole, "/candidates", &cm_candidate_table, join.candidates.data,
+                       join.candidates.count);
+    cm_rows_free(&join.candidates);
     struct cm_findings findings;
     if (cm_findings_in_parts(store->parts, store->launches, store->cases, &findings))
         cm_findings_put(join.whole, &findings);

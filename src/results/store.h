@@ -21,13 +21,15 @@ struct cm_store {
  * way, end with cm_store_free.
  */
 bool cm_store_open(struct cm_store *, const char *path, bool force, struct cm_error *);
-/* The same, to go on from the incomplete run that was read from there. */
+/* The same, to go on from the run that was read from there. */
 bool cm_store_reopen(struct cm_store *, const char *path, const struct cm_saved *,
                      struct cm_error *);
 /* Starts the next part. One is open at a time. */
 struct cm_file *cm_store_begin(struct cm_store *);
 /* Closes the part and commits it: as the next launch, or the next case. */
 bool cm_store_commit(struct cm_store *, struct cm_file *, enum cm_part_kind, struct cm_error *);
+/* The same for a part with several cases, which stand or fall together. */
+bool cm_store_commit_cases(struct cm_store *, struct cm_file *, int count, struct cm_error *);
 /* The same for a verdict on the parts so far, in place of any earlier one. */
 bool cm_store_commit_findings(struct cm_store *, struct cm_file *, struct cm_error *);
 /* Joins the parts into the file, and removes them. If that fails they stay. */

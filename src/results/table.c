@@ -8,7 +8,7 @@ void cm_row_init(const struct cm_table *table, void *row)
 {
     memset(row, 0, table->row_bytes);
     for (const struct cm_column *column = table->columns; column->name; column++) {
-        if (column->type == CM_INTEGER_COLUMN)
+        if (cm_column_is_integer(column))
             *(int64_t *)cm_cell(row, column) = -1;
         else if (column->type == CM_REAL_COLUMN)
             *(double *)cm_cell(row, column) = NAN;

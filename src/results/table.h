@@ -10,6 +10,7 @@ enum cm_column_type {
     CM_TEXT_COLUMN,    /* char *, which the row owns; NULL or empty is null */
     CM_JSON_COLUMN,    /* text that holds a JSON object */
     CM_FIXED_COLUMN,   /* char[], so that the row can be sent between ranks */
+    CM_BOOLEAN_COLUMN, /* an integer that JSON gives as true or false */
 };
 
 struct cm_column {
@@ -44,6 +45,11 @@ void cm_rows_free(struct cm_rows *);
 static inline void *cm_cell(const void *row, const struct cm_column *column)
 {
     return (char *)row + column->offset;
+}
+
+static inline bool cm_column_is_integer(const struct cm_column *column)
+{
+    return column->type == CM_INTEGER_COLUMN || column->type == CM_BOOLEAN_COLUMN;
 }
 
 static inline bool cm_column_owns_text(const struct cm_column *column)
