@@ -56,6 +56,14 @@ def count(file: h5py.File, name: str) -> int:
     return len(file.get(name, ()))
 
 
+def case_parts(folder: Path, number: int) -> Iterator[Path]:
+    """A trial of `judge` leaves one part for all its cases."""
+    while parts := list(numbered(folder, CASE_PART, number)):
+        yield from parts
+        with opened(parts[-1]) as file:
+            number += len(parts) - 1 + max(count(file, "cases"), 1)
+
+
 def find_files(path: Path) -> Files:
     """Parts beside a file are the newer run: one started with --force."""
     for folder in (parts_of(path), path):
@@ -64,7 +72,7 @@ def find_files(path: Path) -> Files:
             with opened(first) as file:
                 launches, cases = max(count(file, "launches"), 1), count(file, "cases")
             later = numbered(folder, LAUNCH_PART, launches)
-            return Files([first, *later], list(numbered(folder, CASE_PART, cases)), folder)
+            return Files([first, *later], list(case_parts(folder, cases)), folder)
     return Files([path], [], None)
 
 

@@ -11,6 +11,7 @@ import h5py
 import numpy as np
 import pandas as pd
 
+from ._candidates import FLAGS
 from ._hdf5 import Row, opened, plain
 from ._results import Array, Case, Launch, Run
 from ._timeline import OCCUPATIONS, spent_s
@@ -159,6 +160,12 @@ def cases(every: Sequence[Run]) -> pd.DataFrame:
 def verdict_table(every: Sequence[Run], name: str, columns: Sequence[str] = ()) -> pd.DataFrame:
     rows = [{"run": number, **row} for number, run in enumerate(every) for row in run.rows(name)]
     return from_rows(rows, ["run", *columns])
+
+
+def judge_table(of_runs: Sequence[Sequence[Row]]) -> pd.DataFrame:
+    rows = [{"run": number, **row} for number, some in enumerate(of_runs) for row in some]
+    frame = from_rows(rows, ["run", "name", "status"])
+    return frame.astype({name: "boolean" for name in FLAGS if name in frame})
 
 
 def stored_table(group: h5py.Group, name: str) -> Array | None:

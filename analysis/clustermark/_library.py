@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from . import _frames as frames
+from ._candidates import read_table
 from ._errors import InputError
 from ._records import Finding
 from ._results import Array, Case, Run, read_runs
@@ -97,6 +98,16 @@ class Results:
     def findings(self) -> pd.DataFrame:
         """What `check` found, as it stored it."""
         return frames.verdict_table(self._runs, "findings", [it.name for it in fields(Finding)])
+
+    @cached_property
+    def candidates(self) -> pd.DataFrame:
+        """`judge`'s ranking: a row for each candidate, from the best down."""
+        return frames.judge_table([run.candidates for run in self._runs])
+
+    @cached_property
+    def trials(self) -> pd.DataFrame:
+        """A row for each variant that `judge` tried, those of since edited candidates too."""
+        return frames.judge_table([read_table(run.files, "trials") for run in self._runs])
 
     def select(
         self, rows: pd.DataFrame | pd.Series[bool] | Array | None = None, /, **values: Any

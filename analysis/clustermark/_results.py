@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _words as words
+from ._candidates import ranked, read_table
 from ._files import PARTS_SUFFIX, Files, find_files, find_runs
 from ._hdf5 import Row, attribute, attributes, opened, plain, rows
 from ._records import Caution, Finding, Meter, Rank, Setting, Wrong, records
@@ -263,6 +264,7 @@ class Run:
     exclude: str = ""  # the Slurm host list that the verdict would leave out
     findings: tuple[Finding, ...] = ()
     judged_in: Path | None = None  # the file that has them
+    candidates: tuple[Row, ...] = ()  # from the best down; empty unless `judge` wrote the file
 
     @property
     def resumed(self) -> bool:
@@ -281,6 +283,14 @@ class Run:
     def case_count(self) -> int:
         """A case in groups has a row for each."""
         return len({case.case for case in self.cases})
+
+    @property
+    def progress(self) -> str:
+        """Such as "3 of its 8 cases"."""
+        if not self.candidates:
+            return f"{self.case_count} of its {self.launch.planned_cases} cases"
+        judged = sum(row["status"] != "not_run" for row in self.candidates)
+        return f"{judged} of its {len(self.candidates)} candidates"
 
     @property
     def fingerprint(self) -> tuple[object, ...]:
@@ -386,17 +396,28 @@ def with_verdict(run: Run, path: Path) -> Run:
     )
 
 
+def with_candidates(run: Run, paths: list[Path]) -> Run:
+    """The cases of a candidate that has been edited since no longer count."""
+    candidates = ranked(read_table(paths, "candidates"))
+    current = {(row["name"], row["digest"]) for row in candidates}
+    cases = [c for c in run.cases if (c.metrics.get("candidate"), c.metrics.get("digest")) in current]
+    return replace(run, cases=cases, candidates=candidates)
+
+
 def read_run(path: Path) -> Run:
     """`path` names the results file, or its folder of parts."""
     files = find_files(path)
     with opened(files.launches[0]) as file:
-        complete = attribute(file, "status") == "complete"
+        complete = attribute(file, "status") == "complete" and not files.folder
     launches = read_launches(files)
     if files.folder == path and path.suffix == PARTS_SUFFIX:
         path = path.with_suffix("")
     with_cases = [files.launches[0], *files.cases]
     cases = [case for each in with_cases for case in read_cases(each, len(launches))]
-    return with_verdict(Run(path, with_cases, complete, launches, cases), files.findings())
+    run = with_verdict(Run(path, with_cases, complete, launches, cases), files.findings())
+    with opened(files.launches[0]) as file:
+        judged = "candidates" in file
+    return with_candidates(run, [*files.launches, *files.cases]) if judged else run
 
 
 def read_runs(paths: Iterable[Path]) -> list[Run]:

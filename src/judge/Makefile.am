@@ -7,3 +7,6 @@ libclustermark_a_SOURCES += \
 	src/judge/roster.h src/judge/standing.c src/judge/standing.h \
 	src/cli/judge.c src/cli/ranking.c src/cli/ranking.h src/cluster/post.c src/cluster/post.h \
 	src/results/candidates.c src/results/candidates.h
+
+nobase_dist_pkgdata_DATA += analysis/clustermark/_candidates.py \
+	analysis/clustermark/_report/ranking.html analysis/clustermark/_report/ranking.py

@@ -46,11 +46,20 @@ static void put_samples(struct writer *writer, const char *name, const json_t *s
     free(values);
 }
 
+/* With the candidate's name and no digest, so that `compare` matches an edited one. To free. */
+static char *key_of(const struct cm_summary_row *row, const json_t *line)
+{
+    const char *impl = strstr(cm_text_of(line, "key"), " impl=");
+    const char *rest = impl ? strchr(impl + 1, ' ') : NULL;
+    return cm_format("%s impl=%s%s", row->workload, row->impl, rest ? rest : "");
+}
+
 static void put_attributes(struct writer *writer, const struct cm_summary_row *row,
                            const json_t *line)
 {
+    char *key = key_of(row, line);
     const char *const texts[][2] = {
-        {"key", cm_text_of(line, "key")},
+        {"key", key},
         {"workload", row->workload},
         {"impl", row->impl},
         {"status", row->status},
@@ -88,6 +97,7 @@ static void put_attributes(struct writer *writer, const struct cm_summary_row *r
         cm_file_put_real(writer->file, writer->group, reals[i].name, reals[i].value);
     for (int i = 0; i < CM_LENGTH(integers); i++)
         cm_file_put_integer(writer->file, writer->group, integers[i].name, integers[i].value);
+    free(key);
 }
 
 /* The trial knows only its own process. */
@@ -143,7 +153,7 @@ static json_t *rejection(const struct cm_trial_record *record)
                   cm_text_of(record->trial, "status"), "reason", reason);
     cm_set_text(row, "device", record->device->name);
     free(reason);
-    return json_pack("{s:o, s:s++}", "row", row, "key", operation, " impl=", record->impl);
+    return json_pack("{s:o}", "row", row);
 }
 
 bool cm_record_trial(struct cm_store *store, const struct cm_trial_record *record,

@@ -77,7 +77,7 @@ def side_line(name: str, runs: Sequence[Run]) -> str:
         marks += ["imported"] * run.imported + ["resumed"] * run.resumed
         marks += [f"check: {run.verdict}"] if run.verdict else []
         if not run.complete:
-            marks.append(f"unfinished, with {run.case_count} of {run.launch.planned_cases} cases")
+            marks.append(f"unfinished, with {run.progress.replace(' its ', ' ')}")
         return f"{run.path} ({', '.join(marks)})" if marks else str(run.path)
 
     unfinished_first = sorted(runs, key=lambda run: run.complete)

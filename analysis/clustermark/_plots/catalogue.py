@@ -84,7 +84,9 @@ def choose(run: Run, kind: Kind) -> Chosen:
 
 
 def report_charts(run: Run) -> dict[str, Chosen]:
-    return {name: choose(run, kind) for name, kind in KINDS.items()}
+    """A judge's page has its ranking in their place."""
+    drawn = replace(run, cases=[]) if run.candidates else run
+    return {name: choose(drawn, kind) for name, kind in KINDS.items()}
 
 
 def flattened(chosen: dict[str, Chosen]) -> list[Chart]:

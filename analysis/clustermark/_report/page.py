@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from . import (
     health,
     imports,
     notices,
+    ranking,
     steps,
     system,
     table,
@@ -107,15 +109,18 @@ def opening(run: Run) -> dict[str, Any]:
 
 def render(run: Run, chosen: dict[str, Chosen]) -> str:
     shown, step_tables = launches_shown(run), steps.tables(run)
+    # The ranking speaks for a judge's cases: a rejected candidate is no fault of the machine.
+    plain = replace(run, cases=[]) if run.candidates else run
     return load_template().render(
         run=run,
-        **opening(run),
+        **opening(plain),
+        ranking=ranking.ranking(run) if run.candidates else None,
         sections=sections(chosen, bool(step_tables)),
         steps=step_tables,
-        energy=energy.table(run),
+        energy=energy.table(plain),
         tests=imports.tests(run) if run.imported else {},
         launches=system.launches(run),
-        blocks=table.blocks(run),
+        blocks=table.blocks(plain),
         views=[launch_view(each, len(run.launches) > 1) for each in shown],
         launches_left_out=max(0, len({case.launch for case in run.cases}) - len(shown)),
     )

@@ -69,8 +69,7 @@ def timed_cases(run: Run, wanted: str | None, notes: list[str]) -> list[list[Cas
 def select(run: Run, cases_text: str | None, ranks_text: str | None, events: int) -> Selection:
     notes = []
     if not run.complete:
-        planned = run.launch.planned_cases
-        notes.append(f"the run is incomplete; it has {run.case_count} of its {planned} cases")
+        notes.append(f"the run is incomplete; it has {run.progress}")
     cases = timed_cases(run, cases_text, notes)
     counters = int(COUNTER_SHARE * events) if any(it.meters for it in run.launches) else 0
     # Each track is named too, which is as much as one more case, and the cases have a track.

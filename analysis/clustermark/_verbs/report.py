@@ -72,10 +72,7 @@ def report_run(path: Path, output: Path | None) -> Iterable[Chart]:
     chosen = report_charts(results)
     write_output(page, render(results, chosen))
     if not results.complete:
-        say(
-            f"{results.path}: the run is incomplete; "
-            f"it has {results.case_count} of its {results.launch.planned_cases} cases"
-        )
+        say(f"{results.path}: the run is incomplete; it has {results.progress}")
     say(f"the report is in {page}")
     return flattened(chosen)
 
