@@ -1,0 +1,154 @@
+"""A judge that is stopped, or cannot judge, blames no candidate, and goes on where it was."""
+
+import os
+import signal
+import subprocess
+
+import pytest
+from judging import SHAPE, by_name, is_alive, judge, left_behind, source, wait_until, write
+from pages import Page
+
+import clustermark as package
+
+TWO_SHAPES = ("m=24,32", *SHAPE[1:])
+# While the file `hold` is there, the second variant says who and whose it is, and waits.
+WAITS = source(
+    """if (PART == 2 && access("hold", F_OK) == 0) {
+    FILE *f = fopen("draft", "w"); fprintf(f, "%d %d", getpid(), getppid()); fclose(f);
+    rename("draft", "waiting"); pause(); }""",
+    top="CLUSTERMARK_TUNE(PART, 1, 2);",
+)
+
+
+def statuses(outcome):
+    return {name: row["status"] for name, row in by_name(outcome).items()}
+
+
+def start_and_wait(clustermark, ranks):
+    """Gives the job, and the waiting candidate's process, its keeper and their rank."""
+    write(clustermark.folder / "all", {"a.c": source(), "b.c": WAITS})
+    write(clustermark.folder, {"hold": ""})
+    (clustermark.folder / "tmp").mkdir()
+    words = ("judge", "all", *TWO_SHAPES, "--backend", "cpu", "--format=json", "-o", "judged.h5")
+    job = subprocess.Popen(
+        clustermark.command(*words, ranks=ranks),
+        cwd=clustermark.folder,
+        env={**clustermark.env, "TMPDIR": str(clustermark.folder / "tmp")},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+    wait_until((clustermark.folder / "waiting").exists)
+    wait_until(lambda: len(list(clustermark.folder.glob("judged.h5.parts/case-*"))) == 2)
+    (clustermark.folder / "hold").unlink()
+    trial, keeper = map(int, (clustermark.folder / "waiting").read_text().split())
+    with open(f"/proc/{keeper}/stat") as stat:
+        return job, (trial, keeper, int(stat.read().rpartition(") ")[2].split()[1]))
+
+
+def check_goes_on(clustermark, processes):
+    wait_until(lambda: not any(map(is_alive, processes)))
+    assert not left_behind(clustermark)
+    before = clustermark("show", "judged.h5", "--ranking", "--format", "json")
+    assert statuses(before) == {"a.c": "ok", "b.c": "not_run"}
+    results = package.load(clustermark.folder / "judged.h5")
+    assert list(results.candidates.status) == ["ok", "not_run"] and len(results.cases) == 4
+    assert not results.runs.complete[0]
+
+    after = judge(clustermark, "all", *TWO_SHAPES, "--resume")
+    assert (after.status, statuses(after)) == (0, {"a.c": "ok", "b.c": "ok"})
+    assert "[1/1] b.c[PART=2]: ok" in after.err
+    assert by_name(after)["a.c"]["shapes"] == by_name(before)["a.c"]["shapes"]
+    assert [it["status"] for it in by_name(after)["b.c"]["variants"]] == ["ok", "ok"]
+
+
+def test_a_signal_to_every_process_stops_it(clustermark):
+    """As Slurm sends it."""
+    job, processes = start_and_wait(clustermark, 2)
+    for pid in processes:
+        os.kill(pid, signal.SIGTERM)
+    assert "stopped by SIGTERM to rank " in job.communicate(timeout=120)[1]
+    assert job.returncode == 3
+    assert clustermark("report", "judged.h5").status == 0
+    assert "1 of its 2 candidates" in Page(clustermark.folder / "judged.html").text["incomplete"]
+    check_goes_on(clustermark, processes)
+
+
+def test_a_killed_rank_leaves_no_process_and_no_file(clustermark):
+    job, processes = start_and_wait(clustermark, 0)
+    job.kill()
+    job.communicate(timeout=120)
+    check_goes_on(clustermark, processes)
+
+
+@pytest.mark.leaks
+def test_only_new_and_edited_candidates_are_judged_again(clustermark):
+    uses_header = source(always="EXTRA", top='#include "extra.h"')
+    first = {"same.c": source(), "edited.c": uses_header, "extra.h": "#define EXTRA\n"}
+    folder = write(clustermark.folder / "all", first)
+
+    def resume(*words):
+        return judge(clustermark, *(words or ("all", *SHAPE)), "--resume")
+
+    old = resume()
+    written = old.path.read_bytes()
+    again = resume()
+    assert (again.status, again.rows) == (0, old.rows) and old.path.read_bytes() == written
+    (clustermark.folder / "old.h5").write_bytes(written)
+    refused = resume("all", "m=25", *SHAPE[1:])
+    assert refused.status == 2 and "not judged with these settings" in refused.err
+    assert judge(clustermark, "all", *SHAPE).status == 2 and old.path.read_bytes() == written
+
+    slower = "#define EXTRA if (p->m == 24 && p->k == 24) usleep(20000);\n"
+    write(folder, {"extra.h": slower, "new.c": source(always="c[0] = 0;")})
+    new = resume("all/edited.c", "all/new.c", *SHAPE)
+    assert statuses(new) == {"edited.c": "ok", "new.c": "wrong"} and "[2/2]" in new.err
+    assert by_name(new)["edited.c"]["time_s"] > 0.02
+    cases = clustermark("show", new.path, "--format", "json").rows
+    assert [(row["case"], row["impl"]) for row in cases] == [
+        (1, "same.c"),
+        (2, "edited.c"),
+        (3, "new.c"),
+    ]
+    results = package.load(new.path)
+    assert list(results.cases.case) == [1, 2, 3] and len(results.trials) == 4
+    assert list(results.candidates.name) == ["same.c", "edited.c", "new.c"]
+    compared = clustermark("compare", "old.h5", new.path, "--format", "json")
+    assert compared.status == 1 and "edited.c" in compared.out
+
+    write(folder, first)
+    undone = resume("all/edited.c", *SHAPE)
+    assert undone.rows[0]["shapes"] == by_name(old)["edited.c"]["shapes"]
+    assert list(package.load(new.path).cases.case) == [0, 1, 3]
+
+
+@pytest.mark.parametrize(
+    ("env", "message"),
+    [
+        ({"CC": "no-such-cc"}, "cannot start the compiler no-such-cc"),
+        ({"TMPDIR": "nowhere"}, "takes no more candidates: cannot make a folder in nowhere"),
+    ],
+)
+def test_a_fault_of_the_machine_is_no_verdict(clustermark, env, message):
+    write(clustermark.folder, {"a.c": source()})
+    outcome = judge(clustermark, "a.c", *SHAPE, env=env)
+    assert (outcome.status, statuses(outcome)) == (3, {"a.c": "not_run"}) and message in outcome.err
+    assert statuses(judge(clustermark, "a.c", *SHAPE, "--resume")) == {"a.c": "ok"}
+
+
+def test_a_file_that_changes_meanwhile_gets_no_verdict(clustermark):
+    edits = source('FILE *f = fopen("b.c", "a"); fputs("int more;", f); fclose(f);')
+    write(clustermark.folder, {"a.c": edits, "b.c": source()})
+    outcome = judge(clustermark, "a.c", "b.c", *SHAPE)
+    assert (outcome.status, statuses(outcome)) == (3, {"a.c": "ok", "b.c": "not_run"})
+    assert "changed since the start" in by_name(outcome)["b.c"]["reason"]
+
+
+def test_a_compiler_that_hangs_is_ended(clustermark):
+    write(clustermark.folder, {"a.c": source(), "slow-cc": "#!/bin/sh\nsleep 600\n"})
+    (clustermark.folder / "slow-cc").chmod(0o755)
+    outcome = judge(clustermark, "a.c", *SHAPE, "--compile-timeout", 0.2, env={"CC": "./slow-cc"})
+    (row,) = outcome.rows
+    assert (outcome.status, row["status"], row["gate"]) == (0, "failed", "compile")
+    assert row["reason"] == "the compiler timed out after 0.2 s (--compile-timeout)"
