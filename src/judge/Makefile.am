@@ -10,3 +10,14 @@ libclustermark_a_SOURCES += \
 
 nobase_dist_pkgdata_DATA += analysis/clustermark/_candidates.py \
 	analysis/clustermark/_report/ranking.html analysis/clustermark/_report/ranking.py
+nobase_dist_doc_DATA += docs/judge.md
+
+JUDGE_TESTS = tests/cli/test_judge.py tests/cli/test_judge_resume.py \
+	tests/emulator/test_judge_on_gpus.py
+TESTS += $(JUDGE_TESTS)
+EXTRA_DIST += $(JUDGE_TESTS) tests/judging.py tests/bench/judge.py
+
+bench-judge: clustermark$(EXEEXT) source-root
+	@OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 CLUSTERMARK_MPIEXEC='$(MPIEXEC)' \
+		$(PYTHON) -B $(srcdir)/tests/bench/judge.py clustermark$(EXEEXT)
+.PHONY: bench-judge

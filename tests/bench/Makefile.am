@@ -49,7 +49,7 @@ bench-loops: tests/bench/bench$(EXEEXT)
 		$(MPIEXEC) -np $$ranks --bind-to core tests/bench/bench $(BENCH) || status=1; \
 	done; exit $$status
 
-BENCHES = scale check verdict report torch overlap
+BENCHES = scale check judge verdict report torch overlap
 if HAVE_EMULATOR
 BENCHES += cuda conversions
 endif
