@@ -81,7 +81,6 @@ include $(srcdir)/src/health/Makefile.am
 include $(srcdir)/src/plugin/Makefile.am
 include $(srcdir)/src/judge/Makefile.am
 include $(srcdir)/src/trial/Makefile.am
-include $(srcdir)/src/judge/Makefile.am
 include $(srcdir)/tests/fuzz/Makefile.am
 include $(srcdir)/tests/slurm/Makefile.am
 include $(srcdir)/bundle/Makefile.am

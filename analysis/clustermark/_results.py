@@ -400,7 +400,9 @@ def with_candidates(run: Run, paths: list[Path]) -> Run:
     """The cases of a candidate that has been edited since no longer count."""
     candidates = ranked(read_table(paths, "candidates"))
     current = {(row["name"], row["digest"]) for row in candidates}
-    cases = [c for c in run.cases if (c.metrics.get("candidate"), c.metrics.get("digest")) in current]
+    cases = [
+        c for c in run.cases if (c.metrics.get("candidate"), c.metrics.get("digest")) in current
+    ]
     return replace(run, cases=cases, candidates=candidates)
 
 

@@ -133,6 +133,16 @@ static void take_signal(struct dealer *dealer, int rank, const json_t *letter)
     end_dealing(dealer);
 }
 
+static void tell_dealer(struct dealer *dealer, int rank, const json_t *letter)
+{
+    if (json_object_get(letter, "outcome"))
+        take_outcome(dealer, rank, json_object_get(letter, "outcome"));
+    else if (json_object_get(letter, "signal"))
+        take_signal(dealer, rank, letter);
+    else
+        dealer->gone_count++;
+}
+
 /* False if there is none. */
 static bool read_letter(struct hand *hand, struct dealer *dealer)
 {
@@ -148,12 +158,8 @@ static bool read_letter(struct hand *hand, struct dealer *dealer)
         drop_work(hand);
         send_letter(&hand->post, 0, json_pack("{s:b}", "gone", true));
         hand->gone = true;
-    } else if ((part = json_object_get(letter, "outcome"))) {
-        take_outcome(dealer, from, part);
-    } else if (json_object_get(letter, "signal")) {
-        take_signal(dealer, from, letter);
-    } else {
-        dealer->gone_count++;
+    } else if (dealer->held) {
+        tell_dealer(dealer, from, letter);
     }
     json_decref(letter);
     free(text);

@@ -8,21 +8,21 @@ import shutil
 import threading
 import time
 
+import clustermark as package
 import pytest
 from judging import CRASH, SHAPE, by_name, is_alive, judge, left_behind, library, source, write
 from pages import Page
-
-import clustermark as package
 
 ODD_NAME = '=1+1,"<b>\x1b[31m é.c'
 HOG = "for (int i = 0; i < 400; i++) { char *volatile m = malloc(1 << 20); memset(m, 1, 1 << 20); }"
 SLEEPER = """if (fork() == 0) {
     setsid();
-    if (fork() == 0) { FILE *f = fopen("sleeper", "w"); fprintf(f, "%d", getpid()); fclose(f); pause(); }
-    _exit(0);
+    if (fork()) _exit(0);
+    FILE *f = fopen("draft", "w"); fprintf(f, "%d", getpid()); fclose(f);
+    rename("draft", "sleeper");
+    pause();
 }
 while (access("sleeper", F_OK)) usleep(1000);
-usleep(50000);
 char path[4096]; sprintf(path, "%s/litter", getenv("TMPDIR")); fclose(fopen(path, "w"));"""
 NOSY = r"""extern char **environ;
 for (char **each = environ; *each; each++) printf("%.*s ", (int)strcspn(*each, "="), *each);
@@ -43,7 +43,7 @@ CANDIDATES = {
     "wrong.c": source(always="c[0] += 1000;"),
     "crash.c": source(always=f'if (p->m == 32 && p->n == 24) {{ puts("last words"); {CRASH} }}'),
     "quits.c": source("exit(0);"),
-    "loop.c": source("for (;;) puts(\"still here\");"),
+    "loop.c": source('for (;;) puts("still here");'),
     "hog.c": source(f"{HOG} pause();"),
     "hog_child.c": source(f"if (fork() == 0) {{ {HOG} }} pause();"),
     "typo.c": source(top="#error <script>alert(1)</script>"),
@@ -231,7 +231,9 @@ def test_the_thriftiest_variant_need_not_be_the_fastest(clustermark):
     thread = threading.Thread(target=count)
     thread.start()
     try:
-        outcome = judge(clustermark, write(clustermark.folder / "c", {"a.c": text}), *SHAPE, "--energy")
+        outcome = judge(
+            clustermark, write(clustermark.folder / "c", {"a.c": text}), *SHAPE, "--energy"
+        )
     finally:
         stop.set()
         thread.join()

@@ -4,11 +4,10 @@ import os
 import signal
 import subprocess
 
+import clustermark as package
 import pytest
 from judging import SHAPE, by_name, is_alive, judge, left_behind, source, wait_until, write
 from pages import Page
-
-import clustermark as package
 
 TWO_SHAPES = ("m=24,32", *SHAPE[1:])
 # While the file `hold` is there, the second variant says who and whose it is, and waits.

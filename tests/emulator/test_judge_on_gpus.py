@@ -1,6 +1,5 @@
 """On GPUs, a device fault costs one candidate, and a dead GPU none."""
 
-
 import pytest
 from judging import by_name, left_behind, write
 
