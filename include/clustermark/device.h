@@ -53,6 +53,9 @@ struct cm_event {
 struct cm_device_ops {
     void (*close)(struct cm_device *);
 
+    /* CUDA only. Blocks until all the device's streams are idle, whoever made them. */
+    void (*drain_all)(struct cm_device *);
+
     /* What this rank may still allocate. */
     int64_t (*available_bytes)(struct cm_device *);
     /* All that is in use, libraries' too: of a GPU, or on a CPU what the process has resident. */
@@ -89,6 +92,8 @@ struct cm_device_ops {
     void (*set)(struct cm_stream *, void *to, int byte, size_t bytes);
     void (*fill)(struct cm_stream *, void *to, enum cm_dtype, int64_t count,
                  const struct cm_pattern *);
+    /* Takes the bytes out of every cache. NULL where the device has no way to. */
+    void (*evict)(struct cm_stream *, const void *data, size_t bytes);
     /* Blocks. */
     void (*download)(struct cm_stream *, void *host, const void *from, size_t bytes);
     /* Blocks. Takes `bytes` from every `stride`, so many times, and leaves them end to end. */

@@ -8,12 +8,13 @@
 #include <clustermark/reduction.h>
 
 enum cm_pattern_kind {
-    CM_UNIFORM,  /* 2^-10 <= |x| < 1, with `bits` significant bits */
-    CM_MIRRORED, /* uniform, and x[period - 1 - i] = -x[i] within each period */
-    CM_INTEGER,  /* an odd integer below 2^bits */
-    CM_NATURAL,  /* an integer from 1 to 2^bits - 2 */
-    CM_OPERAND,  /* one rank's input to a reduction that is exact in any order */
-    CM_REDUCED,  /* that reduction's result */
+    CM_UNIFORM,   /* 2^-10 <= |x| < 1, with `bits` significant bits */
+    CM_MIRRORED,  /* uniform, and x[period - 1 - i] = -x[i] within each period */
+    CM_INTEGER,   /* an odd integer below 2^bits */
+    CM_NATURAL,   /* an integer from 1 to 2^bits - 2 */
+    CM_OPERAND,   /* one rank's input to a reduction that is exact in any order */
+    CM_REDUCED,   /* that reduction's result */
+    CM_CLUSTERED, /* 1 <= x < 17/16, and negative in the second half of each `swing` */
 };
 
 struct cm_pattern {
@@ -28,6 +29,7 @@ struct cm_pattern {
     int64_t offset, run, stride;
     int period;                    /* CM_MIRRORED: a power of two */
     struct cm_reduction reduction; /* CM_OPERAND and CM_REDUCED */
+    int64_t swing;                 /* CM_CLUSTERED: elements, or 0 */
 };
 
 /* What a buffer should hold: the sum of one or two patterns. */
@@ -54,6 +56,14 @@ CM_INLINE double cm_natural_value(uint64_t hash, int bits)
     return (double)(value == 0 || value == (INT64_C(1) << bits) - 1 ? value ^ 1 : value);
 }
 
+CM_INLINE double cm_clustered_value(uint64_t hash, int bits)
+{
+    uint64_t word = (UINT64_C(0x3ff) << 52 | hash >> 16) & ~UINT64_C(0) << (53 - bits);
+    double value;
+    memcpy(&value, &word, sizeof value);
+    return value;
+}
+
 /* The value of a buffer's index-th element. */
 CM_INLINE double cm_pattern_value(const struct cm_pattern *pattern, int64_t index)
 {
@@ -75,6 +85,10 @@ CM_INLINE double cm_pattern_value(const struct cm_pattern *pattern, int64_t inde
     case CM_OPERAND:
     case CM_REDUCED:
         return scale * cm_reduction_value(&pattern->reduction, hash, pattern->kind == CM_REDUCED);
+    case CM_CLUSTERED:
+        if (pattern->swing && 2 * (index % pattern->swing) >= pattern->swing)
+            scale = -scale;
+        return scale * cm_clustered_value(hash, pattern->bits);
     default:
         return scale * cm_uniform_value(hash, pattern->bits);
     }

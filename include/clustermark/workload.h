@@ -40,6 +40,16 @@ enum cm_checksum_rule {
     CM_ALL_CHECKSUMS,  /* after every iteration, within its time */
 };
 
+/* What a candidate's trial asks of the inputs. A workload that has no such values keeps its usual.
+ */
+enum cm_values_kind {
+    CM_USUAL_VALUES,
+    CM_LARGE_VALUES,
+    CM_TINY_VALUES,
+    CM_CANCELLING_VALUES,
+    CM_SHORT_VALUES, /* of three bits, which no narrower type rounds; cm_pattern sees to these */
+};
+
 /* Device memory from elsewhere than the device's own allocator. NULL means that it is full. */
 struct cm_allocator {
     void *(*allocate)(size_t bytes);
@@ -53,6 +63,11 @@ struct cm_case {
     int rank, ranks;
     void *state;         /* the workload's `state_bytes`, zeroed */
     struct cm_work work; /* set by `plan` */
+
+    /* In a candidate's trial. */
+    bool on_trial; /* a verifier that samples covers all of a small output */
+    enum cm_values_kind values;
+    double slack; /* the verifier also allows for roundings of this relative size */
 
     /* `plan` may set these too. */
     const struct cm_allocator *allocator; /* of the buffers */
@@ -114,6 +129,12 @@ struct cm_workload {
     void (*inspect)(struct cm_case *);
     /* Only for a workload that changes its own inputs: enqueues putting them back. */
     void (*reset)(struct cm_case *);
+    /*
+     * Only for a workload that plug-ins can supply. The keys of its buffers' patterns have changed,
+     * and the verifier is to follow. Unless `change` is 0, it also goes by exclusive or into the
+     * keys that the workload keeps itself, and the prepared inputs are filled anew.
+     */
+    void (*follow)(struct cm_case *, uint64_t change);
     /* Optional: adds the metrics that follow from the row's `time_s`. Only the leader calls it. */
     void (*describe)(struct cm_case *, double time_s);
 };
@@ -167,10 +188,11 @@ struct cm_buffer {
     enum cm_location place;
     bool persists; /* an output that iterations update: `reset` fills it, and it has no poison */
     bool received; /* an output that other ranks have a hand in */
+    bool feeds;    /* an input from which a prepared one is worked out */
 
     /* The runner's: copies that it rotates through, with guard bands between them. */
     char *memory;
-    size_t stride;
+    size_t stride, margin;
     int64_t copies;
 };
 

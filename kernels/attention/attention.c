@@ -1,6 +1,7 @@
 #include "config.h"
 
 #include "kernels/attention/backward.h"
+#include "kernels/hard_values.h"
 
 #include <inttypes.h>
 
@@ -42,19 +43,41 @@ static struct cm_buffer *result(struct cm_case *c, const struct cm_attention_cas
     return a->prepares ? cm_prepared(c, name, dtype, count) : cm_output(c, name, dtype, count);
 }
 
+/* Scores beyond 88 overflow fp32's exponential unless the largest is taken off first. */
+double cm_attention_harden(enum cm_values_kind values, enum cm_dtype dtype, struct cm_pattern *q,
+                           struct cm_pattern *k, struct cm_pattern *v)
+{
+    enum { LARGEST_SCORE = 200, ROUNDINGS = 32 };
+    if (values == CM_TINY_VALUES)
+        v->scale = cm_hard_scale(values, dtype, 1);
+    if (values == CM_LARGE_VALUES) {
+        q->scale = 128;
+    } else if (values == CM_CANCELLING_VALUES) {
+        /* All scores lie within a few of -136, or of -192 in heads of 128. */
+        q->kind = k->kind = CM_CLUSTERED;
+        k->scale = -4;
+    } else {
+        return 0;
+    }
+    return 0x1p-24 * LARGEST_SCORE * ROUNDINGS;
+}
+
 static void declare_tensors(struct cm_case *c, struct cm_attention_case *a)
 {
     const struct cm_attention *p = &a->problem;
     int64_t rows = cm_product(p->batch, p->heads);
     int64_t kv_width = cm_product(cm_product(p->batch, p->kv_heads), p->head_dim);
     struct cm_pattern q = cm_pattern(c, CM_UNIFORM, p->dtype, 0);
+    struct cm_pattern k = cm_pattern(c, CM_UNIFORM, p->dtype, 1);
     struct cm_pattern v = cm_pattern(c, CM_MIRRORED, p->dtype, 2);
     /* Scores then spread by 1.3, so that weights differ and the running maximum keeps moving. */
     q.scale = 4;
     v.period = (int)p->head_dim;
+    if (!a->prepares)
+        a->hardship = cm_attention_harden(c->values, p->dtype, &q, &k, &v);
 
     a->q = input(c, a, "Q", q, cm_product(rows, p->head_dim));
-    a->k = input(c, a, "K", cm_pattern(c, CM_UNIFORM, p->dtype, 1), kv_width);
+    a->k = input(c, a, "K", k, kv_width);
     a->v = input(c, a, "V", v, kv_width);
     a->out = result(c, a, "out", p->dtype, a->q->count);
     a->lse = result(c, a, "lse", CM_FP32, cm_product(a->positions.count, rows));

@@ -82,6 +82,13 @@ static inline int64_t cm_position_of(const struct cm_positions *p, int64_t held)
     return held < p->early ? p->start + held : p->late + held - p->early;
 }
 
+/*
+ * Gives the patterns the values that a trial asks for. Returns the relative error that this adds to
+ * a weight, and so to lse.
+ */
+double cm_attention_harden(enum cm_values_kind, enum cm_dtype, struct cm_pattern *q,
+                           struct cm_pattern *k, struct cm_pattern *v);
+
 /* Skips the case unless the implementation takes the problem. */
 bool cm_attention_supported(struct cm_case *, const struct cm_attention_impl *,
                             const struct cm_attention *);
@@ -98,7 +105,8 @@ struct cm_attention_case {
     struct cm_buffer *q, *k, *v, *out, *lse, *workspace;
     void *plan;
     int verifications;
-    bool prepares; /* set before planning: `out` and `lse` are inputs, which `setup` fills */
+    double hardship; /* cm_attention_harden's */
+    bool prepares;   /* set before planning: `out` and `lse` are inputs, which `setup` fills */
 };
 
 /*

@@ -1,5 +1,7 @@
 #include "kernels/attention/backward.h"
 
+#include "kernels/hard_values.h"
+
 const char *const cm_attention_passes[] = {"forward", "backward", NULL};
 
 bool cm_attention_backward_supported(struct cm_case *c, const struct cm_attention_backward *pass,
@@ -23,6 +25,9 @@ static void declare_tensors(struct cm_case *c, struct cm_attention_backward_case
     a->q->pattern.kind = a->k->pattern.kind = CM_MIRRORED;
     a->q->pattern.period = (int)p->head_dim;
     a->k->pattern.period = dout.period = (int)p->head_dim / 2;
+    /* In fp16 the gradients are close to both ends of the range already. */
+    dout.scale = p->dtype == CM_FP16 ? 1 : cm_hard_scale(c->values, p->dtype, p->seq);
+    a->q->feeds = a->k->feeds = a->v->feeds = true;
     dout.offset = a->q->pattern.offset;
     dout.run = a->q->pattern.run;
     dout.stride = a->q->pattern.stride;

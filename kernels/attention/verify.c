@@ -22,6 +22,7 @@ bool cm_compare_row(struct cm_case *c, const struct cm_buffer *buffer, int64_t r
                     const double *expected, double scale, double limit)
 {
     double actual[CM_WIDEST_HEAD];
+    limit += 4 * c->slack;
     cm_read(c, buffer, row * width, width, actual);
     for (int64_t d = 0; d < width; d++) {
         double error = fabs(actual[d] - expected[d]) / fmax(scale, fabs(expected[d]));

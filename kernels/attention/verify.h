@@ -11,6 +11,12 @@ enum { CM_SAMPLED_HEADS = 8, CM_SAMPLED_ROWS = CM_MOST_GRADIENT_ROWS };
 /* The i-th of so many `samples`: all heads if they are no more, or the ends and random ones. */
 int64_t cm_sampled_head(uint64_t key, int i, int64_t samples, int64_t heads);
 
+/* Whether every row is to be compared, and not only a sample. */
+static inline bool cm_compares_all(const struct cm_case *c, const struct cm_attention *p)
+{
+    return c->on_trial && (double)p->batch * p->heads * p->seq * p->seq <= 0x1p16;
+}
+
 /* What a sum may err by, relative to its scale, with so many `roundings` to a 16-bit type. */
 double cm_sum_tolerance(enum cm_dtype, int64_t terms, int roundings);
 

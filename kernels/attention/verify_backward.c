@@ -59,10 +59,38 @@ static bool compare_row(struct cm_case *c, const struct gradient *g, int64_t hea
     double limit = tolerance(g, row->position, 6);
     /* These errors do not shrink with the row, which is zero for a query that sees one key. */
     double dot_error = g->source.problem.dtype == CM_FP32 ? 0x1p-15 : 0x1p-12;
+    dot_error *= g->source.patterns[CM_DOUT].scale;
     double fixed =
         dot_error * sqrt(row->dot_squares) + quantum(g) * (1 + 2 * sqrt(row->underflow_squares));
     return cm_compare_row(c, g->buffer, held * g->heads + head, g->source.problem.head_dim,
                           row->values, sqrt(row->squares) + fixed / limit, limit);
+}
+
+static bool check_rows(struct cm_case *c, const struct gradient *g, int64_t head,
+                       const int64_t *held)
+{
+    struct cm_reference_row rows[CM_SAMPLED_ROWS];
+    for (int i = 0; i < CM_SAMPLED_ROWS; i++)
+        rows[i] = (struct cm_reference_row){cm_position_of(g->positions, held[i])};
+    cm_reference_gradient(&g->source, g->totals, g->of, head, rows, CM_SAMPLED_ROWS);
+    for (int i = 0; i < CM_SAMPLED_ROWS; i++)
+        if (!compare_row(c, g, head, held[i], &rows[i]))
+            return false;
+    return true;
+}
+
+static bool check_all_rows(struct cm_case *c, const struct gradient *g)
+{
+    int64_t held[CM_SAMPLED_ROWS], count = g->positions->count;
+    for (int64_t head = 0; head < g->heads; head++) {
+        for (int64_t first = 0; first < count; first += CM_SAMPLED_ROWS) {
+            for (int i = 0; i < CM_SAMPLED_ROWS; i++)
+                held[i] = (first + i) % count;
+            if (!check_rows(c, g, head, held))
+                return false;
+        }
+    }
+    return true;
 }
 
 /* A head's rows at the ends of the rank's runs of positions, and random ones. */
@@ -70,17 +98,9 @@ static bool check_head(struct cm_case *c, const struct gradient *g, int64_t head
 {
     const struct cm_positions *p = g->positions;
     int64_t held[CM_SAMPLED_ROWS] = {0, p->count - 1, p->early - 1, p->early};
-    struct cm_reference_row rows[CM_SAMPLED_ROWS];
-    for (int i = 0; i < CM_SAMPLED_ROWS; i++) {
-        if (i >= (p->early < p->count ? 4 : 2))
-            held[i] = (int64_t)(cm_hash(cm_hash(key, head), i) % p->count);
-        rows[i] = (struct cm_reference_row){cm_position_of(p, held[i])};
-    }
-    cm_reference_gradient(&g->source, g->totals, g->of, head, rows, CM_SAMPLED_ROWS);
-    for (int i = 0; i < CM_SAMPLED_ROWS; i++)
-        if (!compare_row(c, g, head, held[i], &rows[i]))
-            return false;
-    return true;
+    for (int i = p->early < p->count ? 4 : 2; i < CM_SAMPLED_ROWS; i++)
+        held[i] = (int64_t)(cm_hash(cm_hash(key, head), i) % p->count);
+    return check_rows(c, g, head, held);
 }
 
 static bool all_zero(const double *values, int64_t width)
@@ -125,6 +145,8 @@ static bool check_every_row(struct cm_case *c, const struct gradient *g)
 
 static bool check_gradient(struct cm_case *c, const struct gradient *g, int verifications)
 {
+    if (cm_compares_all(c, &g->source.problem))
+        return check_all_rows(c, g);
     uint64_t key = g->source.patterns[g->of].key + verifications;
     /* A head of K or V costs as much as its whole group of query heads. */
     int64_t samples = CM_SAMPLED_HEADS / g->group < 2 ? 2 : CM_SAMPLED_HEADS / g->group;

@@ -47,6 +47,16 @@ static void verify(struct cm_case *c)
         cm_attention_verify(c, &b->forward);
 }
 
+static void follow(struct cm_case *c, uint64_t change)
+{
+    struct cm_attention_backward_case *b = c->state;
+    b->totals = NULL;
+    if (b->dout && change) {
+        b->verifications = 0;
+        cm_attention_enqueue(c, &b->forward);
+    }
+}
+
 const struct cm_workload cm_attention_workload = {
     .name = "attention",
     .summary = "attention's forward or backward pass, tiled, in memory linear in seq",
@@ -59,4 +69,5 @@ const struct cm_workload cm_attention_workload = {
     .setup = setup,
     .enqueue = enqueue,
     .verify = verify,
+    .follow = follow,
 };

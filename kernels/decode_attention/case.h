@@ -11,6 +11,7 @@ struct cm_decode_case {
     struct cm_pattern k_pattern, v_pattern;
     int32_t *lengths, *pages; /* on the host; `pages` is the table */
     int verifications;
+    double hardship; /* cm_attention_harden's */
 };
 
 /*

@@ -25,7 +25,7 @@ static void generate(const struct cm_pattern *pattern, int64_t row, int64_t widt
         values[d] = cm_pattern_value(pattern, row * width + d);
 }
 
-/* No score is beyond 4 sqrt(head_dim), so float64 needs no running maximum. */
+/* No score is beyond a few hundred, so float64 needs no running maximum. */
 static void attend(const struct cm_decode_case *s, int64_t request, int64_t kv_head,
                    struct row *rows, int64_t count)
 {
@@ -56,7 +56,7 @@ static bool compare(const struct check *check, int64_t query, struct row *row)
     const struct cm_decode_case *s = check->s;
     int64_t width = s->layout.problem.head_dim;
     /* The root mean square that these weights give an element. */
-    double scale = sqrt(row->squares / 3) / row->sum, lse;
+    double scale = sqrt(row->squares / 3) / row->sum * s->v_pattern.scale, lse;
     for (int64_t d = 0; d < width; d++)
         row->out[d] /= row->sum;
     if (!cm_compare_row(check->c, s->out, query, width, row->out, scale, check->element_limit))
@@ -114,9 +114,9 @@ static void set_limits(struct check *check)
         if (s->lengths[request] > s->lengths[check->longest])
             check->longest = request;
     int64_t keys = s->lengths[check->longest];
-    check->element_limit = cm_sum_tolerance(s->layout.problem.dtype, keys, 5);
+    check->element_limit = cm_sum_tolerance(s->layout.problem.dtype, keys, 5) + s->hardship;
     /* Tighter than for an element, so that losing one key of thousands shows. */
-    check->lse_limit = 0x1p-24 * (256 + 8 * sqrt((double)keys));
+    check->lse_limit = 0x1p-24 * (256 + 8 * sqrt((double)keys)) + s->hardship + 4 * check->c->slack;
 }
 
 void cm_decode_verify(struct cm_case *c, struct cm_decode_case *s)

@@ -1,3 +1,4 @@
+#include "kernels/attention/attention.h"
 #include "kernels/decode_attention/case.h"
 
 #include <clustermark/model.h>
@@ -54,6 +55,7 @@ static void declare_buffers(struct cm_case *c, struct cm_decode_case *s)
     s->k_pattern = cm_pattern(c, CM_UNIFORM, p->dtype, K);
     s->v_pattern = cm_pattern(c, CM_MIRRORED, p->dtype, V);
     s->v_pattern.period = (int)p->head_dim;
+    s->hardship = cm_attention_harden(c->values, p->dtype, &q, &s->k_pattern, &s->v_pattern);
 
     s->q = cm_input(c, "Q", p->dtype, queries * p->head_dim, q);
     s->k = cm_prepared(c, "K", p->dtype, cache);
@@ -158,20 +160,27 @@ static void fill_cache(struct cm_case *c, struct cm_decode_case *s, const int32_
     cm_write(c, s->table, 0, s->table->count, s->pages);
 }
 
+static void deal_pages(struct cm_case *c, struct cm_decode_case *s, uint64_t key)
+{
+    int32_t *order = cm_host_alloc(c, s->layout.problem.pages, sizeof *order);
+    if (!order)
+        return;
+    shuffle(order, s->layout.problem.pages, key);
+    fill_cache(c, s, order);
+}
+
 static void setup(struct cm_case *c)
 {
     struct cm_decode_case *s = c->state;
     const struct cm_decode_impl *impl = (const struct cm_decode_impl *)c->impl;
     const struct cm_decode *p = &s->layout.problem;
-    int32_t *order = cm_host_alloc(c, p->pages, sizeof *order);
     int32_t *schedule = cm_host_alloc(c, s->schedule->count, sizeof *schedule);
     s->lengths = cm_host_alloc(c, p->batch, sizeof *s->lengths);
     s->pages = cm_host_alloc(c, s->table->count, sizeof *s->pages);
-    if (!order || !schedule || !s->lengths || !s->pages)
+    if (!schedule || !s->lengths || !s->pages)
         return;
     draw_lengths(c, s);
-    shuffle(order, p->pages, cm_pattern(c, CM_UNIFORM, p->dtype, PAGE_ORDER).key);
-    fill_cache(c, s, order);
+    deal_pages(c, s, cm_pattern(c, CM_UNIFORM, p->dtype, PAGE_ORDER).key);
 
     struct cm_decode_packing packing = cm_decode_schedule(&s->layout, s->lengths, schedule);
     cm_write(c, s->schedule, 0, s->schedule->count, schedule);
@@ -202,6 +211,17 @@ static void verify(struct cm_case *c)
     cm_decode_verify(c, c->state);
 }
 
+/* The lengths stay, since the plan may rest on them. */
+static void follow(struct cm_case *c, uint64_t change)
+{
+    struct cm_decode_case *s = c->state;
+    if (!change)
+        return;
+    s->k_pattern.key ^= change;
+    s->v_pattern.key ^= change;
+    deal_pages(c, s, change);
+}
+
 static void describe(struct cm_case *c, double time_s)
 {
     cm_metric(c, "tokens_per_s", (double)cm_param(c, "batch") / time_s);
@@ -219,5 +239,6 @@ const struct cm_workload cm_decode_attention_workload = {
     .setup = setup,
     .enqueue = enqueue,
     .verify = verify,
+    .follow = follow,
     .describe = describe,
 };

@@ -56,7 +56,7 @@ double cm_gemm_input_rms(const struct cm_gemm_input *input)
     double squares = 0;
     for (int i = 0; i < 32; i++)
         squares += cm_gemm_is_quantised(input->dtype) ? amplitude(i) * amplitude(i) : 1;
-    return sqrt(squares / 32 / 3);
+    return sqrt(squares / 32 / 3) * input->pattern.scale;
 }
 
 /* For the quantised types: uniform, times the amplitude, and zero past the end of the row. */

@@ -1,5 +1,6 @@
 #include "kernels/gemm/inputs.h"
 #include "kernels/gemm/scales.h"
+#include "kernels/hard_values.h"
 
 #include <clustermark/model.h>
 
@@ -75,6 +76,26 @@ static struct cm_work work_of(const struct cm_gemm *p)
     return (struct cm_work){2 * batch * m * n * k, batch * bytes, p->dtype};
 }
 
+/* The rows of A add up for half of k and then cancel, so the partial sums dwarf the results. */
+static void make_cancelling(struct cm_gemm_input *a, struct cm_gemm_input *b)
+{
+    a->pattern.kind = b->pattern.kind = CM_CLUSTERED;
+    a->pattern.swing = a->transposed ? cm_product(a->k, a->rows) : a->k;
+}
+
+/* The quantised types have their range in their scales, and so keep their values. */
+static void harden(enum cm_values_kind values, struct cm_gemm_input *a, struct cm_gemm_input *b)
+{
+    if (cm_gemm_is_quantised(a->dtype))
+        return;
+    if (values == CM_CANCELLING_VALUES)
+        make_cancelling(a, b);
+    if (values == CM_LARGE_VALUES || values == CM_TINY_VALUES) {
+        a->pattern.scale = cm_hard_scale(values, a->dtype, a->k);
+        b->pattern.scale = a->dtype == CM_FP16 ? 1 : a->pattern.scale;
+    }
+}
+
 static void declare(struct cm_case *c, struct cm_gemm problem)
 {
     struct cm_gemm_case *s = c->state;
@@ -83,6 +104,7 @@ static void declare(struct cm_case *c, struct cm_gemm problem)
     struct cm_gemm_types types = cm_gemm_types(p);
     struct cm_gemm_input a = cm_gemm_input_a(p, cm_pattern(c, CM_UNIFORM, p->dtype, 0));
     struct cm_gemm_input b = cm_gemm_input_b(p, cm_pattern(c, CM_UNIFORM, p->dtype, 1));
+    harden(c->values, &a, &b);
     s->a = declare_input(c, "A", types.a, &a, types.packed);
     s->b = declare_input(c, "B", types.b, &b, types.packed);
     s->c = cm_output(c, "C", types.c, cm_product(a.matrices, cm_product(p->m, p->n)));
@@ -173,10 +195,20 @@ void cm_gemm_case_verify(struct cm_case *c)
     cm_gemm_verify(c, &s->check);
 }
 
+static void follow(struct cm_case *c, uint64_t change)
+{
+    struct cm_gemm_case *s = c->state;
+    s->check.projections = NULL;
+    s->check.a.key = s->a->prepared ? s->check.a.key ^ change : s->a->pattern.key;
+    s->check.b.key = s->b->prepared ? s->check.b.key ^ change : s->b->pattern.key;
+    if (change && s->a->prepared)
+        cm_gemm_write_inputs(c, s);
+}
+
 static void verify_and_grade(struct cm_case *c)
 {
     struct cm_gemm_case *s = c->state;
-    bool first = !s->check.projections;
+    bool first = !s->check.projections && !c->on_trial;
     cm_gemm_case_verify(c);
     if (first)
         cm_metric(c, "relative_error", cm_gemm_relative_error(c, &s->check));
@@ -193,6 +225,7 @@ const struct cm_workload cm_gemm_workload = {
     .setup = cm_gemm_case_setup,
     .enqueue = cm_gemm_case_enqueue,
     .verify = verify_and_grade,
+    .follow = follow,
 };
 
 const struct cm_workload cm_power_step_workload = {

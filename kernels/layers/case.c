@@ -1,5 +1,7 @@
 #include "kernels/layers/case.h"
 
+#include "kernels/hard_values.h"
+
 const char *const cm_layer_pass_names[] = {"forward", "backward", NULL};
 
 enum type { LAYERS_TYPE, GRADIENTS_TYPE, FLOATS, INTEGERS };
@@ -72,6 +74,31 @@ static void describe(struct cm_case *c, enum tensor id)
         t->pattern.scale = s->form->scale[id];
 }
 
+/*
+ * Changes the logits, or else the first input, and gives the error that this adds. Logits of 128
+ * overflow fp32's exponential unless the largest is taken off first, and those of -128 underflow.
+ */
+static double harden(struct layer_case *s, enum cm_values_kind values)
+{
+    enum { LARGE_LOGIT = 128 };
+    const struct form *form = s->form;
+    struct tensor_state *t = &s->tensors[form->logits ? form->logits : form->inputs[0]];
+    if (values == CM_TINY_VALUES || (values == CM_LARGE_VALUES && !form->logits)) {
+        t->pattern.scale = cm_hard_scale(values, t->dtype, 64);
+        return 0;
+    }
+    if (values == CM_LARGE_VALUES) {
+        t->pattern.scale = LARGE_LOGIT;
+    } else if (values == CM_CANCELLING_VALUES && form->logits) {
+        t->pattern.kind = CM_CLUSTERED;
+        t->pattern.scale = -LARGE_LOGIT;
+    } else {
+        return 0;
+    }
+    /* Terms that are nearly equal are all rounded the same way. */
+    return 0x1p-24 * (4 * LARGE_LOGIT + (form->sums_along ? (double)s->layer.width / 2 : 0));
+}
+
 static double declare_output(struct cm_case *c, enum tensor id)
 {
     struct tensor_state *t = &((struct layer_case *)c->state)->tensors[id];
@@ -92,6 +119,7 @@ static double declare_input(struct cm_case *c, enum tensor id)
         t->buffer = cm_prepared(c, operands[id].name, t->dtype, count);
     } else {
         t->buffer = cm_input(c, operands[id].name, t->dtype, count, t->pattern);
+        t->buffer->feeds = id == X && s->form->derive[LSE];
     }
     int64_t rows_read = id == TABLE    ? cm_distinct_tokens(&s->layer)
                         : id == ANGLES ? t->rows - s->layer.first_position
@@ -109,6 +137,7 @@ void cm_layer_plan(struct cm_case *c, const struct form *form, struct cm_layer l
     s->layer = layer;
     for (enum tensor id = X; id < TENSORS; id++)
         describe(c, id);
+    double hardship = harden(s, c->values);
 
     /* The arithmetic is fp32 in every type. */
     c->work = (struct cm_work){(double)form->flops * layer.rows * layer.width, 0, CM_FP32};
@@ -119,7 +148,7 @@ void cm_layer_plan(struct cm_case *c, const struct form *form, struct cm_layer l
     c->checksums = CM_SOME_CHECKSUMS;
 
     double longest_sum = fmax(form->sums_along ? layer.width : 0, form->sums_down ? layer.rows : 0);
-    s->precision = 0x1p-24 * (64 + 4 * sqrt(longest_sum));
+    s->precision = 0x1p-24 * (64 + 4 * sqrt(longest_sum)) + hardship;
 
     struct cm_error why = {0};
     if (impl->supports(&layer, c->info, &why))

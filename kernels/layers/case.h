@@ -90,6 +90,7 @@ struct form {
     bool sums_along, sums_down; /* a row, and a column */
     cm_derivation *derive[TENSORS];
     double scale[TENSORS]; /* of an input's pattern, unless it is 1 */
+    enum tensor logits;    /* the one whose exponentials are taken, if any */
 };
 
 /* Forward and then backward; for AdamW, in fp32 and then with a copy of the weights in 16 bits. */
@@ -130,12 +131,13 @@ extern const char *const cm_layer_pass_names[];
         .name = (its_name), .summary = (its_summary), .kind = CM_SINGLE_DEVICE,                    \
         .params = (its_params), .impls = cm_layer_impls, .state_bytes = sizeof(struct layer_case), \
         .plan = (its_plan), .setup = cm_layer_setup, .enqueue = (its_enqueue),                     \
-        .verify = cm_layer_verify                                                                  \
+        .verify = cm_layer_verify, .follow = cm_layer_follow                                       \
     }
 
 /* Declares the tensors and sets the work. The layer's `op` and `dtype` are filled in here. */
 void cm_layer_plan(struct cm_case *, const struct form *, struct cm_layer);
 void cm_layer_setup(struct cm_case *);
+void cm_layer_follow(struct cm_case *, uint64_t change);
 struct cm_layer_operands cm_layer_operands_now(const struct cm_case *);
 void cm_layer_enqueue(struct cm_case *);
 /* Compares every element with the reference. docs/memory-bound.md gives the limits. */

@@ -39,14 +39,16 @@ const struct form cm_cross_entropy_forms[] = {
      .flops = 4,
      .sums_along = true,
      .derive[TOKENS] = cm_derive_token,
-     .scale[X] = CM_LOGIT_SCALE},
+     .scale[X] = CM_LOGIT_SCALE,
+     .logits = X},
     {CM_CROSS_ENTROPY_BACKWARD,
      {X, TOKENS, LSE, DLOSS},
      {DX},
      backward,
      .flops = 3,
      .derive = {[TOKENS] = cm_derive_token, [LSE] = derive_lse},
-     .scale = {[X] = CM_LOGIT_SCALE, [DLOSS] = CM_LOSS_SCALE}},
+     .scale = {[X] = CM_LOGIT_SCALE, [DLOSS] = CM_LOSS_SCALE},
+     .logits = X},
 };
 
 static const struct cm_param params[] = {

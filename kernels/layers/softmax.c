@@ -39,7 +39,14 @@ static void backward(struct reference *r)
 }
 
 const struct form cm_softmax_forms[] = {
-    {CM_SOFTMAX, {X}, {Y}, forward, .flops = 5, .sums_along = true, .scale[X] = CM_LOGIT_SCALE},
+    {CM_SOFTMAX,
+     {X},
+     {Y},
+     forward,
+     .flops = 5,
+     .sums_along = true,
+     .scale[X] = CM_LOGIT_SCALE,
+     .logits = X},
     {CM_SOFTMAX_BACKWARD,
      {Y, DY},
      {DX},
@@ -47,7 +54,8 @@ const struct form cm_softmax_forms[] = {
      .flops = 4,
      .sums_along = true,
      .derive[Y] = derive_y,
-     .scale = {[X] = CM_LOGIT_SCALE, [DY] = CM_LOSS_SCALE}},
+     .scale = {[X] = CM_LOGIT_SCALE, [DY] = CM_LOSS_SCALE},
+     .logits = X},
 };
 
 static const struct cm_param params[] = {

@@ -26,13 +26,14 @@ static void backward(struct reference *r)
 }
 
 const struct form cm_swiglu_forms[] = {
-    {CM_SWIGLU, {X, GATE}, {Y}, forward, .flops = 5, .scale[GATE] = CM_LOGIT_SCALE},
+    {CM_SWIGLU, {X, GATE}, {Y}, forward, .flops = 5, .scale[GATE] = CM_LOGIT_SCALE, .logits = GATE},
     {CM_SWIGLU_BACKWARD,
      {X, GATE, DY},
      {DX, DGATE},
      backward,
      .flops = 10,
-     .scale[GATE] = CM_LOGIT_SCALE},
+     .scale[GATE] = CM_LOGIT_SCALE,
+     .logits = GATE},
 };
 
 static const struct cm_param params[] = {

@@ -65,13 +65,14 @@ static void judge(struct verifier *v, enum tensor id)
         return;
     const double *actual = read_back(v, id, cursor->result_row);
     double rounding = ldexp(1, -cm_dtype_bits(t->dtype)), worst = v->worst_share;
+    double precision = s->precision + 4 * v->reference.c->slack;
     /* Below this, errors are absolute: fp16 is subnormal, or an exponential has been cut off. */
     double tiny = t->dtype == CM_FP16 ? 0x1p-14 : 0x1p-36;
     for (int64_t i = 0; i < t->width; i++) {
         struct exact exact = cursor->result[i];
         double error = fabs(actual[i] - exact.value);
         double allowed =
-            rounding * (fabs(exact.value) + tiny) + s->precision * (exact.terms + 2 * tiny);
+            rounding * (fabs(exact.value) + tiny) + precision * (exact.terms + 2 * tiny);
         if (error <= worst * allowed)
             continue;
         worst = error / allowed;
@@ -143,6 +144,17 @@ void cm_layer_setup(struct cm_case *c)
     for (const enum tensor *id = form->inputs; v && *id; id++)
         if (form->derive[*id])
             prepare(v, *id);
+}
+
+void cm_layer_follow(struct cm_case *c, uint64_t change)
+{
+    struct layer_case *s = c->state;
+    for (struct tensor_state *t = s->tensors + X; t < s->tensors + TENSORS; t++) {
+        bool filled = t->buffer && !t->buffer->prepared;
+        t->pattern.key = filled ? t->buffer->pattern.key : t->pattern.key ^ change;
+    }
+    if (change)
+        cm_layer_setup(c);
 }
 
 void cm_layer_verify(struct cm_case *c)

@@ -31,10 +31,10 @@ static double sign_of(const struct cm_quant_check *check, int64_t feature)
 }
 
 /* Eight times a bound on a run's rounding noise, relative to the scale of its elements. */
-static double tolerance(const struct cm_quant_gemm *p)
+static double tolerance(const struct cm_quant_gemm *p, double slack)
 {
     /* Each weight may be rounded to the type once it is scaled, and so is the result. */
-    double roundings = 0.6 * ldexp(1, -cm_dtype_bits(p->dtype));
+    double roundings = 0.6 * (ldexp(1, -cm_dtype_bits(p->dtype)) + slack);
     /* Tensor cores truncate their sums, so that error grows with k and not with its root. */
     double truncations = p->dtype == CM_FP32 ? 0 : (double)p->k / 8;
     double noise = roundings + 0x1p-24 * (16 + sqrt((double)p->k) + truncations);
@@ -102,7 +102,8 @@ static void project_run(struct cm_quant_check *check, int64_t run, int64_t runs,
     for (int64_t j = first; j < first + count; j++)
         squares += fold(&check->weights, j, sign_of(check, j), row);
     /* An activation's square has a mean of a third. Below 2^-14, fp16 loses its precision. */
-    check->scales[run] = fmax(sqrt(squares / (double)count / 3), 0x1p-14);
+    check->scales[run] = fmax(sqrt(squares / (double)count / 3) * check->a.scale,
+                              p->dtype == CM_FP16 ? 0x1p-14 : 0x1p-14 * check->a.scale);
     for (int64_t i = 0; i < p->m; i++)
         check->projections[i * runs + run] = dot(check, i, row->folded);
 }
@@ -153,7 +154,8 @@ void cm_quant_verify(struct cm_case *c, struct cm_quant_check *check)
 {
     const struct cm_quant_gemm *p = &check->weights.problem;
     int64_t width = run_width(p), runs = cm_pieces(p->n, width);
-    double *actual = cm_host_alloc(c, p->n, sizeof *actual), limit = tolerance(p), largest = 0;
+    double *actual = cm_host_alloc(c, p->n, sizeof *actual), limit = tolerance(p, c->slack),
+           largest = 0;
     if (!actual || (!check->projections && !project(c, check, runs)))
         return;
     for (int64_t i = 0; i < p->m * runs && largest <= limit; i++) {

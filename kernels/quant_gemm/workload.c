@@ -2,6 +2,8 @@
 
 #include "kernels/quant_gemm/quant_gemm.h"
 
+#include "kernels/hard_values.h"
+
 #include <inttypes.h>
 
 enum { LONGEST = 1 << 24 };
@@ -57,7 +59,9 @@ static void plan(struct cm_case *c)
     else if (!impl_of(c)->supports(p, c->info, &why))
         cm_skip(c, "%s", why.text);
 
-    s->a = cm_input(c, "A", p->dtype, p->m * p->k, cm_pattern(c, CM_UNIFORM, p->dtype, 0));
+    struct cm_pattern a = cm_pattern(c, CM_UNIFORM, p->dtype, 0);
+    a.scale = cm_hard_scale(c->values, p->dtype, p->k);
+    s->a = cm_input(c, "A", p->dtype, p->m * p->k, a);
     s->w = cm_prepared(c, "W", CM_UINT8, cm_pieces(p->n, CM_QUANT_PANEL) * cm_quant_panel_bytes(p));
     s->c = cm_output(c, "C", p->dtype, p->m * p->n);
     s->workspace = cm_scratch(c, "workspace", CM_FP32, impl_of(c)->workspace_bytes(p, c->info) / 4);
@@ -89,10 +93,20 @@ static void enqueue(struct cm_case *c)
 static void verify(struct cm_case *c)
 {
     struct state *s = c->state;
-    bool first = !s->check.projections;
+    bool first = !s->check.projections && !c->on_trial;
     cm_quant_verify(c, &s->check);
     if (first)
         cm_metric(c, "relative_error", cm_quant_relative_error(c, &s->check));
+}
+
+static void follow(struct cm_case *c, uint64_t change)
+{
+    struct state *s = c->state;
+    s->check.a = s->a->pattern;
+    s->check.projections = NULL;
+    s->check.weights.key ^= change;
+    if (change)
+        cm_quant_fill(c, &s->check.weights, impl_of(c), s->w);
 }
 
 const struct cm_workload cm_quant_gemm_workload = {
@@ -106,4 +120,5 @@ const struct cm_workload cm_quant_gemm_workload = {
     .setup = setup,
     .enqueue = enqueue,
     .verify = verify,
+    .follow = follow,
 };

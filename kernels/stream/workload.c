@@ -99,6 +99,13 @@ static void verify(struct cm_case *c)
     cm_expect(c, s->a, &expected);
 }
 
+/* The verifier reads the buffers' own patterns. */
+static void follow(struct cm_case *c, uint64_t change)
+{
+    (void)c;
+    (void)change;
+}
+
 const struct cm_workload cm_stream_workload = {
     .name = "stream",
     .summary = "memory bandwidth: STREAM's copy, scale, add and triad",
@@ -110,4 +117,5 @@ const struct cm_workload cm_stream_workload = {
     .setup = setup,
     .enqueue = enqueue,
     .verify = verify,
+    .follow = follow,
 };

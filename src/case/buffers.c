@@ -64,9 +64,19 @@ static size_t data_bytes(const struct cm_buffer *buffer)
     return (size_t)buffer->count * cm_dtype_size(buffer->dtype);
 }
 
+static size_t guard_before(const struct cm_buffer *buffer)
+{
+    return buffer->alignment + buffer->margin;
+}
+
+static size_t guard_after(const struct cm_buffer *buffer)
+{
+    return buffer->stride - data_bytes(buffer) - 2 * buffer->margin;
+}
+
 size_t cm_buffer_extent(const struct cm_buffer *buffer)
 {
-    return buffer->alignment + buffer->copies * buffer->stride;
+    return guard_before(buffer) + buffer->copies * buffer->stride;
 }
 
 static bool beside_gpu(const struct cm_case *c, const struct cm_buffer *buffer)
@@ -88,6 +98,19 @@ static int guard_byte(const struct cm_buffer *buffer)
     return buffer->role == CM_INPUT ? POISON : WRITTEN_GUARD;
 }
 
+static void set_copies(struct cm_instance *instance, int64_t copies)
+{
+    instance->copies = copies;
+    instance->memory_bytes = instance->host_bytes = 0;
+    for (int i = 0; i < instance->buffer_count; i++) {
+        struct cm_buffer *buffer = instance->buffers[i];
+        buffer->copies = buffer->role == CM_SCRATCH ? 1 : copies;
+        double *bytes =
+            beside_gpu(&instance->c, buffer) ? &instance->host_bytes : &instance->memory_bytes;
+        *bytes += (double)cm_buffer_extent(buffer);
+    }
+}
+
 void cm_buffers_plan(struct cm_instance *instance)
 {
     struct cm_case *c = &instance->c;
@@ -106,26 +129,30 @@ void cm_buffers_plan(struct cm_instance *instance)
     if (instance->buffer_count == 0)
         return;
     bool hot = cm_param(c, "cache");
-    instance->copies =
-        hot || !rotated ? 1 : (int64_t)fmax(1, ceil(2.0 * c->info->cache_bytes / rotated));
-    instance->memory_bytes = 0;
+    set_copies(instance,
+               hot || !rotated ? 1 : (int64_t)fmax(1, ceil(2.0 * c->info->cache_bytes / rotated)));
+}
+
+void cm_buffers_widen(struct cm_instance *instance, int64_t copies, size_t margin)
+{
     for (int i = 0; i < instance->buffer_count; i++) {
-        struct cm_buffer *buffer = instance->buffers[i];
-        buffer->copies = buffer->role == CM_SCRATCH ? 1 : instance->copies;
-        double *bytes = beside_gpu(c, buffer) ? &instance->host_bytes : &instance->memory_bytes;
-        *bytes += (double)cm_buffer_extent(buffer);
+        instance->buffers[i]->margin = margin;
+        instance->buffers[i]->stride += 3 * margin;
     }
+    set_copies(instance, copies);
 }
 
 static char *first_copy(const struct cm_buffer *buffer)
 {
-    return buffer->memory + buffer->alignment;
+    return buffer->memory + guard_before(buffer);
 }
 
 void *cm_at(const struct cm_case *c, const struct cm_buffer *buffer, int64_t index)
 {
-    int64_t copy = buffer->copies > 1 ? ((const struct cm_instance *)c)->current_copy : 0;
-    return first_copy(buffer) + copy * buffer->stride + index * cm_dtype_size(buffer->dtype);
+    const struct cm_instance *instance = (const struct cm_instance *)c;
+    int64_t copy = buffer->copies > 1 ? instance->current_copy : 0;
+    char *start = first_copy(buffer) + (copy ? copy * buffer->stride + instance->shift : 0);
+    return start + index * cm_dtype_size(buffer->dtype);
 }
 
 /* Repeats the first `bytes` up to `total`, in doubling copies. */
@@ -152,12 +179,37 @@ static void fill_scratch(struct cm_stream *stream, const struct cm_buffer *buffe
     repeat(stream, first_copy(buffer), count * cm_dtype_size(buffer->dtype), data_bytes(buffer));
 }
 
+static void set_guards(struct cm_stream *stream, const struct cm_buffer *buffer, char *copy)
+{
+    const struct cm_device_ops *ops = stream->device->ops;
+    ops->set(stream, copy - guard_before(buffer), guard_byte(buffer), guard_before(buffer));
+    ops->set(stream, copy + data_bytes(buffer), guard_byte(buffer), guard_after(buffer));
+}
+
+static void poison(struct cm_stream *stream, const struct cm_buffer *buffer, char *copy)
+{
+    const struct cm_device_ops *ops = stream->device->ops;
+    ops->set(stream, copy, POISON, data_bytes(buffer));
+    if (buffer->given_count)
+        ops->fill(stream, copy + buffer->given_first * cm_dtype_size(buffer->dtype), buffer->dtype,
+                  buffer->given_count, &buffer->pattern);
+}
+
+void cm_buffer_renew(struct cm_case *c, const struct cm_buffer *buffer)
+{
+    struct cm_stream *stream = stream_for(c, buffer);
+    char *copy = cm_at(c, buffer, 0);
+    set_guards(stream, buffer, copy);
+    if (buffer->role == CM_INPUT && !buffer->prepared)
+        stream->device->ops->fill(stream, copy, buffer->dtype, buffer->count, &buffer->pattern);
+    else
+        poison(stream, buffer, copy);
+}
+
 static void initialise(struct cm_stream *stream, const struct cm_buffer *buffer)
 {
     const struct cm_device_ops *ops = stream->device->ops;
-    ops->set(stream, buffer->memory, guard_byte(buffer), buffer->alignment);
-    ops->set(stream, first_copy(buffer) + data_bytes(buffer), guard_byte(buffer),
-             buffer->stride - data_bytes(buffer));
+    set_guards(stream, buffer, first_copy(buffer));
     if (buffer->prepared)
         ops->set(stream, first_copy(buffer), POISON, data_bytes(buffer));
     else if (buffer->role == CM_INPUT)
@@ -199,7 +251,7 @@ static void release(const struct cm_instance *instance, const struct cm_buffer *
         device->ops->release_memory(device, buffer->memory);
 }
 
-void cm_buffers_create(struct cm_instance *instance)
+bool cm_buffers_allocate(struct cm_instance *instance)
 {
     for (int i = 0; i < instance->buffer_count; i++) {
         struct cm_buffer *buffer = instance->buffers[i];
@@ -207,9 +259,16 @@ void cm_buffers_create(struct cm_instance *instance)
         if (!buffer->memory) {
             cm_skip(&instance->c, "does not fit in memory: allocating %s for %s failed",
                     cm_memory_word((double)cm_buffer_extent(buffer)).text, buffer->name);
-            return;
+            return false;
         }
     }
+    return true;
+}
+
+void cm_buffers_create(struct cm_instance *instance)
+{
+    if (!cm_buffers_allocate(instance))
+        return;
     for (int i = 0; i < instance->buffer_count; i++)
         initialise(stream_for(&instance->c, instance->buffers[i]), instance->buffers[i]);
 }
@@ -236,11 +295,7 @@ void cm_buffers_poison(struct cm_instance *instance)
         if (buffer->role == CM_INPUT || buffer->persists)
             continue;
         struct cm_stream *stream = stream_for(&instance->c, buffer);
-        stream->device->ops->set(stream, first_copy(buffer), POISON, data_bytes(buffer));
-        if (buffer->given_count)
-            stream->device->ops->fill(
-                stream, first_copy(buffer) + buffer->given_first * cm_dtype_size(buffer->dtype),
-                buffer->dtype, buffer->given_count, &buffer->pattern);
+        poison(stream, buffer, first_copy(buffer));
         replicate(stream, buffer);
     }
 }
@@ -248,27 +303,31 @@ void cm_buffers_poison(struct cm_instance *instance)
 static void check_guard(struct cm_case *c, const struct cm_buffer *buffer, int64_t first,
                         size_t bytes)
 {
-    double found[2 * WIDE_ALIGNMENT / sizeof(double)] = {0}, intact = 0;
+    double intact = 0;
+    char *found = cm_allocate(bytes, 1);
     size_t size = cm_dtype_size(buffer->dtype);
     memset(&intact, guard_byte(buffer), sizeof intact);
     struct cm_stream *stream = stream_for(c, buffer);
     stream->device->ops->download(stream, found, cm_at(c, buffer, first), bytes);
-    for (size_t i = 0; i < bytes / size; i++) {
-        if (memcmp((char *)found + i * size, (char *)&intact, size) != 0) {
+    bool whole = (uint8_t)found[0] == guard_byte(buffer) && !memcmp(found, found + 1, bytes - 1);
+    for (size_t i = 0; !whole && i < bytes / size; i++) {
+        if (memcmp(found + i * size, (char *)&intact, size) != 0) {
             cm_wrong(c, buffer, first + (int64_t)i, cm_load(buffer->dtype, &intact, 0),
                      cm_load(buffer->dtype, found, (int64_t)i));
-            return;
+            break;
         }
     }
+    free(found);
 }
 
 void cm_buffers_check_guards(struct cm_instance *instance)
 {
     for (int i = 0; i < instance->buffer_count; i++) {
         const struct cm_buffer *buffer = instance->buffers[i];
-        check_guard(&instance->c, buffer, buffer->count, buffer->stride - data_bytes(buffer));
-        check_guard(&instance->c, buffer, -buffer->alignment / cm_dtype_size(buffer->dtype),
-                    buffer->alignment);
+        check_guard(&instance->c, buffer, buffer->count, guard_after(buffer));
+        check_guard(&instance->c, buffer,
+                    -(int64_t)guard_before(buffer) / cm_dtype_size(buffer->dtype),
+                    guard_before(buffer));
     }
 }
 

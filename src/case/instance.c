@@ -112,7 +112,8 @@ struct cm_pattern cm_pattern(const struct cm_case *c, enum cm_pattern_kind kind,
                              enum cm_dtype dtype, int tensor)
 {
     uint64_t key = cm_hash(cm_hash(0, cm_param(c, "seed")), tensor);
-    return (struct cm_pattern){kind, cm_dtype_bits(dtype), key, .scale = 1};
+    bool cut = c->values == CM_SHORT_VALUES && (kind == CM_UNIFORM || kind == CM_MIRRORED);
+    return (struct cm_pattern){kind, cut ? 3 : cm_dtype_bits(dtype), key, .scale = 1};
 }
 
 void cm_json_set_number(json_t *object, const char *name, double value)
@@ -261,8 +262,8 @@ void cm_error_norms(struct cm_case *c, double largest, double limit)
     }
 }
 
-void cm_instance_plan(struct cm_instance *instance, const struct cm_spec *spec,
-                      const struct cm_device_info *info, int rank, int ranks)
+static void begin(struct cm_instance *instance, const struct cm_spec *spec,
+                  const struct cm_device_info *info, int rank, int ranks)
 {
     const struct cm_workload *workload = spec->workload;
     *instance = (struct cm_instance){
@@ -274,7 +275,14 @@ void cm_instance_plan(struct cm_instance *instance, const struct cm_spec *spec,
         .error_limit = NAN,
         .memory_bytes = NAN,
     };
+}
+
+static void plan(struct cm_instance *instance)
+{
     struct cm_case *c = &instance->c;
+    const struct cm_spec *spec = instance->spec;
+    const struct cm_workload *workload = c->workload;
+    const struct cm_device_info *info = c->info;
     cm_spec_describe_model(spec, instance->metrics);
     if (spec->ruled_out) {
         cm_skip(c, "%s", spec->ruled_out);
@@ -288,7 +296,7 @@ void cm_instance_plan(struct cm_instance *instance, const struct cm_spec *spec,
     }
     if (c->impl->backend != info->backend)
         cm_skip(c, "%s needs the %s back end", c->impl->name, cm_backend_names[c->impl->backend]);
-    if (workload->kind == CM_COLLECTIVE && ranks == 1)
+    if (workload->kind == CM_COLLECTIVE && c->ranks == 1)
         cm_skip(c, "a collective needs at least 2 ranks");
     if (workload->kind == CM_COLLECTIVE && info->backend == CM_CPU)
         c->allocator = &cm_plain_pages;
@@ -300,6 +308,22 @@ void cm_instance_plan(struct cm_instance *instance, const struct cm_spec *spec,
         json_object_set_new(instance->metrics, "sets_limit", json_true());
         cm_metric(c, "units", info->units);
     }
+}
+
+void cm_instance_plan(struct cm_instance *instance, const struct cm_spec *spec,
+                      const struct cm_device_info *info, int rank, int ranks)
+{
+    begin(instance, spec, info, rank, ranks);
+    plan(instance);
+}
+
+void cm_instance_plan_trial(struct cm_instance *instance, const struct cm_spec *spec,
+                            const struct cm_device_info *info, enum cm_values_kind values)
+{
+    begin(instance, spec, info, 0, 1);
+    instance->c.on_trial = true;
+    instance->c.values = values;
+    plan(instance);
 }
 
 void cm_instance_free(struct cm_instance *instance)

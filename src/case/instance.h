@@ -31,6 +31,7 @@ struct cm_instance {
     int buffer_count;
     struct cm_buffer *plugin_workspace; /* one of them, if the implementation is a plug-in */
     int64_t copies, current_copy;
+    size_t shift; /* of all copies but the first: less than the buffers' margin */
     double memory_bytes, host_bytes; /* the second is what a GPU's case has on its host */
     struct cm_checksums *checksums;
     struct cm_observer *observer;
@@ -47,6 +48,9 @@ struct cm_instance {
     struct cm_device *device;
 };
 
+/* Plans a candidate's case, on one rank. As cm_instance_plan. */
+void cm_instance_plan_trial(struct cm_instance *, const struct cm_spec *,
+                            const struct cm_device_info *, enum cm_values_kind);
 /* Plans a case. Uses no device, and must be followed by cm_instance_free. */
 void cm_instance_plan(struct cm_instance *, const struct cm_spec *, const struct cm_device_info *,
                       int rank, int ranks);
@@ -68,6 +72,12 @@ bool cm_is_imbalanced(const json_t *metrics);
 
 /* Settles how many copies to rotate through, and the memory that they take. */
 void cm_buffers_plan(struct cm_instance *);
+/* Then, instead: so many copies, with guard bands wider by `margin` and as much room to shift. */
+void cm_buffers_widen(struct cm_instance *, int64_t copies, size_t margin);
+/* Allocates them, or skips the case if they do not fit. */
+bool cm_buffers_allocate(struct cm_instance *);
+/* Enqueues what the copy in use starts with: guard bands, and its pattern or NaN. */
+void cm_buffer_renew(struct cm_case *, const struct cm_buffer *);
 /* Allocates and fills them, on `c.stream`; or skips the case if they do not fit. */
 void cm_buffers_create(struct cm_instance *);
 /* After `setup`: enqueues copying what it has prepared to the other copies. */

@@ -9,10 +9,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const struct cm_verb *const verbs[] = {&cm_list_verb,   &cm_run_verb,     &cm_check_verb,
-                                              &cm_doctor_verb, &cm_submit_verb,  &cm_show_verb,
-                                              &cm_report_verb, &cm_scaling_verb, &cm_compare_verb,
-                                              &cm_trace_verb,  &cm_perf_verb,    &cm_import_verb};
+static const struct cm_verb *const verbs[] = {
+    &cm_list_verb,   &cm_run_verb,  &cm_check_verb,  &cm_judge_verb,   &cm_doctor_verb,
+    &cm_submit_verb, &cm_show_verb, &cm_report_verb, &cm_scaling_verb, &cm_compare_verb,
+    &cm_trace_verb,  &cm_perf_verb, &cm_import_verb};
 enum { VERBS = sizeof verbs / sizeof(const struct cm_verb *) };
 
 static void print_overview(FILE *out)

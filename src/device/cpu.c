@@ -3,6 +3,7 @@
 
 #include "src/device/backend.h"
 #include "src/device/checksum.h"
+#include "src/device/cpu_cache.h"
 #include "src/device/cpu_stream.h"
 #include "src/device/host.h"
 #include "src/support/support.h"
@@ -247,6 +248,7 @@ static const struct cm_device_ops cpu_ops = {
     .copy = copy,
     .set = set,
     .fill = fill,
+    .evict = CM_CPU_EVICT,
     .download = download,
     .download_rows = download_rows,
     .compare = compare,

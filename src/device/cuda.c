@@ -108,6 +108,11 @@ static void drain(struct cm_stream *stream)
     CHECK(stream->device, cudaStreamSynchronize, stream->native);
 }
 
+static void drain_all(struct cm_device *device)
+{
+    cm_cuda_check(device, cudaDeviceSynchronize(), "cudaDeviceSynchronize");
+}
+
 static void call_on_host(struct cm_stream *stream, void (*function)(void *), void *argument)
 {
     CHECK(stream->device, cudaLaunchHostFunc, stream->native, function, argument);
@@ -260,6 +265,7 @@ static void close_device(struct cm_device *device)
 
 static const struct cm_device_ops cuda_ops = {
     .close = close_device,
+    .drain_all = drain_all,
     .available_bytes = available_bytes,
     .used_bytes = used_bytes,
     .allocate = allocate,

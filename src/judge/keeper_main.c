@@ -263,14 +263,15 @@ static json_t *conclude(struct workshop *shop, const struct hearing *hearing,
     return last ? cm_no_verdict(cm_text_of(last, "reason")) : accident(hearing, child);
 }
 
-static json_t *try_library(struct workshop *shop, const struct cm_plugin_file *file,
-                           const char *name, const char *library, json_t *facts)
+static json_t *try_library(struct workshop *shop, const struct cm_plugin_file *file, int variant,
+                           const char *library, json_t *facts)
 {
     const struct cm_terms *terms = &shop->terms;
     struct hearing hearing = {terms, cm_request_for(&shop->request, file->operation),
                               .timed = json_array()};
     hearing.request.library = library;
-    hearing.request.name = name;
+    hearing.request.file = file;
+    hearing.request.variant = variant;
     struct cm_child child =
         run(shop, (struct cm_child_order){start_trial, hear_of_trial, &hearing, patience_s(terms),
                                           terms->memory_bytes});
@@ -329,7 +330,7 @@ static json_t *compile_and_try(struct workshop *shop, const json_t *order, json_
         outcome = changed;
     }
     if (!outcome)
-        outcome = try_library(shop, &file, cm_text_of(order, "name"), library, facts);
+        outcome = try_library(shop, &file, variant, library, facts);
     free(library);
     cm_plugin_file_free(&file);
     return outcome;

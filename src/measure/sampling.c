@@ -29,7 +29,6 @@ struct loop {
     const struct cm_sampling *asked;
     struct cm_samples *samples;
     double least_s, sample_s, elapsed_s;
-    int64_t judged_count; /* when the interval was last worked out */
     bool lead_in;
 };
 
@@ -100,7 +99,7 @@ static int choose_round_length(const struct loop *loop)
     return (int)fmax(samples, 1);
 }
 
-static void make_room(struct cm_samples *samples, int more, bool communicating)
+void cm_samples_make_room(struct cm_samples *samples, int more, bool communicating)
 {
     if (samples->count + more <= samples->room)
         return;
@@ -167,7 +166,7 @@ static bool take_round(struct loop *loop)
     struct cm_samples *samples = loop->samples;
     bool communicating = loop->instance->c.comm;
     int count = choose_round_length(loop);
-    make_room(samples, count, communicating);
+    cm_samples_make_room(samples, count, communicating);
     cm_watch_expect(loop->sample_s * count);
     run_round(loop, count);
     has_company(loop, true);
@@ -185,36 +184,34 @@ static bool take_round(struct loop *loop)
 }
 
 /* Sorting idles the device, so this looks again only when there are a quarter more samples. */
-static bool has_converged(struct loop *loop)
+static bool has_converged(const struct cm_team *team, struct cm_samples *samples)
 {
-    const struct cm_samples *samples = loop->samples;
-    if (4 * samples->count < 5 * loop->judged_count)
+    if (4 * samples->count < 5 * samples->judged_count)
         return false;
-    loop->judged_count = samples->count;
+    samples->judged_count = samples->count;
     double interval = cm_median_interval(samples->slowest_s ? samples->slowest_s : samples->time_s,
                                          samples->count);
-    cm_team_max(loop->timer->team, &interval, 1);
+    cm_team_max(team, &interval, 1);
     return interval <= WANTED_INTERVAL;
 }
 
 /* From what all ranks have agreed on, so all stop together. */
-static const char *reason_to_stop(struct loop *loop)
+const char *cm_reason_to_stop(const struct cm_team *team, const struct cm_instance *instance,
+                              struct cm_samples *samples, double elapsed_s)
 {
-    const struct cm_sampling *asked = loop->asked;
-    const struct cm_case *c = &loop->instance->c;
-    int64_t count = loop->samples->count;
-    if (loop->elapsed_s < loop->least_s)
-        return NULL;
+    const struct cm_sampling *asked = &instance->spec->sampling;
+    const struct cm_case *c = &instance->c;
+    int64_t count = samples->count;
     if (asked->samples > 0 && count >= asked->samples)
         return "samples";
-    if (asked->seconds > 0 && loop->elapsed_s >= asked->seconds)
+    if (asked->seconds > 0 && elapsed_s >= asked->seconds)
         return "seconds";
-    bool boosted = c->info->backend == CM_CUDA && c->work.flops > 0 && loop->elapsed_s < GPU_LOAD_S;
+    bool boosted = c->info->backend == CM_CUDA && c->work.flops > 0 && elapsed_s < GPU_LOAD_S;
     if (asked->samples > 0 || asked->seconds > 0 || count < LEAST_SAMPLES || boosted)
         return NULL;
-    if (has_converged(loop))
+    if (has_converged(team, samples))
         return "converged";
-    return loop->elapsed_s >= TIME_CAP_S ? "time_cap" : NULL;
+    return elapsed_s >= TIME_CAP_S ? "time_cap" : NULL;
 }
 
 bool cm_sample(struct cm_timer *timer, struct cm_instance *instance, double iteration_s,
@@ -239,7 +236,9 @@ bool cm_sample(struct cm_timer *timer, struct cm_instance *instance, double iter
     while (!samples->stop_reason) {
         if (!take_round(&loop))
             return false;
-        samples->stop_reason = reason_to_stop(&loop);
+        if (loop.elapsed_s >= least_s)
+            samples->stop_reason =
+                cm_reason_to_stop(timer->team, instance, samples, loop.elapsed_s);
     }
     return !timer->company || keep_company(&loop);
 }

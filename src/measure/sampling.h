@@ -11,6 +11,7 @@ struct cm_samples {
     double *slowest_s;        /* over the ranks, where they communicate; else NULL */
     const char *stop_reason;
     double began_s, ended_s, iterations; /* of the whole loop, untimed iterations included */
+    int64_t judged_count;                /* when the interval was last worked out */
 };
 
 /* How many the warm-up has; negative if it goes by time. Not collective. */
@@ -24,6 +25,10 @@ double cm_warm_up(struct cm_timer *, struct cm_instance *, double guess_s);
  */
 bool cm_sample(struct cm_timer *, struct cm_instance *, double iteration_s, double least_s,
                struct cm_samples *samples);
+/* Two of its steps. The first is not collective. The second gives NULL if sampling is to go on. */
+void cm_samples_make_room(struct cm_samples *, int more, bool communicating);
+const char *cm_reason_to_stop(const struct cm_team *, const struct cm_instance *,
+                              struct cm_samples *, double elapsed_s);
 void cm_samples_free(struct cm_samples *);
 
 enum { CM_PARTS = 3, CM_PART_SAMPLES = 20 };

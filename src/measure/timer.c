@@ -155,6 +155,8 @@ static void time_on_device(struct cm_timer *timer, struct cm_instance *instance,
         cm_record(stream, &timer->ends[i]);
         timer->gaps.ready++;
     }
+    if (round.then)
+        round.then(instance);
     ops->hold(stream, false);
 
     struct cm_event *last = &timer->ends[round.samples - 1];

@@ -33,6 +33,8 @@ struct cm_round {
     int64_t batch; /* iterations in each */
     bool lead_in;  /* an untimed iteration goes first */
     double gap_s;  /* the device idles so long before each, or until a signal */
+    /* Optional, with the device's clock: enqueues what is to follow the last sample at once. */
+    void (*then)(struct cm_instance *);
 };
 
 /*

@@ -4,9 +4,9 @@
  *
  * It writes lines of JSON, each an object whose "event" is one of these. What is missing is null.
  *
- * "gate"     Before the candidate next runs, and about once a second while it is timed.
- *            gate, shape ("m=37 n=53 k=71"), by_default (the default implementation runs next, so a
- *            crash is not the candidate's)
+ * "gate"     Before each call or sample, and before its check.
+ *            gate, shape ("m=37 n=53 k=71"), by_default (what runs next is not the
+ *            candidate, but the default implementation or a reference)
  * "shape"    A timed shape is done. It counts only if the verdict is ok.
  *            shape, key (cm_spec_key's), row (cm_summary_table's columns; its status is ok or
  *            skipped), time_s and start_s (the samples; the latter by cm_now()), batch,
@@ -26,6 +26,7 @@
 #include "src/device/backend.h"
 #include "src/device/peaks.h"
 #include "src/plan/sweep.h"
+#include "src/plugin/plugin.h"
 
 /* Their names are in users' scripts. */
 enum cm_gate {
@@ -44,8 +45,9 @@ extern const char *const cm_gate_names[];
 
 struct cm_trial_request {
     const struct cm_registry *registry;
-    const char *library; /* the path of the compiled candidate */
-    const char *name;    /* the `impl` of its rows */
+    const struct cm_plugin_file *file;
+    int variant;
+    const char *library; /* the file's own path, or that of what was compiled of it */
 
     enum cm_backend backend;
     struct cm_share share;
@@ -70,5 +72,8 @@ bool cm_trial_plan(const struct cm_trial_request *, const struct cm_workload *, 
  * still be running then, so its memory is not freed: leave by _exit.
  */
 void cm_trial_run(const struct cm_trial_request *, int descriptor);
+/* The same for what is loaded already, by its value of `impl`, which may be a built-in one's. */
+void cm_trial_run_impl(const struct cm_trial_request *, const struct cm_workload *, int64_t impl,
+                       int descriptor);
 
 #endif
