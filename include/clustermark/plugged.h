@@ -16,11 +16,11 @@ bool cm_is_plugged(const struct cm_case *);
 int32_t cm_plugged_type(enum cm_dtype);
 
 /*
- * In `plan`, once. Skips the case if the plug-in declines the problem. Either way it declares the
- * workspace, which every run of the case gets.
+ * In `plan`. Skips the case if the plug-in declines the problem. Either way it gives the case's one
+ * workspace for the plug-in, which it declares or enlarges, and which every run gets.
  */
 struct cm_buffer *cm_plugged_plan(struct cm_case *, const void *arguments);
-/* In `plan`: the size of the plug-in's own layout for constant inputs, or 0. */
+/* The size of the plug-in's own layout for constant inputs, or 0. */
 int64_t cm_plugged_packed_bytes(struct cm_case *, const void *arguments);
 
 /*
@@ -28,9 +28,8 @@ int64_t cm_plugged_packed_bytes(struct cm_case *, const void *arguments);
  * has been skipped or has failed.
  */
 struct cm_plugged *cm_plugged_prepare(struct cm_case *, const void *arguments, size_t bytes);
-/* In `setup`: has the plug-in fill `packed`. False if the case has failed. */
-bool cm_plugged_pack(struct cm_case *, const struct cm_plugged *, const void *arguments,
-                     void *packed);
+/* Has the plug-in fill `packed`, on the host. False if the case has failed. */
+bool cm_plugged_pack(struct cm_case *, const void *arguments, void *packed);
 /* Enqueues one run. A failure becomes the device's error. */
 void cm_plugged_run(const struct cm_plugged *, struct cm_stream *, const void *arguments);
 

@@ -143,8 +143,9 @@ struct clustermark_gemm {
  * two's-complement integers of 4 or 8 bits; of a pair in one byte, the first is in the low bits.
  *
  * For another layout, have clustermark_check set `packed_bytes`, and define clustermark_pack. That
- * is called once, outside timing, with `weights` and `scales` on the host, and fills so many zeroed
- * bytes of the host's. clustermark_run then gets a copy of them in `packed`, in place of the two.
+ * is called outside timing, with no stream or state, whenever there are new weights. It reads
+ * `weights` and `scales` on the host, and fills so many zeroed bytes there. clustermark_run then
+ * gets a copy of them in `packed`, in place of the two.
  */
 struct clustermark_quant_gemm {
     int32_t type, bits;

@@ -87,7 +87,7 @@ bool cm_attention_declare(struct cm_case *c, struct cm_attention_case *a, struct
                           int sharers)
 {
     const struct cm_attention *p = &a->problem;
-    a->impl = (const struct cm_attention_impl *)c->impl;
+    a->impl = cm_is_plugged(c) ? &cm_attention_plugin : (const struct cm_attention_impl *)c->impl;
     a->positions = held;
     a->problem = (struct cm_attention){
         cm_param(c, "dtype"),    cm_param(c, "batch"),    cm_param(c, "heads"),
@@ -128,6 +128,8 @@ struct cm_buffer *cm_attention_workspace(struct cm_case *c, const struct cm_atte
                                          const struct cm_attention_backward *backward,
                                          const struct cm_attention *p)
 {
+    if (impl == &cm_attention_plugin)
+        return cm_attention_plugin_plan(c, p);
     int64_t forth = impl->workspace_bytes ? impl->workspace_bytes(p, c->info) : 0;
     int64_t back = backward ? backward->workspace_bytes(p, c->info) : 0;
     return cm_scratch(c, "attention's workspace", CM_FP32, (forth > back ? forth : back) / 4);

@@ -10,6 +10,7 @@
 #define CM_ATTENTION_H
 
 #include <clustermark/model.h>
+#include <clustermark/plugged.h>
 
 struct cm_attention {
     enum cm_dtype dtype;
@@ -51,7 +52,7 @@ struct cm_attention_impl {
 };
 
 extern const struct cm_attention_impl cm_attention_simd, cm_attention_mma, cm_attention_wgmma,
-    cm_attention_cudnn;
+    cm_attention_cudnn, cm_attention_plugin;
 /* All of them, and those that can cover a row's keys in several launches. */
 extern const struct cm_impl *const cm_attention_impls[], *const cm_piecewise_attention_impls[];
 
@@ -96,6 +97,8 @@ bool cm_attention_supported(struct cm_case *, const struct cm_attention_impl *,
 struct cm_buffer *cm_attention_workspace(struct cm_case *, const struct cm_attention_impl *,
                                          const struct cm_attention_backward *backward,
                                          const struct cm_attention *);
+/* The same for a plug-in's forward pass, which may skip the case. */
+struct cm_buffer *cm_attention_plugin_plan(struct cm_case *, const struct cm_attention *);
 
 /* A case's problem and tensors, for the positions that this rank holds. */
 struct cm_attention_case {

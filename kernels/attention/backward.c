@@ -77,6 +77,10 @@ bool cm_attention_backward_plan(struct cm_case *c, struct cm_attention_backward_
                                        1) ||
         !cm_attention_supported(c, a->impl, &a->problem))
         return false;
+    if (cm_is_plugged(c)) {
+        cm_attention_plugin_plan_backward(c, b);
+        return true;
+    }
     cm_attention_declare_partials(c, b, &a->problem);
     b->workspace = a->workspace =
         cm_attention_workspace(c, a->impl, a->impl->backward, &a->problem);

@@ -76,6 +76,8 @@ void cm_attention_declare_partials(struct cm_case *, struct cm_attention_backwar
                                    const struct cm_attention *);
 /* As cm_attention_plan. */
 bool cm_attention_backward_plan(struct cm_case *, struct cm_attention_backward_case *);
+/* Its last step, for a plug-in. */
+void cm_attention_plugin_plan_backward(struct cm_case *, struct cm_attention_backward_case *);
 /* Also enqueues the forward pass that gives `out` and `lse`. */
 void cm_attention_backward_setup(struct cm_case *, struct cm_attention_backward_case *);
 /* Those of one launch that does it all, in this iteration. */

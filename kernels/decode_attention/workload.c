@@ -26,6 +26,11 @@ static const struct cm_param params[] = {
     {0},
 };
 
+static const struct cm_decode_impl *impl_of(const struct cm_case *c)
+{
+    return cm_is_plugged(c) ? &cm_decode_plugin : (const struct cm_decode_impl *)c->impl;
+}
+
 /* The furthest that a request's own keys may be from `seq`. */
 static int64_t reach(const struct cm_case *c)
 {
@@ -61,10 +66,14 @@ static void declare_buffers(struct cm_case *c, struct cm_decode_case *s)
     s->k = cm_prepared(c, "K", p->dtype, cache);
     s->v = cm_prepared(c, "V", p->dtype, cache);
     s->table = cm_prepared(c, "table", CM_INT32, p->batch * p->table_width);
-    s->schedule = cm_prepared(c, "schedule", CM_INT32, s->layout.schedule_words);
     s->out = cm_output(c, "out", p->dtype, queries * p->head_dim);
     s->lse = cm_output(c, "lse", CM_FP32, queries);
-    s->workspace = cm_scratch(c, "workspace", CM_FP32, s->layout.workspace_floats);
+    if (cm_is_plugged(c)) {
+        cm_decode_plugin_plan(c, s);
+    } else {
+        s->schedule = cm_prepared(c, "schedule", CM_INT32, s->layout.schedule_words);
+        s->workspace = cm_scratch(c, "workspace", CM_FP32, s->layout.workspace_floats);
+    }
 }
 
 static struct cm_work work_of(const struct cm_decode *p, double seq)
@@ -97,8 +106,7 @@ static void plan(struct cm_case *c)
     else if (p.prefix % p.page_size)
         cm_refuse(c, "page_size (%" PRId64 ") must divide prefix (%" PRId64 ")", p.page_size,
                   p.prefix);
-    else if (!cm_decode_lay_out(&s->layout, (const struct cm_decode_impl *)c->impl, &p, c->info,
-                                &why))
+    else if (!cm_decode_lay_out(&s->layout, impl_of(c), &p, c->info, &why))
         cm_skip(c, "%s", why.text);
     else
         declare_buffers(c, s);
@@ -182,6 +190,10 @@ static void setup(struct cm_case *c)
     draw_lengths(c, s);
     deal_pages(c, s, cm_pattern(c, CM_UNIFORM, p->dtype, PAGE_ORDER).key);
 
+    if (cm_is_plugged(c)) {
+        cm_decode_plugin_setup(c, s);
+        return;
+    }
     struct cm_decode_packing packing = cm_decode_schedule(&s->layout, s->lengths, schedule);
     cm_write(c, s->schedule, 0, s->schedule->count, schedule);
     cm_metric(c, "balance", packing.balance);
@@ -203,7 +215,10 @@ static void enqueue(struct cm_case *c)
         .lse = cm_at(c, s->lse, 0),
         .workspace = cm_at(c, s->workspace, 0),
     };
-    ((const struct cm_decode_impl *)c->impl)->launch(c->stream, &s->layout, &operands);
+    if (s->plugged)
+        cm_decode_plugin_launch(c->stream, s, &operands);
+    else
+        impl_of(c)->launch(c->stream, &s->layout, &operands);
 }
 
 static void verify(struct cm_case *c)

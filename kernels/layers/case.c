@@ -151,7 +151,9 @@ void cm_layer_plan(struct cm_case *c, const struct form *form, struct cm_layer l
     s->precision = 0x1p-24 * (64 + 4 * sqrt(longest_sum)) + hardship;
 
     struct cm_error why = {0};
-    if (impl->supports(&layer, c->info, &why))
+    if (cm_is_plugged(c))
+        cm_layer_plugin_plan(c, s);
+    else if (impl->supports(&layer, c->info, &why))
         s->workspace =
             cm_scratch(c, "workspace", CM_FP32, impl->workspace_bytes(&layer, c->info) / 4);
     else
@@ -173,5 +175,8 @@ void cm_layer_enqueue(struct cm_case *c)
 {
     struct cm_layer_operands now = cm_layer_operands_now(c);
     const struct layer_case *s = c->state;
-    ((const struct cm_layer_impl *)c->impl)->launch(c->stream, &s->layer, &now);
+    if (s->plugged)
+        cm_layer_plugin_launch(c->stream, s, &now);
+    else
+        ((const struct cm_layer_impl *)c->impl)->launch(c->stream, &s->layer, &now);
 }

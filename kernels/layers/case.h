@@ -4,6 +4,8 @@
 
 #include "kernels/layers/layers.h"
 
+#include <clustermark/plugged.h>
+
 #include <math.h>
 
 /* The members of struct cm_layer_operands. */
@@ -110,8 +112,9 @@ struct layer_case {
     struct cm_layer layer;
     struct tensor_state tensors[TENSORS];
     struct cm_buffer *workspace;
-    struct cm_buffer *between; /* the tensor between a chain's two launches, if it has two */
-    double precision;          /* what the arithmetic may leave, as a share of a result's `terms` */
+    struct cm_plugged *plugged; /* NULL unless the implementation is a plug-in */
+    struct cm_buffer *between;  /* the tensor between a chain's two launches, if it has two */
+    double precision; /* what the arithmetic may leave, as a share of a result's `terms` */
 };
 
 extern const char *const cm_layer_pass_names[];
@@ -142,6 +145,12 @@ struct cm_layer_operands cm_layer_operands_now(const struct cm_case *);
 void cm_layer_enqueue(struct cm_case *);
 /* Compares every element with the reference. docs/memory-bound.md gives the limits. */
 void cm_layer_verify(struct cm_case *);
+
+/* A plug-in's part of those steps. */
+void cm_layer_plugin_plan(struct cm_case *, struct layer_case *);
+void cm_layer_plugin_setup(struct cm_case *, struct layer_case *);
+void cm_layer_plugin_launch(struct cm_stream *, const struct layer_case *,
+                            const struct cm_layer_operands *);
 
 /* ---- In more than one reference ---- */
 

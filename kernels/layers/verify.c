@@ -139,7 +139,10 @@ static void prepare(struct verifier *v, enum tensor id)
 
 void cm_layer_setup(struct cm_case *c)
 {
-    const struct form *form = ((struct layer_case *)c->state)->form;
+    struct layer_case *s = c->state;
+    const struct form *form = s->form;
+    if (cm_is_plugged(c) && !s->plugged)
+        cm_layer_plugin_setup(c, s);
     struct verifier *v = cm_layer_verifier(c);
     for (const enum tensor *id = form->inputs; v && *id; id++)
         if (form->derive[*id])

@@ -6,7 +6,7 @@
 #ifndef CM_QUANT_GEMM_H
 #define CM_QUANT_GEMM_H
 
-#include <clustermark/workload.h>
+#include <clustermark/plugged.h>
 
 #include "kernels/counts.h"
 
@@ -65,7 +65,7 @@ struct cm_quant_impl {
                    const struct cm_quant_operands *);
 };
 
-extern const struct cm_quant_impl cm_quant_simd, cm_quant_mma;
+extern const struct cm_quant_impl cm_quant_simd, cm_quant_mma, cm_quant_plugin;
 
 /* ---- The weights: a function of a key, like every other input ---- */
 
@@ -81,6 +81,12 @@ void cm_quantise_row(const struct cm_quant_gemm *, const float *real, int8_t *co
 /* In `setup`: quantises and packs all the weights into a prepared buffer of bytes. */
 void cm_quant_fill(struct cm_case *, const struct cm_quant_weights *, const struct cm_quant_impl *,
                    const struct cm_buffer *panels);
+
+/* For a plug-in. The first gives the buffer its size, and the workspace; it may skip the case. */
+struct cm_buffer *cm_quant_plugin_plan(struct cm_case *, const struct cm_quant_gemm *,
+                                       struct cm_buffer *weights);
+void cm_quant_plugin_fill(struct cm_case *, const struct cm_quant_weights *,
+                          const struct cm_buffer *weights);
 
 /* The check of one output. Zero-initialise it and set the first three members. */
 struct cm_quant_check {

@@ -70,6 +70,10 @@ static void make_panel(const struct cm_quant_weights *w, const struct cm_quant_i
 void cm_quant_fill(struct cm_case *c, const struct cm_quant_weights *w,
                    const struct cm_quant_impl *impl, const struct cm_buffer *buffer)
 {
+    if (impl == &cm_quant_plugin) {
+        cm_quant_plugin_fill(c, w, buffer);
+        return;
+    }
     const struct cm_quant_gemm *p = &w->problem;
     int64_t panels = cm_pieces(p->n, CM_QUANT_PANEL), bytes = cm_quant_panel_bytes(p);
     int64_t batch = omp_get_max_threads() < panels ? omp_get_max_threads() : panels;

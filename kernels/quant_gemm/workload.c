@@ -40,7 +40,7 @@ static const struct cm_param params[] = {
 
 static const struct cm_quant_impl *impl_of(const struct cm_case *c)
 {
-    return (const struct cm_quant_impl *)c->impl;
+    return cm_is_plugged(c) ? &cm_quant_plugin : (const struct cm_quant_impl *)c->impl;
 }
 
 static void plan(struct cm_case *c)
@@ -64,7 +64,9 @@ static void plan(struct cm_case *c)
     s->a = cm_input(c, "A", p->dtype, p->m * p->k, a);
     s->w = cm_prepared(c, "W", CM_UINT8, cm_pieces(p->n, CM_QUANT_PANEL) * cm_quant_panel_bytes(p));
     s->c = cm_output(c, "C", p->dtype, p->m * p->n);
-    s->workspace = cm_scratch(c, "workspace", CM_FP32, impl_of(c)->workspace_bytes(p, c->info) / 4);
+    s->workspace = cm_is_plugged(c) ? cm_quant_plugin_plan(c, p, s->w)
+                                    : cm_scratch(c, "workspace", CM_FP32,
+                                                 impl_of(c)->workspace_bytes(p, c->info) / 4);
     struct cm_quant_weights weights = {*p, cm_pattern(c, CM_UNIFORM, CM_FP32, 1).key};
     s->check = (struct cm_quant_check){weights, s->a->pattern, s->c};
 

@@ -2,6 +2,8 @@
 
 #include "kernels/stream/stream.h"
 
+#include <clustermark/plugged.h>
+
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -13,6 +15,7 @@ struct state {
     const struct cm_stream_impl *impl;
     struct cm_stream_loop loop;
     struct cm_buffer *a, *b, *c;
+    struct cm_plugged *plugged; /* in place of `impl` */
 };
 
 static const struct cm_impl *const impls[] = {
@@ -34,6 +37,21 @@ static const struct cm_param params[] = {
     {0},
 };
 
+static struct clustermark_stream plugin_arguments(const struct cm_stream_loop *loop)
+{
+    static const int32_t ops[] = {[CM_COPY] = CLUSTERMARK_COPY,
+                                  [CM_SCALE] = CLUSTERMARK_SCALE,
+                                  [CM_ADD] = CLUSTERMARK_ADD,
+                                  [CM_TRIAD] = CLUSTERMARK_TRIAD};
+    return (struct clustermark_stream){cm_plugged_type(loop->dtype),
+                                       ops[loop->op],
+                                       loop->count,
+                                       CM_STREAM_SCALAR,
+                                       loop->a,
+                                       loop->b,
+                                       loop->c};
+}
+
 static void plan(struct cm_case *c)
 {
     struct state *s = c->state;
@@ -45,8 +63,12 @@ static void plan(struct cm_case *c)
                 cm_dtype_names[dtype]);
         return;
     }
-    s->impl = (const struct cm_stream_impl *)c->impl;
     s->loop = (struct cm_stream_loop){op, dtype, count};
+    struct clustermark_stream arguments = plugin_arguments(&s->loop);
+    if (cm_is_plugged(c))
+        cm_plugged_plan(c, &arguments);
+    else
+        s->impl = (const struct cm_stream_impl *)c->impl;
 
     /* Integers two bits short of the type make every result exact. */
     struct cm_pattern b = cm_pattern(c, CM_INTEGER, dtype, 0);
@@ -61,7 +83,8 @@ static void plan(struct cm_case *c)
     static const int flops[] = {[CM_COPY] = 0, [CM_SCALE] = 1, [CM_ADD] = 1, [CM_TRIAD] = 2};
     c->work = (struct cm_work){(double)flops[op] * count,
                                (s->c ? 3.0 : 2.0) * count * cm_dtype_size(dtype), dtype};
-    c->work.sets_limit = !cm_param(c, "cache") && cm_param(c, "size") >= LEAST_LIMIT_BYTES;
+    c->work.sets_limit =
+        s->impl && !cm_param(c, "cache") && cm_param(c, "size") >= LEAST_LIMIT_BYTES;
 }
 
 static void describe(const struct cm_tunable *tunable, int candidate, char *text, size_t size)
@@ -72,6 +95,11 @@ static void describe(const struct cm_tunable *tunable, int candidate, char *text
 static void setup(struct cm_case *c)
 {
     struct state *s = c->state;
+    if (cm_is_plugged(c)) {
+        struct clustermark_stream arguments = plugin_arguments(&s->loop);
+        s->plugged = cm_plugged_prepare(c, &arguments, sizeof arguments);
+        return;
+    }
     s->tunable = (struct cm_tunable){"variant", .describe = describe};
     while (s->impl->variants[s->tunable.candidates])
         s->tunable.candidates++;
@@ -84,7 +112,12 @@ static void enqueue(struct cm_case *c)
     s->loop.a = cm_at(c, s->a, 0);
     s->loop.b = cm_at(c, s->b, 0);
     s->loop.c = s->c ? cm_at(c, s->c, 0) : NULL;
-    s->impl->launch(c->stream, &s->loop, s->tunable.choice);
+    if (s->plugged) {
+        struct clustermark_stream arguments = plugin_arguments(&s->loop);
+        cm_plugged_run(s->plugged, c->stream, &arguments);
+    } else {
+        s->impl->launch(c->stream, &s->loop, s->tunable.choice);
+    }
 }
 
 /* Exact, so any wrong bit is seen. */

@@ -3,7 +3,8 @@ libclustermark_a_SOURCES += \
 	src/plugin/command.c src/plugin/compile.c src/plugin/compile.h src/plugin/file.c \
 	src/plugin/load.c src/plugin/named.c src/plugin/named.h src/plugin/operations.c \
 	src/plugin/plugged.c src/plugin/plugin.h src/plugin/source.c src/plugin/source.h \
-	kernels/gemm/plugin.c
+	kernels/attention/plugin.c kernels/decode_attention/plugin.c kernels/gemm/plugin.c \
+	kernels/layers/plugin.c kernels/quant_gemm/plugin.c
 
 pkginclude_HEADERS = include/clustermark/plugin.h
 
@@ -17,4 +18,14 @@ clustermark.pc: $(srcdir)/src/plugin/clustermark.pc.in Makefile
 		-e 's|[@]includedir@|$(patsubst $(prefix)/%,$${prefix}/%,$(includedir))|' $< >$@
 
 nobase_dist_pkgdata_DATA += \
-	templates/gemm.c
+	templates/adamw.c templates/adamw.cu templates/attention.c templates/attention.cu \
+	templates/cross_entropy.c templates/cross_entropy.cu templates/decode_attention.c templates/decode_attention.cu \
+	templates/embedding.c templates/embedding.cu templates/gemm.c templates/gemm.cu \
+	templates/quant_gemm.c templates/quant_gemm.cu templates/rmsnorm.c templates/rmsnorm.cu \
+	templates/rope.c templates/rope.cu templates/softmax.c templates/softmax.cu \
+	templates/stream.c templates/stream.cu templates/swiglu.c templates/swiglu.cu
+
+PLUGIN_TESTS = tests/cli/test_plugins.py tests/emulator/test_plugins_on_gpus.py
+TESTS += $(PLUGIN_TESTS)
+EXTRA_DIST += $(PLUGIN_TESTS) tests/plugin_cases.py tests/plugins/any_gemm.c \
+	tests/plugins/packed.c tests/plugins/version_1.json

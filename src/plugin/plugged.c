@@ -89,8 +89,13 @@ struct cm_buffer *cm_plugged_plan(struct cm_case *c, const void *arguments)
 {
     struct clustermark_context context;
     accepts(c, arguments, &context);
-    return ((struct cm_instance *)c)->plugin_workspace =
-               cm_scratch(c, "workspace", CM_FP32, (context.workspace_bytes + 3) / 4);
+    struct cm_buffer **workspace = &((struct cm_instance *)c)->plugin_workspace;
+    int64_t count = (context.workspace_bytes + 3) / 4;
+    if (!*workspace)
+        *workspace = cm_scratch(c, "workspace", CM_FP32, count);
+    else if ((*workspace)->count < count)
+        (*workspace)->count = count;
+    return *workspace;
 }
 
 int64_t cm_plugged_packed_bytes(struct cm_case *c, const void *arguments)
@@ -145,11 +150,13 @@ struct cm_plugged *cm_plugged_prepare(struct cm_case *c, const void *arguments, 
     return plugged;
 }
 
-bool cm_plugged_pack(struct cm_case *c, const struct cm_plugged *plugged, const void *arguments,
-                     void *packed)
+bool cm_plugged_pack(struct cm_case *c, const void *arguments, void *packed)
 {
-    const struct cm_plugin *plugin = plugged->plugin;
-    const char *reason = plugin->pack ? plugin->pack(arguments, &plugged->context, packed)
+    const struct cm_plugin *plugin = plugin_of(c);
+    struct clustermark_context context;
+    if (!accepts(c, arguments, &context))
+        return false;
+    const char *reason = plugin->pack ? plugin->pack(arguments, &context, packed)
                                       : "it sets packed_bytes, and has no such function";
     if (reason)
         cm_fail(c, "%s", describe(plugin, "failed in clustermark_pack", reason).text);
