@@ -33,10 +33,18 @@ template <typename T, typename U> __device__ T atomicMin(T *, U);
 __device__ unsigned atomicInc(unsigned *, unsigned);
 __device__ float fmaxf(float, float), fmaf(float, float, float), sqrtf(float), rsqrtf(float);
 __device__ float __fdividef(float, float), __log2f(float), __expf(float), __logf(float);
+__device__ float expf(float), logf(float);
 __device__ float __uint_as_float(unsigned);
 __device__ unsigned __float_as_uint(float), __byte_perm(unsigned, unsigned, unsigned);
 __device__ bool __any_sync(unsigned, bool);
 __device__ void __syncwarp(), __threadfence(), __trap();
 __device__ size_t __cvta_generic_to_shared(const void *);
+
+/* In place of cuda_bf16.h. */
+#define __CUDA_BF16_H__
+struct __nv_bfloat16 {
+    __device__ __nv_bfloat16(float);
+    __device__ operator float() const;
+};
 
 template <typename Kernel> cudaError_t cudaFuncSetAttribute(Kernel *, cudaFuncAttribute, int);

@@ -5,6 +5,7 @@
 
 #include "src/device/backend.h"
 #include "src/plan/models.h"
+#include "src/plugin/named.h"
 #include "src/results/measured_peaks.h"
 #include "src/results/resume.h"
 #include "src/study/study.h"
@@ -189,7 +190,8 @@ static bool plan_trial(struct submission *s, struct cm_trial *trial, struct cm_d
     if (trial->repeat == 1) {
         run->plan.count = 0;
         if (!cm_run_plan(run, &info, cm_trial_ranks(trial), error) ||
-            !cm_run_uses_memory(run, error))
+            !cm_run_uses_memory(run, error) ||
+            !cm_load_plugins_alone(&run->plan, &info, true, error))
             return false;
     }
     char *digest = cm_plan_digest(&run->plan, cm_trial_ranks(trial), run->energy);
@@ -222,18 +224,30 @@ static bool plan_trials(struct submission *s, struct cm_error *error)
 }
 
 /* A container sees only what is mounted, and its jobs do not start in this folder. */
-static bool mount_models(struct cm_site *site, struct cm_error *error)
+static bool mount(struct cm_site *site, const char *what, const char *path, struct cm_error *error)
+{
+    if (*path != '/' || strpbrk(path, " ,:\\#$") || cm_has_control_character(path))
+        return cm_error_set(error,
+                            "in a container a %s needs a path that starts with /, and has no blank "
+                            "or any of , : \\ # $, unlike %s",
+                            what, path);
+    cm_words_add(&site->mounts, "%s:%s:ro", path, path);
+    return true;
+}
+
+static bool mount_files(struct cm_site *site, struct cm_error *error)
 {
     const char *path;
-    for (int i = 0; site->container && (path = cm_model_file(i)); i++) {
-        if (*path != '/' || strpbrk(path, " :\\#$") || cm_has_control_character(path))
-            return cm_error_set(error,
-                                "in a container a model needs a path that starts with /, and has "
-                                "no blank or any of : \\ # $, unlike %s",
-                                path);
-        cm_words_add(&site->mounts, "%s:%s:ro", path, path);
+    const struct cm_plugin_file *file;
+    bool ok = true;
+    for (int i = 0; ok && site->container && (path = cm_model_file(i)); i++)
+        ok = mount(site, "model", path, error);
+    for (int i = 0; ok && site->container && (file = cm_planned_plugin(i)); i++) {
+        ok = mount(site, "plug-in", file->path, error);
+        for (int j = 0; ok && j < file->headers.count; j++)
+            ok = mount(site, "plug-in's header", file->headers.items[j], error);
     }
-    return true;
+    return ok;
 }
 
 static bool plan(struct submission *s, struct cm_error *error)
@@ -250,7 +264,7 @@ static bool plan(struct submission *s, struct cm_error *error)
         !cm_study_settle_time(study, s->dry_run, error))
         return false;
     pass_on_arguments(s);
-    return list_trials(s, error) && plan_trials(s, error) && mount_models(&study->site, error);
+    return list_trials(s, error) && plan_trials(s, error) && mount_files(&study->site, error);
 }
 
 /* The queue comes first: a job that has left it has left its results. */

@@ -12,9 +12,10 @@ pkgconfigdir = $(datadir)/pkgconfig
 pkgconfig_DATA = clustermark.pc
 CLEANFILES += clustermark.pc
 EXTRA_DIST += src/plugin/clustermark.pc.in
-# With the prefix kept as a variable, `pkg-config --define-prefix` serves a moved installation.
+# In its usual place it finds the prefix from its own, so that an installation can be moved.
+PC_PREFIX = $(if $(filter $(prefix)/share/pkgconfig,$(pkgconfigdir)),$${pcfiledir}/../..,$(prefix))
 clustermark.pc: $(srcdir)/src/plugin/clustermark.pc.in Makefile
-	$(AM_V_GEN)sed -e 's|[@]prefix@|$(prefix)|' -e 's|[@]VERSION@|$(VERSION)|' \
+	$(AM_V_GEN)sed -e 's|[@]prefix@|$(PC_PREFIX)|' -e 's|[@]VERSION@|$(VERSION)|' \
 		-e 's|[@]includedir@|$(patsubst $(prefix)/%,$${prefix}/%,$(includedir))|' $< >$@
 
 nobase_dist_pkgdata_DATA += \
@@ -25,7 +26,10 @@ nobase_dist_pkgdata_DATA += \
 	templates/rope.c templates/rope.cu templates/softmax.c templates/softmax.cu \
 	templates/stream.c templates/stream.cu templates/swiglu.c templates/swiglu.cu
 
-PLUGIN_TESTS = tests/cli/test_plugins.py tests/emulator/test_plugins_on_gpus.py
+nobase_dist_doc_DATA += docs/plugins.md
+
+PLUGIN_TESTS = tests/cli/test_plugin_manual.py tests/cli/test_plugins.py \
+	tests/emulator/test_plugins_on_gpus.py
 TESTS += $(PLUGIN_TESTS)
 EXTRA_DIST += $(PLUGIN_TESTS) tests/plugin_cases.py tests/plugins/any_gemm.c \
 	tests/plugins/packed.c tests/plugins/version_1.json

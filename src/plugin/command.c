@@ -27,9 +27,11 @@ static void add_header_folder(struct cm_words *words)
     static const char *const ways[] = {"../include", "../../../include"};
     char *templates = cm_data_path("templates"), *folder = NULL;
     for (int i = 0; i < CM_LENGTH(ways) && !folder; i++) {
-        char *header = cm_format("%s/%s/clustermark/plugin.h", templates, ways[i]);
-        folder = cm_is_regular_file(header) ? cm_format("%s/%s", templates, ways[i]) : NULL;
+        char *way = cm_format("%s/%s", templates, ways[i]);
+        char *header = cm_format("%s/clustermark/plugin.h", way);
+        folder = cm_is_regular_file(header) ? realpath(way, NULL) : NULL;
         free(header);
+        free(way);
     }
     cm_words_add(words, "-I%s", folder ? folder : CM_INCLUDEDIR);
     free(folder);

@@ -87,16 +87,15 @@ static void list_headers(const char *path, const char *code, struct cm_words *he
 
 static bool digest_headers(struct cm_plugin_file *file, const char *code, struct cm_error *error)
 {
-    struct cm_words headers = {0};
-    list_headers(file->path, code, &headers);
+    struct cm_words *headers = &file->headers;
+    list_headers(file->path, code, headers);
     bool ok = true;
-    for (int i = 0; ok && i < headers.count; i++) {
-        char *text = read_code(&file->digest, headers.items[i], error);
+    for (int i = 0; ok && i < headers->count; i++) {
+        char *text = read_code(&file->digest, headers->items[i], error);
         if ((ok = text))
-            list_headers(headers.items[i], text, &headers);
+            list_headers(headers->items[i], text, headers);
         free(text);
     }
-    cm_words_free(&headers);
     return ok;
 }
 
@@ -130,6 +129,7 @@ void cm_plugin_file_free(struct cm_plugin_file *file)
         free(file->parameters[i].name);
         cm_words_free(&file->parameters[i].values);
     }
+    cm_words_free(&file->headers);
     free(file->path);
     *file = (struct cm_plugin_file){0};
 }

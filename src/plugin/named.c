@@ -51,9 +51,39 @@ const struct cm_plugin *cm_name_plugin(const char *path, const struct cm_workloa
     return one && suits(one, workload, error) ? one->plugin : NULL;
 }
 
-const char *cm_named_plugin_path(int index)
+const struct cm_plugin_file *cm_planned_plugin(int index)
 {
-    return index < named_count ? named[index].file.path : NULL;
+    for (int i = 0; i < named_count; i++)
+        if (named[i].tried && index-- == 0)
+            return &named[i].file;
+    return NULL;
+}
+
+/* Frees the text. */
+static json_t *json_of(char *text)
+{
+    cm_repair_utf8(text);
+    json_t *value = json_string(text);
+    free(text);
+    return value;
+}
+
+json_t *cm_describe_plugins(const struct cm_device_info *info)
+{
+    json_t *list = json_array();
+    const struct cm_plugin_file *file;
+    for (int i = 0; (file = cm_planned_plugin(i)); i++) {
+        struct cm_words words = {0};
+        if (file->is_source)
+            words = cm_plugin_command(file, 0, info->capability, "plugin.so");
+        json_t *command =
+            words.count ? json_of(cm_quote_words(words.count, words.items)) : json_null();
+        json_array_append_new(
+            list, json_pack("{s:o, s:o, s:o}", "impl", json_of(cm_plugin_name(file, 0)), "path",
+                            json_of(cm_format("%s", file->path)), "command", command));
+        cm_words_free(&words);
+    }
+    return list;
 }
 
 /* NULL for a built-in implementation. */

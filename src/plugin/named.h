@@ -9,8 +9,10 @@
 /* Gives its first variant, which is not loaded yet; or NULL and the cause. */
 const struct cm_plugin *cm_name_plugin(const char *path, const struct cm_workload *,
                                        struct cm_error *);
-/* The path of each, from 0; NULL after the last. */
-const char *cm_named_plugin_path(int index);
+/* The file of each that a plan has used, from 0; NULL after the last. */
+const struct cm_plugin_file *cm_planned_plugin(int index);
+/* A new list of those: `impl`, `path` and, for a source, the `command` that compiles it here. */
+json_t *cm_describe_plugins(const struct cm_device_info *);
 
 /*
  * Collective, for ranks that have the same plan. Loads its plug-ins. A source is compiled by one

@@ -30,7 +30,8 @@ struct cm_plugin_file {
 
     /* Only for a source. */
     enum cm_backend backend;
-    const char *operation; /* one of cm_plugin_operations; NULL if its text does not show one */
+    const char *operation;   /* one of cm_plugin_operations; NULL if its text does not show one */
+    struct cm_words headers; /* the real paths of those in the digest */
     int parameter_count;
     struct cm_plugin_parameter {
         char *name;

@@ -3,6 +3,7 @@
 #include "src/results/record.h"
 
 #include "src/cluster/ending.h"
+#include "src/plugin/named.h"
 #include "src/results/part_writer.h"
 
 #include <math.h>
@@ -57,6 +58,8 @@ static void put_launch_attributes(const struct cm_part_writer *part, const struc
     cm_file_put_text(part->file, part->group, "plan_digest", launch->plan_digest);
     cm_file_put_integer(part->file, part->group, "slurm_restart", cm_slurm_restarts());
     cm_part_put_json(part, "libraries", json_incref(launch->inspection->libraries));
+    if (cm_planned_plugin(0))
+        cm_part_put_json(part, "plugins", cm_describe_plugins(info));
     cm_part_put_json(part, "peaks", describe_peaks(&runner->peaks));
 }
 

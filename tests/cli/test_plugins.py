@@ -46,7 +46,8 @@ def test_every_template_passes(clustermark):
 
 
 def test_the_header_describes_every_gemm(clustermark):
-    types = "fp64 fp32 tf32 fp16 bf16 int8 fp8_e4m3 fp8_e5m2 mxfp8 nvfp4".split()
+    types = ["fp64", "fp32", "tf32", "fp16", "bf16", "int8"]
+    types += ["fp8_e4m3", "fp8_e5m2", "mxfp8", "nvfp4"]
     case = {"workload": "gemm", "impl": str(HERE / "any_gemm.c"), "cache": "hot"}
     suite = clustermark.suite(
         {**case, "dtype": types, "m": 5, "n": 7, "k": 32, "trans": ["tn", "nt"], "groups": [1, 9]},

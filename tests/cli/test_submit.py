@@ -395,3 +395,19 @@ def test_a_container_gets_the_model_s_file(site):
     assert "starts with /" in site.submit("gemm", "model=.", *how, status=2).err
     site.submit("gemm", f"model={site.folder}", *how)
     assert f",{path}:{path}:ro" in (site.study / "n1x1-r1.sbatch").read_text()
+
+
+def test_a_study_tries_its_plug_in_and_is_known_by_its_content(site):
+    source, header = site.folder / "mine.c", site.folder / "mine.h"
+    template = (site.clustermark.source / "templates/gemm.c").read_text()
+    source.write_text(f'#include "mine.h"\n{template}')
+    header.write_text("")
+    how = ("--backend=cpu", "--nodes=1,2", "--dry-run", *site.profile({"container": "a.sqsh"}))
+    study = (*GEMM, f"impl={source}", *how)
+    assert "starts with /" in site.submit(*GEMM, "impl=mine.c", *how, status=2).err
+    assert "declines: only one product" in site.submit(*study, "trans=nn", status=2).err
+    assert site.submit(*study, env={"CC": "absent"}).err.count("The jobs will try") == 1
+    script = (site.study / "n1x1-r1.sbatch").read_text()
+    assert f"impl={source}" in script and f",{source}:{source}:ro,{header}:{header}:ro" in script
+    header.write_text("/* edited */")
+    assert "a different plan" in site.submit(*study, status=2).err
