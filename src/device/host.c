@@ -184,6 +184,22 @@ int64_t cm_host_resident_bytes(void)
     return (int64_t)(1024 * strtod(kibibytes, NULL));
 }
 
+bool cm_host_has_busy_thread(void)
+{
+    DIR *threads = opendir("/proc/self/task");
+    int running = 0;
+    for (const struct dirent *thread; threads && (thread = readdir(threads));) {
+        char line[256];
+        bool known = *thread->d_name != '.' &&
+                     cm_read_line(line, sizeof line, "/proc/self/task/%s/stat", thread->d_name);
+        const char *name_end = known ? strrchr(line, ')') : NULL;
+        running += name_end && strncmp(name_end, ") R", 3) == 0;
+    }
+    if (threads)
+        closedir(threads);
+    return running > 1;
+}
+
 void cm_host_model(char *name, size_t size)
 {
     read_field("/proc/cpuinfo", "model name", name, size);

@@ -22,6 +22,8 @@ int64_t cm_host_available_bytes(void);
 int64_t cm_host_share_bytes(int ranks);
 /* What this process has in memory, once its heap has given back what is free. */
 int64_t cm_host_resident_bytes(void);
+/* Whether another thread of this process is running, or ready to. */
+bool cm_host_has_busy_thread(void);
 void cm_host_model(char *name, size_t size);
 /* The widest that the CPU has, or CLUSTERMARK_ISA. */
 bool cm_host_isa(enum cm_isa *, struct cm_error *);

@@ -2,15 +2,14 @@
 
 #include "src/trial/subject.h"
 
-#include <math.h>
-#include <time.h>
+#include "src/device/host.h"
 
 /* Twice a rounding to bf16. Long sums in a narrow type err by more. */
 #define SLACK 0x1p-7
 #define LONG_SUMS_SLACK 0x1p-4
 /* How long a wrong output is watched for late writes: the longer while other threads are busy. */
 #define SHORTEST_WATCH_S 0.02
-#define LONGEST_WATCH_S 0.1
+#define LONGEST_WATCH_S 0.5
 #define WATCH_STEP_S 0.004
 
 static struct cm_instance *instance_of(struct cm_subject *subject)
@@ -141,26 +140,6 @@ bool cm_subject_try(struct cm_subject *subject, int inputs)
     return cm_subject_call_once(subject) && cm_subject_check(subject, 1);
 }
 
-static double processor_s(void)
-{
-    struct timespec spent;
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &spent);
-    return (double)spent.tv_sec + 1e-9 * (double)spent.tv_nsec;
-}
-
-/* No call waits for the host's threads. An idle pool may spin, so being busy proves nothing. */
-static void wait_for_threads(struct cm_device *device)
-{
-    double began_s = cm_now(), busy_s;
-    do {
-        busy_s = -processor_s();
-        cm_sleep_until(cm_now() + WATCH_STEP_S);
-        busy_s += processor_s();
-    } while (cm_now() - began_s < (busy_s > WATCH_STEP_S / 8 ? LONGEST_WATCH_S : SHORTEST_WATCH_S));
-    if (device->ops->drain_all)
-        device->ops->drain_all(device);
-}
-
 /* Only the last call's outputs have a snapshot. */
 static bool still_passes_stream(struct cm_subject *subject)
 {
@@ -170,6 +149,25 @@ static bool still_passes_stream(struct cm_subject *subject)
     cm_draws_check_snapshot(&subject->draws);
     instance->current_copy = in_use;
     return passes(subject, CM_GATE_STREAM);
+}
+
+/*
+ * No call waits for the host's threads, so this watches the outputs for a while. An idle pool may
+ * spin, so a busy thread proves nothing by itself.
+ */
+static bool stays_unchanged(struct cm_subject *subject)
+{
+    struct cm_device *device = instance_of(subject)->device;
+    double began_s = cm_now();
+    for (bool last = false; !last;) {
+        cm_sleep_until(cm_now() + WATCH_STEP_S);
+        last = cm_now() - began_s >= (cm_host_has_busy_thread() ? LONGEST_WATCH_S : SHORTEST_WATCH_S);
+        if (device->ops->drain_all)
+            device->ops->drain_all(device);
+        if (!still_passes_stream(subject))
+            return false;
+    }
+    return true;
 }
 
 static bool is_right(struct cm_subject *subject, double slack)
@@ -216,8 +214,7 @@ static bool diagnose(struct cm_subject *subject)
         return reject(subject, subject->gate);
     struct cm_rejection rejection = rejection_of(subject, subject->gate);
     instance->status = CM_OK;
-    wait_for_threads(instance->device);
-    if (!still_passes_stream(subject))
+    if (!stays_unchanged(subject))
         return false;
     const char *sign = subject->values == CM_USUAL_VALUES ? sign_of_imprecision(subject) : NULL;
     if (sign) {
