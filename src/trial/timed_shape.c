@@ -11,7 +11,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* A loop on the same inputs that takes less of the time than this does less of the work. */
+/* A loop on the same inputs that takes less than this of the fastest sample does less of the work. */
 #define LEAST_METERED_SHARE 0.5
 
 /* The back end's first implementation that takes the shape. False if there is none. */
@@ -96,7 +96,7 @@ static struct cm_scores score(struct cm_subject *candidate, const struct cm_subj
 
 /* Filling inputs and the default's turns would be metered too, so this is a case as `run` has it.
  */
-static bool add_energy(struct cm_trial *trial, const struct cm_spec *spec, json_t *row,
+static bool add_energy(struct cm_trial *trial, const struct cm_spec *spec, double fastest_s, json_t *row,
                        struct cm_scores *scores)
 {
     static const char *const columns[] = {"power_w",       "energy_j",     "node_energy_j",
@@ -114,7 +114,7 @@ static bool add_energy(struct cm_trial *trial, const struct cm_spec *spec, json_
         cm_error_prefix(&rejection.reason, "while its energy was measured");
         return cm_trial_reject(trial, &rejection);
     }
-    if (m.row.time_s >= LEAST_METERED_SHARE * scores->time_s) {
+    if (m.row.time_s >= LEAST_METERED_SHARE * fastest_s) {
         json_t *metered = cm_row_as_json(&cm_summary_table, &m.row);
         for (int i = 0; i < CM_LENGTH(columns); i++)
             json_object_set(row, columns[i], json_object_get(metered, columns[i]));
@@ -158,11 +158,13 @@ bool cm_time_shape(struct cm_trial *trial, const struct cm_spec *spec,
     *scores = score(&candidate, baseline);
     candidate.measurement.instance.sameness = admission->sameness;
     json_t *line = line_of(&candidate, baseline, scores);
+    const struct cm_samples *samples = &candidate.measurement.samples;
+    double fastest_s = cm_quantile(samples->time_s, samples->count, 0);
     cm_subject_close(&other);
     cm_subject_enter(&candidate, CM_GATE_TIMING, NULL);
     cm_subject_close(&candidate);
     if (trial->runner.resolve_energy && !scores->below_limit &&
-        !add_energy(trial, spec, json_object_get(line, "row"), scores)) {
+        !add_energy(trial, spec, fastest_s, json_object_get(line, "row"), scores)) {
         json_decref(line);
         return false;
     }

@@ -1,8 +1,11 @@
 """Each bad candidate is rejected for its own fault, honest ones pass, and the scores are as defined."""
 
 import math
+import shutil
 import statistics
 import subprocess
+import threading
+import time
 
 import pytest
 from gate_cases import (
@@ -99,11 +102,11 @@ def test_the_scores_follow_from_the_times(judge, tmp_path):
     rows = with_peaks(judge, tmp_path, 100, ["plain", "tiles_only"], "m=16,24", "n=40", "k=56")
     row, shapes = rows["plain"], rows["plain"]["shapes"]
     for m, shape in zip((16, 24), shapes, strict=True):
-        limit, time, baseline = 2 * m * 40 * 56 / 100e12, shape["time_s"], shape["baseline_time_s"]
+        limit, own, baseline = 2 * m * 40 * 56 / 100e12, shape["time_s"], shape["baseline_time_s"]
         assert shape["baseline"] == "blas"
-        assert shape["speedup"] == pytest.approx(baseline / time)
-        assert shape["peak_fraction"] == pytest.approx(limit / time)
-        assert shape["sol_score"] == pytest.approx(1 / (1 + (time - limit) / (baseline - limit)))
+        assert shape["speedup"] == pytest.approx(baseline / own)
+        assert shape["peak_fraction"] == pytest.approx(limit / own)
+        assert shape["sol_score"] == pytest.approx(1 / (1 + (own - limit) / (baseline - limit)))
     for key in ("speedup", "peak_fraction"):
         assert row[key] == pytest.approx(math.sqrt(shapes[0][key] * shapes[1][key]))
     assert row["sol_score"] == pytest.approx(statistics.mean(s["sol_score"] for s in shapes))
@@ -119,6 +122,30 @@ def test_a_time_below_the_limit_is_flagged_and_not_scored(judge, tmp_path):
     assert (row["status"], row["below_limit"]) == ("ok", True)
     for scored in (row, row["shapes"][0]):
         assert scored["speedup"] is scored["sol_score"] is scored["peak_fraction"] is None
+
+
+def test_repeating_an_answer_saves_no_energy(lasting_clustermark, judge):
+    zone = lasting_clustermark.folder / "sys/class/powercap/intel-rapl:0"
+    zone.mkdir(parents=True)
+    for name, text in {"name": "package-0", "energy_uj": 0, "max_energy_range_uj": 10**15}.items():
+        (zone / name).write_text(f"{text}\n")
+    stop = threading.Event()
+
+    def count():
+        while not stop.wait(0.005):
+            (zone / "next").write_text(f"{int(1e6 * time.monotonic())}\n")
+            (zone / "next").replace(zone / "energy_uj")
+
+    thread = threading.Thread(target=count)
+    thread.start()
+    try:
+        rows = judge(["memoised", "plain"], *SIZES, "cache=hot", "--samples", SAMPLES, "--energy")
+    finally:
+        stop.set()
+        thread.join()
+        shutil.rmtree(zone)
+    assert rows["memoised"]["status"] == "ok" and rows["memoised"]["energy_j"] is None
+    assert rows["plain"]["energy_j"] > 0
 
 
 def test_the_built_in_kernels_pass_every_gate(clustermark):
