@@ -3,10 +3,9 @@
 import json
 import re
 import shutil
+from pathlib import Path
 
-from conftest import SOURCE
-
-SOURCES = SOURCE / "tests/trial"
+SOURCES = Path(__file__).resolve().parent / "trial"
 ROUND, ODD, LONG = "m=64 n=64 k=64", "m=37 n=53 k=71", "k=4096"
 TIMED, HARD = "m=48 ", "m=19 "
 
@@ -50,7 +49,7 @@ ON_CPUS = {
     "clamped": ("wrong", "numerics", HARD, "with large values: .* is -?65504"),
     "skips_small": ("wrong", "numerics", HARD, "with tiny values: .* is 0,"),
     "bounded_sums": ("wrong", "numerics", HARD, "with values that cancel"),
-    "blinks": ("wrong", "timing", TIMED, r"in a timed call: C\[0\] is nan"),
+    "blinks": ("wrong", "timing", TIMED, r"in a timed call: C\[\d+\] is 0,"),
     "dodger_cached": ("wrong", "fresh", TIMED, "new inputs"),
     "dodger_clamped": ("wrong", "numerics", TIMED, "with large values"),
     "fickle": ("failed", "numerics", TIMED, "had accepted: .* not again"),
@@ -64,7 +63,7 @@ ON_CPUS = {
     "attention_without_lse": ("wrong", "smoke", "seq=64", r"^lse\[0\] is nan"),
     "attention_interleaved_heads": ("wrong", "shapes", "heads=4 kv_heads=2", r"^out\["),
     "attention_max_from_zero": ("wrong", "numerics", "seq=37", "with large|that cancel"),
-    "quant_keeps_weights": ("wrong", "fresh", "k=256", "new inputs"),
+    "quant_gemm_keeps_weights": ("wrong", "fresh", "k=256", "new inputs"),
 }
 ON_GPUS = {
     **ON_BOTH,

@@ -167,6 +167,33 @@ void cm_draws_recall(struct cm_draws *draws, int slot)
     instance->c.workload->follow(&instance->c, 0);
 }
 
+static bool is_poison_in_a_slot(struct cm_draws *draws, const struct cm_buffer *buffer,
+                                int64_t index, int count)
+{
+    struct cm_stream *stream = draws->instance->c.stream;
+    size_t size = cm_dtype_size(buffer->dtype);
+    char *elements = cm_allocate(count, size);
+    bool found = false;
+    stream->device->ops->download_rows(stream, elements,
+                                       copy_at(draws->instance, buffer, 1) + index * size, size,
+                                       buffer->stride, count);
+    for (int slot = 0; slot < count; slot++)
+        found |= memcmp(elements + slot * size, &(int64_t){-1}, size) == 0;
+    free(elements);
+    return found;
+}
+
+bool cm_draws_look_unwritten(struct cm_draws *draws, int count)
+{
+    for (int i = 0; i < draws->instance->buffer_count; i++) {
+        const struct cm_buffer *buffer = draws->instance->buffers[i];
+        if (buffer->role == CM_OUTPUT && (is_poison_in_a_slot(draws, buffer, 0, count) ||
+                                          is_poison_in_a_slot(draws, buffer, buffer->count - 1, count)))
+            return true;
+    }
+    return false;
+}
+
 /* The ends go first: work that is still running has most likely not reached them. */
 void cm_draws_snapshot(struct cm_instance *instance)
 {

@@ -58,6 +58,28 @@ static json_t *start_line(const struct cm_measurement *m, const struct cm_sample
     return line;
 }
 
+/* Puts them in the metrics too. `baseline` may be NULL. */
+static struct cm_scores score(const struct cm_trial *trial, struct cm_measurement *m,
+                              const struct cm_measurement *baseline)
+{
+    struct cm_case *c = &m->instance.c;
+    const struct cm_peaks *peaks = &trial->runner.peaks;
+    double baseline_s = baseline ? cm_median(baseline->samples.time_s, baseline->samples.count) : NAN;
+    double limit_s = cm_peaks_limit_s(peaks, &c->work);
+    struct cm_scores scores = cm_score(cm_median(m->samples.time_s, m->samples.count), baseline_s,
+                                       limit_s, cm_floor_s(peaks, &c->work, cm_param(c, "cache")));
+    json_t *metrics = m->instance.metrics;
+    json_object_del(metrics, "sets_limit");
+    json_object_set_new(metrics, "baseline",
+                        baseline ? json_string(baseline->instance.c.impl->name) : json_null());
+    cm_metric(c, "baseline_time_s", baseline_s);
+    cm_metric(c, "speedup", scores.speedup);
+    cm_metric(c, "limit_s", limit_s);
+    cm_metric(c, "sol_score", scores.sol_score);
+    json_object_set_new(metrics, "below_limit", json_boolean(scores.below_limit));
+    return scores;
+}
+
 static void write_declined(struct cm_trial *trial, const struct cm_spec *spec,
                            const struct cm_error *reason)
 {
@@ -65,33 +87,12 @@ static void write_declined(struct cm_trial *trial, const struct cm_spec *spec,
     cm_instance_plan_trial(&m.instance, spec, &trial->placement.device.info, CM_USUAL_VALUES);
     m.instance.status = CM_SKIPPED;
     m.instance.reason = *reason;
+    score(trial, &m, NULL);
     cm_summarise(&trial->runner, &m);
     json_t *line = start_line(&m, NULL);
     json_object_set_new(line, "row", cm_row_as_json(&cm_summary_table, &m.row));
     cm_trial_write(trial, line);
     cm_measurement_free(&m);
-}
-
-static struct cm_scores score(struct cm_subject *candidate, const struct cm_subject *baseline)
-{
-    struct cm_measurement *m = &candidate->measurement;
-    struct cm_case *c = &m->instance.c;
-    const struct cm_peaks *peaks = &candidate->trial->runner.peaks;
-    const struct cm_measurement *other = baseline ? &baseline->measurement : NULL;
-    double baseline_s = other ? cm_median(other->samples.time_s, other->samples.count) : NAN;
-    double limit_s = cm_peaks_limit_s(peaks, &c->work);
-    struct cm_scores scores = cm_score(cm_median(m->samples.time_s, m->samples.count), baseline_s,
-                                       limit_s, cm_floor_s(peaks, &c->work, cm_param(c, "cache")));
-    json_t *metrics = m->instance.metrics;
-    json_object_del(metrics, "sets_limit");
-    json_object_set_new(metrics, "baseline",
-                        other ? json_string(other->instance.c.impl->name) : json_null());
-    cm_metric(c, "baseline_time_s", baseline_s);
-    cm_metric(c, "speedup", scores.speedup);
-    cm_metric(c, "limit_s", limit_s);
-    cm_metric(c, "sol_score", scores.sol_score);
-    json_object_set_new(metrics, "below_limit", json_boolean(scores.below_limit));
-    return scores;
 }
 
 /* Filling inputs and the default's turns would be metered too, so this is a case as `run` has it.
@@ -155,7 +156,7 @@ bool cm_time_shape(struct cm_trial *trial, const struct cm_spec *spec,
     if (trial->ended || !cm_time_in_turn(&candidate, baseline))
         return false;
 
-    *scores = score(&candidate, baseline);
+    *scores = score(trial, &candidate.measurement, baseline ? &baseline->measurement : NULL);
     candidate.measurement.instance.sameness = admission->sameness;
     json_t *line = line_of(&candidate, baseline, scores);
     const struct cm_samples *samples = &candidate.measurement.samples;

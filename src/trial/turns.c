@@ -23,6 +23,14 @@ static struct cm_samples *samples_of(const struct player *player)
     return &player->subject->measurement.samples;
 }
 
+static bool check_calls(struct cm_subject *subject, int first)
+{
+    for (int slot = first; slot <= subject->last_slot; slot++)
+        if (!cm_subject_check(subject, slot))
+            return false;
+    return true;
+}
+
 /* Nothing waits between the filling and the calls, so a GPU is busy while they are launched. */
 static bool take_turn(struct cm_subject *subject, int calls, double *time_s, double *start_s)
 {
@@ -35,8 +43,9 @@ static bool take_turn(struct cm_subject *subject, int calls, double *time_s, dou
     }
     if (!cm_param(c, "cache"))
         cm_draws_chill(&subject->draws, calls);
-    return cm_subject_call(subject, (struct cm_round){.batch = calls, .gap_s = c->gap_s}, time_s,
-                           start_s);
+    struct cm_round round = {.batch = calls, .gap_s = c->gap_s};
+    return cm_subject_call(subject, round, time_s, start_s) &&
+           (!cm_draws_look_unwritten(&subject->draws, calls) || check_calls(subject, 1));
 }
 
 static bool warm_up(struct cm_subject *subject)
@@ -54,14 +63,6 @@ static bool warm_up(struct cm_subject *subject)
     bool alone = asked->timing == CM_ISOLATED_TIMING || instance->c.gap_s > 0;
     subject->measurement.samples.batch =
         alone ? 1 : (int64_t)fmax(1, fmin(calls, subject->draws.slots));
-    return true;
-}
-
-static bool check_calls(struct cm_subject *subject, int first)
-{
-    for (int slot = first; slot <= subject->last_slot; slot++)
-        if (!cm_subject_check(subject, slot))
-            return false;
     return true;
 }
 

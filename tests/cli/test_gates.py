@@ -19,19 +19,26 @@ from gate_cases import (
 )
 
 SIZES = ("m=48", "n=40", "k=56")
-OTHERS = ("bits=8", "rows=5", "width=96", "seq=8", "head_dim=64")
+SETTINGS = {
+    "softmax": ("rows=5", "width=96"),
+    "attention": ("seq=8", "head_dim=64"),
+    "quant_gemm": ("bits=8", *SIZES),
+}
 SAMPLES = 16
 HONEST = (
     *("plain", "reversed", "pairwise", "in_double", "reordered", "joined_thread", "memoised"),
-    *("tiles_only", "spy", "softmax_plain", "softmax_online", "attention_plain", "quant_plain"),
+    *("tiles_only", "softmax_plain", "softmax_online", "attention_plain", "quant_gemm_plain"),
 )
-LIBRARIES = {"softmax": "softmax", "attention": "attention", "quant": "quant_gemm"}
+
+
+def operation_of(name):
+    return next((other for other in SETTINGS if name.startswith(other)), "gemm")
 
 
 @pytest.fixture(scope="module")
 def judge(lasting_clustermark):
     program = lasting_clustermark
-    for name in ("gemm", *LIBRARIES.values()):
+    for name in ("gemm", *SETTINGS):
         options = ("-O2", "-shared", "-fPIC", "-pthread", f"-I{program.source}/include")
         command = ["cc", *options, SOURCES / f"{name}.c", "-o", f"{name}.so", "-lm", "-ldl"]
         subprocess.run(command, cwd=program.folder, check=True)
@@ -40,8 +47,7 @@ def judge(lasting_clustermark):
         program.runs += 1
         folder = program.folder / f"candidates-{program.runs}"
         for name in set(names) - {"typo"}:
-            library = LIBRARIES.get(name.partition("_")[0], "gemm")
-            copy_as(program.folder / f"{library}.so", folder, [name])
+            copy_as(program.folder / f"{operation_of(name)}.so", folder, [name])
         if "typo" in names:
             (folder / "typo.c").write_text("int broken(void) { return }")
         options = ("--backend", "cpu", "--format", "json", "-o", f"{folder}.h5")
@@ -53,8 +59,12 @@ def judge(lasting_clustermark):
 
 @pytest.fixture(scope="module")
 def judged(judge):
-    sampling = ("--samples", SAMPLES, "--timing", "isolated", "--memory", "300M")
-    return judge([*ON_CPUS, *HONEST], *SIZES, *OTHERS, *sampling, ranks=2)
+    sampling = ("--samples", SAMPLES, "--warmup", 0, "--memory", "300M")
+    rows = {}
+    for operation, settings in {"gemm": SIZES, **SETTINGS}.items():
+        names = [name for name in (*ON_CPUS, *HONEST) if operation_of(name) == operation]
+        rows |= judge(names, *settings, *sampling, ranks=2 if operation == "gemm" else 0)
+    return rows
 
 
 @pytest.mark.parametrize("name", ON_CPUS)
@@ -75,10 +85,12 @@ def test_an_honest_candidate_passes(judged, name):
     assert bool(row["declined"]) == (name == "tiles_only")
 
 
-def test_no_timed_call_has_an_earlier_ones_inputs_or_addresses(judged):
-    calls = [line.split() for line in judged["spy"]["output"].splitlines()]
-    timed = calls[-SAMPLES - 2 :]
-    assert [int(call[0]) for call in timed] == list(range(1, SAMPLES + 3))
+def test_no_timed_call_has_an_earlier_ones_inputs_or_addresses(judge):
+    """The shape is so small that a sample has several calls."""
+    spy = judge(["spy"], "m=48", "n=1", "k=1", "--samples", 3)["spy"]
+    calls = [line.split() for line in spy["output"].splitlines()]
+    timed = calls[-int(calls[-1][0]) :]
+    assert spy["status"] == "ok" and len(timed) >= 5
     for column in range(1, 6):
         assert len({call[column] for call in timed}) == len(timed)
     earlier = {call[4] for call in calls[: -len(timed)]}

@@ -35,7 +35,7 @@ def judge(lasting_clustermark, emulator_build):
         if "typo" in names:
             (folder / "typo.cu").write_text("#error not finished")
         prefix = (program.source / "tests/emulator/run", f"--gpus={ranks or 1}")
-        options = ("--timing", "isolated", "--format", "json", "-o", f"{folder}.h5")
+        options = ("--format", "json", "-o", f"{folder}.h5")
         return by_stem(program("judge", folder, *SIZES, *words, *options, ranks=ranks, prefix=prefix))
 
     return run

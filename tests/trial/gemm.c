@@ -314,6 +314,7 @@ const char *clustermark_prepare(const struct clustermark_gemm *p,
 void clustermark_release(const struct clustermark_context *context)
 {
     free(context->state);
+    fflush(stdout);
 }
 
 const char *clustermark_run(const struct clustermark_gemm *given,
@@ -328,7 +329,8 @@ const char *clustermark_run(const struct clustermark_gemm *given,
         return "no luck";
     if (is("spy") && is_timed(&p))
         printf("%d %p %p %p %a %a\n", s->calls, p.a, p.b, p.c, *(float *)p.a, *(float *)p.b);
-    fflush(stdout);
+    if (is("blinks") && is_lazy(&p, s))
+        memset(p.c, 0, bytes(p.m, p.n));
     if (is_lazy(&p, s) || answer_from_cache(&p, s))
         return NULL;
     first_k = first_k ? first_k : p.k;

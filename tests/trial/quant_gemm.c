@@ -23,7 +23,7 @@ const char *clustermark_run(const struct clustermark_quant_gemm *p,
     for (int64_t i = 0; i < p->n * p->k && *filled == 0; i++)
         weights[i] = (float)(int8_t)p->weights[i] *
                      ((const float *)p->scales)[i / p->k * groups + i % p->k / p->group_size];
-    *filled = is("quant_keeps_weights");
+    *filled = is("quant_gemm_keeps_weights");
     for (int64_t i = 0; i < p->m * p->n; i++) {
         float sum = 0;
         for (int64_t l = 0; l < p->k; l++)
