@@ -64,8 +64,8 @@ static char *method_digest(const struct cm_run *run, const struct cm_device_info
 {
     const struct cm_sampling *sampling = &run->request.sampling;
     char *method =
-        cm_format("judge %s %" PRId64 " %" PRId64 " %a %d %d", device->name, sampling->samples,
-                  sampling->warmup, sampling->seconds, sampling->timing, run->energy);
+        cm_format("judge %s %d %" PRId64 " %" PRId64 " %a %d", device->name, device->units,
+                  sampling->samples, sampling->warmup, sampling->seconds, run->energy);
     uint64_t digest = digest_text(method);
     for (int i = 0; i < run->request.setting_count; i++)
         digest += digest_text(run->request.settings[i]);
@@ -109,17 +109,19 @@ static void announce(const struct cm_ledger *ledger, const struct cm_runner *run
 
 /* The meters are only described: each trial reads them for itself. */
 static bool record_launch(const struct cm_run *run, struct cm_placement *placement,
-                          const struct cm_peaks *peaks, const char *digest,
-                          struct cm_ledger *ledger, struct cm_error *error)
+                          struct cm_terms *terms, const char *digest, struct cm_ledger *ledger,
+                          struct cm_error *error)
 {
     struct cm_metering metering;
     struct cm_health health;
     struct cm_inspection inspection;
-    struct cm_runner runner = {
-        run->request.registry, placement, &placement->world, &metering, *peaks, .health = &health};
+    struct cm_runner runner = {run->request.registry, placement,
+                               &placement->world,     &metering,
+                               terms->peaks,          .health = &health};
     char *command = cm_quote_words(run->argc, run->argv);
     cm_share_ending_file(&ledger->store, runner.team);
     cm_metering_start(&metering, placement);
+    terms->metering_s = run->energy ? metering.energy_seconds : 0;
     cm_health_open(&health, placement);
     cm_inspect(&runner, &(struct cm_plan){0}, &inspection);
     cm_watch_safe_phase("the recording of the launch");
@@ -216,7 +218,7 @@ static int judge_placed(const struct cm_judging *judging, struct cm_placement *p
     cm_team_broadcast(world, &ledger.up_to_date, sizeof ledger.up_to_date, 0);
     if (cm_team_agree(world, error) &&
         (ledger.up_to_date ||
-         record_launch(run, placement, &keeper.terms.peaks, digest, &ledger, error))) {
+         record_launch(run, placement, &keeper.terms, digest, &ledger, error))) {
         struct cm_deck deck = cm_ledger_deck(&ledger);
         cm_deal(world, &deck, &keeper);
         status = world->rank == 0 ? conclude(run, &ledger, &deck) : CM_EXIT_OK;

@@ -27,6 +27,7 @@ struct cm_terms {
     struct cm_sampling sampling;
     bool energy, gpu_shared;
     double clock_offset_s;
+    double metering_s; /* how long a shape runs for its energy */
     double timeout_s, compile_timeout_s;
     int64_t memory_bytes, compile_memory_bytes;
 };

@@ -163,6 +163,14 @@ static double patience_s(const struct cm_terms *terms)
     return fmax(terms->timeout_s, CM_DEFAULT_TIMEOUT_S);
 }
 
+static double allowance_s(const struct cm_terms *terms, const json_t *gate)
+{
+    bool timing = strcmp(cm_text_of(gate, "gate"), cm_gate_names[CM_GATE_TIMING]) == 0;
+    double step_s =
+        json_is_true(json_object_get(gate, "by_default")) ? patience_s(terms) : terms->timeout_s;
+    return step_s + (timing ? terms->metering_s : 0);
+}
+
 static double hear_of_trial(void *context, const char *text)
 {
     struct hearing *hearing = context;
@@ -173,8 +181,7 @@ static double hear_of_trial(void *context, const char *text)
     if (strcmp(event, "gate") == 0) {
         json_decref(hearing->gate);
         hearing->gate = line;
-        return json_is_true(json_object_get(line, "by_default")) ? patience_s(hearing->terms)
-                                                                 : hearing->terms->timeout_s;
+        return allowance_s(hearing->terms, line);
     }
     if (strcmp(event, "shape") == 0) {
         json_array_append_new(hearing->timed, line);

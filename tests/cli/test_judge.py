@@ -10,6 +10,7 @@ import time
 
 import clustermark as package
 import pytest
+from in_process import verb
 from judging import CRASH, SHAPE, by_name, is_alive, judge, left_behind, library, source, write
 from pages import Page
 
@@ -31,6 +32,7 @@ for (int i = 0; i < 1024; i++) { char from[64], to[256] = ""; sprintf(from, "/pr
 CHATTY = r"""puts("first ]}");
 for (int i = 0; i < 100000; i++) fputs("[{\"name\": \033[2J \377\n", i % 2 ? stdout : stderr);
 puts("last");"""
+ENDLESS = '__attribute__((constructor)) void start(void) { for (;;) puts("this is no progress"); }'
 TUNED = """CLUSTERMARK_TUNE(FAST_AT, 24, 32);
 CLUSTERMARK_TUNE(KIND, 0, 1, 2);
 #if KIND == 2
@@ -43,7 +45,6 @@ CANDIDATES = {
     "wrong.c": source(always="c[0] += 1000;"),
     "crash.c": source(always=f'if (p->m == 32 && p->n == 24) {{ puts("last words"); {CRASH} }}'),
     "quits.c": source("exit(0);"),
-    "loop.c": source('for (;;) puts("still here");'),
     "hog.c": source(f"{HOG} pause();"),
     "hog_child.c": source(f"if (fork() == 0) {{ {HOG} }} pause();"),
     "typo.c": source(top="#error <script>alert(1)</script>"),
@@ -68,7 +69,7 @@ RIGHT = {"right.c", "slow.c", ODD_NAME, "sleeper.c", "nosy.c", "chatty.c", "tune
 def judged(lasting_clustermark):
     folder = write(lasting_clustermark.folder / "all", CANDIDATES)
     library(folder / "built.so", source())
-    words = ("all", "m=24,32", *SHAPE[1:], "--timeout", 4, "--memory", "300M", "--label", "trial")
+    words = ("all", "m=24,32", *SHAPE[1:], "--memory", "300M", "--label", "trial")
     outcome = judge(lasting_clustermark, *words, ranks=3, env={"SLURM_CLUSTER_NAME": "ours"})
     assert outcome.status == 0, outcome.err
     return outcome
@@ -79,7 +80,6 @@ def judged(lasting_clustermark):
     [
         ("crash.c", "smoke|shapes", "crashed with SIGSEGV"),
         ("quits.c", "smoke", "exited with status 0"),
-        ("loop.c", "smoke", r"timed out after 4 s \(--timeout\)"),
         ("hog.c", "smoke", "passed the memory limit of 300 MiB"),
         ("hog_child.c", "smoke", "passed the memory limit of 300 MiB"),
         ("typo.c", "compile", r"all/typo.c:\d+:\d+: error: .*alert"),
@@ -175,16 +175,16 @@ def test_the_file_gives_the_same_ranking(judged, lasting_clustermark):
             assert 0 < group["start_s"][0, 0] < 900
 
 
-def test_python_reads_it(judged, lasting_clustermark):
+def test_python_reads_it(judged):
     results = package.load(judged.path)
     assert list(results.candidates.name) == [row["name"] for row in judged.rows]
     assert len(results.trials) == len(judged.rows) + 5
     assert len(results.select(candidate="right.c").samples()) == 6
-    assert lasting_clustermark("trace", judged.path, "-o", "trace.json").status == 0
+    assert verb("trace", judged.path, "-o", judged.path.with_suffix(".json")).status == 0
 
 
-def test_the_report_is_a_ranking_in_which_text_stays_text(judged, lasting_clustermark):
-    assert lasting_clustermark("report", judged.path).status == 0
+def test_the_report_is_a_ranking_in_which_text_stays_text(judged):
+    assert verb("report", judged.path).status == 0
     page = Page(judged.path.with_suffix(".html"))
     assert page.sections >= {"ranking", "tuning", "rejected"} and "wrong" not in page.sections
     names = [row["candidate"] for row in page.rows["ranking"]]
@@ -240,6 +240,19 @@ def test_the_thriftiest_variant_need_not_be_the_fastest(clustermark):
     (best,) = outcome.rows[0]["best"]
     assert (best["time_tuning"], best["energy_tuning"]) == ({"WATTS": 1000}, {"WATTS": 1})
     assert best["energy_j"] == min(it["energy_j"] for it in outcome.rows[0]["variants"])
+
+
+def test_an_endless_loop_and_a_compiler_that_hangs_are_ended(clustermark):
+    write(clustermark.folder, {"a.c": source(), "slow-cc": "#!/bin/sh\nsleep 600\n"})
+    (clustermark.folder / "slow-cc").chmod(0o755)
+    library(clustermark.folder / "loop.so", source(top=ENDLESS))
+    limits = ("--timeout", 0.3, "--compile-timeout", 0.2)
+    outcome = judge(clustermark, "a.c", "loop.so", *SHAPE, *limits, env={"CC": "./slow-cc"})
+    assert outcome.status == 0
+    assert [(row["status"], row["gate"], row["reason"]) for row in outcome.rows] == [
+        ("failed", "compile", "the compiler timed out after 0.2 s (--compile-timeout)"),
+        ("failed", "load", "timed out after 0.3 s (--timeout)"),
+    ]
 
 
 @pytest.mark.parametrize(

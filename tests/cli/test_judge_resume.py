@@ -1,11 +1,13 @@
 """A judge that is stopped, or cannot judge, blames no candidate, and goes on where it was."""
 
+import json
 import os
 import signal
 import subprocess
 
 import clustermark as package
 import pytest
+from in_process import verb
 from judging import SHAPE, by_name, is_alive, judge, left_behind, source, wait_until, write
 from pages import Page
 
@@ -28,6 +30,7 @@ def start_and_wait(clustermark, ranks):
     write(clustermark.folder / "all", {"a.c": source(), "b.c": WAITS})
     write(clustermark.folder, {"hold": ""})
     (clustermark.folder / "tmp").mkdir()
+    clustermark.env["OMP_NUM_THREADS"] = "1"
     words = ("judge", "all", *TWO_SHAPES, "--backend", "cpu", "--format=json", "-o", "judged.h5")
     job = subprocess.Popen(
         clustermark.command(*words, ranks=ranks),
@@ -69,7 +72,7 @@ def test_a_signal_to_every_process_stops_it(clustermark):
         os.kill(pid, signal.SIGTERM)
     assert "stopped by SIGTERM to rank " in job.communicate(timeout=120)[1]
     assert job.returncode == 3
-    assert clustermark("report", "judged.h5").status == 0
+    assert verb("report", clustermark.folder / "judged.h5").status == 0
     assert "1 of its 2 candidates" in Page(clustermark.folder / "judged.html").text["incomplete"]
     check_goes_on(clustermark, processes)
 
@@ -113,8 +116,10 @@ def test_only_new_and_edited_candidates_are_judged_again(clustermark):
     results = package.load(new.path)
     assert list(results.cases.case) == [1, 2, 3] and len(results.trials) == 4
     assert list(results.candidates.name) == ["same.c", "edited.c", "new.c"]
-    compared = clustermark("compare", "old.h5", new.path, "--format", "json")
-    assert compared.status == 1 and "edited.c" in compared.out
+    compared = verb("compare", clustermark.folder / "old.h5", new.path, "--format", "json")
+    found = {row["impl"]: row for row in json.loads(compared.out)["cases"]}
+    assert compared.status == 1 and found["new.c"]["outcome"] == "wrong"
+    assert found["edited.c"]["change"] > 1
 
     write(folder, first)
     undone = resume("all/edited.c", *SHAPE)
@@ -122,18 +127,20 @@ def test_only_new_and_edited_candidates_are_judged_again(clustermark):
     assert list(package.load(new.path).cases.case) == [0, 1, 3]
 
 
-@pytest.mark.parametrize(
-    ("env", "message"),
-    [
-        ({"CC": "no-such-cc"}, "cannot start the compiler no-such-cc"),
-        ({"TMPDIR": "nowhere"}, "takes no more candidates: cannot make a folder in nowhere"),
-    ],
-)
-def test_a_fault_of_the_machine_is_no_verdict(clustermark, env, message):
+def test_a_missing_compiler_is_no_verdict(clustermark):
     write(clustermark.folder, {"a.c": source()})
-    outcome = judge(clustermark, "a.c", *SHAPE, env=env)
-    assert (outcome.status, statuses(outcome)) == (3, {"a.c": "not_run"}) and message in outcome.err
+    outcome = judge(clustermark, "a.c", *SHAPE, env={"CC": "no-such-cc"})
+    assert (outcome.status, statuses(outcome)) == (3, {"a.c": "not_run"})
+    assert "cannot start the compiler no-such-cc" in outcome.rows[0]["reason"]
     assert statuses(judge(clustermark, "a.c", *SHAPE, "--resume")) == {"a.c": "ok"}
+
+
+def test_it_ends_when_no_rank_can_go_on(clustermark):
+    takes_tmp = source('rename("tmp", "gone"); kill(getppid(), SIGKILL); pause();')
+    write(clustermark.folder, {"a.c": takes_tmp, "b.c": source()})
+    outcome = judge(clustermark, "a.c", "b.c", *SHAPE)
+    assert (outcome.status, statuses(outcome)) == (3, {"a.c": "failed", "b.c": "not_run"})
+    assert "takes no more candidates: cannot make a folder in " in outcome.err
 
 
 def test_a_file_that_changes_meanwhile_gets_no_verdict(clustermark):
@@ -142,12 +149,3 @@ def test_a_file_that_changes_meanwhile_gets_no_verdict(clustermark):
     outcome = judge(clustermark, "a.c", "b.c", *SHAPE)
     assert (outcome.status, statuses(outcome)) == (3, {"a.c": "ok", "b.c": "not_run"})
     assert "changed since the start" in by_name(outcome)["b.c"]["reason"]
-
-
-def test_a_compiler_that_hangs_is_ended(clustermark):
-    write(clustermark.folder, {"a.c": source(), "slow-cc": "#!/bin/sh\nsleep 600\n"})
-    (clustermark.folder / "slow-cc").chmod(0o755)
-    outcome = judge(clustermark, "a.c", *SHAPE, "--compile-timeout", 0.2, env={"CC": "./slow-cc"})
-    (row,) = outcome.rows
-    assert (outcome.status, row["status"], row["gate"]) == (0, "failed", "compile")
-    assert row["reason"] == "the compiler timed out after 0.2 s (--compile-timeout)"
