@@ -4,8 +4,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from conftest import SOURCE
-
+SOURCE = Path(__file__).resolve().parent.parent
 SHAPE = ("m=24", "n=24", "k=24", "cache=hot", "--samples", 3, "--warmup", 1)
 GEMM = """#include <clustermark/plugin.h>
 #include <signal.h>
