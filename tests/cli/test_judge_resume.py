@@ -12,6 +12,7 @@ from judging import SHAPE, by_name, is_alive, judge, left_behind, source, wait_u
 from pages import Page
 
 TWO_SHAPES = ("m=24,32", *SHAPE[1:])
+FIND_LEAKS = {"ASAN_OPTIONS": "fast_unwind_on_malloc=0"}
 # While the file `hold` is there, the second variant says who and whose it is, and waits.
 WAITS = source(
     """if (PART == 2 && access("hold", F_OK) == 0) {
@@ -84,14 +85,13 @@ def test_a_killed_rank_leaves_no_process_and_no_file(clustermark):
     check_goes_on(clustermark, processes)
 
 
-@pytest.mark.leaks
 def test_only_new_and_edited_candidates_are_judged_again(clustermark):
     uses_header = source(always="EXTRA", top='#include "extra.h"')
     first = {"same.c": source(), "edited.c": uses_header, "extra.h": "#define EXTRA\n"}
     folder = write(clustermark.folder / "all", first)
 
-    def resume(*words):
-        return judge(clustermark, *(words or ("all", *SHAPE)), "--resume")
+    def resume(*words, **how):
+        return judge(clustermark, *(words or ("all", *SHAPE)), "--resume", **how)
 
     old = resume()
     written = old.path.read_bytes()
@@ -104,7 +104,7 @@ def test_only_new_and_edited_candidates_are_judged_again(clustermark):
 
     slower = "#define EXTRA if (p->m == 24 && p->k == 24) usleep(20000);\n"
     write(folder, {"extra.h": slower, "new.c": source(always="c[0] = 0;")})
-    new = resume("all/edited.c", "all/new.c", *SHAPE)
+    new = resume("all/edited.c", "all/new.c", *SHAPE, env=FIND_LEAKS)
     assert statuses(new) == {"edited.c": "ok", "new.c": "wrong"} and "[2/2]" in new.err
     assert by_name(new)["edited.c"]["time_s"] > 0.02
     cases = clustermark("show", new.path, "--format", "json").rows
