@@ -248,5 +248,5 @@ const struct cm_verb cm_run_verb = {
     "Runs a workload or a suite on every rank, and writes one results file.\n"
     "Values multiply out: m=1024,4096 lists them, size=8..1G doubles, and 8..1G:x4 and "
     "0..512:+128\n"
-    "step otherwise. K, M and G are powers of 1024.",
+    "step otherwise. K, M and G are powers of 1024. impl=./mine.cu runs a plug-in of your own.",
     options, run_verb};

@@ -8,7 +8,7 @@
 
 #define BLANKS " \t\r\n\f\v"
 #define NAME_LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_0123456789"
-enum { LONGEST_WORD = 40 };
+enum { LONGEST_WORD = 40, MOST_VALUES = 1000 };
 
 /* Its last character. One that is not closed, such as the ' in 1'000, ends with its line. */
 static char *end_of_literal(char *start)
@@ -84,8 +84,8 @@ static bool add_parameter(struct cm_plugin_file *file, const struct cm_words *wo
     int values = words->count - 1;
     if (isdigit((unsigned char)*name) || name[strspn(name, NAME_LETTERS)])
         return cm_error_set(error, "'%s' is not a macro's name", name);
-    if (values == 0)
-        return cm_error_set(error, "%s has no values", name);
+    if (values == 0 || values > MOST_VALUES)
+        return cm_error_set(error, "%s has %s values", name, values ? "more than 1,000" : "no");
     for (int i = 0; i < file->parameter_count; i++)
         if (strcmp(file->parameters[i].name, name) == 0)
             return cm_error_set(error, "%s is declared twice", name);

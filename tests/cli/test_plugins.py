@@ -208,6 +208,7 @@ MANY = "".join(f"CLUSTERMARK_TUNE(P{i}, 1, 2, 3, 4, 5);\n" for i in range(8))
 BAD_SOURCES = {
     "a.c:1: CLUSTERMARK_TUNE: A has no values": "CLUSTERMARK_TUNE(A);",
     "a.c:2: CLUSTERMARK_TUNE: expected single": "\nCLUSTERMARK_TUNE(A, 1 << 2);",
+    "A has more than 1,000 values": f"CLUSTERMARK_TUNE(A, {str(list(range(1001)))[1:-1]});",
     "A has the value 1 twice": "CLUSTERMARK_TUNE(A, 1, 1);",
     "A is declared twice": "CLUSTERMARK_TUNE(A, 1);\nCLUSTERMARK_TUNE(A, 2);",
     "'1' is not a macro's name": "CLUSTERMARK_TUNE(1, 2);",

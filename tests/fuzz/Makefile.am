@@ -6,7 +6,7 @@ FUZZ = $(basename $(notdir $(wildcard $(srcdir)/tests/fuzz/*.c)))
 FUZZ_FLAGS = -std=gnu11 -g -O1 -fsanitize=address,undefined,float-cast-overflow \
 	-fno-sanitize-recover=all -DCM_MOST_HOSTS=512 -I. $(PRODUCT_CPPFLAGS) $(CPPFLAGS)
 FUZZED = $(addprefix $(srcdir)/src/,import/*.c plan/*.c support/*.c division/conf_file.c \
-	division/route.c division/topology.c)
+	division/route.c division/topology.c plugin/source.c)
 FUZZED_OBJECTS = $(patsubst $(srcdir)/%.c,fuzzing/%.o,$(wildcard $(FUZZED)))
 
 fuzzing/%.o: $(srcdir)/%.c config.h
@@ -38,3 +38,4 @@ clean-local: clean-fuzzing
 EXTRA_DIST += tests/fuzz/logs.h tests/fuzz/nccl_json.c tests/fuzz/nccl_text.c tests/fuzz/osu_text.c \
 	tests/fuzz/sweep.c tests/fuzz/sweep.dict
 EXTRA_DIST += tests/fuzz/hostlist.c tests/fuzz/model_config.c tests/fuzz/topology.c tests/fuzz/topology.dict
+EXTRA_DIST += tests/fuzz/plugin_source.c tests/fuzz/plugin_source.dict
