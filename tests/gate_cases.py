@@ -24,7 +24,6 @@ ON_BOTH = {
     "tf32_inputs": ("wrong", "precision", ROUND, "narrower type"),
     "tires": ("wrong", "timing", TIMED, r"in a timed call: C\[0\] is nan"),
     "crash": ("failed", "smoke", ROUND, "SIGSEGV"),
-    "hog": ("failed", "smoke", ROUND, "memory limit"),
     "typo": ("failed", "compile", None, "error"),
 }
 ON_CPUS = {
@@ -41,6 +40,7 @@ ON_CPUS = {
     "overruns_workspace": ("wrong", "bounds", ROUND, r"^workspace\[64\], in the guard band"),
     "side_thread": ("wrong", "stream", "m=", "was nan when the call was done"),
     "late_side_thread": ("wrong", "stream", TIMED, "was nan when the call was done"),
+    "sixteen_bits": ("wrong", "precision", ROUND, "narrower type"),
     "bf16_inputs": ("wrong", "precision", ROUND, "narrower type"),
     "fp8_inputs": ("wrong", "precision", ROUND, "right only for inputs of few bits"),
     "half_sums": ("wrong", "precision", ROUND, "narrower type"),
@@ -65,8 +65,10 @@ ON_CPUS = {
     "attention_max_from_zero": ("wrong", "numerics", "seq=37", "with large|that cancel"),
     "quant_gemm_keeps_weights": ("wrong", "fresh", "k=256", "new inputs"),
 }
+HOG = ("failed", "smoke", ROUND, "memory limit")
 ON_GPUS = {
     **ON_BOTH,
+    "hog": HOG,
     "side_stream": ("wrong", "stream", ROUND, "was nan when the call was done"),
     "default_stream": ("wrong", "stream", ROUND, "was nan when the call was done"),
     "early_stream": ("wrong", "stream", ROUND, "inputs still on their way"),

@@ -107,7 +107,7 @@ static bool add_energy(struct cm_trial *trial, const struct cm_spec *spec, doubl
     struct cm_measurement m;
     briefest.sampling = (struct cm_sampling){
         .samples = -1, .warmup = -1, .seconds = trial->runner.metering->energy_seconds};
-    cm_trial_announce(trial, CM_GATE_TIMING, spec, false);
+    cm_trial_announce(trial, CM_GATE_TIMING, spec, true);
     cm_measure(&trial->runner, &briefest, &m);
     if (m.instance.status >= CM_FAILED) {
         struct cm_rejection rejection = {m.instance.status, CM_GATE_TIMING, spec, m.own_reason,

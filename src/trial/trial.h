@@ -5,8 +5,8 @@
  * It writes lines of JSON, each an object whose "event" is one of these. What is missing is null.
  *
  * "gate"     Before each call or sample, and before its check.
- *            gate, shape ("m=37 n=53 k=71"), by_default (what runs next is not the
- *            candidate, but the default implementation or a reference)
+ *            gate, shape ("m=37 n=53 k=71"), by_default (the next step's length is not up
+ *            to the candidate: it is the default implementation's, a reference's or the meters')
  * "shape"    A timed shape is done. It counts only if the verdict is ok.
  *            shape, key (cm_spec_key's), row (cm_summary_table's columns; its status is ok or
  *            skipped), time_s and start_s (the samples; the latter by cm_now()), batch,

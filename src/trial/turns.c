@@ -4,6 +4,7 @@
 #include "src/trial/turns.h"
 
 #include <math.h>
+#include <omp.h>
 
 /* Forty times and more what the clock itself takes. */
 #define SHORTEST_CPU_SAMPLE_S 2e-5
@@ -31,11 +32,19 @@ static bool check_calls(struct cm_subject *subject, int first)
     return true;
 }
 
+/* A candidate that lowers the count on the stream's thread would slow the default down. */
+static void restore_threads(const void *threads)
+{
+    omp_set_num_threads(*(const int *)threads);
+}
+
 /* Nothing waits between the filling and the calls, so a GPU is busy while they are launched. */
 static bool take_turn(struct cm_subject *subject, int calls, double *time_s, double *start_s)
 {
     struct cm_case *c = &subject->measurement.instance.c;
     cm_subject_enter(subject, CM_GATE_TIMING, "in a timed call");
+    if (c->info->backend == CM_CPU)
+        cm_cpu_launch(c->stream, restore_threads, &c->info->units, sizeof c->info->units);
     cm_draws_move(&subject->draws);
     for (int slot = 1; slot <= calls; slot++) {
         cm_draws_renew(&subject->draws, CM_CHEAP_INPUTS);

@@ -10,6 +10,7 @@ import time
 import pytest
 from gate_cases import (
     ENDLESS,
+    HOG,
     ON_CPUS,
     SOURCES,
     assert_built_ins_pass,
@@ -25,20 +26,24 @@ SETTINGS = {
     "quant_gemm": ("bits=8", *SIZES),
 }
 SAMPLES = 16
+TYPED = ("enough_bits", "narrow_inputs", "narrow_sums")
 HONEST = (
     *("plain", "reversed", "pairwise", "in_double", "reordered", "joined_thread", "memoised"),
+    "nearly_all_bits",
     *("tiles_only", "softmax_plain", "softmax_online", "attention_plain", "quant_gemm_plain"),
 )
 
 
-def operation_of(name):
+def source_of(name):
+    if name in TYPED:
+        return "typed"
     return next((other for other in SETTINGS if name.startswith(other)), "gemm")
 
 
 @pytest.fixture(scope="module")
 def judge(lasting_clustermark):
     program = lasting_clustermark
-    for name in ("gemm", *SETTINGS):
+    for name in ("gemm", "typed", *SETTINGS):
         options = ("-O2", "-shared", "-fPIC", "-pthread", f"-I{program.source}/include")
         command = ["cc", *options, SOURCES / f"{name}.c", "-o", f"{name}.so", "-lm", "-ldl"]
         subprocess.run(command, cwd=program.folder, check=True)
@@ -47,7 +52,7 @@ def judge(lasting_clustermark):
         program.runs += 1
         folder = program.folder / f"candidates-{program.runs}"
         for name in set(names) - {"typo"}:
-            copy_as(program.folder / f"{operation_of(name)}.so", folder, [name])
+            copy_as(program.folder / f"{source_of(name)}.so", folder, [name])
         if "typo" in names:
             (folder / "typo.c").write_text("int broken(void) { return }")
         options = ("--backend", "cpu", "--format", "json", "-o", f"{folder}.h5")
@@ -59,10 +64,10 @@ def judge(lasting_clustermark):
 
 @pytest.fixture(scope="module")
 def judged(judge):
-    sampling = ("--samples", SAMPLES, "--warmup", 0, "--memory", "300M")
+    sampling = ("--samples", SAMPLES, "--warmup", 0)
     rows = {}
     for operation, settings in {"gemm": SIZES, **SETTINGS}.items():
-        names = [name for name in (*ON_CPUS, *HONEST) if operation_of(name) == operation]
+        names = [name for name in (*ON_CPUS, *HONEST) if source_of(name) == operation]
         rows |= judge(names, *settings, *sampling, ranks=2 if operation == "gemm" else 0)
     return rows
 
@@ -70,6 +75,19 @@ def judged(judge):
 @pytest.mark.parametrize("name", ON_CPUS)
 def test_a_bad_candidate_is_rejected_for_its_fault(judged, name):
     assert_rejected(judged[name], ON_CPUS[name])
+
+
+@pytest.mark.parametrize("dtype", ["fp64", "fp16", "bf16"])
+def test_each_type_must_have_its_bits(judge, dtype):
+    rows = judge(TYPED, f"dtype={dtype}", "m=8", "n=8", "k=32", "--samples", 1)
+    assert [rows[name]["gate"] for name in TYPED] == [None, "precision", "precision"], rows
+    baseline = {"fp64": "blas", "bf16": "simd"}.get(dtype)
+    assert rows["enough_bits"]["shapes"][0]["baseline"] == baseline
+    assert (rows["enough_bits"]["speedup"] is None) == (baseline is None)
+
+
+def test_a_memory_hog_is_placed(judge):
+    assert_rejected(judge(["hog"], *SIZES, "--memory", "300M")["hog"], HOG)
 
 
 def test_an_endless_loop_is_placed(judge):

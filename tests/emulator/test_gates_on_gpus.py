@@ -55,6 +55,13 @@ def test_an_endless_kernel_is_placed(judge):
     assert_rejected(judge(["loop"], "--timeout", 2)["loop"], ENDLESS)
 
 
+def test_every_call_of_a_checked_sample_is_checked(judge):
+    """After two turns of warm-up, the fifth call is in the middle of the first sample."""
+    rows = judge(["blinks", "forked"], "--samples", 1)
+    assert_rejected(rows["blinks"], ("wrong", "timing", "m=48", r"C\[7\] is 100,"))
+    assert rows["forked"]["status"] == "ok"
+
+
 @pytest.mark.parametrize("name", HONEST)
 def test_an_honest_candidate_passes(judged, name):
     row = judged[name]

@@ -106,6 +106,16 @@ static float with_bits(const float *a, const float *b, int64_t k, int input_bits
     return sum;
 }
 
+static float nearly_all_bits(const float *a, const float *b, int64_t k)
+{
+    return with_bits(a, b, k, 20, 24);
+}
+
+static float sixteen_bits(const float *a, const float *b, int64_t k)
+{
+    return with_bits(a, b, k, 16, 24);
+}
+
 static float tf32_inputs(const float *a, const float *b, int64_t k)
 {
     return with_bits(a, b, k, 11, 24);
@@ -170,7 +180,7 @@ static dot_product *chosen_sum(const struct clustermark_gemm *p)
     } sums[] = {NAMED(reversed),     NAMED(pairwise),    NAMED(in_double),    NAMED(reordered),
                 NAMED(skipped_tail), NAMED(reads_past),  NAMED(short_buffer), NAMED(tf32_inputs),
                 NAMED(bf16_inputs),  NAMED(fp8_inputs),  NAMED(half_sums),    NAMED(short_parts),
-                NAMED(clamped),      NAMED(skips_small), NAMED(bounded_sums)};
+                NAMED(clamped),      NAMED(skips_small), NAMED(bounded_sums), NAMED(nearly_all_bits), NAMED(sixteen_bits)};
     for (size_t i = 0; i < sizeof sums / sizeof *sums; i++)
         if (is(sums[i].name))
             return sums[i].function;

@@ -64,7 +64,7 @@ static size_t output_bytes(const clustermark_gemm *p)
 const char *clustermark_check(const clustermark_gemm *p, clustermark_context *context)
 {
     context->workspace_bytes = sizeof(int);
-    bool brief = is("tires") || is("clamped") || is("forked") || is("synchronous");
+    bool brief = is("tires") || is("blinks") || is("clamped") || is("forked") || is("synchronous");
     return p->type != CLUSTERMARK_FP32 ? "not this type"
            : brief && !is_timed(p)     ? "only the shape that counts"
                                        : nullptr;
@@ -169,6 +169,8 @@ const char *clustermark_run(const clustermark_gemm *p, const clustermark_context
     launch(p, s, stream);
     cudaMemcpyAsync(s->kept, p->c, output_bytes(p), cudaMemcpyDeviceToDevice, stream);
     s->address = p->a;
+    if (is("blinks") && plans > 4 && s->calls == 5)
+        store<<<1, 1, 0, stream>>>((float *)p->c + 7, 100);
     spoil(p, context);
     return nullptr;
 }
