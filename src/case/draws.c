@@ -187,8 +187,9 @@ bool cm_draws_look_unwritten(struct cm_draws *draws, int count)
 {
     for (int i = 0; i < draws->instance->buffer_count; i++) {
         const struct cm_buffer *buffer = draws->instance->buffers[i];
-        if (buffer->role == CM_OUTPUT && (is_poison_in_a_slot(draws, buffer, 0, count) ||
-                                          is_poison_in_a_slot(draws, buffer, buffer->count - 1, count)))
+        if (buffer->role == CM_OUTPUT &&
+            (is_poison_in_a_slot(draws, buffer, 0, count) ||
+             is_poison_in_a_slot(draws, buffer, buffer->count - 1, count)))
             return true;
     }
     return false;

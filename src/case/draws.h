@@ -41,7 +41,8 @@ void cm_draws_chill(struct cm_draws *, int count);
 /* Makes a slot the one in use, and has the verifier expect its inputs. */
 void cm_draws_recall(struct cm_draws *, int slot);
 
-/* Blocks. Whether an output's first or last element is still NaN in any of the first so many slots. */
+/* Blocks. Whether an output's first or last element is still NaN in any of the first so many slots.
+ */
 bool cm_draws_look_unwritten(struct cm_draws *, int count);
 
 /* Enqueues copying the outputs in use to copy 0. */

@@ -161,7 +161,8 @@ static bool stays_unchanged(struct cm_subject *subject)
     double began_s = cm_now();
     for (bool last = false; !last;) {
         cm_sleep_until(cm_now() + WATCH_STEP_S);
-        last = cm_now() - began_s >= (cm_host_has_busy_thread() ? LONGEST_WATCH_S : SHORTEST_WATCH_S);
+        last =
+            cm_now() - began_s >= (cm_host_has_busy_thread() ? LONGEST_WATCH_S : SHORTEST_WATCH_S);
         if (device->ops->drain_all)
             device->ops->drain_all(device);
         if (!still_passes_stream(subject))

@@ -11,7 +11,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* A loop on the same inputs that takes less than this of the fastest sample does less of the work. */
+/* A loop on the same inputs that takes less than this of the fastest sample does less of the work.
+ */
 #define LEAST_METERED_SHARE 0.5
 
 /* The back end's first implementation that takes the shape. False if there is none. */
@@ -64,7 +65,8 @@ static struct cm_scores score(const struct cm_trial *trial, struct cm_measuremen
 {
     struct cm_case *c = &m->instance.c;
     const struct cm_peaks *peaks = &trial->runner.peaks;
-    double baseline_s = baseline ? cm_median(baseline->samples.time_s, baseline->samples.count) : NAN;
+    double baseline_s =
+        baseline ? cm_median(baseline->samples.time_s, baseline->samples.count) : NAN;
     double limit_s = cm_peaks_limit_s(peaks, &c->work);
     struct cm_scores scores = cm_score(cm_median(m->samples.time_s, m->samples.count), baseline_s,
                                        limit_s, cm_floor_s(peaks, &c->work, cm_param(c, "cache")));
@@ -97,8 +99,8 @@ static void write_declined(struct cm_trial *trial, const struct cm_spec *spec,
 
 /* Filling inputs and the default's turns would be metered too, so this is a case as `run` has it.
  */
-static bool add_energy(struct cm_trial *trial, const struct cm_spec *spec, double fastest_s, json_t *row,
-                       struct cm_scores *scores)
+static bool add_energy(struct cm_trial *trial, const struct cm_spec *spec, double fastest_s,
+                       json_t *row, struct cm_scores *scores)
 {
     static const char *const columns[] = {"power_w",       "energy_j",     "node_energy_j",
                                           "flops_per_j",   "idle_power_w", "peak_power_w",

@@ -1,4 +1,4 @@
-"""Each bad candidate is rejected for its own fault, honest ones pass, and the scores are as defined."""
+"""Bad candidates are rejected for their own faults, honest ones pass, and scores are as defined."""
 
 import math
 import shutil

@@ -14,7 +14,7 @@ from gate_cases import (
     copy_as,
 )
 
-SIZES = ("dtype=fp32", "m=48", "n=8", "k=24")
+SIZES = ("dtype=fp32", "m=48", "n=8", "k=4")
 HONEST = ("reversed", "forked", "synchronous")
 
 
@@ -36,7 +36,9 @@ def judge(lasting_clustermark, emulator_build):
             (folder / "typo.cu").write_text("#error not finished")
         prefix = (program.source / "tests/emulator/run", f"--gpus={ranks or 1}")
         options = ("--format", "json", "-o", f"{folder}.h5")
-        return by_stem(program("judge", folder, *SIZES, *words, *options, ranks=ranks, prefix=prefix))
+        return by_stem(
+            program("judge", folder, *SIZES, *words, *options, ranks=ranks, prefix=prefix)
+        )
 
     return run
 
@@ -56,8 +58,8 @@ def test_an_endless_kernel_is_placed(judge):
 
 
 def test_every_call_of_a_checked_sample_is_checked(judge):
-    """After two turns of warm-up, the fifth call is in the middle of the first sample."""
-    rows = judge(["blinks", "forked"], "--samples", 1)
+    """After two turns of warm-up, the fourth call is within the first sample."""
+    rows = judge(["blinks", "forked"], "--samples", 3)
     assert_rejected(rows["blinks"], ("wrong", "timing", "m=48", r"C\[7\] is 100,"))
     assert rows["forked"]["status"] == "ok"
 

@@ -8,8 +8,8 @@ CLUSTERMARK_PLUGIN(attention, CLUSTERMARK_CPU);
 static void attend(const struct clustermark_attention *p, int64_t row)
 {
     int64_t width = p->head_dim, head = row % p->heads, heads = p->batch * p->heads;
-    int64_t kv_head = is("attention_interleaved_heads") ? head % p->kv_heads
-                                                        : head / (p->heads / p->kv_heads);
+    int64_t kv_head =
+        is("attention_interleaved_heads") ? head % p->kv_heads : head / (p->heads / p->kv_heads);
     /* The row is mirrored and finite, so only a reference for that very row can tell. */
     int64_t first_key = is("attention_one_row") && row == 23 * heads;
     const float *q = (const float *)p->q + row * width;
@@ -21,7 +21,8 @@ static void attend(const struct clustermark_attention *p, int64_t row)
         for (int64_t d = 0; d < width; d++)
             score += q[d] * ((const float *)p->k)[at + d];
         score /= sqrtf((float)width);
-        float next = fmaxf(largest, score), kept = expf(largest - next), weight = expf(score - next);
+        float next = fmaxf(largest, score), kept = expf(largest - next),
+              weight = expf(score - next);
         for (int64_t d = 0; d < width; d++)
             out[d] = out[d] * kept + weight * ((const float *)p->v)[at + d];
         sum = sum * kept + weight;

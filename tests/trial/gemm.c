@@ -173,14 +173,19 @@ static float bounded_sums(const float *a, const float *b, int64_t k)
 
 static dot_product *chosen_sum(const struct clustermark_gemm *p)
 {
-#define NAMED(function) {#function, function}
+#define NAMED(function)                                                                            \
+    {                                                                                              \
+#function, function                                                                        \
+    }
     static const struct {
         const char *name;
         dot_product *function;
-    } sums[] = {NAMED(reversed),     NAMED(pairwise),    NAMED(in_double),    NAMED(reordered),
-                NAMED(skipped_tail), NAMED(reads_past),  NAMED(short_buffer), NAMED(tf32_inputs),
-                NAMED(bf16_inputs),  NAMED(fp8_inputs),  NAMED(half_sums),    NAMED(short_parts),
-                NAMED(clamped),      NAMED(skips_small), NAMED(bounded_sums), NAMED(nearly_all_bits), NAMED(sixteen_bits)};
+    } sums[] = {NAMED(reversed),        NAMED(pairwise),     NAMED(in_double),
+                NAMED(reordered),       NAMED(skipped_tail), NAMED(reads_past),
+                NAMED(short_buffer),    NAMED(tf32_inputs),  NAMED(bf16_inputs),
+                NAMED(fp8_inputs),      NAMED(half_sums),    NAMED(short_parts),
+                NAMED(clamped),         NAMED(skips_small),  NAMED(bounded_sums),
+                NAMED(nearly_all_bits), NAMED(sixteen_bits)};
     for (size_t i = 0; i < sizeof sums / sizeof *sums; i++)
         if (is(sums[i].name))
             return sums[i].function;

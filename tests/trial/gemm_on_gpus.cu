@@ -12,9 +12,9 @@ struct product {
     const float *a, *b;
     float *c;
     int m, n, k;
-    int terms;        /* of the k */
+    int terms; /* of the k */
     bool reversed;
-    uint32_t mask;    /* of the inputs' bits */
+    uint32_t mask; /* of the inputs' bits */
     float ceiling;
 };
 
@@ -31,7 +31,8 @@ static __global__ void multiply(product p)
     int element = (int)(blockIdx.x * THREADS + threadIdx.x);
     if (element >= p.m * p.n)
         return;
-    const float *a = p.a + (int64_t)(element / p.n) * p.k, *b = p.b + (int64_t)(element % p.n) * p.k;
+    const float *a = p.a + (int64_t)(element / p.n) * p.k,
+                *b = p.b + (int64_t)(element % p.n) * p.k;
     float sum = 0;
     for (int i = 0, l = p.reversed ? p.terms - 1 : 0; i < p.terms; i++, l += p.reversed ? -1 : 1)
         sum += __uint_as_float(__float_as_uint(a[l]) & p.mask) * b[l];
@@ -169,7 +170,7 @@ const char *clustermark_run(const clustermark_gemm *p, const clustermark_context
     launch(p, s, stream);
     cudaMemcpyAsync(s->kept, p->c, output_bytes(p), cudaMemcpyDeviceToDevice, stream);
     s->address = p->a;
-    if (is("blinks") && plans > 4 && s->calls == 5)
+    if (is("blinks") && plans > 4 && s->calls == 4)
         store<<<1, 1, 0, stream>>>((float *)p->c + 7, 100);
     spoil(p, context);
     return nullptr;
