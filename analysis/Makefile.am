@@ -33,6 +33,10 @@ nobase_dist_pkgdata_DATA += analysis/clustermark/_records.py analysis/clustermar
 	analysis/clustermark/_frames.py analysis/clustermark/plots.py \
 	analysis/clustermark/_verbs/__init__.py analysis/clustermark/_verbs/report.py
 
+# `judge`'s ranking.
+nobase_dist_pkgdata_DATA += analysis/clustermark/_candidates.py \
+	analysis/clustermark/_report/ranking.html analysis/clustermark/_report/ranking.py
+
 # `compare` and `trace`.
 nobase_dist_pkgdata_DATA += analysis/clustermark/_lists.py analysis/clustermark/_verbs/compare.py \
 	analysis/clustermark/_compare/__init__.py analysis/clustermark/_compare/changes.py \

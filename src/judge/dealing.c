@@ -44,13 +44,19 @@ static void send_letter(struct cm_post *post, int rank, json_t *letter)
     json_decref(letter);
 }
 
+static void rest(struct hand *hand)
+{
+    hand->busy = false;
+    cm_watch_safe_phase("the dealing of candidates");
+    cm_watch_state(CM_AGREEING);
+}
+
 static void hand_in(struct hand *hand, json_t *outcome)
 {
     json_object_set_new(outcome, "rank", json_integer(hand->post.team->rank));
     cm_set_text(outcome, "host", cm_host_name());
     send_letter(&hand->post, 0, json_pack("{s:o}", "outcome", outcome));
-    hand->busy = false;
-    cm_watch_state(CM_AGREEING);
+    rest(hand);
 }
 
 static void take_order(struct hand *hand, const json_t *order)
@@ -68,8 +74,7 @@ static void take_order(struct hand *hand, const json_t *order)
 static void drop_work(struct hand *hand)
 {
     cm_keeper_close(hand->keeper);
-    hand->busy = false;
-    cm_watch_state(CM_AGREEING);
+    rest(hand);
 }
 
 static void report_signal(struct hand *hand)
@@ -195,8 +200,8 @@ void cm_deal(const struct cm_team *team, struct cm_deck *deck, struct cm_keeper 
 {
     struct hand hand = {{team}, keeper};
     struct dealer dealer = {&hand.post, deck};
-    cm_watch_safe_phase("the wait for a candidate");
     enum cm_watch_state before = cm_watch_state(CM_AGREEING);
+    rest(&hand);
     if (team->rank == 0)
         start_dealing(&dealer);
     for (double heard_s = cm_now();;) {

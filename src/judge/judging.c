@@ -179,7 +179,7 @@ static bool close_file(struct cm_ledger *ledger, const struct cm_deck *deck)
         cm_say("results in %s", joined ? store->path : store->parts);
     }
     all &= !cm_error_is_set(error);
-    if (!all)
+    if (!all && !ledger->bad_usage)
         cm_say("to go on, run it again with --resume -o %s", store->path);
     return all;
 }

@@ -161,12 +161,14 @@ static bool can_plan(const struct cm_trial_request *request, const struct cm_wor
 /* A library's operation shows only once it is loaded, so until then it may be any. */
 static bool is_entered(const struct cm_roster *roster, const char *operation, bool perhaps)
 {
+    bool any_known = false;
     for (int i = 0; i < roster->count; i++) {
-        const char *own = roster->entrants[i].file.operation;
-        if (own ? strcmp(own, operation) == 0 : perhaps)
+        const struct cm_plugin_file *file = &roster->entrants[i].file;
+        if (file->operation ? strcmp(file->operation, operation) == 0 : perhaps && !file->is_source)
             return true;
+        any_known |= file->operation != NULL;
     }
-    return false;
+    return perhaps && !any_known;
 }
 
 static bool check_settings(const struct cm_roster *roster, const struct cm_trial_request *all,

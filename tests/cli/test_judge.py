@@ -264,6 +264,7 @@ def test_an_endless_loop_and_a_compiler_that_hangs_are_ended(clustermark):
         (("tmp",), "tmp has no candidates"),
         (("gpu.cu",), "need a GPU"),
         (("a.c", "mm=8"), "unknown key 'mm'"),
+        (("a.c", "empty.c", "rows=8"), "unknown key 'rows'"),
         (("a.c", "m=eight"), "eight"),
         (("a.c", "impl=blas"), "impl"),
         (("a.c", "--compile-timeout", "0"), "--compile-timeout: "),
@@ -271,10 +272,17 @@ def test_an_endless_loop_and_a_compiler_that_hangs_are_ended(clustermark):
     ],
 )
 def test_bad_input_is_refused_before_anything_is_written(clustermark, words, message):
-    write(clustermark.folder, {"a.c": source(), "gpu.cu": source(), "notes.txt": ""})
+    write(clustermark.folder, {"a.c": source(), "gpu.cu": source(), "notes.txt": "", "empty.c": ""})
     outcome = judge(clustermark, *words)
     assert (outcome.status, outcome.out) == (2, "") and message in outcome.err
     assert not list(clustermark.folder.glob("judged*"))
+
+
+def test_a_setting_that_a_library_lacks_is_bad_usage(clustermark):
+    library(clustermark.folder / "a.so", source())
+    outcome = judge(clustermark, "a.so", "rows=8")
+    (row,) = outcome.rows
+    assert (outcome.status, row["status"]) == (2, "not_run") and "key 'rows'" in row["reason"]
 
 
 @pytest.mark.leaks
