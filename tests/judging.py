@@ -1,4 +1,4 @@
-"""Candidates for the tests of the judge itself. Those for its gates are in tests/candidates/."""
+"""Candidates for the tests of the judge itself. Those for its gates are in tests/trial/."""
 
 import subprocess
 import time
