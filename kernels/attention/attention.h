@@ -10,6 +10,7 @@
 #define CM_ATTENTION_H
 
 #include <clustermark/model.h>
+#include <clustermark/plugged.h>
 
 struct cm_attention {
     enum cm_dtype dtype;
@@ -51,7 +52,7 @@ struct cm_attention_impl {
 };
 
 extern const struct cm_attention_impl cm_attention_simd, cm_attention_mma, cm_attention_wgmma,
-    cm_attention_cudnn;
+    cm_attention_cudnn, cm_attention_plugin;
 /* All of them, and those that can cover a row's keys in several launches. */
 extern const struct cm_impl *const cm_attention_impls[], *const cm_piecewise_attention_impls[];
 
@@ -82,6 +83,13 @@ static inline int64_t cm_position_of(const struct cm_positions *p, int64_t held)
     return held < p->early ? p->start + held : p->late + held - p->early;
 }
 
+/*
+ * Gives the patterns the values that a trial asks for. Returns the relative error that this adds to
+ * a weight, and so to lse.
+ */
+double cm_attention_harden(enum cm_values_kind, enum cm_dtype, struct cm_pattern *q,
+                           struct cm_pattern *k, struct cm_pattern *v);
+
 /* Skips the case unless the implementation takes the problem. */
 bool cm_attention_supported(struct cm_case *, const struct cm_attention_impl *,
                             const struct cm_attention *);
@@ -89,6 +97,8 @@ bool cm_attention_supported(struct cm_case *, const struct cm_attention_impl *,
 struct cm_buffer *cm_attention_workspace(struct cm_case *, const struct cm_attention_impl *,
                                          const struct cm_attention_backward *backward,
                                          const struct cm_attention *);
+/* The same for a plug-in's forward pass, which may skip the case. */
+struct cm_buffer *cm_attention_plugin_plan(struct cm_case *, const struct cm_attention *);
 
 /* A case's problem and tensors, for the positions that this rank holds. */
 struct cm_attention_case {
@@ -98,7 +108,8 @@ struct cm_attention_case {
     struct cm_buffer *q, *k, *v, *out, *lse, *workspace;
     void *plan;
     int verifications;
-    bool prepares; /* set before planning: `out` and `lse` are inputs, which `setup` fills */
+    double hardship; /* cm_attention_harden's */
+    bool prepares;   /* set before planning: `out` and `lse` are inputs, which `setup` fills */
 };
 
 /*

@@ -1,3 +1,4 @@
+#include "kernels/attention/attention.h"
 #include "kernels/decode_attention/case.h"
 
 #include <clustermark/model.h>
@@ -24,6 +25,11 @@ static const struct cm_param params[] = {
      .max = INT64_MAX},
     {0},
 };
+
+static const struct cm_decode_impl *impl_of(const struct cm_case *c)
+{
+    return cm_is_plugged(c) ? &cm_decode_plugin : (const struct cm_decode_impl *)c->impl;
+}
 
 /* The furthest that a request's own keys may be from `seq`. */
 static int64_t reach(const struct cm_case *c)
@@ -54,15 +60,20 @@ static void declare_buffers(struct cm_case *c, struct cm_decode_case *s)
     s->k_pattern = cm_pattern(c, CM_UNIFORM, p->dtype, K);
     s->v_pattern = cm_pattern(c, CM_MIRRORED, p->dtype, V);
     s->v_pattern.period = (int)p->head_dim;
+    s->hardship = cm_attention_harden(c->values, p->dtype, &q, &s->k_pattern, &s->v_pattern);
 
     s->q = cm_input(c, "Q", p->dtype, queries * p->head_dim, q);
     s->k = cm_prepared(c, "K", p->dtype, cache);
     s->v = cm_prepared(c, "V", p->dtype, cache);
     s->table = cm_prepared(c, "table", CM_INT32, p->batch * p->table_width);
-    s->schedule = cm_prepared(c, "schedule", CM_INT32, s->layout.schedule_words);
     s->out = cm_output(c, "out", p->dtype, queries * p->head_dim);
     s->lse = cm_output(c, "lse", CM_FP32, queries);
-    s->workspace = cm_scratch(c, "workspace", CM_FP32, s->layout.workspace_floats);
+    if (cm_is_plugged(c)) {
+        cm_decode_plugin_plan(c, s);
+    } else {
+        s->schedule = cm_prepared(c, "schedule", CM_INT32, s->layout.schedule_words);
+        s->workspace = cm_scratch(c, "workspace", CM_FP32, s->layout.workspace_floats);
+    }
 }
 
 static struct cm_work work_of(const struct cm_decode *p, double seq)
@@ -95,8 +106,7 @@ static void plan(struct cm_case *c)
     else if (p.prefix % p.page_size)
         cm_refuse(c, "page_size (%" PRId64 ") must divide prefix (%" PRId64 ")", p.page_size,
                   p.prefix);
-    else if (!cm_decode_lay_out(&s->layout, (const struct cm_decode_impl *)c->impl, &p, c->info,
-                                &why))
+    else if (!cm_decode_lay_out(&s->layout, impl_of(c), &p, c->info, &why))
         cm_skip(c, "%s", why.text);
     else
         declare_buffers(c, s);
@@ -158,21 +168,32 @@ static void fill_cache(struct cm_case *c, struct cm_decode_case *s, const int32_
     cm_write(c, s->table, 0, s->table->count, s->pages);
 }
 
+static void deal_pages(struct cm_case *c, struct cm_decode_case *s, uint64_t key)
+{
+    int32_t *order = cm_host_alloc(c, s->layout.problem.pages, sizeof *order);
+    if (!order)
+        return;
+    shuffle(order, s->layout.problem.pages, key);
+    fill_cache(c, s, order);
+}
+
 static void setup(struct cm_case *c)
 {
     struct cm_decode_case *s = c->state;
     const struct cm_decode_impl *impl = (const struct cm_decode_impl *)c->impl;
     const struct cm_decode *p = &s->layout.problem;
-    int32_t *order = cm_host_alloc(c, p->pages, sizeof *order);
     int32_t *schedule = cm_host_alloc(c, s->schedule->count, sizeof *schedule);
     s->lengths = cm_host_alloc(c, p->batch, sizeof *s->lengths);
     s->pages = cm_host_alloc(c, s->table->count, sizeof *s->pages);
-    if (!order || !schedule || !s->lengths || !s->pages)
+    if (!schedule || !s->lengths || !s->pages)
         return;
     draw_lengths(c, s);
-    shuffle(order, p->pages, cm_pattern(c, CM_UNIFORM, p->dtype, PAGE_ORDER).key);
-    fill_cache(c, s, order);
+    deal_pages(c, s, cm_pattern(c, CM_UNIFORM, p->dtype, PAGE_ORDER).key);
 
+    if (cm_is_plugged(c)) {
+        cm_decode_plugin_setup(c, s);
+        return;
+    }
     struct cm_decode_packing packing = cm_decode_schedule(&s->layout, s->lengths, schedule);
     cm_write(c, s->schedule, 0, s->schedule->count, schedule);
     cm_metric(c, "balance", packing.balance);
@@ -194,12 +215,26 @@ static void enqueue(struct cm_case *c)
         .lse = cm_at(c, s->lse, 0),
         .workspace = cm_at(c, s->workspace, 0),
     };
-    ((const struct cm_decode_impl *)c->impl)->launch(c->stream, &s->layout, &operands);
+    if (s->plugged)
+        cm_decode_plugin_launch(c->stream, s, &operands);
+    else
+        impl_of(c)->launch(c->stream, &s->layout, &operands);
 }
 
 static void verify(struct cm_case *c)
 {
     cm_decode_verify(c, c->state);
+}
+
+/* The lengths stay, since the plan may rest on them. */
+static void follow(struct cm_case *c, uint64_t change)
+{
+    struct cm_decode_case *s = c->state;
+    if (!change)
+        return;
+    s->k_pattern.key ^= change;
+    s->v_pattern.key ^= change;
+    deal_pages(c, s, change);
 }
 
 static void describe(struct cm_case *c, double time_s)
@@ -219,5 +254,6 @@ const struct cm_workload cm_decode_attention_workload = {
     .setup = setup,
     .enqueue = enqueue,
     .verify = verify,
+    .follow = follow,
     .describe = describe,
 };

@@ -2,6 +2,8 @@
 
 #include "kernels/quant_gemm/quant_gemm.h"
 
+#include "kernels/hard_values.h"
+
 #include <inttypes.h>
 
 enum { LONGEST = 1 << 24 };
@@ -38,7 +40,7 @@ static const struct cm_param params[] = {
 
 static const struct cm_quant_impl *impl_of(const struct cm_case *c)
 {
-    return (const struct cm_quant_impl *)c->impl;
+    return cm_is_plugged(c) ? &cm_quant_plugin : (const struct cm_quant_impl *)c->impl;
 }
 
 static void plan(struct cm_case *c)
@@ -57,10 +59,14 @@ static void plan(struct cm_case *c)
     else if (!impl_of(c)->supports(p, c->info, &why))
         cm_skip(c, "%s", why.text);
 
-    s->a = cm_input(c, "A", p->dtype, p->m * p->k, cm_pattern(c, CM_UNIFORM, p->dtype, 0));
+    struct cm_pattern a = cm_pattern(c, CM_UNIFORM, p->dtype, 0);
+    a.scale = cm_hard_scale(c->values, p->dtype, p->k);
+    s->a = cm_input(c, "A", p->dtype, p->m * p->k, a);
     s->w = cm_prepared(c, "W", CM_UINT8, cm_pieces(p->n, CM_QUANT_PANEL) * cm_quant_panel_bytes(p));
     s->c = cm_output(c, "C", p->dtype, p->m * p->n);
-    s->workspace = cm_scratch(c, "workspace", CM_FP32, impl_of(c)->workspace_bytes(p, c->info) / 4);
+    s->workspace = cm_is_plugged(c) ? cm_quant_plugin_plan(c, p, s->w)
+                                    : cm_scratch(c, "workspace", CM_FP32,
+                                                 impl_of(c)->workspace_bytes(p, c->info) / 4);
     struct cm_quant_weights weights = {*p, cm_pattern(c, CM_UNIFORM, CM_FP32, 1).key};
     s->check = (struct cm_quant_check){weights, s->a->pattern, s->c};
 
@@ -89,10 +95,20 @@ static void enqueue(struct cm_case *c)
 static void verify(struct cm_case *c)
 {
     struct state *s = c->state;
-    bool first = !s->check.projections;
+    bool first = !s->check.projections && !c->on_trial;
     cm_quant_verify(c, &s->check);
     if (first)
         cm_metric(c, "relative_error", cm_quant_relative_error(c, &s->check));
+}
+
+static void follow(struct cm_case *c, uint64_t change)
+{
+    struct state *s = c->state;
+    s->check.a = s->a->pattern;
+    s->check.projections = NULL;
+    s->check.weights.key ^= change;
+    if (change)
+        cm_quant_fill(c, &s->check.weights, impl_of(c), s->w);
 }
 
 const struct cm_workload cm_quant_gemm_workload = {
@@ -106,4 +122,5 @@ const struct cm_workload cm_quant_gemm_workload = {
     .setup = setup,
     .enqueue = enqueue,
     .verify = verify,
+    .follow = follow,
 };

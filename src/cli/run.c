@@ -5,6 +5,7 @@
 
 #include "src/cli/layouts.h"
 #include "src/division/run_case.h"
+#include "src/plugin/named.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -86,7 +87,7 @@ void cm_run_read_method(const struct cm_arguments *arguments, struct cm_run *run
     run->timeout_s = cm_read_timeout(arguments, error);
     run->memory_bytes = read_memory(arguments, error);
     run->peaks = if_offered(arguments, "peaks");
-    run->topology = cm_option(arguments, "topology");
+    run->topology = if_offered(arguments, "topology");
     run->energy = cm_option(arguments, "energy");
     run->share_device = if_offered(arguments, "share-device");
     if (cm_option(arguments, "label")) {
@@ -213,7 +214,8 @@ static int dry_run(struct cm_run *run, int ranks, struct cm_error *error)
 {
     struct cm_device_info info;
     if (cm_error_is_set(error) || !cm_request_load(&run->request, error) ||
-        !cm_describe_device(run->backend, &info, error) || !cm_run_plan(run, &info, ranks, error)) {
+        !cm_describe_device(run->backend, &info, error) || !cm_run_plan(run, &info, ranks, error) ||
+        !cm_load_plugins_alone(&run->plan, &info, false, error)) {
         cm_say("%s", error->text);
         return CM_EXIT_USAGE;
     }
@@ -246,5 +248,5 @@ const struct cm_verb cm_run_verb = {
     "Runs a workload or a suite on every rank, and writes one results file.\n"
     "Values multiply out: m=1024,4096 lists them, size=8..1G doubles, and 8..1G:x4 and "
     "0..512:+128\n"
-    "step otherwise. K, M and G are powers of 1024.",
+    "step otherwise. K, M and G are powers of 1024. impl=./mine.cu runs a plug-in of your own.",
     options, run_verb};
