@@ -14,8 +14,9 @@ SCHEDULES = ["gpipe", "1f1b", "interleaved", "breadth_first"]
 # In the order of `enum fault` in cli/trainer.c.
 SPOILT = ["none", "unaudited_pass", "drifting_matrix", "drifting_norm", "late_nan"]
 RATE = 0.001
-CASES_IN_A_LAUNCH = 16
+
 EXHAUSTIVE = bool(os.environ.get("CLUSTERMARK_EVERY_LAYOUT"))
+CASES_IN_A_LAUNCH = 8 if EXHAUSTIVE else 64  # Each launch has a time limit.
 
 
 def config_of(model):
