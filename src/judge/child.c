@@ -13,6 +13,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -52,8 +53,18 @@ static sigset_t only_sigchld(void)
     return set;
 }
 
+static void leave_terminal(void)
+{
+    int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK);
+    if (terminal >= 0) {
+        ioctl(terminal, TIOCNOTTY);
+        close(terminal);
+    }
+}
+
 void cm_prepare_for_children(void)
 {
+    leave_terminal();
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     /* Libraries install handlers as they load, which would hide the signal or leave a file. */

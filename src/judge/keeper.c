@@ -73,8 +73,8 @@ static void hand_over_only(posix_spawn_file_actions_t *actions, int socket)
 }
 
 /*
- * Gives errno. A fork would copy memory that a network card has pinned. In a session of its own the
- * keeper outlives a kill of the rank's group, and so can clean up.
+ * Gives errno. A fork would copy memory that a network card has pinned. In a group of its own the
+ * keeper outlives a kill of the rank's, and so can clean up. A new session would escape `nice`.
  */
 static int spawn(struct cm_keeper *keeper, int socket)
 {
@@ -88,7 +88,7 @@ static int spawn(struct cm_keeper *keeper, int socket)
     posix_spawn_file_actions_t actions;
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &blocked);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
     posix_spawn_file_actions_init(&actions);
     hand_over_only(&actions, socket);
     int code = posix_spawn(&keeper->pid, "/proc/self/exe", &actions, &attributes, words, variables);
