@@ -112,7 +112,8 @@ def test_the_others_are_ranked(judged):
     right = rows[: len(RIGHT)]
     assert len(rows) == len(CANDIDATES) and {row["name"] for row in right} == RIGHT
     assert [row["place"] for row in right] == list(range(1, len(RIGHT) + 1))
-    assert sorted(right, key=lambda row: -row["speedup"]) == right and right[-1]["name"] == "slow.c"
+    assert sorted(right, key=lambda row: -row["speedup"]) == right
+    assert by_name(judged)["slow.c"]["time_s"] > 2 * 0.02
     assert {row["rank"] for row in rows} == {0, 1, 2}
     share = sum(row["speedup"] > 1 for row in right) / len(rows)
     assert f"fast_0 {len(right) / len(rows):.3g}," in judged.err

@@ -6,7 +6,6 @@ import signal
 import subprocess
 
 import clustermark as package
-import pytest
 from in_process import verb
 from judging import SHAPE, by_name, is_alive, judge, left_behind, source, wait_until, write
 from pages import Page
