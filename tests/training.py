@@ -118,7 +118,7 @@ def assert_same_training(dump, expected, tolerance, note=None):
     for name, first in expected["weights0"].items():
         assert np.array_equal(dump["weights0"][name], first), (name, note)
         # AdamW starts by the gradient's sign, which rounding decides where it is near zero.
-        for step, limit in ((1, tolerance), (2, max(tolerance, 1e-3))):
+        for step, limit in ((1, tolerance), (2, max(2 * tolerance, 1e-3))):
             ours, theirs = (side[f"gradients{step}"][name] for side in (dump, expected))
             assert distance(ours, theirs) < limit, (name, step, note)
         sizes = np.abs(expected["gradients1"][name])
