@@ -68,6 +68,15 @@ def test_four_ranks_share_a_layer_as_two_do(clustermark):
         assert_same_training(dump, expected, 1e-4)
 
 
+def test_threads_that_share_the_products_change_nothing(clustermark):
+    settings = case("tiny", layers=1, batch=2, seq=37)
+    (expected,) = train(clustermark, settings)
+    outcome = clustermark.run(
+        clustermark.suite(settings), program=TRAINER, env={"OMP_NUM_THREADS": "4"}
+    )
+    assert_same_training(*dumps(clustermark, outcome), expected, 1e-4)
+
+
 def test_steps_on_one_batch_lower_the_loss(clustermark):
     settings = case("small", "train_step", layers=2, batch=4, seq=16, batches=1, timing="isolated")
     cases = [{**settings, "samples": samples} for samples in (1, 5, 30)]
