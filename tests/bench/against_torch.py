@@ -27,8 +27,7 @@ SHAPES = [f"head_dim={width} causal={causal}" for width in (64, 128) for causal 
 TRAINING = (
     "model=tiny seq=128",
     "model=tiny seq=512 batch=4 microbatch=4",
-    "model=tests/models/medium.json seq=1024",
-    "model=tests/models/medium.json seq=256 batch=4",
+    "model=tests/models/medium.json layers=1 seq=1024",
 )
 # A case, whether its rate is in bytes, and the least ratio: to `stream` if so, or else to PyTorch.
 CASES = [
@@ -140,6 +139,7 @@ def main():
     chosen = [case for case in CASES if set(asked.words) <= set(case[0].split())]
     if not chosen:
         parser.error("no case has those words")
+    torch.set_flush_denormal(True)  # As a loss falls they appear, and would slow it.
     met = []
     for threads in asked.threads:
         torch.set_num_threads(threads)

@@ -43,10 +43,10 @@ ATTENTION = "batch=1 heads=4 kv_heads=4 head_dim=64 seq=4096"
 STEP = "model=config.json dp=2 batch=8 microbatch=4 seq=256"
 # A case, its sizes, and whether it has the target.
 CASES = [
-    ("pipelined_gemm mode=all_gather", "m=2048 n=4096 k=1024", True),
-    ("pipelined_gemm mode=reduce_scatter", "m=2048 n=1024 k=4096", True),
-    ("ring_attention pass=forward", ATTENTION, True),
-    ("ring_attention pass=backward", ATTENTION, True),
+    ("pipelined_gemm mode=all_gather", "m=2048 n=4096 k=1024 chunks=8", True),
+    ("pipelined_gemm mode=reduce_scatter", "m=2048 n=1024 k=4096 chunks=8", True),
+    ("ring_attention pass=forward", f"{ATTENTION} chunks=8", True),
+    ("ring_attention pass=backward", f"{ATTENTION} chunks=8", True),
     ("train_step shard=none", STEP, True),
     ("train_step shard=full", STEP, True),
     ("summa", "m=1024 n=4096 k=2048", False),
