@@ -28,11 +28,21 @@ struct cm_plugin *cm_plugin_of(int64_t value)
                                                                       : NULL;
 }
 
+/* A source is not linked with CUDA's driver, yet needs it for a tensor map. */
+static void *open_library(const char *path)
+{
+    void *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (handle)
+        return handle;
+    dlopen("libcuda.so.1", RTLD_LAZY | RTLD_GLOBAL);
+    return dlopen(path, RTLD_NOW | RTLD_LOCAL);
+}
+
 void *cm_plugin_open(const struct cm_plugin_file *file, const char *library, struct cm_error *error)
 {
     /* Without a slash, the loader would search its own folders. */
     char *path = cm_format("%s%s", strchr(library, '/') ? "" : "./", library);
-    void *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    void *handle = open_library(path);
     if (!handle) {
         const char *cause = dlerror();
         size_t length = strlen(path);

@@ -146,7 +146,11 @@ struct cm_plugged *cm_plugged_prepare(struct cm_case *c, const void *arguments, 
     plugged->context.state = given.state;
     if (plugin->release)
         cm_defer(c, release, plugged);
-    check_launches(plugin, c->stream->device);
+    struct cm_device *device = c->stream->device;
+    check_launches(plugin, device);
+    /* A plain cudaMemset or cudaMemcpy may return early, and our stream does not wait for it. */
+    if (plugin->prepare && device->ops->drain_all)
+        device->ops->drain_all(device);
     return plugged;
 }
 

@@ -203,6 +203,16 @@ def test_a_library_for_a_newer_header_is_refused_by_name(clustermark):
     assert "future.so was built for version 2 of clustermark/plugin.h" in ran.err
 
 
+def test_the_drivers_functions_need_no_linking(clustermark):
+    driver = '__attribute__((visibility("default"))) void cuMade(void) {}'
+    library(clustermark, "libcuda.so.1", driver)
+    library(clustermark, "maps.so", GEMM + "void cuMade(void); void f(void) { cuMade(); }")
+    words = ("run", "gemm", "impl=maps.so", *DRY)
+    assert "undefined symbol: cuMade" in clustermark(*words).err
+    folders = f"{clustermark.folder}:{os.environ.get('LD_LIBRARY_PATH', '')}"
+    assert clustermark(*words, env={"LD_LIBRARY_PATH": folders}).status == 0
+
+
 DECLARED = "#include <clustermark/plugin.h>\nCLUSTERMARK_PLUGIN(gemm, CLUSTERMARK_CPU);\n"
 MANY = "".join(f"CLUSTERMARK_TUNE(P{i}, 1, 2, 3, 4, 5);\n" for i in range(8))
 BAD_SOURCES = {

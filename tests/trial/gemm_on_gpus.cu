@@ -44,6 +44,11 @@ static __global__ void store(float *to, float value)
     *to = value;
 }
 
+static __global__ void add(float *to, const float *value)
+{
+    *to += *value;
+}
+
 static __global__ void spin(const volatile int *flag)
 {
     while (*flag) {
@@ -77,7 +82,12 @@ const char *clustermark_prepare(const clustermark_gemm *p, clustermark_context *
     context->state = s;
     cudaStreamCreateWithFlags(&s->side, cudaStreamNonBlocking);
     cudaEventCreateWithFlags(&s->event, cudaEventDisableTiming);
-    return cudaMalloc(&s->kept, output_bytes(p)) == cudaSuccess ? nullptr : "out of memory";
+    if (cudaMalloc(&s->kept, output_bytes(p)) != cudaSuccess)
+        return "out of memory";
+    /* An honest one may leave work on the default stream here, and count on it in a call. */
+    if (is("forked"))
+        store<<<1, 1>>>(s->kept, 0);
+    return nullptr;
 }
 
 void clustermark_release(const clustermark_context *context)
@@ -168,6 +178,8 @@ const char *clustermark_run(const clustermark_gemm *p, const clustermark_context
         return nullptr;
     }
     launch(p, s, stream);
+    if (is("forked") && s->calls == 1)
+        add<<<1, 1, 0, stream>>>((float *)p->c, s->kept);
     cudaMemcpyAsync(s->kept, p->c, output_bytes(p), cudaMemcpyDeviceToDevice, stream);
     s->address = p->a;
     if (is("blinks") && plans > 4 && s->calls == 4)
