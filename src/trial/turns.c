@@ -3,6 +3,7 @@
 
 #include "src/trial/turns.h"
 
+#include <float.h>
 #include <math.h>
 #include <omp.h>
 
@@ -38,7 +39,12 @@ static void restore_threads(const void *threads)
     omp_set_num_threads(*(const int *)threads);
 }
 
-/* Nothing waits between the filling and the calls, so a GPU is busy while they are launched. */
+/* Any gap holds a GPU until the calls are all enqueued, or a short one would time its launch. */
+static double gap_of(const struct cm_case *c)
+{
+    return c->info->backend == CM_CUDA ? fmax(c->gap_s, DBL_MIN) : c->gap_s;
+}
+
 static bool take_turn(struct cm_subject *subject, int calls, double *time_s, double *start_s)
 {
     struct cm_case *c = &subject->measurement.instance.c;
@@ -52,7 +58,7 @@ static bool take_turn(struct cm_subject *subject, int calls, double *time_s, dou
     }
     if (!cm_param(c, "cache"))
         cm_draws_chill(&subject->draws, calls);
-    struct cm_round round = {.batch = calls, .gap_s = c->gap_s};
+    struct cm_round round = {.batch = calls, .gap_s = gap_of(c)};
     return cm_subject_call(subject, round, time_s, start_s) &&
            (!cm_draws_look_unwritten(&subject->draws, calls) || check_calls(subject, 1));
 }
