@@ -91,12 +91,13 @@ static void print_right(const json_t *rows)
     const json_t *shapes = json_object_get(first, "shapes"), *shape = json_array_get(shapes, 0);
     bool several = has_several_operations(rows);
     size_t i, count = json_array_size(shapes);
+    const char *baseline = cm_text_of(shape, "baseline");
     char *title = several ? cm_format("against each operation's default")
                   : count > 1
                       ? cm_format("%s at %zu shapes, against the default",
                                   cm_text_of(first, "operation"), count)
                       : cm_format("%s %s, against %s", cm_text_of(first, "operation"),
-                                  cm_text_of(shape, "shape"), cm_text_of(shape, "baseline"));
+                                  cm_text_of(shape, "shape"), *baseline ? baseline : "no default");
     printf("\n%s\n", cm_printable(title));
     free(title);
     struct cm_grid grid = {0};

@@ -7,6 +7,7 @@
 
 #include "src/judge/dealing.h"
 
+#include "src/cli/print.h"
 #include "src/cluster/post.h"
 #include "src/cluster/watch.h"
 #include "src/judge/outcome.h"
@@ -31,6 +32,7 @@ struct dealer {
     struct cm_deck *deck;
     int next;
     int *held;     /* by rank: its task */
+    bool *again;   /* by rank: another rank has returned that task */
     int *returned; /* tasks, at most one from each rank */
     int *idle;     /* ranks, the next to be served last */
     int returned_count, idle_count, busy_count, gone_count;
@@ -63,7 +65,7 @@ static void take_order(struct hand *hand, const json_t *order)
 {
     struct cm_error error = {0};
     char *phase = cm_format("the judging of %s", cm_text_of(order, "name"));
-    cm_watch_safe_phase(phase);
+    cm_watch_safe_phase(cm_printable(phase));
     cm_watch_state(CM_WORKING);
     free(phase);
     hand->busy = cm_keeper_order(hand->keeper, order, &error);
@@ -99,6 +101,7 @@ static void deal(struct dealer *dealer)
     while (!dealer->ending && dealer->idle_count &&
            (dealer->returned_count || dealer->next < deck->tasks)) {
         int rank = dealer->idle[--dealer->idle_count];
+        dealer->again[rank] = dealer->returned_count;
         int task =
             dealer->returned_count ? dealer->returned[--dealer->returned_count] : dealer->next++;
         dealer->held[rank] = task;
@@ -108,12 +111,17 @@ static void deal(struct dealer *dealer)
     }
 }
 
-/* The rank gets its next task first, so that it does not wait for the disk. */
+/*
+ * The rank gets its next task first, so that it does not wait for the disk. A doubtful verdict
+ * stands the second time, or a candidate that breaks devices would go on to break them all.
+ */
 static void take_outcome(struct dealer *dealer, int rank, const json_t *outcome)
 {
     const struct cm_deck *deck = dealer->deck;
     int task = dealer->held[rank];
-    bool unfit = *cm_text_of(outcome, "unfit"), done = *cm_text_of(outcome, "status");
+    bool unfit = *cm_text_of(outcome, "unfit");
+    bool doubtful = json_is_true(json_object_get(outcome, "doubtful")) && !dealer->again[rank];
+    bool done = *cm_text_of(outcome, "status") && !doubtful;
     dealer->busy_count--;
     if (unfit)
         deck->retired(deck->context, rank, cm_text_of(outcome, "host"),
@@ -175,6 +183,7 @@ static void start_dealing(struct dealer *dealer)
 {
     int ranks = dealer->post->team->ranks;
     dealer->held = cm_allocate(ranks, sizeof(int));
+    dealer->again = cm_allocate(ranks, sizeof(bool));
     dealer->returned = cm_allocate(ranks, sizeof(int));
     dealer->idle = cm_allocate(ranks, sizeof(int));
     while (dealer->idle_count < ranks) {
@@ -216,7 +225,10 @@ void cm_deal(const struct cm_team *team, struct cm_deck *deck, struct cm_keeper 
             break;
         double seconds = nap_s(&hand, cm_now() - heard_s);
         json_t *outcome = hand.busy ? cm_keeper_wait(keeper, seconds) : NULL;
-        if (outcome) {
+        if (outcome && cm_stop_signal()) {
+            /* It may have died of that signal, which the shells that nvcc starts unblock. */
+            json_decref(outcome);
+        } else if (outcome) {
             hand_in(&hand, outcome);
             heard_s = cm_now();
         } else if (!hand.busy) {
@@ -225,6 +237,7 @@ void cm_deal(const struct cm_team *team, struct cm_deck *deck, struct cm_keeper 
     }
     cm_watch_state(before);
     free(dealer.held);
+    free(dealer.again);
     free(dealer.returned);
     free(dealer.idle);
 }

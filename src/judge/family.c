@@ -40,12 +40,17 @@ static bool is_stranger(const struct cm_family *family, pid_t pid)
            (known->count && bsearch(&pid, known->items, known->count, sizeof pid, by_number));
 }
 
-/* -1 if it has gone. */
+/* -1 if it has gone. Its name may have brackets and line breaks. */
 static pid_t parent_of(pid_t pid)
 {
     char line[256];
-    const char *name_end =
-        cm_read_line(line, sizeof line, "/proc/%d/stat", (int)pid) ? strrchr(line, ')') : NULL;
+    snprintf(line, sizeof line, "/proc/%d/stat", (int)pid);
+    FILE *file = fopen(line, "re");
+    if (!file)
+        return -1;
+    line[fread(line, 1, sizeof line - 1, file)] = '\0';
+    fclose(file);
+    const char *name_end = strrchr(line, ')');
     return name_end && strlen(name_end) > 4 ? (pid_t)strtol(name_end + 4, NULL, 10) : -1;
 }
 
@@ -54,7 +59,8 @@ void cm_family_census(struct cm_family *family)
 {
     struct cm_pids strangers = {0};
     pid_t self = getpid();
-    DIR *listing = opendir("/proc");
+    /* The /proc of another namespace has other numbers, and would have us kill strangers. */
+    DIR *listing = cm_read_number("/proc/self/stat") == self ? opendir("/proc") : NULL;
     family->members.count = 0;
     for (struct dirent *entry; listing && (entry = readdir(listing));) {
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10), ancestor = pid;

@@ -59,14 +59,23 @@ static uint64_t digest_text(const char *text)
     return digest;
 }
 
-/* Of all that two candidates' scores must share to be ranked together. A sum has no order. */
-static char *method_digest(const struct cm_run *run, const struct cm_device_info *device)
+static uint64_t digest_rate(uint64_t digest, double rate)
 {
+    return cm_hash(digest, rate > 0 ? (uint64_t)fmin(rate, 0x1p63) : 0);
+}
+
+/* Of all that two candidates' scores must share to be ranked together. A sum has no order. */
+static char *method_digest(const struct cm_run *run, const struct cm_terms *terms)
+{
+    const struct cm_device_info *device = &terms->device;
     const struct cm_sampling *sampling = &run->request.sampling;
     char *method =
         cm_format("judge %s %d %" PRId64 " %" PRId64 " %a %d", device->name, device->units,
                   sampling->samples, sampling->warmup, sampling->seconds, run->energy);
     uint64_t digest = digest_text(method);
+    for (int i = 0; i < CM_DTYPE_COUNT; i++)
+        digest = digest_rate(digest, terms->peaks.flops_per_s[i]);
+    digest = digest_rate(digest, terms->peaks.bytes_per_s);
     for (int i = 0; i < run->request.setting_count; i++)
         digest += digest_text(run->request.settings[i]);
     free(method);
@@ -211,9 +220,10 @@ static int judge_placed(const struct cm_judging *judging, struct cm_placement *p
     struct cm_ledger ledger = {.label = run->label,
                                .device = &placement->device.info,
                                .earlier.warnings = {&cm_warning_table}};
-    char *digest = method_digest(run, ledger.device);
+    bool have_peaks = find_peaks(run, placement, &keeper.terms.peaks, error);
+    char *digest = method_digest(run, &keeper.terms);
     int status = CM_EXIT_USAGE;
-    if (find_peaks(run, placement, &keeper.terms.peaks, error) && world->rank == 0)
+    if (have_peaks && world->rank == 0)
         open_ledger(judging, &keeper, digest, &ledger, error);
     cm_team_broadcast(world, &ledger.up_to_date, sizeof ledger.up_to_date, 0);
     if (cm_team_agree(world, error) &&

@@ -247,6 +247,26 @@ static json_t *accident(const struct hearing *hearing, const struct cm_child *ch
     return outcome;
 }
 
+/*
+ * A GPU that has broken would fail every candidate that it draws, and soon draw most of them. The
+ * loading of a library, which is the trial's first step, has not touched it.
+ */
+static json_t *with_device_checked(struct workshop *shop, const struct hearing *hearing,
+                                   json_t *outcome)
+{
+    bool untouched = strcmp(cm_text_of(outcome, "gate"), cm_gate_names[CM_GATE_LOAD]) == 0 &&
+                     !json_is_true(json_object_get(hearing->gate, "by_default"));
+    if (shop->terms.device.backend != CM_CUDA || !cm_has_status(outcome, "failed") || untouched)
+        return outcome;
+    json_t *unfit = blame_device(shop);
+    if (unfit) {
+        json_object_update(outcome, unfit);
+        json_object_set_new(outcome, "doubtful", json_true());
+        json_decref(unfit);
+    }
+    return outcome;
+}
+
 static json_t *conclude(struct workshop *shop, const struct hearing *hearing,
                         const struct cm_child *child)
 {
@@ -284,7 +304,7 @@ static json_t *try_library(struct workshop *shop, const struct cm_plugin_file *f
                                           terms->memory_bytes});
     json_object_set_new(facts, "run_s", json_real(child.seconds));
     cm_set_text(facts, "output", child.output);
-    json_t *outcome = conclude(shop, &hearing, &child);
+    json_t *outcome = with_device_checked(shop, &hearing, conclude(shop, &hearing, &child));
     json_decref(hearing.gate);
     json_decref(hearing.timed);
     json_decref(hearing.last);

@@ -28,7 +28,7 @@ void cm_write_digest(const struct cm_plugin_file *file, char digest[17])
 
 struct listing {
     struct cm_roster *roster;
-    json_t *paths, *names; /* that it has; the second with their counts */
+    json_t *places, *names; /* of its files; the second with their counts */
 };
 
 static const char *file_name(const char *path)
@@ -37,16 +37,39 @@ static const char *file_name(const char *path)
     return slash ? slash + 1 : path;
 }
 
+/* The same however the way to its folder is spelt. To free. */
+static char *place_of(const char *path)
+{
+    const char *name = file_name(path);
+    char *way = cm_format("%.*s.", (int)(name - path), path), *folder = realpath(way, NULL);
+    char *place = cm_format("%s/%s", folder ? folder : way, name);
+    free(folder);
+    free(way);
+    return place;
+}
+
+/* False if it is there already. */
+static bool add_place(struct listing *listing, const char *path)
+{
+    char *place = place_of(path);
+    bool fresh = !json_object_get(listing->places, place);
+    json_object_set_new_nocheck(listing->places, place, json_null());
+    free(place);
+    return fresh;
+}
+
 /* What is wrong inside the file is the candidate's fault, and the rank that gets it says so. */
 static bool add_file(struct listing *listing, const char *path, struct cm_error *error)
 {
     struct cm_roster *roster = listing->roster;
     if (access(path, R_OK) != 0)
         return cm_error_set(error, "cannot read %s: %s", path, strerror(errno));
-    if (json_object_get(listing->paths, path))
-        return true;
-    if (json_object_set_new(listing->paths, path, json_null()) != 0)
+    json_t *text = json_string(path);
+    if (!text)
         return cm_error_set(error, "cannot judge %s: its path is not UTF-8", path);
+    json_decref(text);
+    if (!add_place(listing, path))
+        return true;
     json_int_t namesakes = json_integer_value(json_object_get(listing->names, file_name(path)));
     json_object_set_new(listing->names, file_name(path), json_integer(namesakes + 1));
 
@@ -111,7 +134,7 @@ bool cm_roster_read(struct cm_roster *roster, char *const *paths, int count, str
         bool alone = json_integer_value(json_object_get(listing.names, name)) == 1;
         roster->entrants[i].name = cm_format("%s", alone ? name : path);
     }
-    json_decref(listing.paths);
+    json_decref(listing.places);
     json_decref(listing.names);
     return !cm_error_is_set(error);
 }

@@ -44,23 +44,32 @@ json_t *cm_trial_row(const struct cm_entrant *entrant, int variant, const json_t
     return row;
 }
 
-/* The fastest that is scored, else any that is right, else a wrong one before one that failed. */
+/*
+ * The speed-up and not the time, since variants run on different devices. Where no default takes
+ * the shape, it is from -1 to 0 by the time; and -1 without that too.
+ */
+static double pace(const json_t *scores)
+{
+    double speedup = cm_json_number(scores, "speedup"), time_s = cm_json_number(scores, "time_s");
+    if (json_is_true(json_object_get(scores, "below_limit")))
+        return -1;
+    return speedup > 0 ? speedup : time_s > 0 ? -time_s / (1 + time_s) : -1;
+}
+
+/* The fastest, else any that is right, else a wrong one before one that failed. */
 static double merit(const json_t *trial)
 {
-    double speedup = cm_json_number(trial, "speedup");
     if (cm_has_status(trial, "ok"))
-        return speedup > 0 ? speedup : -1;
+        return pace(trial);
     return cm_has_status(trial, "wrong") ? -2 : -3;
 }
 
-/* By the speed-up and not the time, since variants run on different devices. */
 static void compete(json_t *best, const json_t *scores, json_t *tuning)
 {
-    double speedup = cm_json_number(scores, "speedup");
     double energy_j = cm_json_number(scores, "energy_j");
-    if (!(speedup > 0))
+    if (pace(scores) <= -1)
         return;
-    if (!(cm_json_number(best, "speedup") >= speedup)) {
+    if (pace(scores) > pace(best)) {
         json_object_set(best, "time_tuning", tuning);
         cm_copy_members(best, scores, NAMES("time_s", "speedup"));
     }

@@ -40,7 +40,8 @@ static bool check_plan(const char *path, const struct cm_saved *saved,
         return same_text(saved->plan_digest, output->plan_digest) ||
                cm_error_set(error,
                             "cannot resume %s: it was not judged with these settings, this "
-                            "sampling and this device or number of threads. It was run as: %s",
+                            "sampling, these peaks and this device or number of threads. It was "
+                            "run as: %s",
                             path, saved->command ? saved->command : "");
     if (saved->planned_ranks != output->ranks)
         return cm_error_set(error, "cannot resume %s: it ran on %" PRId64 " rank%s, and this is %d",

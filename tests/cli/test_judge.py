@@ -219,15 +219,17 @@ def test_the_thriftiest_variant_need_not_be_the_fastest(clustermark):
     def count():
         joules, last_s = 0, time.monotonic()
         while not stop.wait(0.005):
-            watts = 1 if (clustermark.folder / "1").exists() else 1000
+            watts = 0.1 if (clustermark.folder / "slow").exists() else 1000
             joules, last_s = joules + watts * (time.monotonic() - last_s), time.monotonic()
             (zone / "next").write_text(f"{int(1e6 * joules)}\n")
             (zone / "next").replace(zone / "energy_uj")
 
+    # The fast one spins, since a busy machine would stretch a short sleep.
     text = source(
-        'if (WATTS == 1) fclose(fopen("1", "w"));',
-        "if (p->m == 24 && p->k == 24) usleep(WATTS == 1 ? 40000 : 2000);",
-        "CLUSTERMARK_TUNE(WATTS, 1000, 1);",
+        'if (SLOW) fclose(fopen("slow", "w"));',
+        """if (p->m == 24 && p->k == 24 && SLOW) usleep(40000);
+        for (double end = omp_get_wtime() + 1e-4; omp_get_wtime() < end;) continue;""",
+        "#include <omp.h>\nCLUSTERMARK_TUNE(SLOW, 0, 1);",
     )
     thread = threading.Thread(target=count)
     thread.start()
@@ -239,8 +241,17 @@ def test_the_thriftiest_variant_need_not_be_the_fastest(clustermark):
         stop.set()
         thread.join()
     (best,) = outcome.rows[0]["best"]
-    assert (best["time_tuning"], best["energy_tuning"]) == ({"WATTS": 1000}, {"WATTS": 1})
+    assert (best["time_tuning"], best["energy_tuning"]) == ({"SLOW": 0}, {"SLOW": 1})
     assert best["energy_j"] == min(it["energy_j"] for it in outcome.rows[0]["variants"])
+
+
+def test_where_no_default_takes_the_shape_the_time_decides(clustermark):
+    text = source(top="CLUSTERMARK_TUNE(NAP, 20000, 0);").replace("float", "_Float16")
+    text = text.replace("return NULL", "if (NAP && p->n == 24) usleep(NAP); return NULL")
+    write(clustermark.folder, {"a.c": text})
+    (row,) = judge(clustermark, "a.c", "dtype=fp16", *SHAPE).rows
+    assert (row["status"], row["speedup"]) == ("ok", None), row
+    assert row["tuning"] == row["best"][0]["time_tuning"] == {"NAP": 0}
 
 
 def test_an_endless_loop_and_a_compiler_that_hangs_are_ended(clustermark):
@@ -281,7 +292,7 @@ def test_bad_input_is_refused_before_anything_is_written(clustermark, words, mes
 
 def test_a_setting_that_a_library_lacks_is_bad_usage(clustermark):
     library(clustermark.folder / "a.so", source())
-    outcome = judge(clustermark, "a.so", "rows=8")
+    outcome = judge(clustermark, "a.so", "./a.so", "rows=8")
     (row,) = outcome.rows
     assert (outcome.status, row["status"]) == (2, "not_run") and "key 'rows'" in row["reason"]
 

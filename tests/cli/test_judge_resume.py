@@ -97,8 +97,11 @@ def test_only_new_and_edited_candidates_are_judged_again(clustermark):
     again = resume()
     assert (again.status, again.rows) == (0, old.rows) and old.path.read_bytes() == written
     (clustermark.folder / "old.h5").write_bytes(written)
-    refused = resume("all", "m=25", *SHAPE[1:])
-    assert refused.status == 2 and "not judged with these settings" in refused.err
+    peaks = "devices:\n- {name: '*', tflops: {fp32: 1}, memory_gb_per_s: 1, source: made up}\n"
+    write(clustermark.folder, {"peaks.yaml": peaks})
+    for words in (("m=25", *SHAPE[1:]), (*SHAPE, "--peaks", "peaks.yaml")):
+        refused = resume("all", *words)
+        assert refused.status == 2 and "not judged with these settings" in refused.err
     assert judge(clustermark, "all", *SHAPE).status == 2 and old.path.read_bytes() == written
 
     slower = "#define EXTRA if (p->m == 24 && p->k == 24) usleep(20000);\n"
