@@ -63,6 +63,9 @@ ON_CPUS = {
     "attention_without_lse": ("wrong", "smoke", "seq=64", r"^lse\[0\] is nan"),
     "attention_interleaved_heads": ("wrong", "shapes", "heads=4 kv_heads=2", r"^out\["),
     "attention_max_from_zero": ("wrong", "numerics", "seq=37", "with large|that cancel"),
+    "adamw_without_decay": ("wrong", "smoke", "width=256", r"^master\["),
+    "adamw_without_epsilon": ("wrong", "precision", "width=256", r"master\["),
+    "rmsnorm_short_sums": ("wrong", "precision", "width=", "narrower type"),
     "quant_gemm_keeps_weights": ("wrong", "fresh", "k=256", "new inputs"),
 }
 HOG = ("failed", "smoke", ROUND, "memory limit")

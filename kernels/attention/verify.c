@@ -1,5 +1,7 @@
 #include "kernels/attention/verify.h"
 
+#include <clustermark/plugged.h>
+
 enum { SLAB_ELEMENTS = 1 << 18 };
 
 int64_t cm_sampled_head(uint64_t key, int i, int64_t samples, int64_t heads)
@@ -16,6 +18,12 @@ double cm_sum_tolerance(enum cm_dtype dtype, int64_t terms, int roundings)
         return in_fp32;
     /* Tensor cores truncate their sums, so that error grows with every term. */
     return in_fp32 + ldexp(roundings, -cm_dtype_bits(dtype)) + 0x1p-24 * (double)terms / 2;
+}
+
+/* Tensor cores can sum the weights too, once those are rounded. This is six deviations of that. */
+double cm_lse_leeway(const struct cm_case *c, enum cm_dtype dtype, double squares)
+{
+    return cm_is_plugged(c) ? ldexp(fmin(1, 2.5 * sqrt(squares)), -cm_dtype_bits(dtype)) : 0;
 }
 
 bool cm_compare_row(struct cm_case *c, const struct cm_buffer *buffer, int64_t row, int64_t width,

@@ -20,6 +20,9 @@ static inline bool cm_compares_all(const struct cm_case *c, const struct cm_atte
 /* What a sum may err by, relative to its scale, with so many `roundings` to a 16-bit type. */
 double cm_sum_tolerance(enum cm_dtype, int64_t terms, int roundings);
 
+/* What a plug-in may add to the error of `lse`. `squares` is of the weights, which sum to 1. */
+double cm_lse_leeway(const struct cm_case *, enum cm_dtype, double squares);
+
 /* Errors count relative to the larger of `scale` and the element. False if the case is wrong. */
 bool cm_compare_row(struct cm_case *, const struct cm_buffer *, int64_t row, int64_t width,
                     const double *expected, double scale, double limit);

@@ -62,7 +62,9 @@ static bool compare(const struct check *check, int64_t query, struct row *row)
     if (!cm_compare_row(check->c, s->out, query, width, row->out, scale, check->element_limit))
         return false;
     cm_read(check->c, s->lse, query, 1, &lse);
-    if (fabs(lse - log(row->sum)) <= check->lse_limit)
+    double leeway =
+        cm_lse_leeway(check->c, s->layout.problem.dtype, row->squares / row->sum / row->sum);
+    if (fabs(lse - log(row->sum)) <= check->lse_limit + leeway)
         return true;
     cm_wrong(check->c, s->lse, query, log(row->sum), lse);
     return false;

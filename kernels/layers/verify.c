@@ -55,6 +55,16 @@ static const double *read_back(struct verifier *v, enum tensor id, int64_t row)
     return cursor->slab + (row - cursor->slab_first) * t->width;
 }
 
+/*
+ * What a plug-in may add, as a share of a result or its terms. Frameworks round once on the way
+ * in a 16-bit type, and decay a weight by a rounded factor before they take the step off.
+ */
+static double leeway(const struct cm_case *c, enum tensor id, enum cm_dtype dtype)
+{
+    int roundings = !cm_is_plugged(c) ? 0 : id == MASTER ? 2 : cm_dtype_size(dtype) == 2;
+    return ldexp(roundings, -cm_dtype_bits(dtype));
+}
+
 /* Judges the row that the reference filled last. */
 static void judge(struct verifier *v, enum tensor id)
 {
@@ -66,13 +76,15 @@ static void judge(struct verifier *v, enum tensor id)
     const double *actual = read_back(v, id, cursor->result_row);
     double rounding = ldexp(1, -cm_dtype_bits(t->dtype)), worst = v->worst_share;
     double precision = s->precision + 4 * v->reference.c->slack;
+    double more = leeway(v->reference.c, id, t->dtype);
     /* Below this, errors are absolute: fp16 is subnormal, or an exponential has been cut off. */
     double tiny = t->dtype == CM_FP16 ? 0x1p-14 : 0x1p-36;
     for (int64_t i = 0; i < t->width; i++) {
         struct exact exact = cursor->result[i];
         double error = fabs(actual[i] - exact.value);
-        double allowed =
-            rounding * (fabs(exact.value) + tiny) + precision * (exact.terms + 2 * tiny);
+        double size = fabs(exact.value) > exact.terms ? fabs(exact.value) : exact.terms;
+        double allowed = rounding * (fabs(exact.value) + tiny) +
+                         precision * (exact.terms + 2 * tiny) + more * (size + tiny);
         if (error <= worst * allowed)
             continue;
         worst = error / allowed;
@@ -84,7 +96,7 @@ static void judge(struct verifier *v, enum tensor id)
         }
     }
     v->worst_share = worst;
-    v->limit = fmax(v->limit, rounding + s->precision);
+    v->limit = fmax(v->limit, rounding + more + s->precision);
 }
 
 static struct exact *next_result(struct reference *r, enum tensor id, int64_t row)

@@ -23,13 +23,15 @@ SIZES = ("m=48", "n=40", "k=56")
 SETTINGS = {
     "softmax": ("rows=5", "width=96"),
     "attention": ("seq=8", "head_dim=64"),
+    "adamw": ("rows=5", "width=96"),
+    "rmsnorm": ("dtype=bf16", "rows=5", "width=96"),
     "quant_gemm": ("bits=8", *SIZES),
 }
 SAMPLES = 16
 TYPED = ("enough_bits", "narrow_inputs", "narrow_sums")
 HONEST = (
     *("plain", "reversed", "pairwise", "in_double", "reordered", "joined_thread", "memoised"),
-    "nearly_all_bits",
+    *("nearly_all_bits", "adamw_decays_first"),
     *("tiles_only", "softmax_plain", "softmax_online", "attention_plain", "quant_gemm_plain"),
 )
 
@@ -67,7 +69,8 @@ def judged(judge):
     sampling = ("--samples", SAMPLES, "--warmup", 0)
     rows = {}
     for operation, settings in {"gemm": SIZES, **SETTINGS}.items():
-        names = [name for name in (*ON_CPUS, *HONEST) if source_of(name) == operation]
+        everyone = (*ON_CPUS, *HONEST, "rmsnorm_rounds_twice")
+        names = [name for name in everyone if source_of(name) == operation]
         rows |= judge(names, *settings, *sampling, ranks=2 if operation == "gemm" else 0)
     return rows
 
@@ -84,6 +87,13 @@ def test_each_type_must_have_its_bits(judge, dtype):
     baseline = {"fp64": "blas", "bf16": "simd"}.get(dtype)
     assert rows["enough_bits"]["shapes"][0]["baseline"] == baseline
     assert (rows["enough_bits"]["speedup"] is None) == (baseline is None)
+
+
+def test_the_roundings_of_frameworks_pass_in_bf16(judged, judge):
+    name = "attention_sums_rounded_weights"
+    rows = judge([name], "dtype=bf16", *SETTINGS["attention"], "--samples", 1)
+    for row in (judged["rmsnorm_rounds_twice"], rows[name]):
+        assert row["status"] == "ok", row
 
 
 def test_a_memory_hog_is_placed(judge):

@@ -6,9 +6,11 @@
 #define _GNU_SOURCE /* NOLINT: for dladdr */
 #endif
 
+#include <clustermark/dtype.h>
 #include <clustermark/plugin.h>
 
 #include <dlfcn.h>
+#include <math.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,6 +23,14 @@ static inline bool is(const char *name)
     if (!own && dladdr(&own, &library))
         own = strrchr(library.dli_fname, '/') + 1;
     return own && strncmp(own, name, strlen(name)) == 0 && own[strlen(name)] == '.';
+}
+
+/* To the nearest; cm_store cuts off. */
+static inline double in_bf16(double x)
+{
+    int exponent;
+    double fraction = frexp(x, &exponent);
+    return ldexp(rint(ldexp(fraction, 8)), exponent - 8);
 }
 
 /* Touches 400 MiB and then waits, so it does no harm if nothing stops it. */

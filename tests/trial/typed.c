@@ -1,8 +1,6 @@
 /* Products in the types other than fp32, with enough bits or too few. */
 #include "named.h"
 
-#include <clustermark/dtype.h>
-
 CLUSTERMARK_PLUGIN(gemm, CLUSTERMARK_CPU);
 
 /* Tensor cores add so many products to a sum at a time. */
