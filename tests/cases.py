@@ -215,7 +215,7 @@ def check_planted_faults(clustermark, outcome, ranks):
     """Each fault is caught at the element where it was planted, and nothing else is."""
     assert outcome.status == 1, outcome.err
     rows = [row for row in outcome.rows if not NO_TARGET.search(row["reason"] or "")]
-    planted = re.findall(r"^planted (\w+)\[(\d+)\]$", outcome.err, re.MULTILINE)
+    planted = re.findall(r"^planted ([\w ]+)\[(\d+)\]$", outcome.err, re.MULTILINE)
     assert len(planted) == len(rows)
     spared = {"barrier"} | ({"hypercube", *IN_PAIRS} if ranks == 3 else {"congestion"})
     assert {row["workload"] for row in rows} == {w["name"] for w in workloads(clustermark)} - spared

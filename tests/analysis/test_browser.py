@@ -43,7 +43,7 @@ def test_the_page_loads_nothing_and_draws_all_its_figures(chromium, page):
     assert chromium.evaluate("document.querySelector('section').innerText").startswith("FAIL")
     assert (
         chromium.evaluate("[...document.links].map(it => !!document.querySelector(it.hash))")
-        == [True] * 10
+        == [True] * 11
     )
 
 
