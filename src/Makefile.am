@@ -47,6 +47,7 @@ libclustermark_a_SOURCES += \
 libclustermark_a_SOURCES += \
 	src/support/files.c src/support/files.h src/support/support.c src/support/support.h \
 	src/support/text.c src/support/text.h src/support/yaml_tree.c src/support/yaml_tree.h \
+	src/support/help.c src/support/help.h \
 	src/support/hostlist.c src/support/hostlist.h
 
 if HAVE_CUDA

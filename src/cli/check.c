@@ -25,7 +25,7 @@ static const struct cm_option options[] = {
     {"from", NULL, "judge the FILEs, and measure nothing"},
     {"output", "FILE", "the results file (default: a new name; with --from, none)", 'o'},
     {"junit", "FILE", "also write the verdict as JUnit XML"},
-    {"format", "table|csv|json", "how to print the verdict"},
+    {"format", "table|csv|json", "how to print the verdict (default: table)"},
     {"label", "TEXT", "kept with every row"},
     {"backend", "auto|cuda|cpu", "auto (default) takes the GPUs where there are any"},
     {"energy", NULL, "lengthen each test until the power meters resolve its energy"},
@@ -174,7 +174,7 @@ static int check_verb(const struct cm_registry *registry, int argc, char **argv)
 }
 
 const struct cm_verb cm_check_verb = {
-    "check", "[key=value ...] [options] | --from FILE... [options]",
+    "check", "[key=value ...] [options]\n       clustermark check --from FILE... [options]",
     "Tests the cluster, and names the GPUs, nodes and links that are bad.\n"
     "It ends with PASS, FAIL or INCOMPLETE (exit status 0, 1 or 3), and drains nothing.\n"
     "The levels are the suites check-1, check-2 and check-3; key=value overrides them.",

@@ -17,11 +17,11 @@ enum { USUAL_BYTES = 4 << 20, MOST_BYTES = 1 << 30 };
 
 static const struct cm_option options[] = {
     {"all", NULL, "list every rank (default: in a large job, hosts that are alike together)"},
-    {"size", "BYTES", "of the test message (default: 4M)"},
+    {"size", "SIZE", "bytes in the test message (default: 4M)"},
     {"backend", "auto|cuda|cpu", "auto (default) takes the GPUs where there are any"},
     {"topology", "FILE", "Slurm's topology.conf, where it is not in the usual place"},
     CM_TIMEOUT_OPTION,
-    {"format", "table|json", "how to print what it finds"},
+    {"format", "table|json", "how to print what it finds (default: table)"},
     {0},
 };
 

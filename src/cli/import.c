@@ -17,7 +17,7 @@ enum { MOST_SAID = 20 };
 
 static const struct cm_option options[] = {
     {"output", "FILE", "the results file to write", 'o'},
-    {"workload", "NAME", "the collective, where a log does not name it and several fit"},
+    {"workload", "WORKLOAD", "the collective, where a log does not name it and several fit"},
     {"ranks", "N", "the rank count, where a log does not give it, as OSU's never do"},
     {"label", "TEXT", "kept with every row"},
     {"force", NULL, "replace the file if it exists"},

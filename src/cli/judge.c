@@ -26,7 +26,7 @@ static const struct cm_option options[] = {
     {"output", "FILE", "the results file (default: a new name in the current folder)", 'o'},
     {"resume", NULL, "judge only the candidates that the file lacks, or that have been edited"},
     {"force", NULL, "replace the file if it exists"},
-    {"format", "table|csv|json", "how to print the ranking"},
+    {"format", "table|csv|json", "how to print the ranking (default: table)"},
     {0},
 };
 

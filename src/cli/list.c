@@ -3,16 +3,17 @@
 #include "src/cli/options.h"
 #include "src/cli/print.h"
 #include "src/plan/request.h"
+#include "src/support/help.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
 static const struct cm_option options[] = {
-    {"format", "table|json", "how to print it"},
+    {"format", "table|json", "how to print it (default: table)"},
     {0},
 };
 
-enum { LINE_WIDTH = 100, INDENT = 15 };
+enum { INDENT = 15 };
 
 static const char *const formats[] = {"table", "json", NULL};
 
@@ -27,19 +28,32 @@ static json_t *default_of(const struct cm_workload *workload, const struct cm_pa
     return json_null();
 }
 
+/* Null if there are none. */
+static json_t *array_of(const char *const *names)
+{
+    json_t *array = names && *names ? json_array() : json_null();
+    for (; names && *names; names++)
+        json_array_append_new(array, json_string(*names));
+    return array;
+}
+
 static json_t *describe_param(const struct cm_workload *workload, const struct cm_param *param)
 {
     static const char *const types[] = {"number", "bytes", "choice", "boolean", "choice",
                                         "choice", "real",  "file",   "model"};
     const char *names[CM_MOST_NAMES];
     cm_param_names(workload, param, names);
-    json_t *choices = names[0] ? json_array() : json_null();
-    for (int i = 0; names[i]; i++)
-        json_array_append_new(choices, json_string(names[i]));
-    return json_pack("{s:s, s:s, s:{s:o, s:o}, s:o, s:s}", "name", param->name, "type",
-                     types[param->type], "default", "cpu", default_of(workload, param, CM_CPU),
-                     "cuda", default_of(workload, param, CM_CUDA), "choices", choices, "help",
-                     param->help);
+    bool whole = param->type == CM_NUMBER || param->type == CM_BYTES;
+    bool numeric = whole || param->type == CM_REAL;
+    bool bounded = numeric && param->max && param->max < INT64_MAX;
+    return json_pack(
+        "{s:s, s:s, s:{s:o, s:o}, s:o, s:s, s:o, s:o, s:o, s:o}", "name", param->name, "type",
+        types[param->type], "default", "cpu", default_of(workload, param, CM_CPU), "cuda",
+        default_of(workload, param, CM_CUDA), "choices", array_of(names), "help", param->help,
+        "min", numeric ? json_integer(param->max ? param->min : 1) : json_null(), "max",
+        bounded ? json_integer(param->max) : json_null(), "words",
+        array_of(whole ? param->choices : NULL), "of_model",
+        param->of_model ? json_string(param->of_model) : json_null());
 }
 
 static json_t *describe_workload(const struct cm_workload *workload)
@@ -99,22 +113,6 @@ static const char *member(const json_t *object, const char *key)
     return text ? text : "-";
 }
 
-/* Ends a line that has reached `column`, and goes on at `indent` where it would be too long. */
-static void print_wrapped(const char *text, int column, int indent)
-{
-    for (const char *word = text; *word;) {
-        int length = (int)strcspn(word + 1, " ") + 1;
-        if (column + length > LINE_WIDTH && *word == ' ') {
-            column = printf("\n%*s", indent, "") - 1;
-            word++;
-        } else {
-            column += printf("%.*s", length, word);
-            word += length;
-        }
-    }
-    putchar('\n');
-}
-
 static void print_all(const json_t *all)
 {
     size_t i;
@@ -125,18 +123,17 @@ static void print_all(const json_t *all)
             printf("%s%ss\n", i ? "\n" : "", member(entry, "type"));
         type = member(entry, "type");
         int column = printf("  %-17s ", member(entry, "name"));
-        print_wrapped(member(entry, "summary"), column, column);
+        cm_print_wrapped(member(entry, "summary"), column, column);
     }
     printf("\n'clustermark list NAME' gives a workload's parameters, or a suite's text.\n");
 }
 
 /* Goes on to new lines so as to leave room for the default after them. Gives the column. */
-static int print_choices(const json_t *choices)
+static int print_choices(const json_t *choices, int column)
 {
     enum { LAST_START = 62 };
     size_t i;
     const json_t *choice;
-    int column = INDENT;
     json_array_foreach (choices, i, choice) {
         if (column > LAST_START)
             column = printf("\n%*s", INDENT, "") - 1;
@@ -146,22 +143,43 @@ static int print_choices(const json_t *choices)
     return column;
 }
 
+static struct cm_word bound_word(const json_t *param, const char *key)
+{
+    struct cm_word word;
+    json_int_t bound = json_integer_value(json_object_get(param, key));
+    snprintf(word.text, sizeof word.text, "%" JSON_INTEGER_FORMAT, bound);
+    return bound > 1024 ? cm_size_word(bound) : word;
+}
+
+/* Starts a line with what the parameter takes. Gives the column. */
+static int print_values(const json_t *param)
+{
+    int column = printf("%*s", INDENT, "");
+    if (json_is_null(json_object_get(param, "min")))
+        return print_choices(json_object_get(param, "choices"), column);
+    const json_t *words = json_object_get(param, "words");
+    column +=
+        json_is_null(json_object_get(param, "max"))
+            ? printf("%s or more", bound_word(param, "min").text)
+            : printf("%s to %s", bound_word(param, "min").text, bound_word(param, "max").text);
+    return print_choices(words, column + printf("%s", json_is_null(words) ? "; " : " | "));
+}
+
 static void print_workload(const json_t *workload)
 {
     size_t i;
     const json_t *param;
-    print_wrapped(member(workload, "summary"), printf("%s: ", member(workload, "name")), 2);
+    cm_print_wrapped(member(workload, "summary"), printf("%s: ", member(workload, "name")), 2);
     json_array_foreach (json_object_get(workload, "params"), i, param) {
         const json_t *defaults = json_object_get(param, "default");
         const char *cpu = member(defaults, "cpu"), *gpu = member(defaults, "cuda");
-        print_wrapped(member(param, "help"), printf("\n  %-12s ", member(param, "name")) - 1,
-                      INDENT);
-        printf("%*s", INDENT, "");
+        cm_print_wrapped(member(param, "help"), printf("\n  %-12s ", member(param, "name")) - 1,
+                         INDENT);
         char *text = strcmp(cpu, gpu) == 0 || strcmp(gpu, "-") == 0
                          ? cm_format("default %s%s", cpu[0] == '=' ? "the same as " : "",
                                      cpu + (cpu[0] == '='))
                          : cm_format("default %s on a GPU, %s on a CPU", gpu, cpu);
-        print_wrapped(text, print_choices(json_object_get(param, "choices")), INDENT);
+        cm_print_wrapped(text, print_values(param), INDENT);
         free(text);
     }
 }

@@ -2,6 +2,8 @@
 
 #include "src/cli/options.h"
 
+#include "src/support/help.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -74,12 +76,6 @@ int cm_option_choice(const struct cm_arguments *arguments, const char *name,
 void cm_print_help(const struct cm_verb *verb)
 {
     printf("usage: clustermark %s %s\n\n%s\n\n", verb->name, verb->arguments, verb->summary);
-    for (const struct cm_option *option = verb->options; option->name; option++) {
-        char letter[8] = "", left[64];
-        if (option->letter)
-            snprintf(letter, sizeof letter, "-%c, ", option->letter);
-        snprintf(left, sizeof left, "%s--%s %s", letter, option->name,
-                 option->value ? option->value : "");
-        printf("  %-26s %s\n", left, option->help);
-    }
+    for (const struct cm_option *option = verb->options; option->name; option++)
+        cm_print_option(option->letter, option->name, option->value, option->help);
 }

@@ -210,11 +210,10 @@ static int perf_verb(const struct cm_registry *registry, int argc, char **argv)
 
 const struct cm_verb cm_perf_verb = {
     "perf",
-    "COLLECTIVE [nccl-tests flags]",
+    "COLLECTIVE [nccl-tests' flags]",
     "Runs a collective with nccl-tests' flags, table and exit status.\n"
     "Start one rank for each GPU. The collectives are all_reduce, all_gather, reduce_scatter,\n"
-    "broadcast, reduce, alltoall, alltoallv, gather, scatter, sendrecv and hypercube.\n"
-    "'clustermark perf -h' lists the flags.",
+    "broadcast, reduce, alltoall, alltoallv, gather, scatter, sendrecv and hypercube.",
     (const struct cm_option[]){{0}},
     perf_verb,
     .own_help = true};

@@ -29,19 +29,17 @@ static int hand_on(const struct cm_registry *registry, int argc, char **argv)
     return CM_EXIT_USAGE;
 }
 
-#define ANALYSIS_VERB(name, arguments, summary)                                                    \
+#define ANALYSIS_VERB(name, summary)                                                               \
     {                                                                                              \
-        name, arguments, summary "\n'clustermark " name " --help' lists its options.", no_options, \
-            hand_on, true                                                                          \
+        name, "", summary, no_options, hand_on, .own_help = true                                   \
     }
 
-const struct cm_verb cm_report_verb =
-    ANALYSIS_VERB("report", "FILE|DIR [options]",
-                  "Makes one self-contained HTML page from a results file or a study's folder.");
-const struct cm_verb cm_scaling_verb = ANALYSIS_VERB(
-    "scaling", "DIR... [options]", "Gives the speed-up, efficiency and fits of scaling studies.");
+const struct cm_verb cm_report_verb = ANALYSIS_VERB(
+    "report", "Makes one self-contained HTML page from a results file or a study's folder.");
+const struct cm_verb cm_scaling_verb =
+    ANALYSIS_VERB("scaling", "Gives the speed-up, efficiency and fits of scaling studies.");
 const struct cm_verb cm_compare_verb = ANALYSIS_VERB(
-    "compare", "OLD NEW [options]",
+    "compare",
     "Says what became slower or faster between two sets of runs, and what else changed.");
-const struct cm_verb cm_trace_verb = ANALYSIS_VERB(
-    "trace", "FILE [options]", "Writes a run's timeline for Perfetto, with a track for each rank.");
+const struct cm_verb cm_trace_verb =
+    ANALYSIS_VERB("trace", "Writes a run's timeline for Perfetto, with a track for each rank.");

@@ -20,7 +20,7 @@ static const struct cm_option options[] = {
     {"force", NULL, "replace the file if it exists"},
     {"dry-run", NULL, "print each case's FLOPs, bytes and memory for a rank; start nothing"},
     {"ranks", "N", "the rank count of a dry run (default: 1)"},
-    {"format", "table|csv|json", "how to print the rows"},
+    {"format", "table|csv|json", "how to print the rows (default: table)"},
     {0},
 };
 

@@ -12,7 +12,7 @@
 #include <stdlib.h>
 
 static const struct cm_option options[] = {
-    {"format", "table|csv|json", "how to print the rows"},
+    {"format", "table|csv|json", "how to print the rows (default: table)"},
     {"account", "job|node|rank|all", "print power, energy and throttling at this level instead"},
     {"ranking", NULL, "print the candidates as `judge` did, which its table does anyway"},
     {0},

@@ -22,8 +22,9 @@ static void print_overview(FILE *out)
     for (int i = 0; i < VERBS; i++)
         fprintf(out, "  %-8s %.*s\n", verbs[i]->name, (int)strcspn(verbs[i]->summary, "\n"),
                 verbs[i]->summary);
-    fprintf(out, "\nTry:  mpirun -np 2 clustermark run quick\n"
-                 "See also 'clustermark VERB --help' and 'clustermark --version'.\n");
+    fprintf(out,
+            "\nTry:  mpirun -np 2 clustermark run quick\n"
+            "See also 'clustermark VERB --help', 'clustermark --version' and 'man clustermark'.\n");
 }
 
 static bool asks_for_help(int argc, char **argv)
@@ -64,7 +65,9 @@ static int run_verb(const struct cm_registry *registry, int argc, char **argv)
     const struct cm_verb *verb = index < 0 ? NULL : verbs[index];
 
     int status = CM_EXIT_OK;
-    if (verb && (!help || (verb->own_help && name == argv[1])))
+    if (verb && verb->own_help && name != argv[1])
+        status = verb->main(registry, 3, (char *[]){argv[0], argv[2], "--help", NULL});
+    else if (verb && (!help || verb->own_help))
         status = verb->main(registry, argc, argv);
     else if (cm_launcher_rank() == 0)
         status = answer(verb, name, names, help);
