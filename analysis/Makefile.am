@@ -1,7 +1,7 @@
 nobase_dist_pkgdata_DATA += analysis/launch.py \
 	analysis/clustermark/__init__.py analysis/clustermark/__main__.py \
 	analysis/clustermark/_cli.py analysis/clustermark/_errors.py analysis/clustermark/_hdf5.py \
-	analysis/clustermark/_files.py \
+	analysis/clustermark/_files.py analysis/clustermark/_help.py \
 	analysis/clustermark/_output.py analysis/clustermark/_results.py \
 	analysis/clustermark/_words.py analysis/clustermark/py.typed \
 	analysis/clustermark/_plots/__init__.py analysis/clustermark/_plots/curves.py \
