@@ -5,7 +5,11 @@ from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from types import SimpleNamespace
 
+import pandas as pd
 from clustermark._cli import main
+
+# pandas 1.5 cannot query a nullable column through it.
+pd.set_option("compute.use_numexpr", False)
 
 ANALYSIS = Path(__file__).resolve().parent.parent / "analysis"
 

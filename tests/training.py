@@ -113,11 +113,11 @@ def distance(values, expected):
 def assert_same_training(dump, expected, tolerance, note=None):
     """Two steps' losses, gradients and changes of the weights, tensor by tensor."""
     assert dump["weights0"].keys() == expected["weights0"].keys()
-    for step in (1, 2):
-        assert abs(dump[f"loss{step}"] / expected[f"loss{step}"] - 1) < tolerance / 10, note
+    # AdamW starts by the gradient's sign, which rounding decides where it is near zero.
+    for step, limit in ((1, tolerance / 10), (2, max(tolerance / 10, 1e-4))):
+        assert abs(dump[f"loss{step}"] / expected[f"loss{step}"] - 1) < limit, note
     for name, first in expected["weights0"].items():
         assert np.array_equal(dump["weights0"][name], first), (name, note)
-        # AdamW starts by the gradient's sign, which rounding decides where it is near zero.
         for step, limit in ((1, tolerance), (2, max(2 * tolerance, 1e-3))):
             ours, theirs = (side[f"gradients{step}"][name] for side in (dump, expected))
             assert distance(ours, theirs) < limit, (name, step, note)

@@ -75,7 +75,7 @@ def test_select_narrows_what_is_read(real):
     results = library.load([real.path])
     assert list(results.select(workload="all_reduce", size=[4096, 1]).cases["case"]) == [2]
     assert list(results.select(results.cases["status"] != "ok").cases["case"]) == [SKIPPED]
-    one_group = results.select(results.cases[results.cases["case"] == 4]).select(group=1)
+    one_group = results.select(results.cases.query("case == 4")).select(group=1)
     assert set(one_group.samples()["rank"]) == {2, 3}
     for some in (results.select(workload="none"), results.select(case=SKIPPED)):
         for method in METHODS:
