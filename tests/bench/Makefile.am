@@ -33,7 +33,7 @@ bench-torch: clustermark$(EXEEXT) source-root
 EXTRA_DIST += tests/bench/against_torch.py tests/bench/cuda_kernels.py \
 	tests/bench/cuda/attention.py tests/bench/cuda/decode.py tests/bench/cuda/device.py \
 	tests/bench/cuda/hopper.py tests/bench/cuda/inference.py tests/bench/cuda/moe.py \
-	tests/bench/cuda/layers.py tests/bench/cuda/quant.py
+	tests/bench/cuda/layers.py tests/bench/cuda/quant.py tests/bench/cuda/step.py
 
 bench-overlap: clustermark$(EXEEXT)
 	@CLUSTERMARK_BUILD_DIR='$(abs_builddir)' $(PYTHON) -B $(srcdir)/tests/bench/overlap.py
