@@ -32,7 +32,6 @@ struct dealer {
     struct cm_deck *deck;
     int next;
     int *held;     /* by rank: its task */
-    bool *again;   /* by rank: another rank has returned that task */
     int *returned; /* tasks, at most one from each rank */
     int *idle;     /* ranks, the next to be served last */
     int returned_count, idle_count, busy_count, gone_count;
@@ -101,27 +100,23 @@ static void deal(struct dealer *dealer)
     while (!dealer->ending && dealer->idle_count &&
            (dealer->returned_count || dealer->next < deck->tasks)) {
         int rank = dealer->idle[--dealer->idle_count];
-        dealer->again[rank] = dealer->returned_count;
-        int task =
-            dealer->returned_count ? dealer->returned[--dealer->returned_count] : dealer->next++;
+        bool again = dealer->returned_count;
+        int task = again ? dealer->returned[--dealer->returned_count] : dealer->next++;
+        json_t *order = deck->order(deck->context, task);
+        json_object_set_new(order, "again", json_boolean(again));
         dealer->held[rank] = task;
         dealer->busy_count++;
-        send_letter(dealer->post, rank,
-                    json_pack("{s:o}", "order", deck->order(deck->context, task)));
+        send_letter(dealer->post, rank, json_pack("{s:o}", "order", order));
     }
 }
 
-/*
- * The rank gets its next task first, so that it does not wait for the disk. A doubtful verdict
- * stands the second time, or a candidate that breaks devices would go on to break them all.
- */
+/* The rank gets its next task first, so that it does not wait for the disk. */
 static void take_outcome(struct dealer *dealer, int rank, const json_t *outcome)
 {
     const struct cm_deck *deck = dealer->deck;
     int task = dealer->held[rank];
     bool unfit = *cm_text_of(outcome, "unfit");
-    bool doubtful = json_is_true(json_object_get(outcome, "doubtful")) && !dealer->again[rank];
-    bool done = *cm_text_of(outcome, "status") && !doubtful;
+    bool done = !unfit || *cm_text_of(outcome, "status");
     dealer->busy_count--;
     if (unfit)
         deck->retired(deck->context, rank, cm_text_of(outcome, "host"),
@@ -183,7 +178,6 @@ static void start_dealing(struct dealer *dealer)
 {
     int ranks = dealer->post->team->ranks;
     dealer->held = cm_allocate(ranks, sizeof(int));
-    dealer->again = cm_allocate(ranks, sizeof(bool));
     dealer->returned = cm_allocate(ranks, sizeof(int));
     dealer->idle = cm_allocate(ranks, sizeof(int));
     while (dealer->idle_count < ranks) {
@@ -237,7 +231,6 @@ void cm_deal(const struct cm_team *team, struct cm_deck *deck, struct cm_keeper 
     }
     cm_watch_state(before);
     free(dealer.held);
-    free(dealer.again);
     free(dealer.returned);
     free(dealer.idle);
 }

@@ -3,8 +3,9 @@
  * device. It forks a child for each compilation and each trial, so libraries are loaded only once.
  * It ends, with all below it and its temporary folder, when the rank does, however that happens.
  *
- * The rank sends an order as a line of JSON: name, path, digest and variant. The keeper sends empty
- * lines while it works, the first at once, and then an outcome: see outcome.h.
+ * The rank sends an order as a line of JSON: name, path, digest, variant, and `again` if another
+ * rank has returned it. The keeper sends empty lines while it works, the first at once, and then an
+ * outcome: see outcome.h.
  */
 #ifndef CM_KEEPER_H
 #define CM_KEEPER_H

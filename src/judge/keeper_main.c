@@ -28,6 +28,7 @@ struct workshop {
     struct cm_family family;
     char *folder; /* the present order's */
     bool lingers;
+    bool device_tested; /* and found well, for the present order */
 };
 
 struct cm_trial_request cm_request_on_terms(const struct cm_registry *registry,
@@ -249,7 +250,8 @@ static json_t *accident(const struct hearing *hearing, const struct cm_child *ch
 
 /*
  * A GPU that has broken would fail every candidate that it draws, and soon draw most of them. The
- * loading of a library, which is the trial's first step, has not touched it.
+ * loading of a library, which is the trial's first step, has not touched it. The verdict stands
+ * only where the GPU worked just before, or a candidate that breaks GPUs would break them all.
  */
 static json_t *with_device_checked(struct workshop *shop, const struct hearing *hearing,
                                    json_t *outcome)
@@ -259,12 +261,12 @@ static json_t *with_device_checked(struct workshop *shop, const struct hearing *
     if (shop->terms.device.backend != CM_CUDA || !cm_has_status(outcome, "failed") || untouched)
         return outcome;
     json_t *unfit = blame_device(shop);
-    if (unfit) {
-        json_object_update(outcome, unfit);
-        json_object_set_new(outcome, "doubtful", json_true());
-        json_decref(unfit);
-    }
-    return outcome;
+    if (!unfit)
+        return outcome;
+    if (shop->device_tested)
+        json_object_update(unfit, outcome);
+    json_decref(outcome);
+    return unfit;
 }
 
 static json_t *conclude(struct workshop *shop, const struct hearing *hearing,
@@ -366,7 +368,9 @@ static json_t *compile_and_try(struct workshop *shop, const json_t *order, json_
 static json_t *carry_out(struct workshop *shop, const json_t *order)
 {
     json_t *outcome = check_unchanged(order);
-    if (outcome)
+    shop->device_tested =
+        shop->terms.device.backend == CM_CUDA && json_is_true(json_object_get(order, "again"));
+    if (outcome || (shop->device_tested && (outcome = blame_device(shop))))
         return outcome;
     if (mkdir(shop->folder, 0700) != 0) {
         struct cm_error why = {0};

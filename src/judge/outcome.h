@@ -6,7 +6,6 @@
  * clock_offset_s  what puts their times on the common clock
  * usage           true: the settings do not suit the candidate
  * unfit           why this rank can judge no more. With no status, another is to take the variant
- * doubtful        true: with `unfit`, the fault may be the device's and not the candidate's
  */
 #ifndef CM_OUTCOME_H
 #define CM_OUTCOME_H

@@ -1,7 +1,9 @@
-"""On GPUs, a device fault costs one candidate, and a dead GPU none."""
+"""On GPUs, a device fault costs one candidate, and a broken GPU none."""
+
+import re
 
 import pytest
-from judging import by_name, left_behind, write
+from judging import by_name, left_behind, library, write
 
 SHAPE = ("dtype=fp32", "m=8", "n=8", "k=8", "cache=hot", "--samples", 2, "--warmup", 0)
 # It takes only small products, which keeps the emulator quick.
@@ -31,26 +33,66 @@ const char *clustermark_run(const struct clustermark_gemm *p, const struct clust
 """
 
 
+# Once a trial has called break_gpu, no later child of its keeper gets memory on the GPU.
+BREAKABLE = """#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <stdio.h>
+#include <unistd.h>
+static char name[32];
+static char *mark(void) { sprintf(name, "broken-%d", getppid()); return name; }
+void break_gpu(void) { fclose(fopen(mark(), "w")); }
+int cudaMalloc(void **memory, size_t bytes)
+{
+    int (*real)(void **, size_t) = dlsym(RTLD_NEXT, "cudaMalloc");
+    return access(mark(), F_OK) == 0 ? 719 : real(memory, bytes);
+}
+"""
+BREAKER = """#include <clustermark/plugin.h>
+CLUSTERMARK_PLUGIN(gemm, CLUSTERMARK_CUDA);
+void break_gpu(void);
+const char *clustermark_run(const struct clustermark_gemm *p, const struct clustermark_context *x)
+{
+    break_gpu();
+    return "it broke";
+}
+"""
+
+
 @pytest.fixture
 def judge(clustermark, emulator):
     (clustermark.folder / "tmp").mkdir()
     clustermark.env["TMPDIR"] = str(clustermark.folder / "tmp")
-    write(clustermark.folder, {"mine.cu": GEMM})
 
-    def run(ranks, **options):
-        words = ("judge", "mine.cu", *SHAPE, "--format", "json", "-o", "judged.h5")
-        return clustermark(*words, ranks=ranks, prefix=emulator(gpus=ranks, **options))
+    def run(candidate, ranks, env=None, **options):
+        words = ("judge", candidate, *SHAPE, "--format", "json", "-o", "judged.h5")
+        return clustermark(*words, ranks=ranks, env=env, prefix=emulator(gpus=ranks, **options))
 
     return run
 
 
+def retired(outcome):
+    found = re.findall(r"rank (\d) on \S+ takes no more candidates: its device", outcome.err)
+    return sorted(map(int, found))
+
+
 def test_the_gpu_that_works_takes_all_and_outlives_a_fault(clustermark, judge):
-    outcome = judge(2, fault="dead:0")
-    assert outcome.status == 0, outcome.err
-    assert "rank 0 on " in outcome.err and "takes no more candidates: its device" in outcome.err
+    """One cannot be opened, and three fail at their first kernel, so two get a variant again."""
+    write(clustermark.folder, {"mine.cu": GEMM})
+    outcome = judge("mine.cu", 5, fault="dead:0,lost:1:1,lost:2:1,lost:3:1")
+    assert (outcome.status, retired(outcome)) == (0, [0, 1, 2, 3]), outcome.err
     row = by_name(outcome)["mine.cu"]
-    assert (row["status"], row["tuning"], row["rank"]) == ("ok", {"STRAY": 0}, 1)
+    assert (row["status"], row["tuning"], row["rank"]) == ("ok", {"STRAY": 0}, 4)
     assert row["shapes"][0]["baseline"] == "cublaslt"
     faulty = row["variants"][0]
     assert (faulty["status"], faulty["gate"]) == ("failed", "smoke")
+    assert "cudaErrorIllegalAddress" in faulty["reason"]
     assert not left_behind(clustermark)
+
+
+def test_a_candidate_that_breaks_gpus_breaks_only_two(clustermark, judge):
+    library(clustermark.folder / "breaker.so", BREAKER)
+    preload = {"LD_PRELOAD": str(library(clustermark.folder / "breakable.so", BREAKABLE))}
+    outcome = judge("breaker.so", 3, env=preload)
+    assert (outcome.status, retired(outcome)) == (0, [0, 1]), outcome.err
+    (row,) = outcome.rows
+    assert (row["status"], row["rank"]) == ("failed", 1) and "it broke" in row["reason"]
