@@ -53,8 +53,8 @@ static bool is_unchanged(const struct cm_plugin_file *file, struct cm_error *err
     return same || cm_error_set(error, "%s changed while it was being compiled", file->path);
 }
 
-static struct cm_library_image read_image(const struct cm_plugin_file *file, const char *path,
-                                          struct cm_error *error)
+struct cm_library_image cm_plugin_read_image(const struct cm_plugin_file *file, const char *path,
+                                             struct cm_error *error)
 {
     struct cm_library_image image = {0};
     struct stat status;
@@ -88,7 +88,7 @@ struct cm_library_image cm_plugin_compile(const struct cm_plugin_file *file, int
     }
     char *output = cm_format("%s/plugin.so", folder);
     if (compile(file, capability, output, error) && is_unchanged(file, error))
-        image = read_image(file, output, error);
+        image = cm_plugin_read_image(file, output, error);
     unlink(output);
     rmdir(folder);
     free(output);

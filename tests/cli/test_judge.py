@@ -33,13 +33,14 @@ CHATTY = r"""puts("first ]}");
 for (int i = 0; i < 100000; i++) fputs("[{\"name\": \033[2J \377\n", i % 2 ? stdout : stderr);
 puts("last");"""
 ENDLESS = '__attribute__((constructor)) void start(void) { for (;;) puts("this is no progress"); }'
+WHENCE = "Dl_info own; dladdr(&calls, &own); puts(own.dli_fname);"
 TUNED = """CLUSTERMARK_TUNE(FAST_AT, 24, 32);
 CLUSTERMARK_TUNE(KIND, 0, 1, 2);
 #if KIND == 2
 #error no such kind
 #endif"""
 CANDIDATES = {
-    "right.c": source(),
+    "right.c": "#define _GNU_SOURCE\n#include <dlfcn.h>\n" + source(WHENCE),
     "slow.c": source(always="if (p->m >= 24 && p->k <= 32 && p->n == 24) usleep(20000);"),
     ODD_NAME: source(),
     "wrong.c": source(always="c[0] += 1000;"),
@@ -136,7 +137,11 @@ def test_nothing_of_the_job_reaches_a_candidate(judged):
     names, *descriptors = by_name(judged)["nosy.c"]["output"].split("\n")
     assert "PATH" in names.split() and not re.search(r"\b(OMPI|PMIX|PMI|SLURM)_", names)
     kinds = [line.split()[2].partition(":")[0] for line in descriptors]
-    assert kinds == ["/dev/null", "pipe", "pipe", "pipe"]
+    assert kinds == ["/dev/null", "pipe", "pipe", "pipe", "/memfd"]
+
+
+def test_a_source_runs_from_no_folder_since_that_may_forbid_programs(judged):
+    assert by_name(judged)["right.c"]["output"].startswith("/proc/self/fd/")
 
 
 def test_nothing_of_a_candidate_outlives_it(judged, lasting_clustermark):
