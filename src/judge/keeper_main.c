@@ -28,6 +28,7 @@ struct workshop {
     struct cm_family family;
     char *folder; /* the present order's */
     bool lingers;
+    bool compiler_works;
     bool device_tested; /* and found well, for the present order */
 };
 
@@ -106,6 +107,40 @@ static double hear_of_compiler(void *context, const char *line)
     return 0;
 }
 
+/* The caller frees its output. Unless the compiler started, `absence` says why. */
+static struct cm_child run_compiler(struct workshop *shop, const struct cm_plugin_file *file,
+                                    int variant, const char *library, struct cm_error *absence)
+{
+    const struct cm_terms *terms = &shop->terms;
+    struct compilation compilation = {
+        cm_plugin_command(file, variant, terms->device.capability, library)};
+    struct cm_child child =
+        run(shop, (struct cm_child_order){start_compiler, hear_of_compiler, &compilation,
+                                          terms->compile_timeout_s, terms->compile_memory_bytes});
+    shop->compiler_works |= child.end == CM_CHILD_EXITED && child.code == 0;
+    *absence = compilation.absence;
+    cm_words_free(&compilation.command);
+    return child;
+}
+
+/* Whether it fails without the candidate's text too: for bad flags, or nvcc without a gcc. */
+static bool is_compiler_broken(struct workshop *shop, const struct cm_plugin_file *file,
+                               int variant, const char *library)
+{
+    if (shop->compiler_works)
+        return false;
+    struct cm_plugin_file bare = *file;
+    bare.path = cm_format("%s/bare.%s", shop->folder, file->backend == CM_CUDA ? "cu" : "c");
+    FILE *source = fopen(bare.path, "we");
+    if (source) {
+        fputs("#include <clustermark/plugin.h>\n", source);
+        fclose(source);
+    }
+    free(run_compiler(shop, &bare, variant, library, &(struct cm_error){0}).output);
+    free(bare.path);
+    return !shop->compiler_works;
+}
+
 static json_t *compile_failure(const struct cm_terms *terms, const struct cm_child *child)
 {
     struct cm_error reason = {0};
@@ -123,22 +158,21 @@ static json_t *compile_failure(const struct cm_terms *terms, const struct cm_chi
 static json_t *compile(struct workshop *shop, const struct cm_plugin_file *file, int variant,
                        const char *library, json_t *facts)
 {
-    const struct cm_terms *terms = &shop->terms;
-    struct compilation compilation = {
-        cm_plugin_command(file, variant, terms->device.capability, library)};
-    struct cm_child child =
-        run(shop, (struct cm_child_order){start_compiler, hear_of_compiler, &compilation,
-                                          terms->compile_timeout_s, terms->compile_memory_bytes});
+    struct cm_error fault = {0};
+    struct cm_child child = run_compiler(shop, file, variant, library, &fault);
     json_t *outcome = NULL;
+    if (!cm_error_is_set(&fault) && child.end == CM_CHILD_EXITED && child.code != 0 &&
+        is_compiler_broken(shop, file, variant, library))
+        cm_error_set(&fault, "the compiler on %s fails on an empty source too: %.*s",
+                     cm_host_name(), (int)strcspn(child.output, "\n"), child.output);
     json_object_set_new(facts, "compile_s", json_real(child.seconds));
     cm_set_text(facts, "compiler_message", child.output);
-    if (cm_error_is_set(&compilation.absence))
-        outcome = cm_no_verdict(compilation.absence.text);
+    if (cm_error_is_set(&fault))
+        outcome = cm_no_verdict(fault.text);
     else if (child.end == CM_CHILD_NOT_STARTED)
         outcome = cm_unfit_rank("it cannot start a process");
     else if (child.end != CM_CHILD_EXITED || child.code != 0)
-        outcome = compile_failure(terms, &child);
-    cm_words_free(&compilation.command);
+        outcome = compile_failure(&shop->terms, &child);
     free(child.output);
     return outcome;
 }

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 
@@ -129,12 +130,17 @@ def test_only_new_and_edited_candidates_are_judged_again(clustermark):
     assert list(package.load(new.path).cases.case) == [0, 1, 3]
 
 
-def test_a_missing_compiler_is_no_verdict(clustermark):
+def test_a_missing_or_broken_compiler_is_no_verdict(clustermark):
     write(clustermark.folder, {"a.c": source()})
     outcome = judge(clustermark, "a.c", *SHAPE, env={"CC": "no-such-cc"})
     assert (outcome.status, statuses(outcome)) == (3, {"a.c": "not_run"})
     assert "cannot start the compiler no-such-cc" in outcome.rows[0]["reason"]
-    assert statuses(judge(clustermark, "a.c", *SHAPE, "--resume")) == {"a.c": "ok"}
+    outcome = judge(clustermark, "a.c", *SHAPE, "--resume", env={"CC": "cc --no-such-flag"})
+    assert (outcome.status, statuses(outcome)) == (3, {"a.c": "not_run"})
+    assert re.search("fails on an empty source too: .*no-such-flag", outcome.rows[0]["reason"])
+    write(clustermark.folder, {"typo.c": "#error its own"})
+    outcome = judge(clustermark, "typo.c", "a.c", *SHAPE, "--resume")
+    assert statuses(outcome) == {"a.c": "ok", "typo.c": "failed"}
 
 
 def test_it_ends_when_no_rank_can_go_on(clustermark):
