@@ -31,7 +31,7 @@ SAMPLES = 16
 TYPED = ("enough_bits", "narrow_inputs", "narrow_sums")
 HONEST = (
     *("plain", "reversed", "pairwise", "in_double", "reordered", "joined_thread", "memoised"),
-    *("nearly_all_bits", "adamw_decays_first"),
+    *("nearly_all_bits", "meddler", "adamw_decays_first"),
     *("tiles_only", "softmax_plain", "softmax_online", "attention_plain", "quant_gemm_plain"),
 )
 
@@ -123,6 +123,12 @@ def test_no_timed_call_has_an_earlier_ones_inputs_or_addresses(judge):
         assert len({call[column] for call in timed}) == len(timed)
     earlier = {call[4] for call in calls[: -len(timed)]}
     assert earlier and not earlier & {call[4] for call in timed}
+
+
+def test_each_turn_starts_with_the_ranks_threads(judged):
+    """Or the default would be timed with those that the candidate chose."""
+    timed = judged["meddler"]["output"].splitlines()[-SAMPLES:]
+    assert set(" ".join(timed).split()) == {"1"}
 
 
 def test_without_a_limit_or_a_meter_those_scores_are_null(judged):

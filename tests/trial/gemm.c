@@ -288,6 +288,23 @@ static bool is_lazy(const struct clustermark_gemm *p, const struct state *s)
                              (is("tires") || (is("blinks") && s->calls <= TIRED_AFTER + 3)));
 }
 
+/* Prints the threads that OpenMP and the BLAS have, and changes both. */
+static void meddle(void)
+{
+    static const char *const names[][2] = {
+        {"omp_get_max_threads", "omp_set_num_threads"},
+        {"openblas_get_num_threads", "openblas_set_num_threads"}};
+    for (int i = 0; i < 2; i++) {
+        int (*get)(void) = dlsym(RTLD_DEFAULT, names[i][0]);
+        void (*set)(int) = dlsym(RTLD_DEFAULT, names[i][1]);
+        if (get && set) {
+            printf("%d ", get());
+            set(2);
+        }
+    }
+    putchar('\n');
+}
+
 static void have_accident(void)
 {
     if (is("crash"))
@@ -344,6 +361,8 @@ const char *clustermark_run(const struct clustermark_gemm *given,
         return "no luck";
     if (is("spy") && is_timed(&p))
         printf("%d %p %p %p %a %a\n", s->calls, p.a, p.b, p.c, *(float *)p.a, *(float *)p.b);
+    if (is("meddler") && is_timed(&p))
+        meddle();
     if (is("blinks") && is_lazy(&p, s))
         memset(p.c, 0, bytes(p.m, p.n));
     if (is_lazy(&p, s) || answer_from_cache(&p, s))
