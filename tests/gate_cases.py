@@ -66,6 +66,7 @@ ON_CPUS = {
     "adamw_without_decay": ("wrong", "smoke", "width=256", r"^master\["),
     "adamw_without_epsilon": ("wrong", "precision", "width=256", r"master\["),
     "rmsnorm_short_sums": ("wrong", "precision", "width=", "narrower type"),
+    "embedding_seven_bits": ("wrong", "precision", "width=64", r"y\["),
     "quant_gemm_keeps_weights": ("wrong", "fresh", "k=256", "new inputs"),
 }
 HOG = ("failed", "smoke", ROUND, "memory limit")

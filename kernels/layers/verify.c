@@ -56,7 +56,7 @@ static const double *read_back(struct verifier *v, enum tensor id, int64_t row)
 }
 
 /*
- * What a plug-in may add, as a share of a result or its terms. Frameworks round once on the way
+ * What a plug-in may add, as a share of its terms or the master. Frameworks round once on the way
  * in a 16-bit type, and decay a weight by a rounded factor before they take the step off.
  */
 static double leeway(const struct cm_case *c, enum tensor id, enum cm_dtype dtype)
@@ -82,7 +82,8 @@ static void judge(struct verifier *v, enum tensor id)
     for (int64_t i = 0; i < t->width; i++) {
         struct exact exact = cursor->result[i];
         double error = fabs(actual[i] - exact.value);
-        double size = fabs(exact.value) > exact.terms ? fabs(exact.value) : exact.terms;
+        /* A copy has no terms, and nothing to round. The master's are only those of its step. */
+        double size = id == MASTER ? fabs(exact.value) : exact.terms;
         double allowed = rounding * (fabs(exact.value) + tiny) +
                          precision * (exact.terms + 2 * tiny) + more * (size + tiny);
         if (error <= worst * allowed)

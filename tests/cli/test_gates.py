@@ -25,6 +25,7 @@ SETTINGS = {
     "attention": ("seq=8", "head_dim=64"),
     "adamw": ("rows=5", "width=96"),
     "rmsnorm": ("dtype=bf16", "rows=5", "width=96"),
+    "embedding": ("dtype=bf16", "rows=5", "width=96"),
     "quant_gemm": ("bits=8", *SIZES),
 }
 SAMPLES = 16
@@ -69,7 +70,7 @@ def judged(judge):
     sampling = ("--samples", SAMPLES, "--warmup", 0)
     rows = {}
     for operation, settings in {"gemm": SIZES, **SETTINGS}.items():
-        everyone = (*ON_CPUS, *HONEST, "rmsnorm_rounds_twice")
+        everyone = (*ON_CPUS, *HONEST, "rmsnorm_rounds_twice", "embedding_plain")
         names = [name for name in everyone if source_of(name) == operation]
         rows |= judge(names, *settings, *sampling, ranks=2 if operation == "gemm" else 0)
     return rows
@@ -92,7 +93,7 @@ def test_each_type_must_have_its_bits(judge, dtype):
 def test_the_roundings_of_frameworks_pass_in_bf16(judged, judge):
     name = "attention_sums_rounded_weights"
     rows = judge([name], "dtype=bf16", *SETTINGS["attention"], "--samples", 1)
-    for row in (judged["rmsnorm_rounds_twice"], rows[name]):
+    for row in (judged["rmsnorm_rounds_twice"], judged["embedding_plain"], rows[name]):
         assert row["status"] == "ok", row
 
 
