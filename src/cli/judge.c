@@ -14,7 +14,7 @@ static const struct cm_option options[] = {
     {"template", "OPERATION", "print a working candidate for --backend to start from; judge none"},
     {"samples", "N", "take N samples of each shape (default: until the median settles)"},
     {"seconds", "S", "sample each shape for S seconds; with --samples, whichever ends first"},
-    {"warmup", "N", "untimed iterations before sampling (default: 20 ms of them)"},
+    {"warmup", "N", "untimed calls before sampling (default: 2)"},
     {"energy", NULL, "run each shape again, until the meters resolve its energy"},
     {"timeout", "S", "fail a candidate that takes S seconds over one step (default: 60)"},
     {"compile-timeout", "S", "fail one that takes S seconds to compile (default: 600)"},
