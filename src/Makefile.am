@@ -33,7 +33,8 @@ libclustermark_a_SOURCES += \
 	src/plan/catalogue.c src/plan/model.c src/plan/model_config.c src/plan/model_shapes.c \
 	src/plan/model_shapes.h src/plan/models.c src/plan/models.h src/plan/named_files.c \
 	src/plan/named_files.h src/plan/params.c src/plan/params.h src/plan/request.c \
-	src/plan/request.h src/plan/spec.c src/plan/spec.h src/plan/sweep.c src/plan/sweep.h
+	src/plan/request.h src/plan/spec.c src/plan/spec.h src/plan/sweep.c src/plan/sweep.h \
+	src/plan/model_text.c
 
 libclustermark_a_SOURCES += \
 	src/results/format.c src/results/format.h src/results/hdf5_file.c src/results/hdf5_file.h \
@@ -48,7 +49,8 @@ libclustermark_a_SOURCES += \
 	src/support/files.c src/support/files.h src/support/support.c src/support/support.h \
 	src/support/text.c src/support/text.h src/support/yaml_tree.c src/support/yaml_tree.h \
 	src/support/help.c src/support/help.h \
-	src/support/hostlist.c src/support/hostlist.h
+	src/support/hostlist.c src/support/hostlist.h src/support/words.c src/support/words.h \
+	src/support/characters.c src/support/numbers.c src/support/yaml_load.c
 
 if HAVE_CUDA
 libclustermark_a_SOURCES += \

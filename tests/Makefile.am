@@ -57,6 +57,7 @@ PROGRAM_TESTS = \
 	tests/cli/test_bad_input.py tests/cli/test_build.py tests/cli/test_faults.py \
 	tests/cli/test_plans.py tests/cli/test_power.py tests/cli/test_quickstart.py \
 	tests/cli/test_results.py tests/cli/test_workloads.py tests/emulator/test_product.py
+PROGRAM_TESTS += tests/cli/test_files.py
 PROGRAM_TESTS += tests/cli/test_released.py tests/cli/test_resume.py
 PROGRAM_TESTS += tests/cli/test_collectives.py tests/emulator/test_gpu_collectives.py
 TESTS += $(PROGRAM_TESTS)

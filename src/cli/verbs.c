@@ -82,6 +82,7 @@ static int run_verb(const struct cm_registry *registry, int argc, char **argv)
 /* Through a link such as all_reduce_perf, the line is `clustermark perf all_reduce_perf ...`. */
 int cm_main(const struct cm_registry *registry, int argc, char **argv)
 {
+    cm_use_c_locale();
     char *program = argc > 0 ? basename(argv[0]) : "";
     if (fnmatch("*_perf", program, 0) != 0 && fnmatch("*_perf_mpi", program, 0) != 0)
         return run_verb(registry, argc, argv);

@@ -104,6 +104,7 @@ static void enforce_deadline(const struct cm_answer *answer, const struct cm_tim
 
 static void *keep_time(void *unused)
 {
+    cm_use_c_locale();
     pthread_mutex_lock(&lock);
     for (double last_s = cm_now(); !own.stopped;) {
         cm_cond_wait_until(&own.wake, &lock, last_s + TICK_S);

@@ -95,6 +95,7 @@ static void leave(int unused)
  */
 static void *record_aside(void *ending)
 {
+    cm_use_c_locale();
     bool first = cm_ending_record(ending);
     char path[PATH_MAX];
     pthread_mutex_lock(&lock);

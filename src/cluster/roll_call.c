@@ -174,6 +174,7 @@ static void plead(void)
 
 static void *attend(void *unused)
 {
+    cm_use_c_locale();
     pthread_mutex_lock(&roll.lock);
     while (!roll.stopped) {
         pthread_mutex_unlock(&roll.lock);

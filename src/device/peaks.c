@@ -20,11 +20,9 @@ struct cm_peaks cm_peaks_reported(const struct cm_device_info *info)
 static bool read_number(struct cm_yaml *yaml, const yaml_node_t *mapping, const char *key,
                         double unit, double *value)
 {
-    const yaml_node_t *node = cm_yaml_find(yaml, mapping, key);
+    const yaml_node_t *node = cm_yaml_scalar(yaml, mapping, key);
     if (!node)
-        return true;
-    if (!cm_yaml_expect(yaml, node, YAML_SCALAR_NODE, key))
-        return false;
+        return !cm_error_is_set(yaml->error);
     if (!cm_parse_positive(cm_yaml_text(node), value, yaml->error)) {
         cm_error_prefix(yaml->error, "%s", key);
         return cm_yaml_locate(yaml, node);
@@ -35,12 +33,10 @@ static bool read_number(struct cm_yaml *yaml, const yaml_node_t *mapping, const 
 
 static const char *required_text(struct cm_yaml *yaml, const yaml_node_t *entry, const char *key)
 {
-    const yaml_node_t *node = cm_yaml_find(yaml, entry, key);
-    if (node)
-        return cm_yaml_expect(yaml, node, YAML_SCALAR_NODE, key) ? cm_yaml_text(node) : NULL;
-    cm_error_set(yaml->error, "a device needs a '%s'", key);
-    cm_yaml_locate(yaml, entry);
-    return NULL;
+    const yaml_node_t *node = cm_yaml_scalar(yaml, entry, key);
+    if (!node)
+        cm_yaml_refuse(yaml, entry, "a device needs a '%s'", key);
+    return node ? cm_yaml_text(node) : NULL;
 }
 
 static bool read_rates(struct cm_yaml *yaml, const yaml_node_t *rates, struct cm_peaks *peaks)
@@ -85,10 +81,8 @@ static bool read_table(struct cm_yaml *yaml, const struct cm_device_info *info,
     static const char *const keys[] = {"devices", NULL};
     if (!cm_yaml_known_keys(yaml, cm_yaml_root(yaml), keys))
         return false;
-    const yaml_node_t *devices = cm_yaml_find(yaml, cm_yaml_root(yaml), "devices");
+    const yaml_node_t *devices = cm_yaml_required_list(yaml, "devices");
     if (!devices)
-        return cm_error_set(yaml->error, "%s:1: there is no list of 'devices'", yaml->path);
-    if (!cm_yaml_expect(yaml, devices, YAML_SEQUENCE_NODE, "devices"))
         return false;
     bool found = false;
     for (int i = 0; i < cm_yaml_length(devices); i++) {
@@ -103,11 +97,11 @@ static bool read_table(struct cm_yaml *yaml, const struct cm_device_info *info,
     return true;
 }
 
-bool cm_peaks_look_up(const char *path, const char *text, const struct cm_device_info *info,
-                      struct cm_peaks *peaks, struct cm_error *error)
+bool cm_peaks_look_up(const char *path, const struct cm_device_info *info, struct cm_peaks *peaks,
+                      struct cm_error *error)
 {
     struct cm_yaml yaml;
-    if (!cm_yaml_open(&yaml, path, text, error))
+    if (!cm_yaml_read(&yaml, path, error))
         return false;
     bool ok = read_table(&yaml, info, peaks);
     cm_yaml_close(&yaml);

@@ -16,8 +16,8 @@ struct cm_peaks {
 struct cm_peaks cm_peaks_reported(const struct cm_device_info *);
 
 /* Validates a whole table. If an entry matches the device, the first that does replaces `peaks`. */
-bool cm_peaks_look_up(const char *path, const char *text, const struct cm_device_info *,
-                      struct cm_peaks *peaks, struct cm_error *);
+bool cm_peaks_look_up(const char *path, const struct cm_device_info *, struct cm_peaks *peaks,
+                      struct cm_error *);
 
 static inline bool cm_is_memory_bound(double flops, double bytes)
 {

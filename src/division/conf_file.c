@@ -2,15 +2,14 @@
 
 #include "src/division/conf_file.h"
 
+#include "src/support/files.h"
 #include "src/support/text.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-#define BLANKS " \t\r\v\f"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-#define NO_BREAK_SPACE "\xc2\xa0" /* in lines pasted from a page */
+#define BLANKS " \t\v\f"
 #define INCLUDE "include"
 enum { MOST_INCLUDES = 256, DEEPEST_INCLUDE = 8 };
 
@@ -27,13 +26,13 @@ static bool parse_file(struct parser *, const char *name, const char *text);
 static const char *read_line(const char *text, char *line, int *number)
 {
     for (bool more = true; more && *text;) {
-        size_t length = strcspn(text, "#\r\n");
+        size_t length = strcspn(text, "#\n");
         while (length && strchr(BLANKS, text[length - 1]))
             length--;
         more = length && text[length - 1] == '\\';
         line = mempcpy(line, text, length - more);
-        text += strcspn(text, "\r\n");
-        text += strncmp(text, "\r\n", 2) == 0 ? 2 : *text != '\0';
+        text += strcspn(text, "\n");
+        text += *text != '\0';
         ++*number;
     }
     *line = '\0';
@@ -78,7 +77,6 @@ static bool parse_settings(struct parser *parser, char *text)
     return parser->conf->take_line(parser->conf->context, values, error);
 }
 
-/* A relative name is taken from the folder of the file that has it. */
 static bool include(struct parser *parser, const char *from, const char *name)
 {
     if (++parser->includes > MOST_INCLUDES)
@@ -86,8 +84,7 @@ static bool include(struct parser *parser, const char *from, const char *name)
     if (parser->depth == DEEPEST_INCLUDE)
         return cm_error_set(parser->error, "the includes form a loop, or go over %d deep",
                             DEEPEST_INCLUDE);
-    const char *slash = *name == '/' ? NULL : strrchr(from, '/');
-    char *path = cm_format("%.*s%s", slash ? (int)(slash - from + 1) : 0, from, name);
+    char *path = cm_path_beside(from, name);
     char *text = parser->conf->read(path, parser->error);
     parser->depth++;
     bool ok = text && parse_file(parser, path, text);
@@ -99,15 +96,11 @@ static bool include(struct parser *parser, const char *from, const char *name)
 
 static bool parse_file(struct parser *parser, const char *name, const char *text)
 {
-    if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        text += strlen(BYTE_ORDER_MARK);
     char *buffer = cm_allocate(strlen(text) + 1, 1);
     bool ok = true;
     for (int number = 0; ok && *text;) {
         int first = number + 1;
         text = read_line(text, buffer, &number);
-        for (char *space = buffer; (space = strstr(space, NO_BREAK_SPACE));)
-            memset(space, ' ', strlen(NO_BREAK_SPACE));
         char *line = cm_trim(buffer);
         size_t word = strcspn(line, BLANKS);
         if (word == strlen(INCLUDE) && strncasecmp(line, INCLUDE, word) == 0 && line[word])
@@ -115,7 +108,7 @@ static bool parse_file(struct parser *parser, const char *name, const char *text
         else if (*line)
             ok = parse_settings(parser, line);
         if (!ok && !parser->located)
-            cm_error_prefix(parser->error, "%s, line %d", name, first);
+            cm_error_prefix(parser->error, "%s:%d", name, first);
         parser->located = !ok;
     }
     free(buffer);

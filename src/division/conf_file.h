@@ -17,7 +17,7 @@ struct cm_conf {
     char *(*read)(const char *path, struct cm_error *);
 };
 
-/* An error names the file and the line. */
+/* Of text such as cm_read_text gives. An error names the file and the line. */
 bool cm_conf_parse(const struct cm_conf *, const char *name, const char *text, struct cm_error *);
 
 #endif

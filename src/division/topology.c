@@ -64,7 +64,7 @@ static bool set_block_sizes(struct cm_topology *topology, char *list, struct cm_
     int64_t base = 0, before = 0, size;
     topology->levels = 0;
     for (; list; before = size) {
-        if (!cm_parse_integer(cm_trim(strsep(&list, ",")), &size, error))
+        if (!cm_parse_integer(strsep(&list, ","), &size, error))
             return cm_error_prefix(error, "BlockSizes");
         if (size <= before || (before && size % before))
             return cm_error_set(error, "each of BlockSizes must be a multiple of the one before");

@@ -14,7 +14,7 @@
 static void add_file(json_t *files, const char *path)
 {
     struct cm_error ignored = {0};
-    char *text = cm_read_text(path, &ignored), *rest = text;
+    char *text = cm_read_verbatim(path, 1, &ignored), *rest = text;
     if (!text)
         return;
     cm_repair_utf8(text);

@@ -28,6 +28,7 @@ static void read_meters(struct cm_sampler *sampler)
 
 static void *sample(void *argument)
 {
+    cm_use_c_locale();
     struct cm_sampler *sampler = argument;
     for (bool stopping = false; !stopping;) {
         double due_s = cm_now() + CM_SAMPLER_PERIOD_S;

@@ -76,10 +76,20 @@ static const struct {
     {"compression_config", "quantised weights"},
 };
 
+/* As it is written, or else in any letter case. */
+static const json_t *find(const json_t *object, const char *key)
+{
+    const char *given;
+    json_t *value, *found = json_object_get(object, key);
+    json_object_foreach ((json_t *)object, given, value)
+        found = found || strcasecmp(given, key) != 0 ? found : value;
+    return found;
+}
+
 /* NULL where the key is absent or null. */
 static const json_t *member(const json_t *object, const char *key)
 {
-    const json_t *value = json_object_get(object, key);
+    const json_t *value = find(object, key);
     return json_is_null(value) ? NULL : value;
 }
 
@@ -152,7 +162,7 @@ static bool has_full_attention(const json_t *config, const struct family *family
             return refuse(why, "layers without full attention", "one of layer_types", layer);
     if (family->switched_window && is_plain(member(config, "use_sliding_window"), 0))
         return true;
-    const json_t *given = json_object_get(config, "sliding_window");
+    const json_t *given = find(config, "sliding_window");
     if (!is_plain(member(config, "sliding_window"), 0) && !json_is_number(given))
         return refuse(why, "a sliding window", "sliding_window", given);
     double window = given ? json_number_value(given) : family->window;
@@ -238,7 +248,7 @@ static bool read_heads(const json_t *config, struct cm_model *m, struct cm_error
 {
     if (!read_size(config, "num_attention_heads", &m->heads, error))
         return false;
-    if (!m->kv_heads || json_is_null(json_object_get(config, "num_key_value_heads")))
+    if (!m->kv_heads || json_is_null(find(config, "num_key_value_heads")))
         m->kv_heads = m->heads;
     if (!m->head_dim && !member(config, "head_dim") && m->hidden % m->heads)
         return cm_error_set(error,
@@ -313,18 +323,8 @@ static bool read_shape(const json_t *config, const struct family *family, struct
             cm_error_set(error, "it has 2^53 parameters or more"));
 }
 
-bool cm_parse_model_config(const char *text, struct cm_model *model, struct cm_error *error)
+bool cm_read_model_config(const json_t *config, struct cm_model *model, struct cm_error *error)
 {
-    static const char mark[] = "\xEF\xBB\xBF";
-    json_error_t problem;
-    text += strncmp(text, mark, strlen(mark)) == 0 ? strlen(mark) : 0;
-    json_t *config = json_loads(text, JSON_DECODE_INT_AS_REAL, &problem);
-    if (!config) {
-        cm_repair_utf8(problem.text);
-        return cm_error_set(error, "line %d is not JSON: %s", problem.line, problem.text);
-    }
     const struct family *family = find_family(config, error);
-    bool ok = family && read_shape(config, family, model, error);
-    json_decref(config);
-    return ok;
+    return family && read_shape(config, family, model, error);
 }

@@ -76,9 +76,7 @@ static uint64_t digest_of(const struct cm_model *model)
 {
     json_t *shape = cm_model_shape(model);
     char *text = json_dumps(shape, JSON_COMPACT | JSON_SORT_KEYS | JSON_REAL_PRECISION(15));
-    uint64_t digest = 0;
-    for (const char *at = text; *at; at++)
-        digest = cm_hash(digest, (unsigned char)*at);
+    uint64_t digest = cm_hash_text(0, text);
     free(text);
     json_decref(shape);
     return digest;
@@ -203,10 +201,6 @@ int64_t cm_name_model(const char *name, struct cm_error *error)
         return number;
     cm_error_set(error, "there is no such file, folder or preset. Give the path of a " CONFIG_NAME
                         " (nothing is downloaded), or one of");
-    for (int i = 0; i < PRESETS; i++) {
-        size_t used = strlen(error->text);
-        snprintf(error->text + used, sizeof error->text - used, "%s %s", i ? "," : "",
-                 cm_preset_names[i]);
-    }
+    cm_list_names(error, cm_preset_names);
     return -1;
 }

@@ -38,7 +38,12 @@ json_t *cm_model_shape(const struct cm_model *);
 
 /* ---- model_config.c ---- */
 
-/* Reads the text of a Hugging Face config.json, or says what in it is not modelled. */
+/* Reads a Hugging Face config.json, or says what in it is not modelled. */
+bool cm_read_model_config(const json_t *config, struct cm_model *, struct cm_error *);
+
+/* ---- model_text.c ---- */
+
+/* The same from its text. */
 bool cm_parse_model_config(const char *text, struct cm_model *, struct cm_error *);
 
 #endif

@@ -22,9 +22,7 @@ int64_t cm_name_file(const char *path, struct cm_error *error)
     char *text = cm_read_long_text(path, LARGEST_MEBIBYTES, error);
     if (!text)
         return -1;
-    uint64_t digest = 0;
-    for (const char *at = text; *at; at++)
-        digest = cm_hash(digest, (unsigned char)*at);
+    uint64_t digest = cm_hash_text(0, text);
     char *shown = cm_format("%s", path);
     cm_repair_utf8(shown);
     files = cm_reallocate(files, file_count + 1, sizeof *files);

@@ -5,6 +5,7 @@
 #include "src/plan/models.h"
 #include "src/plan/named_files.h"
 #include "src/plugin/named.h"
+#include "src/support/files.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -16,9 +17,7 @@ const char *const cm_group_names[] = {"world", "node", "rail", NULL};
 const char *const cm_scale_names[] = {"strong", "weak", NULL};
 
 static const char *const cache_names[] = {"cold", "hot", NULL};
-/* In pairs: no, then yes. A boolean shows as the first pair, and a switch as the second. */
-static const char *const truth_names[] = {"false", "true", "off", "on", "0",
-                                          "1",     "no",   "yes", NULL};
+static const char *const boolean_names[] = {"false", "true"}, *const switch_names[] = {"off", "on"};
 
 /* Defaults that a case's key leaves out, so that it matches keys from before they were choices. */
 static const struct {
@@ -97,7 +96,7 @@ static const char *name_of(const struct cm_workload *workload, const struct cm_p
         return param->choices[value];
     if (param->type != CM_BOOLEAN && param->type != CM_SWITCH)
         return NULL;
-    return value < 2 ? truth_names[value + (param->type == CM_SWITCH ? 2 : 0)] : NULL;
+    return value < 2 ? (param->type == CM_SWITCH ? switch_names : boolean_names)[value] : NULL;
 }
 
 static bool is_number(const struct cm_param *param)
@@ -182,11 +181,11 @@ static bool add(struct cm_values *values, int64_t value, struct cm_error *error)
     return true;
 }
 
-static bool parse_number(const struct cm_param *param, char *text, int64_t *value,
+static bool parse_number(const struct cm_param *param, const char *text, int64_t *value,
                          struct cm_error *error)
 {
     int64_t least = param->max ? param->min : 1;
-    if (!cm_parse_integer(cm_trim(text), value, error))
+    if (!cm_parse_integer(text, value, error))
         return false;
     if (*value < least)
         return cm_error_set(error, "must be at least %" PRId64 ", not %" PRId64, least, *value);
@@ -202,7 +201,7 @@ static bool parse_step(char *text, bool *multiplies, int64_t *step, struct cm_er
     *multiplies = *text == 'x' || *text == 'X';
     if (!*multiplies && *text != '+')
         return cm_error_set(error, "a range's step is written like :x4 or :+128");
-    if (!cm_parse_integer(cm_trim(text + 1), step, error))
+    if (!cm_parse_integer(text + 1, step, error))
         return false;
     return *step > *multiplies || cm_error_set(error, "the step %.60s does not go up", text);
 }
@@ -236,9 +235,9 @@ static bool add_numbers(const struct cm_param *param, char *text, struct cm_valu
 static bool add_real(const struct cm_param *param, const char *text, struct cm_values *values,
                      struct cm_error *error)
 {
-    char *end;
-    double real = strtod(text, &end) + 0.0; /* not -0 */
-    if (*end || !(real >= (double)param->min && real <= (double)param->max))
+    double real;
+    if (!cm_parse_real(text, &real, &(struct cm_error){0}) || real < (double)param->min ||
+        real > (double)param->max)
         return cm_error_set(error, "must be a number from %" PRId64 " to %" PRId64, param->min,
                             param->max);
     int64_t value;
@@ -248,7 +247,9 @@ static bool add_real(const struct cm_param *param, const char *text, struct cm_v
 
 static bool add_file(const char *path, struct cm_values *values, struct cm_error *error)
 {
-    int64_t number = strcmp(path, "none") == 0 ? 0 : cm_name_file(path, error);
+    bool none =
+        strcmp(path, "none") == 0 || (strcasecmp(path, "none") == 0 && !cm_is_regular_file(path));
+    int64_t number = none ? 0 : cm_name_file(path, error);
     return number >= 0 && add(values, number, error);
 }
 
@@ -300,21 +301,30 @@ static bool is_beyond_build(const struct cm_workload *workload, enum cm_backend 
 static bool add_name(const struct cm_workload *workload, const struct cm_param *param,
                      const char *text, struct cm_values *values, struct cm_error *error)
 {
-    int truth = cm_find_name(text, truth_names);
-    if ((param->type == CM_BOOLEAN || param->type == CM_SWITCH) && truth >= 0)
-        return add(values, truth % 2, error);
+    if ((param->type == CM_BOOLEAN || param->type == CM_SWITCH) && cm_find_truth(text) >= 0)
+        return add(values, cm_find_truth(text), error);
     for (int i = 0; name_of(workload, param, i); i++)
         if (strcasecmp(text, name_of(workload, param, i)) == 0 && is_offered(param, i))
             return add(values, i, error);
 
     const char *names[CM_MOST_NAMES];
     cm_param_names(workload, param, names);
-    cm_error_set(error, "'%.60s' is not one of", text);
-    for (int i = 0; names[i]; i++) {
-        size_t used = strlen(error->text);
-        snprintf(error->text + used, sizeof error->text - used, "%s %s", i ? "," : "", names[i]);
-    }
-    return false;
+    cm_error_set(error, "'%.60s'%s is not one of", text, cm_odd_character(text).text);
+    return cm_list_names(error, names);
+}
+
+static bool is_padded(const char *number)
+{
+    return number[0] == '0' && isdigit((unsigned char)number[1]);
+}
+
+/* 4,096 and 0,05 are no lists, though 08,09 is one. */
+static bool check_commas(const char *text, struct cm_error *error)
+{
+    for (const char *at = text; (at = strchr(at, ',')) && !is_padded(cm_past_blanks(text)); at++)
+        if (at > text && isdigit((unsigned char)at[-1]) && is_padded(at + 1))
+            return cm_error_set(error, "a comma separates values; " CM_COMMA_ADVICE);
+    return true;
 }
 
 bool cm_parse_values(const struct cm_workload *workload, const struct cm_param *param,
@@ -327,10 +337,11 @@ bool cm_parse_values(const struct cm_workload *workload, const struct cm_param *
     if (!text)
         return add_impls(workload, backend, false, values, error);
 
-    char *copy = cm_format("%s", text), *rest = copy;
-    bool ok = true, named = false; /* the error has the value's name already */
+    char *copy = cm_format("%s", text), *rest = cm_unquote(cm_trim(copy));
+    bool ok = !(is_number(param) || param->type == CM_REAL) || check_commas(rest, error);
+    bool named = false; /* the error has the value's name already */
     while (ok && rest) {
-        char *item = cm_trim(strsep(&rest, ","));
+        char *item = cm_unquote(cm_trim(strsep(&rest, ",")));
         if (!*item)
             ok = cm_error_set(error, "a value is missing");
         else if (is_number(param) && param->choices && isalpha((unsigned char)*item))

@@ -4,6 +4,7 @@
 #include "src/plan/request.h"
 
 #include "src/plan/model_shapes.h"
+#include "src/support/words.h"
 #include "src/support/yaml_tree.h"
 
 #include <stdio.h>
@@ -21,8 +22,9 @@ struct suite {
 
 static struct cm_word key_of(const char *setting)
 {
-    struct cm_word key;
-    snprintf(key.text, sizeof key.text, "%.*s", (int)strcspn(setting, "="), setting);
+    struct cm_word typed, key;
+    snprintf(typed.text, sizeof typed.text, "%.*s", (int)strcspn(setting, "="), setting);
+    cm_copy_text(key.text, sizeof key.text, cm_trim(typed.text));
     return key;
 }
 
@@ -36,10 +38,14 @@ static bool passes_by(const struct suite *suite, const struct cm_workload *workl
 
 static bool names_model(const struct cm_request *request)
 {
-    for (int i = 0; i < request->setting_count; i++)
-        if (strcasecmp(key_of(request->settings[i]).text, "model") == 0)
-            return strcasecmp(request->settings[i], "model=none") != 0;
-    return false;
+    bool names = false;
+    for (int i = 0; i < request->setting_count; i++) {
+        char *value = cm_format("%s", strchr(request->settings[i], '=') + 1);
+        names |= strcasecmp(key_of(request->settings[i]).text, "model") == 0 &&
+                 strcasecmp(cm_unquote(cm_trim(value)), "none") != 0;
+        free(value);
+    }
+    return names;
 }
 
 /* In a suite a setting applies to the workloads that have its key. */
@@ -79,26 +85,12 @@ static bool check_settings(const struct cm_request *request, struct cm_error *er
 /* A value, or a list's values with commas between, to free; or NULL. */
 static char *join_values(struct cm_yaml *yaml, const yaml_node_t *node)
 {
-    if (node->type != YAML_SEQUENCE_NODE)
-        return cm_yaml_expect(yaml, node, YAML_SCALAR_NODE, "a parameter")
-                   ? cm_format("%s", cm_yaml_text(node))
-                   : NULL;
-    enum { LONGEST = 1 << 20 }; /* Aliases could make far more than the file holds. */
-    size_t length = 1;
-    for (int i = 0; i < cm_yaml_length(node); i++) {
-        const yaml_node_t *item = cm_yaml_value(yaml, node, i);
-        if (!cm_yaml_expect(yaml, item, YAML_SCALAR_NODE, "a list's item"))
-            return NULL;
-        length += item->data.scalar.length + 1;
-    }
-    if (length > LONGEST) {
-        cm_error_set(yaml->error, "the list is longer than 1 MiB");
-        cm_yaml_locate(yaml, node);
-        return NULL;
-    }
-    char *text = cm_allocate(length, 1), *end = text;
-    for (int i = 0; i < cm_yaml_length(node); i++)
-        end += sprintf(end, "%s%s", i ? "," : "", cm_yaml_text(cm_yaml_value(yaml, node, i)));
+    const char *what = node->type == YAML_SEQUENCE_NODE ? "a list's item" : "a parameter";
+    struct cm_words items = {0};
+    for (int i = 0; i < cm_yaml_count(node) && cm_yaml_item(yaml, node, i, what); i++)
+        cm_words_add(&items, "%s", cm_yaml_text(cm_yaml_item(yaml, node, i, what)));
+    char *text = items.count == cm_yaml_count(node) ? cm_words_join(&items, ",") : NULL;
+    cm_words_free(&items);
     return text;
 }
 
@@ -107,8 +99,8 @@ static bool read_sampling(struct cm_yaml *yaml, const yaml_node_t *mapping,
 {
     struct cm_sampling given = CM_NO_SAMPLING;
     for (const char *const *name = cm_sampling_names; *name; name++) {
-        const yaml_node_t *node = cm_yaml_find(yaml, mapping, *name);
-        if (node && !cm_yaml_expect(yaml, node, YAML_SCALAR_NODE, *name))
+        const yaml_node_t *node = cm_yaml_scalar(yaml, mapping, *name);
+        if (cm_error_is_set(yaml->error))
             return false;
         if (node && !cm_sampling_set(&given, *name, cm_yaml_text(node), yaml->error)) {
             cm_error_prefix(yaml->error, "%s", *name);
@@ -159,15 +151,11 @@ static bool read_blocks(struct cm_yaml *yaml, const yaml_node_t *entry, struct c
 static int read_name(struct cm_yaml *yaml, const yaml_node_t *entry, const char *key,
                      const char *const *names, int otherwise)
 {
-    const yaml_node_t *node = cm_yaml_find(yaml, entry, key);
-    if (!node && otherwise < 0) {
-        cm_error_set(yaml->error, "a case needs a '%s'", key);
-        cm_yaml_locate(yaml, entry);
-    }
+    const yaml_node_t *node = cm_yaml_scalar(yaml, entry, key);
+    if (!node && otherwise < 0)
+        cm_yaml_refuse(yaml, entry, "a case needs a '%s'", key);
     if (!node)
-        return otherwise;
-    if (!cm_yaml_expect(yaml, node, YAML_SCALAR_NODE, key))
-        return -1;
+        return cm_error_is_set(yaml->error) ? -1 : otherwise;
     int index = cm_find_name(cm_yaml_text(node), names);
     if (index < 0) {
         cm_unknown_name(yaml->error, key, cm_yaml_text(node), names);
@@ -179,12 +167,7 @@ static int read_name(struct cm_yaml *yaml, const yaml_node_t *entry, const char 
 static const struct cm_workload *read_workload(struct suite *suite, const yaml_node_t *entry)
 {
     const struct cm_workload *const *workloads = suite->request->registry->workloads;
-    int count = 0;
-    while (workloads[count])
-        count++;
-    const char **names = cm_allocate(count + 1, sizeof *names);
-    for (int i = 0; i < count; i++)
-        names[i] = workloads[i]->name;
+    const char **names = cm_workload_names(suite->request->registry, (char *[]){NULL});
     int index = read_name(&suite->yaml, entry, "workload", names, -1);
     free(names);
     return index < 0 ? NULL : workloads[index];
@@ -248,23 +231,20 @@ static bool read_suite(struct suite *suite)
     static const char *const keys[] = {"description", "samples", "warmup", "seconds",
                                        "timing",      "cases",   NULL};
     struct cm_yaml *yaml = &suite->yaml;
-    const yaml_node_t *root = cm_yaml_root(yaml), *cases = cm_yaml_find(yaml, root, "cases");
+    const yaml_node_t *root = cm_yaml_root(yaml);
     if (!cm_yaml_known_keys(yaml, root, keys) || !read_sampling(yaml, root, &suite->sampling))
         return false;
+    const yaml_node_t *cases = cm_yaml_required_list(yaml, "cases");
     if (!cases)
-        return cm_error_set(yaml->error, "%s:1: there is no list of 'cases'", yaml->path);
-    if (!cm_yaml_expect(yaml, cases, YAML_SEQUENCE_NODE, "cases"))
         return false;
     for (int i = 0; i < cm_yaml_length(cases); i++)
         claim_keys(suite, cm_yaml_value(yaml, cases, i));
     for (int i = 0; i < cm_yaml_length(cases); i++)
         if (!read_entry(suite, cm_yaml_value(yaml, cases, i)))
             return false;
-    if (suite->plan->count == 0) {
-        cm_error_set(yaml->error, "there is no case for the %s back end",
-                     cm_backend_names[suite->request->backend]);
-        return cm_yaml_locate(yaml, cases);
-    }
+    if (suite->plan->count == 0)
+        return cm_yaml_refuse(yaml, cases, "there is no case for the %s back end",
+                              cm_backend_names[suite->request->backend]);
     return check_settings_were_used(suite);
 }
 

@@ -3,6 +3,7 @@
 #define CM_REQUEST_H
 
 #include "src/plan/sweep.h"
+#include "src/support/files.h"
 
 struct cm_request {
     const struct cm_registry *registry;
@@ -17,17 +18,18 @@ struct cm_request {
 
 /* NULL if there is none. */
 const struct cm_workload *cm_find_workload(const struct cm_registry *, const char *name);
+/* Theirs and then `more`; both lists end with NULL. The caller frees the list, but no name. */
+const char **cm_workload_names(const struct cm_registry *, char *const *more);
 
 /* The names of the installed suites, sorted and ended by NULL; free with cm_free_names. */
 char **cm_installed_suites(void);
-void cm_free_names(char **names);
 
 /* Unless the name is a workload's, finds and reads the suite. The caller frees its path and text.
  */
 bool cm_request_load(struct cm_request *, struct cm_error *);
 /* The loaded suite's description, to free; NULL if it has none. */
 char *cm_request_description(const struct cm_request *);
-/* Reads no file. The caller frees `plan->specs`. */
+/* Reads only the files that parameters name. The caller frees `plan->specs`. */
 bool cm_request_plan(const struct cm_request *, struct cm_plan *, struct cm_error *);
 
 #endif

@@ -6,7 +6,6 @@
 #include "src/plan/named_files.h"
 #include "src/plugin/plugin.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -16,12 +15,13 @@ enum { MOST_SAMPLES = 10000000, MOST_SECONDS = 10000000 };
 const char *const cm_timing_names[] = {"stream", "isolated", NULL};
 const char *const cm_sampling_names[] = {"samples", "warmup", "seconds", "timing", NULL};
 
-static bool parse_count(const char *text, int64_t least, int64_t *count, struct cm_error *error)
+static bool parse_count(const char *text, int least, int64_t *count, struct cm_error *error)
 {
-    if (!cm_parse_integer(text, count, error))
+    int value;
+    if (!cm_parse_count(text, least, MOST_SAMPLES, &value, error))
         return false;
-    return (*count >= least && *count <= MOST_SAMPLES) ||
-           cm_error_set(error, "must be from %" PRId64 " to 10,000,000, not %.60s", least, text);
+    *count = value;
+    return true;
 }
 
 bool cm_sampling_set(struct cm_sampling *sampling, const char *name, const char *text,

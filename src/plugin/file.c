@@ -57,7 +57,7 @@ static bool digest_file(uint64_t *digest, const char *path, struct cm_error *err
 /* Adds the text to the digest, and gives it without its comments, to free; or NULL. */
 static char *read_code(uint64_t *digest, const char *path, struct cm_error *error)
 {
-    char *text = cm_read_long_text(path, LARGEST_SOURCE_MEBIBYTES, error);
+    char *text = cm_read_verbatim(path, LARGEST_SOURCE_MEBIBYTES, error);
     if (text) {
         digest_bytes(digest, text, strlen(text) + 1);
         cm_blank_comments(text);

@@ -2,7 +2,7 @@
 #ifndef CM_PLUGIN_H
 #define CM_PLUGIN_H
 
-#include "src/study/words.h"
+#include "src/support/words.h"
 
 #include <clustermark/plugged.h>
 

@@ -21,15 +21,7 @@ static bool holds_results(const char *path)
     struct stat status;
     if (stat(path, &status) != 0)
         return cm_saved_exists(path);
-    if (!S_ISREG(status.st_mode))
-        return cm_parts_hold_run(path);
-    char start[4];
-    FILE *file = fopen(path, "re");
-    bool is_hdf5 = file && fread(start, sizeof start, 1, file) == 1 &&
-                   memcmp(start, "\x89HDF", sizeof start) == 0;
-    if (file)
-        fclose(file);
-    return is_hdf5;
+    return S_ISREG(status.st_mode) ? cm_is_hdf5(path) : cm_parts_hold_run(path);
 }
 
 /* Those of the device for which the row sets a limit; 0 if it sets none. */
@@ -99,10 +91,7 @@ void cm_peaks_load(const char *path, const struct cm_device_info *info, struct c
         return;
     }
     struct cm_device_info any = cm_absent_gpu();
-    char *text = cm_read_text(path, error);
-    if (text)
-        cm_peaks_look_up(path, text, info ? info : &any, peaks, error);
-    free(text);
+    cm_peaks_look_up(path, info ? info : &any, peaks, error);
 }
 
 void cm_peaks_check(const char *path, struct cm_error *error)

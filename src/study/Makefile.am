@@ -2,7 +2,7 @@ libclustermark_a_SOURCES += \
 	src/cli/submit.c src/study/account.c src/study/command.c src/study/command.h \
 	src/study/estimate.c src/study/folder.c src/study/nodes.c src/study/profile.c \
 	src/study/queue.c src/study/script.c src/study/site.c src/study/site.h src/study/steps.c \
-	src/study/study.h src/study/words.c src/study/words.h
+	src/study/study.h
 
 nobase_dist_doc_DATA += docs/scaling.md docs/scaling-analysis.md
 

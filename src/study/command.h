@@ -2,7 +2,7 @@
 #ifndef CM_COMMAND_H
 #define CM_COMMAND_H
 
-#include "src/study/words.h"
+#include "src/support/words.h"
 
 /*
  * Gives what the command printed, to free. If it fails: NULL, and its own complaint as the cause.

@@ -3,7 +3,6 @@
 
 #include "src/study/site.h"
 
-#include "src/support/files.h"
 #include "src/support/yaml_tree.h"
 
 #include <ctype.h>
@@ -33,9 +32,7 @@ static const char *text_of(struct profile *profile, const yaml_node_t *node)
     const char *text = cm_yaml_text(node);
     if (!text)
         cm_error_set(profile->error, "expected a single value");
-    else if (strlen(text) != node->data.scalar.length)
-        cm_error_set(profile->error, "the text has a NUL in it");
-    return cm_error_is_set(profile->error) ? NULL : text;
+    return text;
 }
 
 /* A list's items, each whole; or a single text, in pieces. */
@@ -100,8 +97,11 @@ static bool read_launcher(struct profile *profile, const yaml_node_t *node)
     struct cm_words *launcher = &profile->site->launcher;
     if (!read_command(profile, node, launcher) || !launcher->count)
         return !cm_error_is_set(profile->error);
-    const char *name = basename(launcher->items[0]);
+    char *name = basename(launcher->items[0]);
     int index = cm_find_name(name, names);
+    /* In a path, letter case counts. */
+    if (index >= 0 && name == launcher->items[0])
+        cm_copy_text(name, strlen(name) + 1, names[index]);
     return (index >= 0 && strcmp(name, names[index]) == 0) ||
            cm_unknown_name(profile->error, "launcher", name, names);
 }
@@ -253,11 +253,9 @@ static bool read_keys(struct profile *profile)
 bool cm_read_profile(struct cm_site *site, const char *path, struct cm_error *error)
 {
     struct profile profile = {site, .error = error};
-    char *text = cm_read_text(path, error);
-    if (text && cm_yaml_open(&profile.yaml, path, text, error)) {
+    if (cm_yaml_read(&profile.yaml, path, error)) {
         read_keys(&profile);
         cm_yaml_close(&profile.yaml);
     }
-    free(text);
     return !cm_error_is_set(error);
 }

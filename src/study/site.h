@@ -2,7 +2,7 @@
 #ifndef CM_SITE_H
 #define CM_SITE_H
 
-#include "src/study/words.h"
+#include "src/support/words.h"
 
 #include <jansson.h>
 

@@ -4,10 +4,17 @@
 
 #include "src/support/support.h"
 
-/* A whole text file of at most 1 MiB, which the caller frees; or NULL and the cause. */
+/* Each of these five gives a whole file and a NUL, to free; or NULL and the cause. */
+
+/* One that a person wrote, of at most 1 MiB, in UTF-8 or marked UTF-16. See cm_tidy_text. */
 char *cm_read_text(const char *path, struct cm_error *);
 /* The same with another limit. */
 char *cm_read_long_text(const char *path, int mebibytes, struct cm_error *);
+/* Text as it is, for a file that another program reads too. */
+char *cm_read_verbatim(const char *path, int mebibytes, struct cm_error *);
+char *cm_read_bytes(const char *path, int mebibytes, size_t *length, struct cm_error *);
+/* The same of an open file. */
+char *cm_read_rest(int file, const char *name, int mebibytes, size_t *length, struct cm_error *);
 
 /* The first line of a file such as those of sysfs, trimmed. False if it cannot be read. */
 bool cm_read_line(char *line, size_t size, const char *format, ...) CM_PRINTF(3);
@@ -23,5 +30,14 @@ bool cm_is_hdf5(const char *path);
  * the program runs from its build folder, else in the installation. The caller frees it.
  */
 char *cm_data_path(const char *relative);
+
+/* Of the YAML files in such a folder, sorted and ended by NULL; free with cm_free_names. */
+char **cm_installed_names(const char *folder);
+void cm_free_names(char **names);
+/* Of one of them, to free. */
+char *cm_installed_path(const char *folder, const char *name);
+
+/* A path that `file` names, taken from its folder unless it is absolute. To free. */
+char *cm_path_beside(const char *file, const char *name);
 
 #endif

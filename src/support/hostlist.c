@@ -2,6 +2,8 @@
 
 #include "src/support/hostlist.h"
 
+#include "src/support/text.h"
+
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,7 +11,7 @@
 
 enum { LONGEST_NAME = 255, MOST_DIGITS = 18 };
 #define DIGITS "0123456789"
-#define SEPARATORS ", \t\r\n"
+#define SEPARATORS ", \t\n"
 
 void cm_hosts_add(struct cm_hosts *hosts, const char *name)
 {
@@ -81,16 +83,19 @@ static bool expand(struct cm_hosts *hosts, char *name, size_t length, const char
 
 bool cm_hosts_parse(struct cm_hosts *hosts, const char *list, struct cm_error *error)
 {
-    char name[LONGEST_NAME + MOST_DIGITS + 2];
-    for (const char *text = list; *(text += strspn(text, SEPARATORS));) {
+    char name[LONGEST_NAME + MOST_DIGITS + 2], *tidy = cm_format("%s", list);
+    cm_tidy_text(tidy);
+    bool ok = true;
+    for (const char *text = cm_unquote(cm_trim(tidy)); ok && *(text += strspn(text, SEPARATORS));) {
         const char *end = text;
         for (bool inside = false; *end && (inside || !strchr(SEPARATORS, *end)); end++)
             inside = *end == '[' || (inside && *end != ']');
-        if (!expand(hosts, name, 0, text, end, error))
-            return cm_error_prefix(error, "in the host list '%.60s'", text);
+        ok = expand(hosts, name, 0, text, end, error) ||
+             cm_error_prefix(error, "in the host list '%.60s'", text);
         text = end;
     }
-    return true;
+    free(tidy);
+    return ok;
 }
 
 /* A name cut before the number that it ends with. `digits` is 0 if there is none. */

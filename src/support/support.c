@@ -2,6 +2,7 @@
 
 #include "src/support/support.h"
 
+#include <locale.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -68,6 +69,11 @@ bool cm_error_prefix(struct cm_error *error, const char *format, ...)
     cm_error_set(&longer, "%s: %s", prefix, error->text);
     *error = longer;
     return false;
+}
+
+void cm_use_c_locale(void)
+{
+    uselocale(newlocale(LC_ALL_MASK, "C", (locale_t)0));
 }
 
 double cm_now(void)

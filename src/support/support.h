@@ -22,6 +22,12 @@ void cm_say(const char *format, ...) CM_PRINTF(1);
 /* Puts "PREFIX: " before the message. Always returns false. */
 bool cm_error_prefix(struct cm_error *, const char *format, ...) CM_PRINTF(2);
 
+/*
+ * For each thread that reads or writes numbers as text: it keeps the C locale, even when a library
+ * or plug-in calls setlocale.
+ */
+void cm_use_c_locale(void);
+
 /* The host's monotonic clock, in seconds. */
 double cm_now(void);
 /* A signal may end it early. */

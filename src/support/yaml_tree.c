@@ -4,10 +4,8 @@
 
 #include "src/support/text.h"
 
-#include <string.h>
+#include <stdarg.h>
 #include <strings.h>
-
-enum { DEEPEST = 32, MOST_KEYS = 256 };
 
 yaml_node_t *cm_yaml_root(struct cm_yaml *yaml)
 {
@@ -56,16 +54,50 @@ bool cm_yaml_locate(struct cm_yaml *yaml, const yaml_node_t *node)
     return cm_error_prefix(yaml->error, "%s:%d", yaml->path, cm_yaml_line(node));
 }
 
+bool cm_yaml_refuse(struct cm_yaml *yaml, const yaml_node_t *node, const char *format, ...)
+{
+    char text[sizeof yaml->error->text];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    return cm_error_set(yaml->error, "%s:%d: %s", yaml->path, cm_yaml_line(node), text);
+}
+
 bool cm_yaml_expect(struct cm_yaml *yaml, const yaml_node_t *node, yaml_node_type_t type,
                     const char *what)
 {
-    if (node->type == type)
-        return true;
-    cm_error_set(yaml->error, "%s must be %s", what,
-                 type == YAML_MAPPING_NODE    ? "a mapping (key: value)"
-                 : type == YAML_SEQUENCE_NODE ? "a list"
-                                              : "a single value");
-    return cm_yaml_locate(yaml, node);
+    return node->type == type || cm_yaml_refuse(yaml, node, "%s must be %s", what,
+                                                type == YAML_MAPPING_NODE ? "a mapping (key: value)"
+                                                : type == YAML_SEQUENCE_NODE ? "a list"
+                                                                             : "a single value");
+}
+
+yaml_node_t *cm_yaml_scalar(struct cm_yaml *yaml, const yaml_node_t *mapping, const char *key)
+{
+    yaml_node_t *node = cm_yaml_find(yaml, mapping, key);
+    return node && cm_yaml_expect(yaml, node, YAML_SCALAR_NODE, key) ? node : NULL;
+}
+
+yaml_node_t *cm_yaml_required_list(struct cm_yaml *yaml, const char *key)
+{
+    yaml_node_t *node = cm_yaml_find(yaml, cm_yaml_root(yaml), key);
+    if (!node)
+        cm_yaml_refuse(yaml, cm_yaml_root(yaml), "there is no list of '%s'", key);
+    return node && cm_yaml_expect(yaml, node, YAML_SEQUENCE_NODE, key) ? node : NULL;
+}
+
+int cm_yaml_count(const yaml_node_t *node)
+{
+    return !node ? 0 : node->type == YAML_SEQUENCE_NODE ? cm_yaml_length(node) : 1;
+}
+
+const yaml_node_t *cm_yaml_item(struct cm_yaml *yaml, const yaml_node_t *node, int index,
+                                const char *what)
+{
+    const yaml_node_t *item =
+        node->type == YAML_SEQUENCE_NODE ? cm_yaml_value(yaml, node, index) : node;
+    return cm_yaml_expect(yaml, item, YAML_SCALAR_NODE, what) ? item : NULL;
 }
 
 bool cm_yaml_known_keys(struct cm_yaml *yaml, const yaml_node_t *mapping, const char *const *names)
@@ -78,105 +110,4 @@ bool cm_yaml_known_keys(struct cm_yaml *yaml, const yaml_node_t *mapping, const 
         }
     }
     return true;
-}
-
-static bool check_keys(struct cm_yaml *yaml, const yaml_node_t *mapping)
-{
-    if (cm_yaml_length(mapping) > MOST_KEYS) {
-        cm_error_set(yaml->error, "a mapping has more than %d keys", MOST_KEYS);
-        return cm_yaml_locate(yaml, mapping);
-    }
-    for (int i = 0; i < cm_yaml_length(mapping); i++) {
-        const yaml_node_t *key = cm_yaml_key(yaml, mapping, i);
-        if (!cm_yaml_expect(yaml, key, YAML_SCALAR_NODE, "a key"))
-            return false;
-        for (int j = 0; j < i; j++) {
-            if (strcasecmp(cm_yaml_text(key), cm_yaml_text(cm_yaml_key(yaml, mapping, j))) == 0) {
-                cm_error_set(yaml->error, "'%.60s' is given twice", cm_yaml_text(key));
-                return cm_yaml_locate(yaml, key);
-            }
-        }
-    }
-    return true;
-}
-
-static bool check_document(struct cm_yaml *yaml)
-{
-    const yaml_node_t *root = cm_yaml_root(yaml);
-    if (!root)
-        return cm_error_set(yaml->error, "%s:1: the file is empty", yaml->path);
-    for (const yaml_node_t *node = root; node < yaml->document.nodes.top; node++)
-        if (node->type == YAML_MAPPING_NODE && !check_keys(yaml, node))
-            return false;
-    return cm_yaml_expect(yaml, root, YAML_MAPPING_NODE, "the file");
-}
-
-static bool report_problem(struct cm_yaml *yaml, const yaml_parser_t *parser, const char *text)
-{
-    size_t line = parser->problem_mark.line + 1;
-    if (parser->error == YAML_READER_ERROR) {
-        line = 1;
-        for (size_t i = 0; i < parser->problem_offset && text[i]; i++)
-            line += text[i] == '\n';
-    }
-    const char *problem = parser->problem ? parser->problem : "out of memory";
-    if (!parser->context)
-        return cm_error_set(yaml->error, "%s:%zu: broken YAML: %s", yaml->path, line, problem);
-    return cm_error_set(yaml->error, "%s:%zu: broken YAML: %s (%s, from line %zu)", yaml->path,
-                        line, problem, parser->context, parser->context_mark.line + 1);
-}
-
-static void start_parser(yaml_parser_t *parser, const char *text)
-{
-    if (!yaml_parser_initialize(parser))
-        cm_abort("out of host memory");
-    yaml_parser_set_input_string(parser, (const unsigned char *)text, strlen(text));
-}
-
-/* The loader ignores a second document, and takes quadratic time over deep nesting. */
-static bool check_shape(struct cm_yaml *yaml, const char *text)
-{
-    yaml_parser_t parser;
-    start_parser(&parser, text);
-    bool ok = true;
-    int depth = 0, documents = 0;
-    for (yaml_event_type_t type = YAML_NO_EVENT; ok && type != YAML_STREAM_END_EVENT;) {
-        yaml_event_t event;
-        if (!yaml_parser_parse(&parser, &event)) {
-            ok = report_problem(yaml, &parser, text);
-            break;
-        }
-        type = event.type;
-        depth += type == YAML_MAPPING_START_EVENT || type == YAML_SEQUENCE_START_EVENT;
-        depth -= type == YAML_MAPPING_END_EVENT || type == YAML_SEQUENCE_END_EVENT;
-        documents += type == YAML_DOCUMENT_START_EVENT;
-        if (depth > DEEPEST || documents > 1)
-            ok = cm_error_set(yaml->error, "%s:%zu: %s", yaml->path, event.start_mark.line + 1,
-                              documents > 1 ? "the file holds a second YAML document"
-                                            : "nested too deeply");
-        yaml_event_delete(&event);
-    }
-    yaml_parser_delete(&parser);
-    return ok;
-}
-
-bool cm_yaml_open(struct cm_yaml *yaml, const char *path, const char *text, struct cm_error *error)
-{
-    *yaml = (struct cm_yaml){.path = path, .error = error};
-    if (!check_shape(yaml, text))
-        return false;
-    yaml_parser_t parser;
-    start_parser(&parser, text);
-    bool ok = yaml_parser_load(&parser, &yaml->document) || report_problem(yaml, &parser, text);
-    yaml_parser_delete(&parser);
-    if (ok && !check_document(yaml)) {
-        cm_yaml_close(yaml);
-        return false;
-    }
-    return ok;
-}
-
-void cm_yaml_close(struct cm_yaml *yaml)
-{
-    yaml_document_delete(&yaml->document);
 }

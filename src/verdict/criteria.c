@@ -6,13 +6,12 @@
 #include "src/support/text.h"
 #include "src/support/yaml_tree.h"
 
-#include <glob.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define RANGES "jobs/criteria/models/ranges.yaml"
+#define FOLDER "jobs/criteria"
+#define RANGES FOLDER "/models/ranges.yaml"
 
 /* In the order of their enums. */
 static const char *const field_names[] = {"gpu", "host_copy", "link", "collective", NULL};
@@ -44,15 +43,13 @@ void cm_criteria_free(struct cm_criteria *criteria)
 
 static bool read_flag(struct cm_yaml *yaml, const char *key, bool *flag)
 {
-    static const char *const words[] = {"false", "true", "no", "yes", "off", "on", NULL};
-    const yaml_node_t *node = cm_yaml_find(yaml, cm_yaml_root(yaml), key);
-    if (!node || !cm_yaml_expect(yaml, node, YAML_SCALAR_NODE, key))
-        return !node;
-    int word = cm_find_name(cm_yaml_text(node), words);
-    *flag = word % 2;
-    if (word < 0)
-        cm_error_set(yaml->error, "%s must be true or false, not '%.60s'", key, cm_yaml_text(node));
-    return word >= 0 || cm_yaml_locate(yaml, node);
+    const yaml_node_t *node = cm_yaml_scalar(yaml, cm_yaml_root(yaml), key);
+    if (!node)
+        return !cm_error_is_set(yaml->error);
+    int truth = cm_find_truth(cm_yaml_text(node));
+    *flag = truth > 0;
+    return truth >= 0 || cm_yaml_refuse(yaml, node, "%s must be true or false, not '%.60s'", key,
+                                        cm_yaml_text(node));
 }
 
 static bool read_tolerances(struct cm_yaml *yaml, struct cm_criteria *criteria)
@@ -74,10 +71,9 @@ static bool read_words(struct cm_yaml *yaml, const char *key, take_word *take,
                        struct cm_criteria *criteria)
 {
     const yaml_node_t *node = cm_yaml_find(yaml, cm_yaml_root(yaml), key);
-    bool list = node && node->type == YAML_SEQUENCE_NODE;
-    for (int i = 0; node && i < (list ? cm_yaml_length(node) : 1); i++) {
-        const yaml_node_t *item = list ? cm_yaml_value(yaml, node, i) : node;
-        if (!cm_yaml_expect(yaml, item, YAML_SCALAR_NODE, key))
+    for (int i = 0; i < cm_yaml_count(node); i++) {
+        const yaml_node_t *item = cm_yaml_item(yaml, node, i, key);
+        if (!item)
             return false;
         if (!take(yaml, cm_yaml_text(item), criteria))
             return cm_yaml_locate(yaml, item);
@@ -110,8 +106,7 @@ static bool take_baseline(struct cm_yaml *yaml, const char *word, struct cm_crit
 {
     if (!*word)
         return cm_error_set(yaml->error, "baseline needs a results file");
-    const char *slash = word[0] == '/' ? NULL : strrchr(yaml->path, '/');
-    char *path = cm_format("%.*s%s", slash ? (int)(slash + 1 - yaml->path) : 0, yaml->path, word);
+    char *path = cm_path_beside(yaml->path, word);
     bool ok = add_baseline(criteria, path, yaml->error);
     free(path);
     return ok;
@@ -135,35 +130,23 @@ static bool read_tree(struct cm_yaml *yaml, bool of_model, struct cm_criteria *c
 static bool read_file(const char *path, bool of_model, struct cm_criteria *criteria,
                       struct cm_error *error)
 {
-    char *text = cm_read_text(path, error);
     struct cm_yaml yaml;
-    bool ok = text && cm_yaml_open(&yaml, path, text, error);
-    if (ok) {
-        ok = read_tree(&yaml, of_model, criteria);
-        cm_yaml_close(&yaml);
-    }
-    free(text);
+    if (!cm_yaml_read(&yaml, path, error))
+        return false;
+    bool ok = read_tree(&yaml, of_model, criteria);
+    cm_yaml_close(&yaml);
     return ok;
 }
 
 static bool read_installed(const char *name, struct cm_criteria *criteria, struct cm_error *error)
 {
-    char *pattern = cm_data_path("jobs/criteria/*.yaml");
-    glob_t found = {0};
-    glob(pattern, 0, NULL, &found);
-    char **names = cm_allocate(found.gl_pathc + 1, sizeof *names);
-    for (size_t i = 0; i < found.gl_pathc; i++) {
-        const char *base = strrchr(found.gl_pathv[i], '/') + 1;
-        names[i] = cm_format("%.*s", (int)(strlen(base) - strlen(".yaml")), base);
-    }
+    char **names = cm_installed_names(FOLDER);
     int index = cm_find_name(name, (const char *const *)names);
-    bool ok = index >= 0 ? read_file(found.gl_pathv[index], false, criteria, error)
-                         : cm_unknown_name(error, "criteria", name, (const char *const *)names);
-    for (size_t i = 0; i < found.gl_pathc; i++)
-        free(names[i]);
-    free(names);
-    globfree(&found);
-    free(pattern);
+    char *path = index >= 0 ? cm_installed_path(FOLDER, names[index]) : NULL;
+    bool ok = path ? read_file(path, false, criteria, error)
+                   : cm_unknown_name(error, "criteria", name, (const char *const *)names);
+    free(path);
+    cm_free_names(names);
     return ok;
 }
 

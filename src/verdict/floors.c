@@ -6,7 +6,9 @@
 #include "src/support/text.h"
 #include "src/support/yaml_tree.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
+#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,28 +17,17 @@
 struct unit {
     const char *name, *base;
     double factor;
+    bool cased; /* Gb/s is an eighth of GB/s */
 };
-/* Letter case matters: Gb/s is an eighth of GB/s. */
 static const struct unit rates[] = {
-    {"B/s", "B/s", 1},
-    {"kB/s", "B/s", 1e3},
-    {"MB/s", "B/s", 1e6},
-    {"GB/s", "B/s", 1e9},
-    {"TB/s", "B/s", 1e12},
-    {"MiB/s", "B/s", 0x1p20},
-    {"GiB/s", "B/s", 0x1p30},
-    {"Mb/s", "B/s", 1e6 / 8},
-    {"Gb/s", "B/s", 1e9 / 8},
-    {"Mbit/s", "B/s", 1e6 / 8},
-    {"Gbit/s", "B/s", 1e9 / 8},
-    {"FLOP/s", "FLOP/s", 1},
-    {"MFLOP/s", "FLOP/s", 1e6},
-    {"GFLOP/s", "FLOP/s", 1e9},
-    {"TFLOP/s", "FLOP/s", 1e12},
-    {"PFLOP/s", "FLOP/s", 1e15},
-    {"GFLOPS", "FLOP/s", 1e9},
-    {"TFLOPS", "FLOP/s", 1e12},
-    {0},
+    {"B/s", "B/s", 1, true},        {"kB/s", "B/s", 1e3, true},      {"MB/s", "B/s", 1e6, true},
+    {"GB/s", "B/s", 1e9, true},     {"TB/s", "B/s", 1e12, true},     {"MiB/s", "B/s", 0x1p20, true},
+    {"GiB/s", "B/s", 0x1p30, true}, {"TiB/s", "B/s", 0x1p40, true},  {"Mb/s", "B/s", 1e6 / 8, true},
+    {"Gb/s", "B/s", 1e9 / 8, true}, {"Tb/s", "B/s", 1e12 / 8, true}, {"Gbps", "B/s", 1e9 / 8, true},
+    {"Mbit/s", "B/s", 1e6 / 8},     {"Gbit/s", "B/s", 1e9 / 8},      {"Tbit/s", "B/s", 1e12 / 8},
+    {"FLOP/s", "FLOP/s", 1},        {"MFLOP/s", "FLOP/s", 1e6},      {"GFLOP/s", "FLOP/s", 1e9},
+    {"TFLOP/s", "FLOP/s", 1e12},    {"PFLOP/s", "FLOP/s", 1e15},     {"GFLOPS", "FLOP/s", 1e9},
+    {"TFLOPS", "FLOP/s", 1e12},     {"PFLOPS", "FLOP/s", 1e15},      {0},
 };
 static const struct unit times[] = {
     {"s", "s", 1},
@@ -48,48 +39,57 @@ static const struct unit times[] = {
     {0},
 };
 static const struct unit shares[] = {{"%", "", 0.01}, {0}};
-static const struct unit counts[] = {{"", "", 1}, {0}};
 
-/* Figures are pasted from contracts and web pages, with the spaces that those have. */
-static const char *past_blanks(const char *text)
+/* As it is written, or else in another letter case; or NULL. */
+static const struct unit *find_unit(const char *word, const struct unit *units)
 {
-    static const char *const blanks[] = {" ", "\t", "\xc2\xa0", "\xe2\x80\xaf", "\xe2\x80\x89"};
-    for (int i = 0; i < CM_LENGTH(blanks); i++)
-        if (strncmp(text, blanks[i], strlen(blanks[i])) == 0)
-            return past_blanks(text + strlen(blanks[i]));
-    return text;
+    const struct unit *found = NULL;
+    for (const struct unit *unit = units; unit->name; unit++)
+        if (strcmp(word, unit->name) == 0 || (!found && strcasecmp(word, unit->name) == 0))
+            found = unit;
+    return found;
 }
 
 /* Leaves `value` alone where the key is absent. */
 static bool read_quantity(struct cm_yaml *yaml, const yaml_node_t *mapping, const char *key,
                           const struct unit *units, double *value, const char **base)
 {
-    const yaml_node_t *node = cm_yaml_find(yaml, mapping, key);
-    if (!node || !cm_yaml_expect(yaml, node, YAML_SCALAR_NODE, key))
-        return !node;
-    char *end;
-    const char *text = past_blanks(cm_yaml_text(node));
-    double number = strtod(text, &end);
-    const char *word = past_blanks(end);
-    bool valid = end > text && number > 0 && (units != shares || number < 100) &&
-                 (units != counts || number == floor(number));
-    for (const struct unit *unit = units; valid && unit->name; unit++) {
-        size_t length = strlen(unit->name);
-        if (strncmp(word, unit->name, length) == 0 && !*past_blanks(word + length) &&
-            isfinite(number * unit->factor)) {
-            *value = number * unit->factor;
-            if (base)
-                *base = unit->base;
-            return true;
-        }
-    }
-    cm_error_set(yaml->error, "%s must be %s, not '%.60s'", key,
-                 units == rates    ? "a rate with its unit, such as 450 GB/s or 600 TFLOP/s"
-                 : units == times  ? "a time with its unit, such as 5 us"
-                 : units == shares ? "a percentage between 0 and 100, such as 8%"
-                                   : "a whole number above 0",
-                 text);
-    return cm_yaml_locate(yaml, node);
+    const yaml_node_t *node = cm_yaml_scalar(yaml, mapping, key);
+    if (!node)
+        return !cm_error_is_set(yaml->error);
+    char *copy = cm_format("%s", cm_yaml_text(node)), *word;
+    double number = strtod(cm_trim(copy), &word);
+    const struct unit *unit = find_unit(word = cm_trim(word), units);
+    const char *fault = *word == ',' ? "; " CM_COMMA_ADVICE : "";
+    if (unit && unit->cased && strcmp(word, unit->name) != 0)
+        fault = "; letter case tells bytes (GB/s) from bits (Gb/s)";
+    free(copy);
+    if (*fault || !unit || !(number > 0) || !isfinite(number * unit->factor) ||
+        (units == shares && number >= 100))
+        return cm_yaml_refuse(yaml, node, "%s must be %s, not '%.60s'%s", key,
+                              units == rates
+                                  ? "a rate with its unit, such as 450 GB/s or 600 TFLOP/s"
+                              : units == times ? "a time with its unit, such as 5 us"
+                                               : "a percentage between 0 and 100, such as 8%",
+                              cm_yaml_text(node), fault);
+    *value = number * unit->factor;
+    if (base)
+        *base = unit->base;
+    return true;
+}
+
+static bool read_count(struct cm_yaml *yaml, const yaml_node_t *mapping, const char *key,
+                       double *value)
+{
+    const yaml_node_t *node = cm_yaml_scalar(yaml, mapping, key);
+    int count;
+    if (!node)
+        return !cm_error_is_set(yaml->error);
+    if (!cm_parse_count(cm_yaml_text(node), 1, INT_MAX, &count, &(struct cm_error){0}))
+        return cm_yaml_refuse(yaml, node, "%s must be a whole number above 0, not '%.60s'", key,
+                              cm_yaml_text(node));
+    *value = count;
+    return true;
 }
 
 bool cm_read_share(struct cm_yaml *yaml, const yaml_node_t *mapping, const char *key, double *share)
@@ -100,11 +100,9 @@ bool cm_read_share(struct cm_yaml *yaml, const yaml_node_t *mapping, const char 
 static bool read_text(struct cm_yaml *yaml, const yaml_node_t *mapping, const char *key,
                       char **text)
 {
-    const yaml_node_t *node = cm_yaml_find(yaml, mapping, key);
-    if (!node || !cm_yaml_expect(yaml, node, YAML_SCALAR_NODE, key))
-        return !node;
-    *text = cm_format("%s", cm_yaml_text(node));
-    return true;
+    const yaml_node_t *node = cm_yaml_scalar(yaml, mapping, key);
+    *text = node ? cm_format("%s", cm_yaml_text(node)) : NULL;
+    return !cm_error_is_set(yaml->error);
 }
 
 /* "1G..8G", or either end alone; or one number, which is both. */
@@ -116,36 +114,55 @@ static bool parse_range(const char *pattern, int64_t *least, int64_t *most, stru
     const char *last = dots ? dots + 2 : first;
     *least = INT64_MIN;
     *most = INT64_MAX;
-    bool ok = ((dots && !*first) || cm_parse_integer(cm_trim(first), least, error)) &&
-              ((dots && !*last) || cm_parse_integer(past_blanks(last), most, error));
+    bool ok = ((dots && !*first) || cm_parse_integer(first, least, error)) &&
+              ((dots && !*last) || cm_parse_integer(last, most, error));
     free(first);
     return ok && (*least <= *most || cm_error_set(error, "the range %.60s goes down", pattern));
 }
 
-static bool read_params(struct cm_yaml *yaml, const yaml_node_t *mapping, json_t *params)
+static bool is_null(const char *pattern)
 {
-    if (!cm_yaml_expect(yaml, mapping, YAML_MAPPING_NODE, "params"))
-        return false;
-    for (int i = 0; i < cm_yaml_length(mapping); i++) {
-        const char *name = cm_yaml_text(cm_yaml_key(yaml, mapping, i));
-        const yaml_node_t *value = cm_yaml_value(yaml, mapping, i);
-        bool list = value->type == YAML_SEQUENCE_NODE;
-        json_t *patterns = json_array();
-        json_object_set_new_nocheck(params, name, patterns);
-        for (int j = 0; j < (list ? cm_yaml_length(value) : 1); j++) {
-            const yaml_node_t *item = list ? cm_yaml_value(yaml, value, j) : value;
-            if (!cm_yaml_expect(yaml, item, YAML_SCALAR_NODE, "a parameter's value"))
-                return false;
-            const char *pattern = cm_yaml_text(item);
-            int64_t least, most;
-            if (strstr(pattern, "..") && !parse_range(pattern, &least, &most, yaml->error)) {
-                cm_error_prefix(yaml->error, "%.40s", name);
-                return cm_yaml_locate(yaml, item);
-            }
-            json_array_append_new(patterns, json_string_nocheck(pattern));
+    return strcasecmp(pattern, "null") == 0;
+}
+
+/* What must be a number or range, and would otherwise just match nothing. */
+static bool is_numeric(const char *name, const char *pattern)
+{
+    return strstr(pattern, "..") || (strcmp(name, "size") == 0 && !is_null(pattern)) ||
+           (isdigit((unsigned char)*pattern) && strchr(pattern, ','));
+}
+
+static bool read_patterns(struct cm_yaml *yaml, const char *name, const yaml_node_t *value,
+                          json_t *patterns)
+{
+    for (int i = 0; i < cm_yaml_count(value); i++) {
+        const yaml_node_t *item = cm_yaml_item(yaml, value, i, "a parameter's value");
+        if (!item)
+            return false;
+        const char *pattern = cm_yaml_text(item);
+        int64_t least, most;
+        if (is_numeric(name, pattern) && !parse_range(pattern, &least, &most, yaml->error)) {
+            cm_error_prefix(yaml->error, "%.40s", name);
+            return cm_yaml_locate(yaml, item);
         }
+        json_array_append_new(patterns, json_string_nocheck(pattern));
     }
     return true;
+}
+
+static bool read_params(struct cm_yaml *yaml, const yaml_node_t *mapping, json_t *params)
+{
+    bool ok = cm_yaml_expect(yaml, mapping, YAML_MAPPING_NODE, "params");
+    for (int i = 0; ok && i < cm_yaml_length(mapping); i++) {
+        char *name = cm_format("%s", cm_yaml_text(cm_yaml_key(yaml, mapping, i)));
+        for (char *letter = name; *letter; letter++)
+            *letter = (char)tolower((unsigned char)*letter);
+        json_t *patterns = json_array();
+        json_object_set_new_nocheck(params, name, patterns);
+        ok = read_patterns(yaml, name, cm_yaml_value(yaml, mapping, i), patterns);
+        free(name);
+    }
+    return ok;
 }
 
 static bool read_floor(struct cm_yaml *yaml, const yaml_node_t *node, struct cm_floor *made)
@@ -161,8 +178,8 @@ static bool read_floor(struct cm_yaml *yaml, const yaml_node_t *node, struct cm_
     if (!read_text(yaml, node, "workload", &made->workload) ||
         !read_text(yaml, node, "device", &made->device) ||
         !read_text(yaml, node, "source", &made->source) ||
-        !read_quantity(yaml, node, "ranks", counts, &made->ranks, NULL) ||
-        !read_quantity(yaml, node, "nodes", counts, &made->nodes, NULL) ||
+        !read_count(yaml, node, "ranks", &made->ranks) ||
+        !read_count(yaml, node, "nodes", &made->nodes) ||
         !read_quantity(yaml, node, "min", rates, &made->least, &made->unit) ||
         !read_quantity(yaml, node, "typical", rates, &made->typical, &typical_unit) ||
         !read_quantity(yaml, node, "max_time", times, &made->longest_s, NULL) ||
@@ -220,16 +237,19 @@ static bool value_matches(const char *pattern, const json_t *value)
 {
     int64_t least, most;
     if (!value || json_is_null(value))
-        return strcasecmp(pattern, "null") == 0;
-    if (json_is_string(value))
-        return strcasecmp(pattern, json_string_value(value)) == 0;
+        return is_null(pattern);
+    const char *text = json_string_value(value);
+    if (text && (strcmp(text, "on") == 0 || strcmp(text, "off") == 0))
+        return cm_find_truth(pattern) == cm_find_truth(text);
+    if (text)
+        return strcasecmp(pattern, text) == 0;
     if (json_is_boolean(value))
-        return strcasecmp(pattern, json_is_true(value) ? "true" : "false") == 0;
+        return cm_find_truth(pattern) == json_is_true(value);
     if (json_is_integer(value))
         return parse_range(pattern, &least, &most, &(struct cm_error){0}) &&
                least <= json_integer_value(value) && json_integer_value(value) <= most;
-    char *end;
-    return strtod(pattern, &end) == json_number_value(value) && end > pattern && !*end;
+    double real;
+    return cm_parse_real(pattern, &real, &(struct cm_error){0}) && real == json_number_value(value);
 }
 
 /* The first that does not match, or NULL. */

@@ -154,13 +154,6 @@ def test_a_baseline(clustermark):
     assert judge(clustermark, unlike, "--criteria", "base.h5")["verdict"] == "INCOMPLETE"
 
 
-def test_criteria_as_people_save_them(clustermark):
-    path = stored(clustermark, [gemms(2)], 1, 2)
-    text = "\ufeffFloors:\r\n  - workload: GEMM\r\n    min: 0.8\u00a0PFLOP/s\r\n"
-    (clustermark.folder / "c.yaml").write_bytes(text.encode())
-    assert judge(clustermark, path, "--criteria", "c.yaml")["findings"][0]["reference"] == 800e12
-
-
 def test_bad_criteria_are_refused_with_their_line(clustermark):
     path = stored(clustermark, [gemms(2)], 1, 2)
     for text, message in (

@@ -276,7 +276,7 @@ def test_the_topology_file_is_found_read_and_refused(clustermark):
     assert switch(clustermark.run(*line, env=site)) == "top.leaf"
 
     (folder / "leaves.conf").write_text("\nSwitchName=leaf Nodes=n[4-1]\n")
-    fault = "leaves.conf, line 2: in the host list 'n[4-1]': the range 4-1 goes down"
+    fault = "leaves.conf:2: in the host list 'n[4-1]': the range 4-1 goes down"
     found = clustermark.run(*line, env=site)
     assert (found.status, switch(found)) == (0, "s1.s0") and fault in found.err
     named = clustermark.run(*line, "--topology", "topology.conf", ranks=2)

@@ -5,6 +5,7 @@
 #include "config.h"
 
 #include "src/division/topology.h"
+#include "src/support/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -50,6 +51,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     char *text = memcpy(cm_allocate(size + 1, 1), data, size);
     included = strlen(text) < size ? text + strlen(text) + 1 : NULL;
+    cm_tidy_text(text);
     struct cm_error error = {0};
     struct cm_topology *topology = cm_topology_parse("etc/t.conf", text, read_included, &error);
     if (!topology != cm_error_is_set(&error))

@@ -1,6 +1,7 @@
 #include "tests/unit/unit.h"
 
 #include "src/division/topology.h"
+#include "src/support/text.h"
 #include "tests/unit/random.h"
 
 #include <stdio.h>
@@ -17,7 +18,10 @@ static char *read_self(const char *path, struct cm_error *error)
 static struct cm_topology *parse(const char *text)
 {
     struct cm_error error = {0};
-    struct cm_topology *topology = cm_topology_parse("etc/t.conf", text, read_self, &error);
+    char *tidy = cm_format("%s", text);
+    cm_tidy_text(tidy);
+    struct cm_topology *topology = cm_topology_parse("etc/t.conf", tidy, read_self, &error);
+    free(tidy);
     assert_string_equal(error.text, "");
     return topology;
 }
@@ -97,22 +101,22 @@ TEST(addresses_give_paths)
 TEST(bad_files_say_where_and_why)
 {
     static const char *const cases[][2] = {
-        {"\r\nSwitchNam=s Nodes=a", "etc/t.conf, line 2: unknown key 'SwitchNam'"},
-        {"SwitchName=s \\\n Nodes=a\nNodes=b", "line 3: SwitchName= or BlockName= is missing"},
+        {"\nSwitchNam=s Nodes=a", "etc/t.conf:2: unknown key 'SwitchNam'"},
+        {"SwitchName=s \\\n Nodes=a\nNodes=b", ":3: SwitchName= or BlockName= is missing"},
         {"SwitchName=s Nodes=a, b", "'b' is not of the form Key=value"},
         {"SwitchName= Nodes=a", "has an '=' in it"},
         {"SwitchName=s", "neither Nodes= nor Switches="},
         {"SwitchName=s Nodes=a Nodes=b", "Nodes is given twice"},
         {"SwitchName=s Nodes=\"a", "a quote is not closed"},
         {"SwitchName=s[1-2] Nodes=a", "is not one name"},
-        {"SwitchName=s Nodes=a\nSwitchName=s Nodes=b", "line 2: s is defined twice"},
+        {"SwitchName=s Nodes=a\nSwitchName=s Nodes=b", ":2: s is defined twice"},
         {"SwitchName=s Switches=t", "switch s lists t, which no SwitchName= defines"},
         {"SwitchName=s Switches=t\nSwitchName=t Switches=s", "form a loop"},
         {"SwitchName=s Nodes=a\nBlockName=b Nodes=c", "switches or blocks, not both"},
         {"BlockSizes=4,6", "must be a multiple of the one before"},
         {"BlockSizes=0", "must be a multiple of the one before"},
-        {"Include other", "line 1: cannot read etc/other"},
-        {"Include self", "etc/self, line 1: the includes form a loop"},
+        {"Include other", ":1: cannot read etc/other"},
+        {"Include self", "etc/self:1: the includes form a loop"},
     };
     for (int i = 0; i < CM_LENGTH(cases); i++) {
         struct cm_error error = {0};

@@ -18,7 +18,5 @@ char *cm_words_join(const struct cm_words *, const char *between);
 void cm_words_free(struct cm_words *);
 
 bool cm_has_control_character(const char *text);
-/* A count from `least` to `most`, in plain digits. */
-bool cm_parse_count(const char *text, int least, int most, int *count, struct cm_error *);
 
 #endif

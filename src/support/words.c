@@ -1,6 +1,6 @@
 #include "config.h"
 
-#include "src/study/words.h"
+#include "src/support/words.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -52,15 +52,4 @@ bool cm_has_control_character(const char *text)
         if ((unsigned char)*text < ' ' || *text == 0x7f)
             return true;
     return false;
-}
-
-bool cm_parse_count(const char *text, int least, int most, int *count, struct cm_error *error)
-{
-    bool digits = *text && !text[strspn(text, "0123456789")];
-    long value = digits ? strtol(text, NULL, 10) : -1;
-    if (value < least || value > most)
-        return cm_error_set(error, "must be a whole number from %d to %d, not '%.60s'", least, most,
-                            text);
-    *count = (int)value;
-    return true;
 }
