@@ -22,6 +22,8 @@
 # The ranks get this a minute before the limit, and give the verdict on what they have.
 #SBATCH --signal=USR1@60
 set -u
+# srun's own errors would have status 1, which is FAIL's.
+export SLURM_EXIT_ERROR=3
 
 program=${CLUSTERMARK:-clustermark}
 name=check-${CLUSTERMARK_RESUME:-$SLURM_JOB_ID}
@@ -34,7 +36,7 @@ fi
 
 # Unbound ranks bind themselves near their GPUs.
 check() {
-    srun --mpi="${SLURM_MPI_TYPE:-pmix}" --cpu-bind=none \
+    srun --mpi="${SLURM_MPI_TYPE:-pmix}" --cpu-bind=none --export=ALL \
         "$program" check -o "$name.h5" --junit "$name.xml" "$@"
     status=$?
 }

@@ -20,6 +20,8 @@
 #SBATCH --signal=USR1@60
 #SBATCH --exclusive
 set -u
+# srun's own errors would have status 1, which is a wrong result's.
+export SLURM_EXIT_ERROR=3
 
 program=${CLUSTERMARK:-clustermark}
 image=${CLUSTERMARK_IMAGE:?must name the image}

@@ -20,6 +20,8 @@
 #SBATCH --requeue
 #SBATCH --exclusive
 set -u
+# srun's own errors would have status 1, which is a wrong result's.
+export SLURM_EXIT_ERROR=3
 
 program=${CLUSTERMARK:-clustermark}
 # A requeued job keeps its number, and `run` resumes a file that an earlier start of it left.
@@ -30,14 +32,21 @@ restarts=${SLURM_RESTART_COUNT:-0}
 if [ "${CLUSTERMARK_LAUNCHER:-srun}" = mpirun ]; then
     launcher=(mpirun --bind-to none)
 else
-    launcher=(srun)
+    launcher=(srun --export=ALL)
     if [ -z "${SLURM_MPI_TYPE:-}" ] && srun --mpi=list 2>&1 | grep -q pmix; then
         launcher+=(--mpi=pmix)
     fi
-    # Some versions of srun do not inherit this from sbatch.
-    [ -z "${SLURM_CPUS_PER_TASK:-}" ] || launcher+=("--cpus-per-task=$SLURM_CPUS_PER_TASK")
-    # Each rank picks its own GPU, and must see the others for NCCL to use NVLink.
-    [ -z "${SLURM_GPUS_ON_NODE:-}" ] || launcher+=(--gpu-bind=none)
+    if [ "${SLURM_CPUS_PER_TASK:-}" ]; then
+        # In Slurm 22.05 and 23.02, srun does not inherit this from sbatch.
+        launcher+=("--cpus-per-task=$SLURM_CPUS_PER_TASK")
+    else
+        # Unbound ranks bind themselves near their GPUs.
+        launcher+=(--cpu-bind=none)
+    fi
+    # With --gpus-per-task a rank would see only its own GPU, and NCCL could not use NVLink.
+    if [[ ${SLURM_GPUS_PER_TASK:-} || ${SLURM_TRES_PER_TASK:-} == *gpu* ]]; then
+        launcher+=(--gpu-bind=none)
+    fi
 fi
 
 rows() { "$program" show --format csv "$results" 2>/dev/null | tail -n +2 | wc -l; }

@@ -15,6 +15,8 @@
 #SBATCH --time=01:00:00
 #SBATCH --exclusive
 set -u
+# srun's own errors would have status 1, which is a wrong result's.
+export SLURM_EXIT_ERROR=3
 
 program=${CLUSTERMARK:-clustermark}
 folder=${CLUSTERMARK_RESULTS:-clustermark-$SLURM_JOB_ID}
@@ -30,7 +32,7 @@ sizes+=("$SLURM_JOB_NUM_NODES")
 worst=0 files=()
 for nodes in "${sizes[@]}"; do
     results=$folder/nodes-$nodes.h5
-    srun --mpi="${SLURM_MPI_TYPE:-pmix}" --cpu-bind=none --nodes="$nodes" \
+    srun --mpi="${SLURM_MPI_TYPE:-pmix}" --cpu-bind=none --export=ALL --nodes="$nodes" \
         --ntasks=$((nodes * ranks_per_node)) "$program" run --resume -o "$results" "$@"
     status=$?
     # A wrong result (1) outranks the rest.

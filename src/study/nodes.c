@@ -153,6 +153,10 @@ bool cm_study_settle_nodes(struct cm_study *study, int asked_backend, int inside
                            struct cm_error *error)
 {
     struct cm_site *site = &study->site;
+    /* Only sbatch reads the first, and sinfo and squeue must look where the jobs go. */
+    const char *cluster = getenv("SBATCH_CLUSTERS");
+    if (cluster && !study->as_steps)
+        setenv("SLURM_CLUSTERS", cluster, 0);
     if (site->gpus_per_node < 0 && asked_backend == CM_CPU)
         site->gpus_per_node = 0;
     else if (site->gpus_per_node < 0 && inside_node && !study->as_steps)

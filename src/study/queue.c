@@ -97,11 +97,22 @@ bool cm_study_needs_report(const struct cm_study *study)
 static char *sbatch(const struct cm_study *study, const char *name, const char *mode,
                     const char *dependency, struct cm_error *error)
 {
-    char *script = cm_study_path(study, name, "sbatch");
-    const char *held[] = {"sbatch", mode, dependency, "--kill-on-invalid-dep=yes", script, NULL};
-    char *answer =
-        cm_ask(dependency ? held : (const char *[]){"sbatch", mode, script, NULL}, error);
-    free(script);
+    struct cm_words words = {0};
+    cm_words_add(&words, "sbatch");
+    cm_words_add(&words, "%s", mode);
+    if (dependency) {
+        cm_words_add(&words, "%s", dependency);
+        cm_words_add(&words, "--kill-on-invalid-dep=yes");
+    }
+    /* A variable that the points rely on, such as SBATCH_PARTITION, would override the script. */
+    const char *option;
+    json_t *value, *own = strcmp(name, CM_REPORT_NAME) == 0 ? study->site.report_options : NULL;
+    json_object_foreach (own, option, value)
+        cm_words_add(&words, "--%s%s%s", option, json_is_string(value) ? "=" : "",
+                     json_is_string(value) ? json_string_value(value) : "");
+    cm_words_add(&words, "%s/%s.sbatch", study->folder, name);
+    char *answer = cm_ask((const char *const *)words.items, error);
+    cm_words_free(&words);
     return answer;
 }
 

@@ -10,6 +10,7 @@
 
 #define BY_POINT "each point has its own size: see --nodes and --gpus, before the --"
 #define PER_NODE "a study has one rank for each GPU: give --gpus-per-node"
+#define OWN_GPU "each rank picks its own GPU, and must see the others"
 #define LOGS "each job writes its log into the study's folder"
 #define ORDER "the study orders its own jobs; --begin or --hold delays them"
 #define ALONE "each point must have its nodes to itself"
@@ -23,38 +24,39 @@ enum reach {
     REFUSED,
 };
 
-/* Any other option of sbatch goes to the points as it is. `variable` follows "SBATCH_". */
+/* Any other option of sbatch goes to the points as it is. */
 static const struct known_option {
     const char *name;
     char letter;
     enum reach reach;
-    const char *variable, *why_refused;
+    const char *why_refused;
 } known_options[] = {
-    {"account", 'A', ALL, "ACCOUNT"},
+    {"account", 'A', ALL},
     {"comment", 0, ALL},
     {"exclude", 'x', ALL},
-    {"export", 0, ALL, "EXPORT"},
+    {"export", 0, ALL},
     {"mail-type", 0, ALL},
     {"mail-user", 0, ALL},
-    {"wckey", 0, ALL, "WCKEY"},
-    {"constraint", 'C', PARTITION, "CONSTRAINT"},
-    {"partition", 'p', PARTITION, "PARTITION"},
-    {"qos", 'q', PARTITION, "QOS"},
-    {"reservation", 0, PARTITION, "RESERVATION"},
+    {"wckey", 0, ALL},
+    {"constraint", 'C', PARTITION},
+    {"partition", 'p', PARTITION},
+    {"qos", 'q', PARTITION},
+    {"reservation", 0, PARTITION},
     {"begin", 'b'},
-    {"core-spec", 'S', POINTS, "CORE_SPEC"},
+    {"core-spec", 'S'},
     {"cpus-per-task", 'c'},
-    {"distribution", 'm', POINTS, "DISTRIBUTION"},
+    {"distribution", 'm'},
     {"exclusive"},
+    {"extra"},
     {"extra-node-info", 'B'},
     {"gpus-per-node"},
     {"gres"},
     {"hold", 'H'},
-    {"input", 'i', POINTS, "INPUT"},
+    {"input", 'i'},
     {"licenses", 'L'},
-    {"mem", 0, POINTS, "MEM_PER_NODE"},
-    {"mem-per-cpu", 0, POINTS, "MEM_PER_CPU"},
-    {"mem-per-gpu", 0, POINTS, "MEM_PER_GPU"},
+    {"mem"},
+    {"mem-per-cpu"},
+    {"mem-per-gpu"},
     {"no-kill", 'k'},
     {"no-requeue"},
     {"nodefile", 'F'},
@@ -64,32 +66,34 @@ static const struct known_option {
     {"requeue"},
     {"time", 't'},
     {"verbose", 'v'},
-    {"nodes", 'N', SHAPE, NULL, BY_POINT},
-    {"ntasks", 'n', SHAPE, NULL, BY_POINT},
-    {"gpus", 'G', SHAPE, "GPUS", PER_NODE},
-    {"gpus-per-socket", 0, SHAPE, NULL, PER_NODE},
-    {"gpus-per-task", 0, SHAPE, "GPUS_PER_TASK", PER_NODE},
-    {"ntasks-per-gpu", 0, SHAPE, NULL, PER_NODE},
-    {"gpu-bind", 0, SHAPE, "GPU_BIND", "each rank picks its own GPU, and must see the others"},
-    {"oversubscribe", 's', SHAPE, NULL, ALONE},
-    {"job-name", 'J', REFUSED, "JOB_NAME", "submit finds its jobs by their names"},
-    {"output", 'o', REFUSED, "OUTPUT", LOGS},
-    {"error", 'e', REFUSED, "ERROR", LOGS},
-    {"open-mode", 0, REFUSED, "OPEN_MODE", LOGS},
-    {"chdir", 'D', REFUSED, NULL, "the jobs run in the folder where submit did"},
-    {"signal", 0, REFUSED, "SIGNAL", "the scripts ask for their own signal"},
-    {"dependency", 'd', REFUSED, NULL, ORDER},
-    {"kill-on-invalid-dep", 0, REFUSED, NULL, ORDER},
-    {"clusters", 'M', REFUSED, NULL, "run submit on that cluster"},
-    {"array", 'a', REFUSED, "ARRAY_INX", "see --repeats, before the --"},
-    {"test-only", 0, REFUSED, NULL, "see --dry-run, before the --"},
-    {"help", 'h', REFUSED, NULL, ANSWER},
-    {"parsable", 0, REFUSED, NULL, ANSWER},
-    {"quiet", 'Q', REFUSED, NULL, ANSWER},
-    {"usage", 0, REFUSED, NULL, ANSWER},
-    {"version", 'V', REFUSED, NULL, ANSWER},
-    {"wait", 'W', REFUSED, "WAIT", ANSWER},
-    {"wrap", 0, REFUSED, NULL, ANSWER},
+    {"nodes", 'N', SHAPE, BY_POINT},
+    {"ntasks", 'n', SHAPE, BY_POINT},
+    {"gpus", 'G', SHAPE, PER_NODE},
+    {"gpus-per-socket", 0, SHAPE, PER_NODE},
+    {"gpus-per-task", 0, SHAPE, PER_NODE},
+    {"ntasks-per-gpu", 0, SHAPE, PER_NODE},
+    {"tres-per-task", 0, SHAPE, PER_NODE " and --cpus-per-task"},
+    {"gpu-bind", 0, SHAPE, OWN_GPU},
+    {"tres-bind", 0, SHAPE, OWN_GPU},
+    {"oversubscribe", 's', SHAPE, ALONE},
+    {"job-name", 'J', REFUSED, "submit finds its jobs by their names"},
+    {"output", 'o', REFUSED, LOGS},
+    {"error", 'e', REFUSED, LOGS},
+    {"open-mode", 0, REFUSED, LOGS},
+    {"chdir", 'D', REFUSED, "the jobs run in the folder where submit did"},
+    {"signal", 0, REFUSED, "the scripts ask for their own signal"},
+    {"dependency", 'd', REFUSED, ORDER},
+    {"kill-on-invalid-dep", 0, REFUSED, ORDER},
+    {"clusters", 'M', REFUSED, "run submit on that cluster"},
+    {"array", 'a', REFUSED, "see --repeats, before the --"},
+    {"test-only", 0, REFUSED, "see --dry-run, before the --"},
+    {"help", 'h', REFUSED, ANSWER},
+    {"parsable", 0, REFUSED, ANSWER},
+    {"quiet", 'Q', REFUSED, ANSWER},
+    {"usage", 0, REFUSED, ANSWER},
+    {"version", 'V', REFUSED, ANSWER},
+    {"wait", 'W', REFUSED, ANSWER},
+    {"wrap", 0, REFUSED, ANSWER},
 };
 
 struct cm_site cm_site_new(void)
@@ -200,10 +204,13 @@ bool cm_site_set(struct cm_site *site, const char *name, const char *value, stru
         return cm_parse_minutes(text, &site->minutes, error);
     if (strcmp(name, "exclusive") == 0)
         return !value || cm_error_set(error, ALONE);
-    if (strcmp(name, "requeue") == 0 || strcmp(name, "no-requeue") == 0)
+    if (strcmp(name, "requeue") == 0 || strcmp(name, "no-requeue") == 0) {
         site->never_requeue = name[0] == 'n';
-    else
-        put(site->options, name, value);
+        json_object_del(site->options, "requeue");
+        if (site->never_requeue || !value) /* such as expedite */
+            return true;
+    }
+    put(site->options, name, value);
     return true;
 }
 
@@ -286,20 +293,35 @@ bool cm_site_uses_srun(const struct cm_site *site)
     return !site->launcher.count || strcmp(basename(site->launcher.items[0]), "srun") == 0;
 }
 
+/* sbatch's variable for an option is its name in capitals, but for these. */
+static void unset_variable_of(const char *option)
+{
+    static const char *const odd[][2] = {
+        {"array", "ARRAY_INX"},      {"bb", "BURST_BUFFER"},     {"cpu-freq", "CPU_FREQ_REQ"},
+        {"mem", "MEM_PER_NODE"},     {"time", "TIMELIMIT"},      {"verbose", "DEBUG"},
+        {"segment", "SEGMENT_SIZE"}, {"switches", "REQ_SWITCH"},
+    };
+    for (int i = 0; i < CM_LENGTH(odd); i++)
+        option = strcmp(option, odd[i][0]) == 0 ? odd[i][1] : option;
+    char *variable = cm_format("SBATCH_%s", option);
+    for (char *letter = variable; *letter; letter++)
+        *letter = (char)(*letter == '-' ? '_' : toupper((unsigned char)*letter));
+    unsetenv(variable);
+    free(variable);
+}
+
 void cm_site_clear_environment(const struct cm_site *site)
 {
-    static const char *const always[] = {"SBATCH_EXCLUSIVE", "SBATCH_GPUS_PER_NODE",
-                                         "SBATCH_GRES",      "SBATCH_NO_REQUEUE",
-                                         "SBATCH_REQUEUE",   "SBATCH_TIMELIMIT"};
-    for (int i = 0; i < CM_LENGTH(always); i++)
-        unsetenv(always[i]);
-    for (int i = 0; i < CM_LENGTH(known_options); i++) {
-        const struct known_option *option = &known_options[i];
-        if (option->variable &&
-            (option->reach >= SHAPE || json_object_get(site->options, option->name))) {
-            char *variable = cm_format("SBATCH_%s", option->variable);
-            unsetenv(variable);
-            free(variable);
-        }
-    }
+    static const char *const in_every_script[] = {"exclusive",  "gpus-per-node", "gres",
+                                                  "mem",        "mem-per-cpu",   "mem-per-gpu",
+                                                  "no-requeue", "requeue",       "time"};
+    for (int i = 0; i < CM_LENGTH(in_every_script); i++)
+        unset_variable_of(in_every_script[i]);
+    for (int i = 0; i < CM_LENGTH(known_options); i++)
+        if (known_options[i].reach >= SHAPE)
+            unset_variable_of(known_options[i].name);
+    const char *name;
+    json_t *value;
+    json_object_foreach (site->options, name, value)
+        unset_variable_of(name);
 }
