@@ -3,7 +3,7 @@ libclustermark_a_SOURCES += \
 	src/case/instance.h src/case/largest.c src/case/largest.h
 
 libclustermark_a_SOURCES += \
-	src/cli/cases.c src/cli/cases.h src/cli/grid.c src/cli/job.c src/cli/layouts.c \
+	src/cli/cases.c src/cli/cases.h src/cli/job.c src/cli/layouts.c \
 	src/cli/layouts.h src/cli/list.c src/cli/options.c src/cli/options.h src/cli/print.c \
 	src/cli/print.h src/cli/progress.c src/cli/progress.h src/cli/report.c src/cli/run.c \
 	src/cli/run.h src/cli/show.c src/cli/table.c src/cli/table_steps.c src/cli/table_steps.h \
@@ -46,6 +46,7 @@ libclustermark_a_SOURCES += \
 	src/results/table.c src/results/table.h src/results/findings.c src/results/findings.h
 
 libclustermark_a_SOURCES += \
+	src/support/grid.c src/support/grid.h src/support/lines.c src/support/lines.h \
 	src/support/files.c src/support/files.h src/support/support.c src/support/support.h \
 	src/support/text.c src/support/text.h src/support/yaml_tree.c src/support/yaml_tree.h \
 	src/support/help.c src/support/help.h \

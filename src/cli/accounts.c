@@ -49,7 +49,7 @@ struct reading {
 
 static char *copy_of(const char *text)
 {
-    return cm_format("%s", text ? text : "");
+    return cm_format("%s", cm_or_empty(text));
 }
 
 /* The file has each node's rows before its ranks'. Here the levels come one after another. */
@@ -100,20 +100,18 @@ static void print_heading(const struct line *line, bool first)
     json_t *params = json_loads(line->params, 0, NULL), *value;
     char *text = cm_format("%s%scase %" PRId64 ": %s", line->label, *line->label ? ", " : "",
                            line->index, line->workload);
-    printf("%s%s", first ? "" : "\n", cm_printable(text));
-    free(text);
     const char *name;
     json_object_foreach (params, name, value) {
         char *word = json_is_string(value)
                          ? copy_of(json_string_value(value))
                          : json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
-        text = cm_format(" %s=%s", name, word);
         if (!cm_is_quiet_default(line->workload, name, word))
-            fputs(cm_printable(text), stdout);
-        free(text);
+            cm_append(&text, " ", "%s=%s", name, word);
         free(word);
     }
-    putchar('\n');
+    fputs(first ? "" : "\n", stdout);
+    cm_wrap(stdout, "", "    ", "%s", text);
+    free(text);
     json_decref(params);
 }
 
@@ -130,33 +128,28 @@ static char *throttle_note(const struct cm_account_row *row)
         {"sync boost", row->sync_boost_s},
     };
     char *note = copy_of("");
-    for (int i = 0; i < CM_LENGTH(reasons); i++) {
-        if (reasons[i].time_s > 0) {
-            char *longer = cm_format("%s%s%s %.3g%%", note, *note ? ", " : "", reasons[i].name,
-                                     100 * reasons[i].time_s / row->observed_s);
-            free(note);
-            note = longer;
-        }
-    }
+    for (int i = 0; i < CM_LENGTH(reasons); i++)
+        if (reasons[i].time_s > 0)
+            cm_append(&note, ", ", "%s %.3g%%", reasons[i].name,
+                      100 * reasons[i].time_s / row->observed_s);
     return note;
 }
 
-static const char *const headings[] = {"of",    "scope",  "power",  "idle",  "peak",
-                                       "limit", "energy", "FLOP/J", "clock", "throttled"};
+static const char *const headings[] = {"of",     "scope",  "power", "idle",      "peak", "limit",
+                                       "energy", "FLOP/J", "clock", "throttled", NULL};
 
 static void add_line(struct cm_grid *grid, const struct cm_account_row *row)
 {
     cm_grid_add(grid, row->rank >= 0 ? cm_format("%s rank %" PRId64, row->host, row->rank)
                                      : copy_of(*row->host ? row->host : row->level));
-    cm_grid_add(grid, copy_of(row->scope));
-    const struct cm_word words[] = {
-        cm_si_word(row->power_w, "W"),          cm_si_word(row->idle_power_w, "W"),
-        cm_si_word(row->peak_power_w, "W"),     cm_si_word(row->power_limit_w, "W"),
-        cm_si_word(row->energy_j, "J"),         cm_si_word(row->flops_per_j, ""),
-        cm_si_word(1e6 * row->clock_mhz, "Hz"),
-    };
-    for (int i = 0; i < CM_LENGTH(words); i++)
-        cm_grid_add(grid, copy_of(words[i].text));
+    cm_grid_text(grid, row->scope);
+    cm_grid_si(grid, row->power_w, "W");
+    cm_grid_si(grid, row->idle_power_w, "W");
+    cm_grid_si(grid, row->peak_power_w, "W");
+    cm_grid_si(grid, row->power_limit_w, "W");
+    cm_grid_si(grid, row->energy_j, "J");
+    cm_grid_si(grid, row->flops_per_j, "");
+    cm_grid_si(grid, 1e6 * row->clock_mhz, "Hz");
     cm_grid_add(grid, throttle_note(row));
 }
 
@@ -166,9 +159,7 @@ static void print_table(const struct line *lines, size_t count)
         struct cm_grid grid = {0};
         const struct line *first = &lines[i];
         print_heading(first, i == 0);
-        for (int column = 0; column < CM_LENGTH(headings); column++)
-            cm_grid_add(&grid, copy_of(headings[column]));
-        cm_grid_add(&grid, NULL);
+        cm_grid_headings(&grid, headings);
         do
             add_line(&grid, &lines[i++].account);
         while (i < count && !lines[i].starts_case);

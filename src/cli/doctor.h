@@ -26,7 +26,5 @@ void cm_print_diagnosis_json(const struct cm_diagnosis *);
 /* Rows of cm_rank_table. Unless `every_rank`, a large job's hosts that are alike share one table.
  */
 void cm_print_rank_map(const struct cm_rows *, bool every_rank);
-/* Indented, and broken between words to fit 100 columns. Takes over the text. */
-void cm_print_paragraph(int indent, char *text);
 
 #endif

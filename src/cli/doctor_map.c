@@ -35,13 +35,6 @@ static char *text_cell(const char *text)
     return cm_format("%s", text[0] ? text : "-");
 }
 
-static void add_headings(struct cm_grid *grid, const char *const *headings)
-{
-    for (; *headings; headings++)
-        cm_grid_add(grid, cm_format("%s", *headings));
-    cm_grid_add(grid, NULL);
-}
-
 #define PLACE_HEADINGS "GPU's NUMA", "CPUs", "NUMA", "NIC"
 
 static void add_place(struct cm_grid *grid, const struct cm_rank_row *row)
@@ -55,8 +48,8 @@ static void add_place(struct cm_grid *grid, const struct cm_rank_row *row)
 static void print_each(const struct cm_rows *rows)
 {
     struct cm_grid grid = {0};
-    add_headings(&grid,
-                 (const char *[]){"rank", "host", "GPU", "PCI", PLACE_HEADINGS, "switch", NULL});
+    cm_grid_headings(
+        &grid, (const char *[]){"rank", "host", "GPU", "PCI", PLACE_HEADINGS, "switch", NULL});
     for (size_t i = 0; i < rows->count; i++) {
         const struct cm_rank_row *row = cm_rows_at(rows, i);
         cm_grid_add(&grid, number_cell(row->rank));
@@ -111,27 +104,25 @@ static int compare_layouts(const void *left, const void *right)
     return a->count != b->count ? b->count - a->count : compare_hosts(a->hosts, b->hosts);
 }
 
-/* "N hosts: LIST", to free. */
-static char *name_hosts(const struct layout *layouts, int count)
+static void print_hosts(const char *before, const struct layout *layouts, int count)
 {
     struct cm_hosts names = {0};
     for (const struct layout *layout = layouts; layout < layouts + count; layout++)
         for (int i = 0; i < layout->count; i++)
             cm_hosts_add(&names, layout->hosts[i].rows[0]->host);
     char *list = cm_hosts_format(&names);
-    char *text = cm_format("%d host%s: %s", names.count, names.count == 1 ? "" : "s",
-                           cm_host_word(list).text);
+    cm_wrap(stdout, "  ", "  ", "%s%d host%s: %s", before, names.count, cm_plural(names.count),
+            cm_host_word(list).text);
     cm_hosts_free(&names);
     free(list);
-    return text;
 }
 
 static void print_layout(const struct layout *layout)
 {
     const struct host *host = layout->hosts;
-    cm_print_paragraph(2, name_hosts(layout, 1));
+    print_hosts("", layout, 1);
     struct cm_grid grid = {0};
-    add_headings(&grid, (const char *[]){"local rank", PLACE_HEADINGS, "device", NULL});
+    cm_grid_headings(&grid, (const char *[]){"local rank", PLACE_HEADINGS, "device", NULL});
     for (int i = 0; i < host->ranks && i < MOST_LOCAL_RANKS; i++) {
         cm_grid_add(&grid, number_cell(host->rows[i]->local_rank));
         add_place(&grid, host->rows[i]);
@@ -175,11 +166,8 @@ static void print_layouts(const struct cm_rows *table)
     qsort(layouts, count, sizeof *layouts, compare_layouts);
     for (int i = 0; i < count && i < MOST_LAYOUTS; i++)
         print_layout(&layouts[i]);
-    if (count > MOST_LAYOUTS) {
-        char *others = name_hosts(layouts + MOST_LAYOUTS, count - MOST_LAYOUTS);
-        cm_print_paragraph(2, cm_format("Placed otherwise are %s", others));
-        free(others);
-    }
+    if (count > MOST_LAYOUTS)
+        print_hosts("Placed otherwise are ", layouts + MOST_LAYOUTS, count - MOST_LAYOUTS);
     puts("  --all lists every rank, with its GPU's UUID and its switch.");
     free(layouts);
     free(hosts);

@@ -10,52 +10,23 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { LINE_WIDTH = 100, LABEL_WIDTH = 14, MOST_METER_KINDS = 8 };
-
-static const char *plural(size_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
-/* The first line is already `indent` columns along. A host list is broken after a comma. */
-static void print_wrapped(int indent, char *whole)
-{
-    int room = LINE_WIDTH - indent;
-    const char *text = cm_printable(whole);
-    do {
-        int length = (int)strnlen(text, room + 1);
-        if (length > room) {
-            const char *blank = memrchr(text, ' ', length), *comma = memrchr(text, ',', room);
-            length = blank   ? (int)(blank - text)
-                     : comma ? (int)(comma - text) + 1
-                             : (int)strcspn(text, " ");
-        }
-        printf("%*s%.*s\n", text == whole ? 0 : indent, "", length, text);
-        text += length;
-        text += strspn(text, " ");
-    } while (*text);
-    free(whole);
-}
-
-void cm_print_paragraph(int indent, char *text)
-{
-    printf("%*s", indent, "");
-    print_wrapped(indent, text);
-}
+enum { LABEL_WIDTH = 13, MOST_METER_KINDS = 8 };
 
 /* Takes over the text. Nothing is printed for an empty one. */
 static void print_item(const char *label, char *text)
 {
-    if (text[0])
-        print_wrapped(printf("  %-*s ", LABEL_WIDTH - 1, label), text);
-    else
-        free(text);
+    char *first = cm_format("  %-*s ", LABEL_WIDTH, label);
+    char *later = cm_format("%*s", (int)strlen(first), "");
+    cm_wrap(stdout, first, later, "%s", text);
+    free(first);
+    free(later);
+    free(text);
 }
 
 static void print_member(const char *label, const json_t *object, const char *name)
 {
     const char *text = json_string_value(json_object_get(object, name));
-    print_item(label, cm_format("%s", text ? text : ""));
+    print_item(label, cm_format("%s", cm_or_empty(text)));
 }
 
 static void print_launch(const struct cm_diagnosis *found)
@@ -65,7 +36,7 @@ static void print_launch(const struct cm_diagnosis *found)
     printf("Launch\n");
     print_item("ranks",
                cm_format("%d on %d node%s, from %s; the %s back end", found->ranks, found->nodes,
-                         plural(found->nodes), launcher->name, found->backend));
+                         cm_plural(found->nodes), launcher->name, found->backend));
     printf("\nRank 0's host\n");
     print_item("device", cm_format("%s", inspection->rank.device));
     print_item("driver", cm_format("%s", inspection->rank.driver));
@@ -97,11 +68,11 @@ static void print_meters(const struct cm_diagnosis *found)
     size_t shown = 0;
     json_object_foreach (kinds, kind, count)
         if (shown++ < MOST_METER_KINDS)
-            cm_print_paragraph(2, cm_format("%d of %s", (int)json_integer_value(count), kind));
+            cm_wrap(stdout, "  ", "  ", "%d of %s", (int)json_integer_value(count), kind);
     if (shown > MOST_METER_KINDS)
         printf("  and %zu more kinds\n", shown - MOST_METER_KINDS);
     if (cm_error_is_set(&found->no_meter))
-        cm_print_paragraph(2, cm_format("No power or energy: %s", found->no_meter.text));
+        cm_wrap(stdout, "  ", "  ", "No power or energy: %s", found->no_meter.text);
     json_decref(kinds);
 }
 
@@ -145,8 +116,8 @@ void cm_print_hosts(const struct cm_diagnosis *found, bool every_rank)
     printf("\nRanks\n");
     cm_print_rank_map(&found->rank_rows, every_rank);
     if (cm_error_is_set(&found->unlocated))
-        cm_print_paragraph(
-            2, cm_format("Which CPUs are near the GPUs is not known: %s.", found->unlocated.text));
+        cm_wrap(stdout, "  ", "  ", "Which CPUs are near the GPUs is not known: %s.",
+                found->unlocated.text);
     print_meters(found);
     print_inventory(found);
     print_problems("Problems with the hosts", &found->inspection.warnings, 0);
@@ -165,12 +136,12 @@ static void print_nccl(const json_t *network)
     if (json_is_boolean(direct))
         print_item("GPUDirect", cm_format("%s", json_is_true(direct) ? "yes" : "no"));
 
-    char connections[32] = "", *end = connections;
+    char *connections = cm_format("%s", "");
     json_t *member;
     size_t i;
     json_array_foreach (json_object_get(network, "connections"), i, member)
-        end += sprintf(end, "%s%.3s", i ? ", " : "", json_string_value(member));
-    print_item("connections", cm_format("%s", connections));
+        cm_append(&connections, ", ", "%s", json_string_value(member));
+    print_item("connections", connections);
 
     const char *path, *name;
     json_t *value;
@@ -212,12 +183,12 @@ void cm_print_network(const struct cm_diagnosis *found, size_t first)
     print_item("test message", describe_message(found));
     print_problems("Problems with the network", problems, first);
     printf("\n%s: %zu problem%s.\n", verdicts[found->status], problems->count,
-           plural(problems->count));
+           cm_plural((int64_t)problems->count));
 }
 
 static json_t *text_or_null(const char *text)
 {
-    char *copy = cm_format("%s", text ? text : "");
+    char *copy = cm_format("%s", cm_or_empty(text));
     cm_repair_utf8(copy);
     json_t *value = copy[0] ? json_string(copy) : json_null();
     free(copy);

@@ -11,7 +11,7 @@ extern const char *const cm_account_levels[];
 bool cm_print_accounts(char *const *paths, int count, int level, enum cm_output_format,
                        struct cm_error *);
 
-/* Lines below the table, if the row is of a load in steps. `name` may be empty. */
-void cm_print_swing(const struct cm_summary_row *, const char *name);
+/* Lines below the table, if the metrics are of a load in steps. `name` may be empty. */
+void cm_print_swing(const json_t *metrics, const char *name);
 
 #endif

@@ -11,25 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { WIDTH = 100, MOST_PRINTED = 60, MOST_RANKS = 1 << 20 };
-
-/* Takes over the text. A word that is too long for a line, as a host list may be, is cut. */
-static void print_wrapped(int first_indent, int indent, char *whole)
-{
-    int at = first_indent;
-    for (const char *text = cm_printable(whole); *text; text += strspn(text, " "), at = indent) {
-        int room = WIDTH - at, length = (int)strnlen(text, room + 1);
-        if (length > room) {
-            const char *blank = memrchr(text, ' ', length);
-            length = blank ? (int)(blank - text) : room;
-            while (!blank && length > 1 && (text[length] & 0xc0) == 0x80)
-                length--;
-        }
-        printf("%*s%.*s\n", at, "", length, text);
-        text += length;
-    }
-    free(whole);
-}
+enum { MOST_PRINTED = 60, MOST_RANKS = 1 << 20 };
 
 /* The numbers of its notes, to free. `notes` gives each its number. */
 static char *refer_to_notes(const char *list, json_t *notes)
@@ -40,11 +22,8 @@ static char *refer_to_notes(const char *list, json_t *notes)
         char *note = cm_format("%.*s", (int)(end ? (size_t)(end - list) : strlen(list)), list);
         if (!json_object_get(notes, note))
             json_object_set_new(notes, note, json_integer((json_int_t)json_object_size(notes) + 1));
-        char *longer = cm_format("%s%s%d", numbers, *numbers ? "," : "",
-                                 (int)json_integer_value(json_object_get(notes, note)));
-        free(numbers);
+        cm_append(&numbers, ",", "%d", (int)json_integer_value(json_object_get(notes, note)));
         free(note);
-        numbers = longer;
         list = end ? end + 2 : NULL;
     }
     return numbers;
@@ -70,34 +49,30 @@ bool cm_is_left_out(const struct cm_judged_row *row)
 
 static void print_tests(const struct cm_rows *tests)
 {
-    static const char *const headings[] = {"outcome", "of", "median", "worst", "test"};
+    static const char *const headings[] = {"outcome", "of", "median", "worst", "test", NULL};
     const struct cm_judged_row *rows = tests->data;
     json_t *notes = json_object(), *number;
     struct cm_grid grid = {0};
+    cm_grid_headings(&grid, headings);
     for (size_t i = 0; i < tests->count; i++) {
         const struct cm_judged_row *row = &rows[i];
         if (cm_is_left_out(row))
             continue;
-        for (int column = 0; !grid.columns && column <= CM_LENGTH(headings); column++)
-            cm_grid_add(&grid,
-                        column < CM_LENGTH(headings) ? cm_format("%s", headings[column]) : NULL);
-        cm_grid_add(&grid, cm_format("%s", cm_or_empty(row->outcome)));
-
-        cm_grid_add(&grid, cm_format("%" PRId64, row->subjects));
-        cm_grid_add(&grid, cm_format("%s", cm_si_word(row->median, cm_or_empty(row->unit)).text));
-        cm_grid_add(&grid, cm_format("%s", cm_si_word(row->worst, cm_or_empty(row->unit)).text));
+        cm_grid_text(&grid, row->outcome);
+        cm_grid_number(&grid, (double)row->subjects, 0, "");
+        cm_grid_si(&grid, row->median, cm_or_empty(row->unit));
+        cm_grid_si(&grid, row->worst, cm_or_empty(row->unit));
         cm_grid_add(&grid, label_of(row, notes));
     }
     cm_grid_print(&grid, 1);
     const char *note;
     json_object_foreach (notes, note, number)
-        print_wrapped(2, 6, cm_format("[%d] %s", (int)json_integer_value(number), note));
+        cm_wrap(stdout, "  ", "      ", "[%d] %s", (int)json_integer_value(number), note);
     json_decref(notes);
     for (size_t i = 0; i < tests->count; i++)
         if (cm_is_left_out(&rows[i]))
-            print_wrapped(2, 6,
-                          cm_format("left out, since %s: %s", cm_or_empty(rows[i].note),
-                                    cm_or_empty(rows[i].test)));
+            cm_wrap(stdout, "  ", "      ", "left out, since %s: %s", cm_or_empty(rows[i].note),
+                    cm_or_empty(rows[i].test));
 }
 
 static void print_finding(const struct cm_finding_row *row)
@@ -106,15 +81,15 @@ static void print_finding(const struct cm_finding_row *row)
     const char *pci = cm_or_empty(row->pci);
     bool few = *ranks && strlen(ranks) <= 16;
     putchar('\n');
-    print_wrapped(0, 4,
-                  cm_format("%s  %s%s%s%s%s%s%s", cm_or_empty(row->kind), cm_or_empty(row->hosts),
-                            !few                   ? ""
-                            : strpbrk(ranks, ",-") ? "  ranks "
-                                                   : "  rank ",
-                            few ? ranks : "", *uuid ? "  " : "", uuid, *pci ? "  " : "", pci));
-    print_wrapped(4, 4, cm_format("%s", cm_or_empty(row->text)));
+    cm_wrap(stdout, "", "    ", "%s  %s%s%s%s%s%s%s", cm_or_empty(row->kind),
+            cm_or_empty(row->hosts),
+            !few                   ? ""
+            : strpbrk(ranks, ",-") ? "  ranks "
+                                   : "  rank ",
+            few ? ranks : "", *uuid ? "  " : "", uuid, *pci ? "  " : "", pci);
+    cm_wrap(stdout, "    ", "    ", "%s", cm_or_empty(row->text));
     if (*cm_or_empty(row->evidence))
-        print_wrapped(4, 4, cm_format("Evidence: %s", row->evidence));
+        cm_wrap(stdout, "    ", "    ", "Evidence: %s", row->evidence);
 }
 
 bool cm_is_gap(const struct cm_finding_row *row)
@@ -131,8 +106,8 @@ static char *conclusion_of(const struct cm_findings *findings)
     size_t faults = findings->rows.count - gaps;
     return cm_printable(cm_format(
         "%s: %zu fault%s and %zu untested, on %" PRId64 " node%s with %" PRId64 " device%s",
-        findings->verdict, faults, faults == 1 ? "" : "s", gaps, findings->hosts,
-        findings->hosts == 1 ? "" : "s", findings->devices, findings->devices == 1 ? "" : "s"));
+        findings->verdict, faults, cm_plural((int64_t)faults), gaps, findings->hosts,
+        cm_plural(findings->hosts), findings->devices, cm_plural(findings->devices)));
 }
 
 void cm_print_findings(const struct cm_findings *findings)

@@ -4,7 +4,7 @@
 
 #include "src/case/instance.h"
 #include "src/cli/options.h"
-#include "src/cli/print.h"
+#include "src/support/lines.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -130,7 +130,7 @@ static void say_outcome(const struct cm_import *import, int logs, size_t problem
     for (size_t i = 0; i < import->rows.count; i++)
         counts[cm_find_name(rows[i].status, cm_status_names)]++;
     cm_say("%zu test%s in %d log%s: %zu ok, %zu wrong, %zu failed, %zu skipped", import->test_count,
-           import->test_count == 1 ? "" : "s", logs, logs == 1 ? "" : "s", counts[CM_OK],
+           cm_plural((int64_t)import->test_count), logs, cm_plural(logs), counts[CM_OK],
            counts[CM_WRONG], counts[CM_FAILED], counts[CM_SKIPPED]);
     if (problems)
         cm_say("the import is incomplete: %zu %s not be read, and the file's warnings say so",

@@ -54,9 +54,8 @@ static bool load_peaks(const struct cm_run *run, struct cm_runner *runner, struc
 static void announce(const struct cm_run *run, const struct cm_runner *runner)
 {
     const struct cm_device_info *info = &runner->placement->device.info;
-    cm_say("%d case%s on %d rank%s of the %s back end", run->plan.count,
-           run->plan.count == 1 ? "" : "s", runner->team->ranks,
-           runner->team->ranks == 1 ? "" : "s", cm_backend_names[info->backend]);
+    cm_say("%d case%s on %d rank%s of the %s back end", run->plan.count, cm_plural(run->plan.count),
+           runner->team->ranks, cm_plural(runner->team->ranks), cm_backend_names[info->backend]);
     if (cm_error_is_set(&runner->metering->lack))
         cm_say("no power or energy: %s", runner->metering->lack.text);
 }
@@ -108,8 +107,8 @@ static void warn_of_other_nodes(const struct cm_course *course, struct cm_rows *
         return;
     char *text = cm_format("the run began on %" PRId64 " node%s with %s, but after %d case%s was "
                            "resumed on %d node%s with %s, so its figures do not compare",
-                           before, before == 1 ? "" : "s", earlier, course->next,
-                           course->next == 1 ? "" : "s", nodes, nodes == 1 ? "" : "s", device);
+                           before, cm_plural(before), earlier, course->next,
+                           cm_plural(course->next), nodes, cm_plural(nodes), device);
     cm_add_warning(warnings, "",
                    (struct cm_warning){"resumed", true, text,
                                        "Resume on as many nodes of the same kind (--nodes, "

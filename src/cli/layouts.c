@@ -4,6 +4,7 @@
 
 #include "src/case/largest.h"
 #include "src/plan/models.h"
+#include "src/support/lines.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -147,11 +148,8 @@ static char *choices_text(const struct search *s, const struct cm_spec *spec, bo
         if (s->index[choice] < 0 || is_free(s, choice) != those_free)
             continue;
         const struct cm_param *param = cm_param_at(spec->workload, s->index[choice]);
-        char *longer =
-            cm_format("%s %s=%s", text, param->name,
-                      cm_param_word(spec->workload, param, value_of(s, spec, choice)).text);
-        free(text);
-        text = longer;
+        cm_append(&text, "", " %s=%s", param->name,
+                  cm_param_word(spec->workload, param, value_of(s, spec, choice)).text);
     }
     return text;
 }
@@ -173,8 +171,7 @@ static struct cm_error why_none(const struct search *s)
     else if (s->tried)
         cm_error_set(&why, "no layout can run; in the first, %s", first_reason(s));
     else
-        cm_error_set(&why, "no layout of %d rank%s has%s", s->ranks, s->ranks == 1 ? "" : "s",
-                     choices);
+        cm_error_set(&why, "no layout of %d rank%s has%s", s->ranks, cm_plural(s->ranks), choices);
     free(choices);
     return why;
 }
@@ -185,7 +182,7 @@ static void account(const struct search *s)
     double usable = cm_usable_bytes(s->info), whole = (double)s->info->memory_bytes;
     cm_say("%s%s%s on %d rank%s: %d of %d layouts fit in %s (%s less a margin of %s; see --memory)",
            s->asked->workload->name, model ? " of " : "", model ? cm_model_name(model) : "",
-           s->ranks, s->ranks == 1 ? "" : "s", s->kept, s->tried, cm_memory_word(usable).text,
+           s->ranks, cm_plural(s->ranks), s->kept, s->tried, cm_memory_word(usable).text,
            cm_memory_word(whole).text, cm_memory_word(whole - usable).text);
     if (s->too_large)
         cm_say("  %d left out for memory; the least of them needs %s", s->too_large,

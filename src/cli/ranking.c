@@ -20,32 +20,14 @@ struct cm_word cm_speedup_word(double speedup)
     return word;
 }
 
-static void start_grid(struct cm_grid *grid, const char *const *headings)
-{
-    for (; *headings; headings++)
-        cm_grid_add(grid, cm_format("%s", *headings));
-    cm_grid_add(grid, NULL);
-}
-
-static void add_text(struct cm_grid *grid, const char *text)
-{
-    cm_grid_add(grid, cm_format("%s", text));
-}
-
 static void add_si(struct cm_grid *grid, const json_t *row, const char *name, const char *unit)
 {
-    add_text(grid, cm_si_word(cm_json_number(row, name), unit).text);
-}
-
-static void add_number(struct cm_grid *grid, double value, int decimals, const char *unit)
-{
-    cm_grid_add(grid,
-                isfinite(value) ? cm_format("%.*f%s", decimals, value, unit) : cm_format("-"));
+    cm_grid_si(grid, cm_json_number(row, name), unit);
 }
 
 static void add_speedup(struct cm_grid *grid, const json_t *row)
 {
-    add_text(grid, cm_speedup_word(cm_json_number(row, "speedup")).text);
+    cm_grid_text(grid, cm_speedup_word(cm_json_number(row, "speedup")).text);
 }
 
 static int count_with(const json_t *rows, const char *status)
@@ -63,12 +45,11 @@ static char *note_on(const json_t *row)
         return cm_format("FLAGGED: faster than the device's limit allows, so not scored");
     if (count_with(json_object_get(row, "shapes"), "skipped"))
         return cm_format("not scored, since it declines a timed shape");
-    char *tuning = cm_tuning_text(json_object_get(row, "tuning"));
-    bool varies = json_is_false(json_object_get(row, "repeatable"));
-    char *note = cm_format(
-        "%s%s%s%s%s", tuning, *tuning && varies ? "; " : "", varies ? "not repeatable" : "",
-        (*tuning || varies) && declined ? "; " : "", declined ? "declines some shapes" : "");
-    free(tuning);
+    char *note = cm_tuning_text(json_object_get(row, "tuning"));
+    if (json_is_false(json_object_get(row, "repeatable")))
+        cm_append(&note, "; ", "not repeatable");
+    if (declined)
+        cm_append(&note, "; ", "declines some shapes");
     return note;
 }
 
@@ -98,20 +79,21 @@ static void print_right(const json_t *rows)
                                   cm_text_of(first, "operation"), count)
                       : cm_format("%s %s, against %s", cm_text_of(first, "operation"),
                                   cm_text_of(shape, "shape"), *baseline ? baseline : "no default");
-    printf("\n%s\n", cm_printable(title));
+    putchar('\n');
+    cm_wrap(stdout, "", "    ", "%s", title);
     free(title);
     struct cm_grid grid = {0};
-    start_grid(&grid, headings);
+    cm_grid_headings(&grid, headings);
     json_array_foreach (rows, i, row) {
         if (!cm_has_status(row, "ok"))
             continue;
-        add_number(&grid, cm_json_number(row, "place"), 0, "");
-        add_text(&grid, cm_text_of(row, "name"));
-        add_text(&grid, several ? cm_text_of(row, "operation") : "");
+        cm_grid_number(&grid, cm_json_number(row, "place"), 0, "");
+        cm_grid_text(&grid, cm_text_of(row, "name"));
+        cm_grid_text(&grid, several ? cm_text_of(row, "operation") : "");
         add_speedup(&grid, row);
         add_si(&grid, row, "time_s", "s");
-        add_number(&grid, 100 * cm_json_number(row, "peak_fraction"), 0, "%");
-        add_number(&grid, cm_json_number(row, "sol_score"), 2, "");
+        cm_grid_number(&grid, 100 * cm_json_number(row, "peak_fraction"), 0, "%");
+        cm_grid_number(&grid, cm_json_number(row, "sol_score"), 2, "");
         add_si(&grid, row, "energy_j", "J");
         cm_grid_add(&grid, note_on(row));
     }
@@ -123,16 +105,15 @@ static void print_tuning(const json_t *row)
     static const char *const headings[] = {"shape",  "fastest",      "speed-up", "time",
                                            "energy", "least energy", NULL};
     const json_t *variants = json_object_get(row, "variants"), *best;
-    char *name = cm_printable(cm_format("%s", cm_text_of(row, "name")));
-    printf("\n%s: the best of %zu variants (%d ok, %d wrong, %d failed)\n", name,
-           json_array_size(variants), count_with(variants, "ok"), count_with(variants, "wrong"),
-           count_with(variants, "failed"));
-    free(name);
+    putchar('\n');
+    cm_wrap(stdout, "", "    ", "%s: the best of %zu variants (%d ok, %d wrong, %d failed)",
+            cm_text_of(row, "name"), json_array_size(variants), count_with(variants, "ok"),
+            count_with(variants, "wrong"), count_with(variants, "failed"));
     struct cm_grid grid = {0};
     size_t i;
-    start_grid(&grid, headings);
+    cm_grid_headings(&grid, headings);
     json_array_foreach (json_object_get(row, "best"), i, best) {
-        add_text(&grid, cm_text_of(best, "shape"));
+        cm_grid_text(&grid, cm_text_of(best, "shape"));
         cm_grid_add(&grid, cm_tuning_text(json_object_get(best, "time_tuning")));
         add_speedup(&grid, best);
         add_si(&grid, best, "time_s", "s");
@@ -148,16 +129,16 @@ static void print_rest(const json_t *rows)
     struct cm_grid grid = {0};
     const json_t *row;
     size_t i;
-    start_grid(&grid, headings);
+    cm_grid_headings(&grid, headings);
     json_array_foreach (rows, i, row) {
         if (cm_has_status(row, "ok"))
             continue;
         char *tuning = cm_tuning_text(json_object_get(row, "tuning"));
         cm_grid_add(&grid, cm_format(*tuning ? "%s[%s]" : "%s%s", cm_text_of(row, "name"), tuning));
         free(tuning);
-        add_text(&grid, cm_has_status(row, "wrong") ? "WRONG" : cm_text_of(row, "status"));
+        cm_grid_text(&grid, cm_has_status(row, "wrong") ? "WRONG" : cm_text_of(row, "status"));
         for (const char *const *name = headings + 2; *name; name++)
-            add_text(&grid, cm_text_of(row, *name));
+            cm_grid_text(&grid, cm_text_of(row, *name));
     }
     putchar('\n');
     cm_grid_print(&grid, 4);
@@ -196,7 +177,8 @@ void cm_print_ranking(const struct cm_rows *ranked)
     if ((size_t)right < ranked->count)
         print_rest(rows);
     char *text = tally(ranked);
-    printf("\n%s\n", text);
+    putchar('\n');
+    cm_wrap(stdout, "", "    ", "%s", text);
     free(text);
     json_decref(rows);
 }

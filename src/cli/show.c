@@ -33,45 +33,44 @@ static void say_if_incomplete(const char *path, struct cm_saved *saved)
                path);
 }
 
-/* Beside rows for programs, it goes to standard error. */
-static void show_verdict(const struct cm_findings *findings, const char *path, int format)
+static void print_name(char *const *paths, int index, int count)
 {
-    if (findings->verdict && format != CM_TABLE_FORMAT) {
-        cm_say_verdict(findings, path);
-    } else if (findings->verdict) {
-        char *name = cm_printable(cm_format("%s", path));
-        printf("\nThe verdict in %s\n", name);
-        cm_print_findings(findings);
-        free(name);
+    fputs(index ? "\n" : "", stdout);
+    if (count > 1)
+        cm_wrap(stdout, "", "    ", "==> %s <==", paths[index]);
+}
+
+/* `judge`'s file has a ranking in place of a table of cases. */
+static void show_table(const struct cm_saved *run, const char *path)
+{
+    if (run->candidates.count)
+        cm_print_ranking(&run->candidates);
+    else
+        cm_print_table(&run->rows, false);
+    cm_print_loud_warnings(&run->warnings, CM_TABLE_FORMAT);
+    if (run->findings.verdict) {
+        putchar('\n');
+        cm_wrap(stdout, "", "    ", "The verdict in %s", path);
+        cm_print_findings(&run->findings);
     }
 }
 
-/* `judge`'s file has a ranking in place of a table of cases. Several files' rows make one list. */
-static void show_runs(struct cm_saved *runs, char *const *paths, int count, int format,
+/* For programs, several files' rows make one list, and the rest goes to standard error. */
+static void show_rows(struct cm_saved *runs, char *const *paths, int count, int format,
                       bool only_rankings)
 {
     struct cm_rows rows = {only_rankings ? &cm_candidate_table : &cm_summary_table};
     struct cm_rows warnings = {&cm_warning_table};
-    bool table = format == CM_TABLE_FORMAT;
     for (struct cm_saved *run = runs; run < runs + count; run++) {
         cm_drop_superseded(&run->rows, &run->candidates);
-        if (!table || run->candidates.count == 0)
-            cm_rows_take(&rows, only_rankings ? &run->candidates : &run->rows);
+        cm_rows_take(&rows, only_rankings ? &run->candidates : &run->rows);
         cm_rows_take(&warnings, &run->warnings);
     }
     cm_print_rows(&rows, format, false);
-    for (int i = 0; i < count && table; i++) {
-        if (runs[i].candidates.count && count > 1) {
-            char *name = cm_printable(cm_format("%s", paths[i]));
-            printf("\nThe ranking in %s\n", name);
-            free(name);
-        }
-        if (runs[i].candidates.count)
-            cm_print_ranking(&runs[i].candidates);
-    }
     cm_print_loud_warnings(&warnings, format);
     for (int i = 0; i < count; i++)
-        show_verdict(&runs[i].findings, paths[i], format);
+        if (runs[i].findings.verdict)
+            cm_say_verdict(&runs[i].findings, paths[i]);
     cm_rows_free(&warnings);
     cm_rows_free(&rows);
 }
@@ -97,12 +96,20 @@ static int show(const struct cm_registry *registry, int argc, char **argv)
             cm_error_set(&error, "%s has no ranking: `judge` did not write it", arguments.words[i]);
     }
 
-    if (account && !cm_error_is_set(&error))
+    bool table = format == CM_TABLE_FORMAT;
+    for (int i = 0; table && i < arguments.word_count && !cm_error_is_set(&error); i++) {
+        print_name(arguments.words, i, arguments.word_count);
+        if (account)
+            cm_print_accounts(arguments.words + i, 1, level, format, &error);
+        else
+            show_table(&runs[i], arguments.words[i]);
+    }
+    if (!table && account && !cm_error_is_set(&error))
         cm_print_accounts(arguments.words, arguments.word_count, level, format, &error);
+    else if (!table && !cm_error_is_set(&error))
+        show_rows(runs, arguments.words, arguments.word_count, format, ranking);
     if (cm_error_is_set(&error))
         cm_say("%s", error.text);
-    else if (!account)
-        show_runs(runs, arguments.words, arguments.word_count, format, ranking);
     for (int i = 0; i < arguments.word_count; i++)
         cm_saved_free(&runs[i]);
     free(runs);

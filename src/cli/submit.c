@@ -156,7 +156,7 @@ static bool list_trials(struct submission *s, struct cm_error *error)
         site->ranks_per_node > site->gpus_per_node)
         return cm_error_set(
             error, "ntasks-per-node is %d, but a node has %d GPU%s: one for each rank",
-            site->ranks_per_node, site->gpus_per_node, site->gpus_per_node == 1 ? "" : "s");
+            site->ranks_per_node, site->gpus_per_node, cm_plural(site->gpus_per_node));
     study->trials = cm_allocate(CM_MOST_TRIALS, sizeof *study->trials);
     for (int i = 0; i < s->gpus.count; i++)
         add_point(s, 1, (int)s->gpus.items[i]);

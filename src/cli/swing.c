@@ -7,7 +7,6 @@
 
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 static const json_t *member(const json_t *metrics, const char *prefix, const char *name)
 {
@@ -33,41 +32,34 @@ static void add_line(struct cm_grid *grid, const json_t *metrics, const char *pr
     static const char *const levels[] = {"low_w", "high_w", "swing_w"};
     if (!member(metrics, prefix, "swing_w"))
         return;
-    cm_grid_add(grid, cm_format("%s", name));
+    cm_grid_text(grid, name);
     for (int i = 0; i < CM_LENGTH(levels); i++)
-        cm_grid_add(grid, cm_format("%s", word(member(metrics, prefix, levels[i]), "W").text));
+        cm_grid_text(grid, word(member(metrics, prefix, levels[i]), "W").text);
     cm_grid_add(grid, ramp_text(member(metrics, prefix, "ramp_up_w_per_s"),
                                 member(metrics, prefix, "ramp_up_at_least_w_per_s")));
     cm_grid_add(grid, ramp_text(member(metrics, prefix, "ramp_down_w_per_s"),
                                 member(metrics, prefix, "ramp_down_at_least_w_per_s")));
-    const char *lack = json_string_value(member(metrics, prefix, "unresolved"));
-    cm_grid_add(grid, cm_format("%s", lack ? lack : ""));
+    cm_grid_text(grid, json_string_value(member(metrics, prefix, "unresolved")));
 }
 
-void cm_print_swing(const struct cm_summary_row *row, const char *name)
+void cm_print_swing(const json_t *metrics, const char *name)
 {
-    static const char *const headings[] = {"job's",   "low",       "high", "swing",
-                                           "ramp up", "ramp down", "note"};
-    json_t *metrics = json_loads(row->metrics ? row->metrics : "", 0, NULL);
-    if (json_object_get(metrics, "swing_w")) {
-        char *line =
-            cm_format("%s%sedges within %s of the clock; ranks rise %s and fall %s apart", name,
-                      *name ? ": " : "", word(json_object_get(metrics, "step_error_s"), "s").text,
-                      word(json_object_get(metrics, "rise_skew_s"), "s").text,
-                      word(json_object_get(metrics, "fall_skew_s"), "s").text);
-        printf("\n  %s\n", cm_printable(line));
-        free(line);
-        struct cm_grid grid = {0};
-        for (int i = 0; i < CM_LENGTH(headings); i++)
-            cm_grid_add(&grid, cm_format("%s", headings[i]));
-        cm_grid_add(&grid, NULL);
-        add_line(&grid, metrics, "", "devices");
-        for (int scope = 0; scope < CM_SCOPES; scope++) {
-            char prefix[16];
-            snprintf(prefix, sizeof prefix, "%s_", cm_scope_names[scope]);
-            add_line(&grid, metrics, prefix, cm_scope_names[scope]);
-        }
-        cm_grid_print(&grid, 1);
+    if (!json_object_get(metrics, "swing_w"))
+        return;
+    putchar('\n');
+    cm_wrap(stdout, "  ", "      ",
+            "%s%sedges within %s of the clock; ranks rise %s and fall %s apart", name,
+            *name ? ": " : "", word(json_object_get(metrics, "step_error_s"), "s").text,
+            word(json_object_get(metrics, "rise_skew_s"), "s").text,
+            word(json_object_get(metrics, "fall_skew_s"), "s").text);
+    struct cm_grid grid = {0};
+    cm_grid_headings(&grid, (const char *[]){"job's", "low", "high", "swing", "ramp up",
+                                             "ramp down", "note", NULL});
+    add_line(&grid, metrics, "", "devices");
+    for (int scope = 0; scope < CM_SCOPES; scope++) {
+        char prefix[16];
+        snprintf(prefix, sizeof prefix, "%s_", cm_scope_names[scope]);
+        add_line(&grid, metrics, prefix, cm_scope_names[scope]);
     }
-    json_decref(metrics);
+    cm_grid_print(&grid, 1);
 }

@@ -2,39 +2,32 @@
 
 #include "src/cli/table_groups.h"
 
+#include "src/case/instance.h"
 #include "src/measure/statistics.h"
 #include "src/support/text.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_SHOWN = 16, WORST_SHOWN = 10, LONGEST_HOSTS = 24, LINE_WIDTH = 100 };
+enum { MOST_SHOWN = 16, WORST_SHOWN = 10, LONGEST_HOSTS = 24 };
 
-/* A file may have anything here. Jansson's getters take NULL and other types. */
-static json_t *metrics_of(const struct cm_summary_row *row)
+json_t *cm_row_metrics(const struct cm_summary_row *row)
 {
-    return json_loads(row->metrics ? row->metrics : "", 0, NULL);
-}
-
-static double number_in(const json_t *object, const char *name)
-{
-    const json_t *value = json_object_get(object, name);
-    return json_is_number(value) ? json_number_value(value) : NAN;
+    return json_loads(cm_or_empty(row->metrics), 0, NULL);
 }
 
 static const char *text_in(const json_t *value)
 {
-    return json_is_string(value) ? json_string_value(value) : "";
+    return cm_or_empty(json_string_value(value));
 }
 
 static double metric_of(const struct cm_summary_row *row, const char *name)
 {
-    json_t *metrics = metrics_of(row);
-    double value = number_in(metrics, name);
+    json_t *metrics = cm_row_metrics(row);
+    double value = cm_json_number(metrics, name);
     json_decref(metrics);
     return value;
 }
@@ -95,44 +88,31 @@ struct cm_case_rows cm_case_rows(const struct cm_summary_row *first,
     return all;
 }
 
-static void add_count(struct cm_grid *grid, double count)
-{
-    cm_grid_add(grid, isnan(count) ? cm_format("-") : cm_format("%.0f", count));
-}
-
 const char *const cm_part_headings[] = {"#", "hops", "pairs", NULL};
 
-void cm_add_part_cells(struct cm_grid *grid, const struct cm_summary_row *row)
+void cm_add_part_cells(struct cm_grid *grid, const struct cm_summary_row *row,
+                       const json_t *metrics)
 {
-    json_t *metrics = metrics_of(row);
-    double pairs = number_in(metrics, "pairs"), hops = number_in(metrics, "hops");
+    double pairs = cm_json_number(metrics, "pairs"), hops = cm_json_number(metrics, "hops");
     bool one_of_several = row->group >= 0 || pairs > 1;
-    add_count(grid, row->group >= 0 && isnan(pairs) ? (double)row->group : NAN);
+    cm_grid_number(grid, row->group >= 0 && isnan(pairs) ? (double)row->group : NAN, 0, "");
     if (isnan(hops) && pairs > 0 && row->group >= 0)
-        cm_grid_add(grid, cm_format("?"));
+        cm_grid_text(grid, "?");
     else
-        add_count(grid, hops > 0 || pairs > 0 ? hops : NAN);
-    add_count(grid, one_of_several ? pairs : NAN);
-    json_decref(metrics);
+        cm_grid_number(grid, hops > 0 || pairs > 0 ? hops : NAN, 0, "");
+    cm_grid_number(grid, one_of_several ? pairs : NAN, 0, "");
 }
 
 const char *const cm_pair_headings[] = {"worst", "p99", "quiet", "slowdown", NULL};
 
-static void add_quantity(struct cm_grid *grid, double value, const char *unit)
+void cm_add_pair_cells(struct cm_grid *grid, const json_t *metrics)
 {
-    cm_grid_add(grid, cm_format("%s", cm_si_word(value, unit).text));
-}
-
-void cm_add_pair_cells(struct cm_grid *grid, const struct cm_summary_row *row)
-{
-    json_t *metrics = metrics_of(row);
-    double slowdown = number_in(metrics, "slowdown");
-    add_quantity(grid, number_in(metrics, "pairs") > 1 ? number_in(metrics, "worst_time_s") : NAN,
-                 "s");
-    add_quantity(grid, number_in(metrics, "p99_s"), "s");
-    add_quantity(grid, number_in(metrics, "quiet_time_s"), "s");
-    cm_grid_add(grid, isnan(slowdown) ? cm_format("-") : cm_format("%.2fx", slowdown));
-    json_decref(metrics);
+    cm_grid_si(grid,
+               cm_json_number(metrics, "pairs") > 1 ? cm_json_number(metrics, "worst_time_s") : NAN,
+               "s");
+    cm_grid_si(grid, cm_json_number(metrics, "p99_s"), "s");
+    cm_grid_si(grid, cm_json_number(metrics, "quiet_time_s"), "s");
+    cm_grid_number(grid, cm_json_number(metrics, "slowdown"), 2, "x");
 }
 
 /* Not where its interval, if it has one, reaches the usual time. */
@@ -142,11 +122,11 @@ static bool is_slow(const struct cm_case_rows *all, const struct cm_summary_row 
            !(row->time_s * (1 - row->time_ci) <= all->usual_s);
 }
 
-char *cm_group_note(const struct cm_case_rows *all, const struct cm_summary_row *row)
+char *cm_group_note(const struct cm_case_rows *all, const struct cm_summary_row *row,
+                    const json_t *metrics)
 {
-    json_t *metrics = metrics_of(row);
     const char *hosts = text_in(json_object_get(metrics, "hosts"));
-    if (number_in(metrics, "job_nodes") == 1)
+    if (cm_json_number(metrics, "job_nodes") == 1)
         hosts = "";
     double share = all->usual_s / row->time_s;
     char *note;
@@ -156,29 +136,14 @@ char *cm_group_note(const struct cm_case_rows *all, const struct cm_summary_row 
         note = cm_format("%.*s...", LONGEST_HOSTS - 3, hosts);
     else
         note = cm_format("%s", hosts);
-    json_decref(metrics);
     cm_repair_utf8(note);
     return note;
 }
 
-/* Breaks the line at blanks, where it is too long. */
-static CM_PRINTF(2) void print_note(const char *name, const char *format, ...)
+/* Takes over the text. */
+static void print_note(const char *name, char *text)
 {
-    char *text;
-    va_list arguments;
-    va_start(arguments, format);
-    if (vasprintf(&text, format, arguments) < 0)
-        cm_abort("out of host memory");
-    va_end(arguments);
-    char *line = cm_printable(cm_format("%s%s%s", name, *name ? ": " : "", text));
-    int column = printf(" ");
-    for (char *rest = line, *word; (word = strsep(&rest, " "));) {
-        if (column + 1 + strlen(word) > LINE_WIDTH)
-            column = printf("\n     ") - 1;
-        column += printf(" %s", word);
-    }
-    putchar('\n');
-    free(line);
+    cm_wrap(stdout, "  ", "      ", "%s%s%s", name, *name ? ": " : "", text);
     free(text);
 }
 
@@ -191,49 +156,55 @@ static void print_suspect(const char *name, const json_t *suspect)
     const char *where =
         json_is_true(json_object_get(suspect, "within_node")) ? "in the node" : "with other nodes";
     double rank = json_number_value(json_array_get(ranks, 0));
-    double pairs = number_in(suspect, "pairs"), percent = 100 * number_in(suspect, "share");
+    double pairs = cm_json_number(suspect, "pairs"),
+           percent = 100 * cm_json_number(suspect, "share");
     if (strcmp(kind, "link") == 0)
-        print_note(name,
-                   "SLOW link from rank %.0f on %s to rank %.0f on %s: %.0f%% of the usual rate",
-                   rank, host, json_number_value(json_array_get(ranks, 1)),
-                   text_in(json_array_get(hosts, 1)), percent);
+        print_note(
+            name,
+            cm_format("SLOW link from rank %.0f on %s to rank %.0f on %s: %.0f%% of the usual rate",
+                      rank, host, json_number_value(json_array_get(ranks, 1)),
+                      text_in(json_array_get(hosts, 1)), percent));
     else if (strcmp(kind, "rank") == 0)
-        print_note(name,
-                   "SLOW rank %.0f on %s: all its %.0f pairs %s, at best %.0f%% of the usual rate",
-                   rank, host, pairs, where, percent);
+        print_note(
+            name,
+            cm_format(
+                "SLOW rank %.0f on %s: all its %.0f pairs %s, at best %.0f%% of the usual rate",
+                rank, host, pairs, where, percent));
     else
-        print_note(name, "SLOW node %s: all its %.0f pairs %s, at best %.0f%% of the usual rate",
-                   host, pairs, where, percent);
+        print_note(
+            name, cm_format("SLOW node %s: all its %.0f pairs %s, at best %.0f%% of the usual rate",
+                            host, pairs, where, percent));
 }
 
 static void print_suspects(const char *name, const json_t *metrics)
 {
     const json_t *suspects = json_object_get(metrics, "slow"), *suspect;
     const char *hosts = text_in(json_object_get(metrics, "slow_hosts"));
-    double more = number_in(metrics, "slow_count") - (double)json_array_size(suspects);
+    double more = cm_json_number(metrics, "slow_count") - (double)json_array_size(suspects);
     size_t i;
     json_array_foreach (suspects, i, suspect)
         print_suspect(name, suspect);
     if (more > 0)
-        print_note(name, "and %.0f more, in the file's table of pairs%s%s", more,
-                   *hosts ? "; the slow nodes and ranks are on " : "", hosts);
+        print_note(name, cm_format("and %.0f more, in the file's table of pairs%s%s", more,
+                                   *hosts ? "; the slow nodes and ranks are on " : "", hosts));
 }
 
 /* A scan says what it covered, and that it found nothing if so. */
 static void print_coverage(const struct cm_case_rows *all, const char *name, const json_t *metrics)
 {
-    double pairs = 0, rounds = number_in(metrics, "rounds");
-    bool clean = number_in(metrics, "slow_count") == 0;
+    double pairs = 0, rounds = cm_json_number(metrics, "rounds");
+    bool clean = cm_json_number(metrics, "slow_count") == 0;
     for (size_t i = 0; i < all->count; i++) {
         pairs += metric_of(&all->rows[i], "pairs");
         clean &= !isnan(all->rows[i].time_s);
     }
     char *verdict = cm_format("; none is under %.0f%% of the usual rate", 100 * CM_SLOW_SHARE);
     if (pairs > 1)
-        print_note(name, "%s %.0f pairs in %.0f round%s%s",
-                   json_is_true(json_object_get(metrics, "sampled")) ? "a sample of" : "all", pairs,
-                   rounds, rounds == 1 ? "" : "s",
-                   clean && pairs > (double)all->count ? verdict : "");
+        print_note(name, cm_format("%s %.0f pairs in %.0f round%s%s",
+                                   json_is_true(json_object_get(metrics, "sampled")) ? "a sample of"
+                                                                                     : "all",
+                                   pairs, rounds, rounds == 1 ? "" : "s",
+                                   clean && pairs > (double)all->count ? verdict : ""));
     free(verdict);
 }
 
@@ -246,25 +217,25 @@ static void print_hidden(const struct cm_case_rows *all, const char *name)
     }
     char *warning = cm_format(" (%zu more are slow or not ok)", bad);
     if (hidden)
-        print_note(name,
-                   "the %d worst of %zu groups%s, the median and the best; --format csv has all",
-                   WORST_SHOWN, all->count, bad ? warning : "");
+        print_note(
+            name,
+            cm_format("the %d worst of %zu groups%s, the median and the best; --format csv has all",
+                      WORST_SHOWN, all->count, bad ? warning : ""));
     free(warning);
 }
 
-void cm_print_case_notes(const struct cm_case_rows *all, const char *name)
+void cm_print_case_notes(const struct cm_case_rows *all, const json_t *metrics, const char *name)
 {
-    json_t *metrics = metrics_of(all->rows);
-    double least = number_in(metrics, "least_total_bytes_per_s");
-    struct cm_word total = cm_si_word(number_in(metrics, "total_bytes_per_s"), "B/s");
+    double least = cm_json_number(metrics, "least_total_bytes_per_s");
+    struct cm_word total = cm_si_word(cm_json_number(metrics, "total_bytes_per_s"), "B/s");
     print_hidden(all, name);
     if (json_object_get(metrics, "sampled"))
         print_coverage(all, name, metrics);
-    if (!isnan(least) && number_in(metrics, "rounds") > 1)
-        print_note(name, "all pairs together: %s, and %s in the worst of %.0f pairings", total.text,
-                   cm_si_word(least, "B/s").text, number_in(metrics, "rounds"));
+    if (!isnan(least) && cm_json_number(metrics, "rounds") > 1)
+        print_note(name, cm_format("all pairs together: %s, and %s in the worst of %.0f pairings",
+                                   total.text, cm_si_word(least, "B/s").text,
+                                   cm_json_number(metrics, "rounds")));
     else if (!isnan(least))
-        print_note(name, "all pairs together: %s", total.text);
+        print_note(name, cm_format("all pairs together: %s", total.text));
     print_suspects(name, metrics);
-    json_decref(metrics);
 }

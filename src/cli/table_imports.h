@@ -5,9 +5,9 @@
 #include "src/cli/print.h"
 
 bool cm_is_imported(const struct cm_summary_row *);
-/* Whether the row is the first of a test in a log. It must not be the first of its file. */
+/* Whether the row is the first of a test in a log. It must not be the first of its run. */
 bool cm_starts_imported_test(const struct cm_summary_row *);
-/* Where the test is from and what it ran on, and what its figures are. */
-void cm_print_imported_setting(const struct cm_summary_row *rows, size_t count);
+/* Where the test is from, and what its figures are. */
+void cm_print_import_notes(const struct cm_summary_row *rows, size_t count);
 
 #endif

@@ -37,12 +37,6 @@ static const struct figure {
     {CM_TIMELINE_GRID, "predicted", "bubble_predicted", PERCENT, .only_with = "bubble_s"},
 };
 
-/* A case that was not measured may still have what its plan worked out. */
-static json_t *metrics_of(const struct cm_summary_row *row)
-{
-    return isfinite(row->time_s) ? json_loads(cm_or_empty(row->metrics), 0, NULL) : NULL;
-}
-
 static double value_of(const struct figure *figure, const json_t *metrics)
 {
     double value = cm_json_number(metrics, figure->metric);
@@ -70,29 +64,26 @@ static char *text_of(const struct figure *figure, double value)
     }
 }
 
-bool cm_has_step_cells(enum cm_step_grid which, const struct cm_summary_row *row)
+bool cm_has_step_cells(enum cm_step_grid which, const struct cm_summary_row *row,
+                       const json_t *metrics)
 {
-    json_t *metrics = metrics_of(row);
     bool any = false;
     for (int i = 0; i < CM_LENGTH(figures); i++)
         any |= figures[i].grid == which && isfinite(value_of(&figures[i], metrics));
-    json_decref(metrics);
-    /* A lone rank has nothing to wait for. */
-    return any && (which != CM_TIMELINE_GRID || row->ranks > 1);
+    /* A case with no time may have what its plan worked out. A lone rank waits for nothing. */
+    return any && isfinite(row->time_s) && (which != CM_TIMELINE_GRID || row->ranks > 1);
 }
 
 void cm_add_step_headings(struct cm_grid *grid, enum cm_step_grid which)
 {
     for (int i = 0; i < CM_LENGTH(figures); i++)
         if (figures[i].grid == which)
-            cm_grid_add(grid, cm_format("%s", figures[i].heading));
-    cm_grid_add(grid, cm_format("note"));
+            cm_grid_text(grid, figures[i].heading);
+    cm_grid_headings(grid, (const char *[]){"note", NULL});
 }
 
-void cm_add_step_cells(struct cm_grid *grid, enum cm_step_grid which,
-                       const struct cm_summary_row *row)
+void cm_add_step_cells(struct cm_grid *grid, enum cm_step_grid which, const json_t *metrics)
 {
-    json_t *metrics = metrics_of(row);
     for (int i = 0; i < CM_LENGTH(figures); i++)
         if (figures[i].grid == which)
             cm_grid_add(grid, text_of(&figures[i], value_of(&figures[i], metrics)));
@@ -101,5 +92,4 @@ void cm_add_step_cells(struct cm_grid *grid, enum cm_step_grid which,
                           ? cm_format("rank %.0f computes %.0f%% longer than its peers",
                                       cm_json_number(metrics, "straggler_rank"), 100 * (ratio - 1))
                           : cm_format("%s", ""));
-    json_decref(metrics);
 }

@@ -4,25 +4,9 @@
 #include "src/cli/print.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-enum { WIDTH = 96 };
-
-static void print_wrapped(FILE *out, const char *heading, const char *words)
-{
-    char *whole = cm_printable(cm_format("%s: %s", heading, words));
-    for (const char *text = whole; *text; text += strspn(text, " ")) {
-        int length = (int)strnlen(text, WIDTH + 1);
-        if (length > WIDTH) {
-            const char *blank = memrchr(text, ' ', length);
-            length = blank ? (int)(blank - text) : (int)strcspn(text, " ");
-        }
-        fprintf(out, "!!! %.*s\n", length, text);
-        text += length;
-    }
-    free(whole);
-}
+#define MARK "!!! "
 
 static bool is_repeat(const struct cm_rows *warnings, size_t index)
 {
@@ -41,8 +25,8 @@ void cm_print_loud_warnings(const struct cm_rows *warnings, enum cm_output_forma
         if (row->loud != 1 || is_repeat(warnings, i))
             continue;
         fputc('\n', out);
-        print_wrapped(out, "WARNING", cm_or_empty(row->text));
+        cm_wrap(out, MARK, MARK, "WARNING: %s", cm_or_empty(row->text));
         if (*cm_or_empty(row->remedy))
-            print_wrapped(out, "Remedy", row->remedy);
+            cm_wrap(out, MARK, MARK, "Remedy: %s", row->remedy);
     }
 }

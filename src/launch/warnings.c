@@ -2,8 +2,8 @@
 
 #include "src/launch/warnings.h"
 
-#include "src/cli/print.h"
 #include "src/cluster/roll.h"
+#include "src/support/lines.h"
 #include "src/support/text.h"
 
 #include <stdlib.h>

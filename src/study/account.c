@@ -3,11 +3,10 @@
 
 #include "src/study/study.h"
 
-#include "src/cli/print.h"
+#include "src/support/grid.h"
 
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 static char *clock_text(double seconds)
 {
@@ -26,6 +25,11 @@ static double most_hours(const struct cm_study *study, const struct cm_trial *tr
     return trial->nodes * (trial->minutes / 60.0) * cm_study_starts(study);
 }
 
+static double expected_hours(const struct cm_study *study, const struct cm_trial *trial)
+{
+    return fmin(trial->nodes * trial->estimate_s / 3600, most_hours(study, trial));
+}
+
 static char *state_text(const struct cm_trial *trial)
 {
     static const char *const states[] = {"to run", "in the queue", "complete", "failed",
@@ -36,21 +40,20 @@ static char *state_text(const struct cm_trial *trial)
 
 static void print_trials(const struct cm_study *study)
 {
-    static const char *const headings[] = {"point", "nodes",      "ranks", "estimate",
-                                           "limit", "node-hours", "state"};
+    static const char *const headings[] = {"point", "nodes",   "ranks", "estimate", "node-hours",
+                                           "limit", "at most", "state", NULL};
     struct cm_grid grid = {0};
-    for (int i = 0; i < CM_LENGTH(headings); i++)
-        cm_grid_add(&grid, cm_format("%s", headings[i]));
-    cm_grid_add(&grid, NULL);
+    cm_grid_headings(&grid, headings);
     for (const struct cm_trial *trial = study->trials; trial < study->trials + study->trial_count;
          trial++) {
         bool costs = trial->state == CM_TO_RUN;
-        cm_grid_add(&grid, cm_format("%s", trial->name));
-        cm_grid_add(&grid, cm_format("%d", trial->nodes));
-        cm_grid_add(&grid, cm_format("%d", cm_trial_ranks(trial)));
+        cm_grid_text(&grid, trial->name);
+        cm_grid_number(&grid, trial->nodes, 0, "");
+        cm_grid_number(&grid, cm_trial_ranks(trial), 0, "");
         cm_grid_add(&grid, costs ? clock_text(trial->estimate_s) : cm_format("-"));
+        cm_grid_number(&grid, costs ? expected_hours(study, trial) : NAN, 2, "");
         cm_grid_add(&grid, costs ? clock_text(60.0 * trial->minutes) : cm_format("-"));
-        cm_grid_add(&grid, costs ? cm_format("%.2f", most_hours(study, trial)) : cm_format("-"));
+        cm_grid_number(&grid, costs ? most_hours(study, trial) : NAN, 2, "");
         cm_grid_add(&grid, state_text(trial));
     }
     cm_grid_print(&grid, 1);
@@ -65,24 +68,21 @@ bool cm_study_account(const struct cm_study *study, struct cm_error *error)
          trial++) {
         if (trial->state != CM_TO_RUN)
             continue;
-        double hours = trial->nodes * trial->estimate_s / 3600;
-        cramped = hours > most_hours(study, trial) ? trial : cramped;
-        expected += fmin(hours, most_hours(study, trial));
+        cramped = trial->nodes * trial->slow_s / 3600 > most_hours(study, trial) ? trial : cramped;
+        expected += expected_hours(study, trial);
         most += most_hours(study, trial);
     }
     if (!study->as_steps && cm_study_needs_report(study))
         most += cm_report_minutes(study) / 60.0;
 
-    char *subject = cm_printable(cm_format("%s", study->subject));
-    printf("%s: %s%d case%s on the %s back end, as %s\n", subject,
-           study->has_layouts ? "up to " : "", study->cases, study->cases == 1 ? "" : "s",
-           cm_backend_names[study->backend], study->as_steps ? "steps of this allocation" : "jobs");
-    free(subject);
+    cm_wrap(stdout, "", "    ", "%s: %s%d case%s on the %s back end, as %s", study->subject,
+            study->has_layouts ? "up to " : "", study->cases, cm_plural(study->cases),
+            cm_backend_names[study->backend],
+            study->as_steps ? "steps of this allocation" : "jobs");
     print_trials(study);
     printf("node-hours: about %.2f; at most %.2f", rounded_up(expected), rounded_up(most));
     if (expected > 0 && !study->as_steps)
-        printf(", with the report and %d requeue%s of each job", requeues,
-               requeues == 1 ? "" : "s");
+        printf(", with the report and %d requeue%s of each job", requeues, cm_plural(requeues));
     putchar('\n');
     fflush(stdout);
     if (cramped)

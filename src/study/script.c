@@ -3,6 +3,8 @@
 
 #include "src/study/study.h"
 
+#include "src/support/lines.h"
+
 #include <clustermark/pattern.h>
 
 #include <inttypes.h>
@@ -313,8 +315,8 @@ char *cm_trial_script(const struct cm_study *study, const struct cm_trial *trial
     char purpose[128], *here = getcwd(NULL, 0);
     snprintf(purpose, sizeof purpose,
              "A scaling study's point of %d node%s x %d rank%s, repeat %d.", trial->nodes,
-             trial->nodes == 1 ? "" : "s", trial->ranks_per_node,
-             trial->ranks_per_node == 1 ? "" : "s", trial->repeat);
+             cm_plural(trial->nodes), trial->ranks_per_node, cm_plural(trial->ranks_per_node),
+             trial->repeat);
     begin(&script, study, trial->name, purpose);
     put_resources(&script, trial);
     put_preamble(&script, true);

@@ -137,7 +137,8 @@ def test_the_table(clustermark):
     assert len(re.findall(r"^\[\d/4\] gemm", outcome.err, re.MULTILINE)) == 4
     (made,) = clustermark.folder.iterdir()
     assert f"results in {made.name}" in outcome.err
-    assert clustermark("show", made, made).out == outcome.out + "\n" + outcome.out
+    named = f"==> {made.name} <==\n{outcome.out}"
+    assert clustermark("show", made.name, made.name).out == f"{named}\n{named}"
 
 
 def test_peaks_from_a_users_table(clustermark):

@@ -124,6 +124,15 @@ def test_the_time_limit_follows_the_plan(site, short, long, extra_s):
     assert 60 * (limits[1] - limits[0]) >= extra_s and limits[0] >= 3
 
 
+def test_the_estimate_is_for_a_usual_gpu_and_the_limit_for_a_slow_one(site):
+    # 1,000 products of 70 TFLOP take an H100 some 2 minutes, and a GPU of 80 TFLOP/s 15.
+    study = ("gemm", "m=32K", "n=32K", "k=32K", "--samples=1000", "--nodes", 4, "--dry-run")
+    row = re.search(r"n4x4-r1 .*", site.submit(*study, *GPUS).out)[0].split()
+    estimate, limit = (int(text.split(":")[1]) for text in (row[3], row[5]))
+    assert 2 <= estimate <= 4 and 30 <= limit <= 36
+    assert float(row[4]) == pytest.approx(4 * (estimate + 0.5) / 60, abs=0.04)
+
+
 def test_the_node_hours_count_requeues_and_the_report_and_are_kept_to(site):
     study = (*GEMM, "--nodes", "1,4", "--repeats", 2, *site.profile({"requeues": 2}))
     rest = ("--backend=cpu", "--", "--time=30")
@@ -212,10 +221,21 @@ def test_a_profile_and_sbatchs_options_reach_the_scripts(site):
 
 def test_sbatchs_variables_do_not_override_the_scripts(site):
     site.tool("sbatch", "env | grep ^SBATCH_ >seen; echo 1")
-    names = ("TIMELIMIT", "GPUS", "JOB_NAME", "ACCOUNT", "QOS")
-    env = {f"SBATCH_{name}": "1" for name in names}
-    site.submit(*GEMM, "--backend=cpu", "--nodes", 1, "--", "-Ax", env=env)
+    site.tool("squeue", "echo $SLURM_CLUSTERS >cluster")
+    names = "TIMELIMIT GPUS JOB_NAME ACCOUNT QOS MEM_PER_CPU TRES_PER_TASK GRES_FLAGS REQ_SWITCH"
+    env = {f"SBATCH_{name}": "1" for name in (*names.split(), "CLUSTERS")}
+    options = ("-Ax", "--gres-flags=disable-binding", "--switches=1")
+    profile = site.profile({"report_sbatch": ["--qos=brief"]})
+    site.submit(*GEMM, "--backend=cpu", "--nodes", 1, *profile, "--", *options, env=env)
     assert (site.folder / "seen").read_text() == "SBATCH_QOS=1\n"
+    assert (site.folder / "cluster").read_text() == "1\n"
+    assert ["--qos=brief" in call for call in site.calls("sbatch")] == [False, True] * 2
+
+
+def test_the_options_of_a_newer_slurm_are_passed_on(site):
+    options = ("--extra=rack=2", "--requeue=expedite")
+    site.submit(*GEMM, "--backend=cpu", "--nodes", 1, "--dry-run", "--", *options)
+    assert site.directives("n1x1-r1").items() >= {("extra", "rack=2"), ("requeue", "expedite")}
 
 
 @pytest.mark.parametrize(
@@ -233,6 +253,7 @@ def test_sbatchs_variables_do_not_override_the_scripts(site):
         (("--nodes", 1, *GPUS, "--ntasks-per-node=8"), "but a node has 4 GPUs"),
         (("--nodes", 1, "--", "-N4"), "cannot pass -N on to sbatch: each point has its own size"),
         (("--nodes", 1, "--", "--gpus-per-task=1"), "give --gpus-per-node"),
+        (("--nodes", 1, "--", "--tres-per-task=gres/gpu=1"), "give --gpus-per-node"),
         (("--nodes", 1, "--", "--tim=600"), "in full, such as --time"),
         (("--nodes", 1, "--", "--time=1:2:3:4"), "must be minutes"),
         (("--nodes", 1, "--", "--time=0"), "above 0"),
