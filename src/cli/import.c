@@ -4,16 +4,17 @@
 
 #include "src/case/instance.h"
 #include "src/cli/options.h"
+#include "src/support/files.h"
 #include "src/support/lines.h"
 
-#include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 /* Of each kind, on the terminal. The file has them all. */
 enum { MOST_SAID = 20 };
+enum { MOST_MEBIBYTES = 1024 };
 
 static const struct cm_option options[] = {
     {"output", "FILE", "the results file to write", 'o'},
@@ -41,26 +42,17 @@ static bool is_text(const char *path, const char *bytes, size_t length, struct c
 static bool read_log(const char *path, struct cm_log *log, struct cm_error *error)
 {
     bool piped = strcmp(path, "-") == 0;
-    FILE *file = piped ? stdin : fopen(path, "rb");
     log->name = piped ? "(standard input)" : path;
-    if (!file)
-        return cm_error_set(error, "cannot read %s: %s", path, strerror(errno));
     struct stat status;
-    if (fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode))
+    if ((piped ? fstat(STDIN_FILENO, &status) : stat(path, &status)) == 0 &&
+        S_ISREG(status.st_mode))
         log->changed_s = (double)status.st_mtime;
-    char *bytes = NULL;
     size_t length = 0;
-    for (size_t room = 1 << 16; !feof(file) && !ferror(file); room *= 2) {
-        bytes = cm_reallocate(bytes, room, 1);
-        length += fread(bytes + length, 1, room - length, file);
-    }
-    if (ferror(file))
-        cm_error_set(error, "cannot read %s: %s", log->name, strerror(errno));
-    else if (is_text(log->name, bytes, length, error))
+    char *bytes = piped ? cm_read_rest(STDIN_FILENO, log->name, MOST_MEBIBYTES, &length, error)
+                        : cm_read_bytes(path, MOST_MEBIBYTES, &length, error);
+    if (bytes && is_text(log->name, bytes, length, error))
         cm_log_read(log, bytes, length);
     free(bytes);
-    if (!piped)
-        fclose(file);
     return !cm_error_is_set(error);
 }
 
