@@ -12,6 +12,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from ._errors import InputError
+from ._help import verb_help
 from ._verbs import EXIT_INCOMPLETE, EXIT_USAGE, say
 
 VERBS = {
@@ -27,9 +28,14 @@ class Parser(argparse.ArgumentParser):
         raise InputError(f"{message}; see '{self.prog} --help'")
 
 
+class VerbParser(Parser):
+    def format_help(self) -> str:
+        return verb_help(self)
+
+
 def make_parser(chosen: str) -> Parser:
     parser = Parser(prog="clustermark", allow_abbrev=False)
-    verbs = parser.add_subparsers(metavar="VERB", required=True)
+    verbs = parser.add_subparsers(metavar="VERB", required=True, parser_class=VerbParser)
     for name, summary in VERBS.items():
         verb = verbs.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         if name == chosen:

@@ -213,7 +213,9 @@ const struct cm_verb cm_perf_verb = {
     "COLLECTIVE [nccl-tests' flags]",
     "Runs a collective with nccl-tests' flags, table and exit status.\n"
     "Start one rank for each GPU. The collectives are all_reduce, all_gather, reduce_scatter,\n"
-    "broadcast, reduce, alltoall, alltoallv, gather, scatter, sendrecv and hypercube.",
+    "broadcast, reduce, alltoall, alltoallv, gather, scatter, sendrecv and hypercube.\n"
+    "Its other flags are taken with their default values. Any other value is refused, with the\n"
+    "launch line that comes nearest.",
     (const struct cm_option[]){{0}},
     perf_verb,
     .own_help = true};

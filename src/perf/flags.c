@@ -3,6 +3,7 @@
 #include "src/perf/flags.h"
 
 #include "src/cluster/placement.h"
+#include "src/support/help.h"
 #include "src/support/text.h"
 
 #include <errno.h>
@@ -20,7 +21,7 @@ enum kind { COUNT, SIZE, TYPE, OP, ROOT, OTHER };
 
 #define AT(member) offsetof(struct cm_perf_flags, member)
 
-/* Those without help are refused unless they have their defaults. */
+/* Those after -h are refused unless they have their defaults. */
 static const struct flag {
     int letter;
     enum kind kind;
@@ -30,29 +31,30 @@ static const struct flag {
     const char *help;
 } table[] = {
     {'b', SIZE, "minbytes", AT(least_bytes), 32 << 20, .help = "the first size (default: 32M)"},
-    {'e', SIZE, "maxbytes", AT(most_bytes), 32 << 20, .help = "the last size (32M)"},
-    {'i', SIZE, "stepbytes", AT(step_bytes), 1 << 20, .help = "added to each size (1M)"},
+    {'e', SIZE, "maxbytes", AT(most_bytes), 32 << 20, .help = "the last size (default: 32M)"},
+    {'i', SIZE, "stepbytes", AT(step_bytes), 1 << 20, .help = "added to each size (default: 1M)"},
     {'f', COUNT, "stepfactor", AT(step_factor), 1, 0, MOST, "multiplies each size, if above 1"},
-    {'n', COUNT, "iters", AT(iterations), 20, 1, MOST, "timed iterations (20)"},
-    {'w', COUNT, "warmup_iters", AT(warmup), 1, 0, MOST, "untimed ones before them (1)"},
-    {'N', COUNT, "run_cycles", AT(cycles), 1, 0, MOST, "how often the sizes are gone through (1)"},
-    {'c', COUNT, "check", AT(checks), 1, 0, MOST, "0: check nothing (1)"},
-    {'d', TYPE, "datatype", AT(type), 7, .help = "int8, ..., half, bfloat16, ... or all (float)"},
-    {'o', OP, "op", AT(op), 0, .help = "sum, prod, max, min, avg, mulsum or all (sum)"},
-    {'r', ROOT, "root", AT(root), 0, -1, INT32_MAX, "a rank, or all (0)"},
+    {'n', COUNT, "iters", AT(iterations), 20, 1, MOST, "timed iterations (default: 20)"},
+    {'w', COUNT, "warmup_iters", AT(warmup), 1, 0, MOST, "untimed ones before them (default: 1)"},
+    {'N', COUNT, "run_cycles", AT(cycles), 1, 0, MOST,
+     "how often the sizes are gone through (default: 1)"},
+    {'c', COUNT, "check", AT(checks), 1, 0, MOST, "0: check nothing (default: 1)"},
+    {'d', TYPE, "datatype", AT(type), 7, .help = "the elements' type (default: float)"},
+    {'o', OP, "op", AT(op), 0, .help = "the reduction (default: sum)"},
+    {'r', ROOT, "root", AT(root), 0, -1, INT32_MAX, "a rank, or all (default: 0)"},
     {'z', COUNT, "blocking", AT(blocking), 0, 0, 3, "3: an untimed barrier before each iteration"},
     {'G', COUNT, "cudagraph", AT(graph_launches), 0, 0, MOST,
      "launch the iterations as a CUDA graph, so many times"},
     {'R', COUNT, "local_register", AT(registration), 0, 0, 2,
      "register the buffers: 1 locally, 2 as symmetric windows"},
     {'a', COUNT, "average", AT(average), 1, 0, 3,
-     "the time is 0: rank 0's, 1: the mean, 2: the least, 3: the most (1)"},
+     "the time is 0: rank 0's, 1: the mean, 2: the least, 3: the most (default: 1)"},
     {'T', COUNT, "timeout", AT(timeout_s), 0, 0, MOST, "seconds without progress that end the job"},
     {'S', COUNT, "report_timestamps", AT(timestamps), 0, 0, 1, "1: end each row with the time"},
     {'J', OTHER, "output_file", .help = "also write JSON, to a new file NAME.json"},
-    {BACKEND, OTHER, "backend", .help = "auto, cuda or cpu; not a flag of nccl-tests"},
+    {BACKEND, OTHER, "backend", .help = "as in `run`; not a flag of nccl-tests"},
     {SHARE_DEVICE, OTHER, "share-device", .help = "let ranks share a GPU; nor is this"},
-    {'h', OTHER, "help", .help = "print this"},
+    {'h', OTHER, "help"},
     {'t', COUNT, "nthreads", AT(threads), 1, 1, 1024},
     {'g', COUNT, "ngpus", AT(gpus), 1, 1, 1024},
     {'m', COUNT, "agg_iters", AT(aggregated), 1, 1, MOST},
@@ -91,17 +93,28 @@ static bool takes_value(const struct flag *flag)
     return flag->letter != 'h' && flag->letter != SHARE_DEVICE;
 }
 
+/* What the help calls a flag's value. */
+static const char *value_name(const struct flag *flag, char *text, size_t size)
+{
+    if (flag->kind != TYPE && flag->kind != OP)
+        return !takes_value(flag)        ? NULL
+               : flag->letter == BACKEND ? "auto|cuda|cpu"
+               : flag->letter == 'J'     ? "FILE"
+               : flag->kind == SIZE      ? "SIZE"
+                                         : "N";
+    size_t used = 0;
+    for (const char *const *name = flag->kind == TYPE ? cm_nccl_types : cm_nccl_ops; *name; name++)
+        used += snprintf(text + used, size - used, "%s|", *name);
+    snprintf(text + used, size - used, "all");
+    return text;
+}
+
 void cm_perf_print_help(void)
 {
-    for (const struct flag *flag = table; flag->help; flag++) {
-        char letter[32] = "", left[80];
-        if (flag->letter < BACKEND)
-            cm_perf_flag_name(flag->letter, letter);
-        snprintf(left, sizeof left, "%s%s--%s", letter, *letter ? ", " : "", flag->name);
-        printf("  %-26s %s\n", left, flag->help);
-    }
-    printf("\nIts other flags are taken with their default values. Any other value is refused, "
-           "with the\nlaunch line that comes nearest.\n");
+    char text[256];
+    for (const struct flag *flag = table; flag->help; flag++)
+        cm_print_option(flag->letter < BACKEND ? flag->letter : 0, flag->name,
+                        value_name(flag, text, sizeof text), flag->help);
 }
 
 /* As there, 1.5G and 1GB are sizes; but 1Gx, of which it reads the G, is not. */

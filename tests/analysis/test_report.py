@@ -340,7 +340,7 @@ def test_the_package_runs_as_a_module():
     command = [sys.executable, "-B", "-m", "clustermark", "report"]
     done = subprocess.run(command, cwd=ANALYSIS, capture_output=True, text=True)
     assert done.returncode == 2
-    assert done.stderr.endswith("FILE; see 'clustermark report --help'\n")
+    assert done.stderr.endswith("FILE|DIR; see 'clustermark report --help'\n")
 
 
 def test_every_file_of_the_package_is_installed():

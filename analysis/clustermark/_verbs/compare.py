@@ -70,7 +70,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=NOISE,
         help=f"the least standard deviation from run to run to assume (default: {100 * NOISE:g})",
     )
-    add("--format", type=lambda it: OTHER_NAMES.get(it, it), choices=list(PRINTERS), default="text")
+    add(
+        "--format",
+        type=lambda it: OTHER_NAMES.get(it, it),
+        choices=list(PRINTERS),
+        default="text",
+        help="how to print the comparison (default: text)",
+    )
     add("--strict", action="store_true", help="exit with 3 if a case is too noisy to tell")
     add("--all", action="store_true", help="list every case, however many")
 

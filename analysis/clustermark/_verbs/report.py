@@ -26,7 +26,7 @@ from . import say
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "file",
-        metavar="FILE",
+        metavar="FILE|DIR",
         type=Path,
         help="a results file, finished or not, or the folder of a study",
     )

@@ -89,7 +89,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=node_counts,
         help="node counts, or none (default: 2 and 4 times the largest)",
     )
-    add("--format", choices=("table", "csv", "json"), default="table", help="(default: table)")
+    add(
+        "--format",
+        choices=("table", "csv", "json"),
+        default="table",
+        help="how to print the tables (default: table)",
+    )
     add("--table", choices=tables.TABLES, help="the one to print as CSV (default: points) or JSON")
     add("-o", "--output", metavar="PAGE", type=Path, help="also write an HTML page")
     add(
