@@ -14,17 +14,18 @@ static int hand_on(const struct cm_registry *registry, int argc, char **argv)
 {
     (void)registry;
     const char *python = getenv("CLUSTERMARK_PYTHON");
-    char **arguments = cm_allocate(argc + 3, sizeof *arguments);
+    char **arguments = cm_allocate(argc + 4, sizeof *arguments);
     arguments[0] = cm_format("%s", python && *python ? python : PYTHON_PROGRAM);
-    /* By path, since -m would prefer any folder named clustermark in the current one. */
     arguments[1] = "-B";
-    arguments[2] = cm_data_path("analysis/launch.py");
-    memcpy(arguments + 3, argv + 1, (argc - 1) * sizeof *argv);
+    arguments[2] = "-Xutf8"; /* labels and paths, whatever the locale */
+    /* By path, since -m would prefer any folder named clustermark in the current one. */
+    arguments[3] = cm_data_path("analysis/launch.py");
+    memcpy(arguments + 4, argv + 1, (argc - 1) * sizeof *argv);
     execvp(arguments[0], arguments);
     cm_say("cannot start %s: %s. Name another Python in CLUSTERMARK_PYTHON", arguments[0],
            strerror(errno));
     free(arguments[0]);
-    free(arguments[2]);
+    free(arguments[3]);
     free(arguments);
     return CM_EXIT_USAGE;
 }
