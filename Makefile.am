@@ -84,6 +84,7 @@ include $(srcdir)/src/trial/Makefile.am
 include $(srcdir)/tests/fuzz/Makefile.am
 include $(srcdir)/tests/slurm/Makefile.am
 include $(srcdir)/bundle/Makefile.am
+include $(srcdir)/packaging/Makefile.am
 
 # Other people's headers count as the system's, so that only ours are linted.
 print-lint-flags:

@@ -1,0 +1,3 @@
+repo:
+  namespace: clustermark
+  api: v2.0
