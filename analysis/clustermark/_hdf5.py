@@ -52,9 +52,10 @@ def open_hdf5(path: Path) -> h5py.File:
             kind = "a folder" if stat.S_ISDIR(mode) else "not a regular file"
             raise InputError(f"cannot read {path}: it is {kind}")
         # Parallel file systems often refuse locks, and a file is never changed in place.
-        with suppress(OSError):
+        with suppress(OSError, ValueError):
             return h5py.File(path, "r", locking=False)
-        return h5py.File(path, "r")  # A caller that has it open already has chosen for us.
+        # A caller that has it open already has chosen for us, or HDF5 is too old for the choice.
+        return h5py.File(path, "r")
     except OSError as error:
         if error.errno:
             raise InputError(f"cannot read {path}: {os.strerror(error.errno)}") from error

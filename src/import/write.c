@@ -3,18 +3,12 @@
 
 #include "src/import/import.h"
 
+#include "src/results/case_group.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
-
-static void put_json(struct cm_file *file, const char *group, const char *name, json_t *value)
-{
-    char *text = json_dumps(value, 0);
-    cm_file_put_text(file, group, name, text);
-    free(text);
-    json_decref(value);
-}
 
 static void put_table(struct cm_file *file, const char *group, const char *name,
                       const struct cm_rows *rows)
@@ -74,10 +68,10 @@ static void put_launch(struct cm_file *file, const struct cm_import *import, int
     cm_file_put_integer(file, group, "line", test->line);
     cm_file_put_integer(file, group, "planned_cases", (int64_t)made->cases);
     cm_file_put_integer(file, group, "planned_ranks", made->job_ranks);
-    put_json(file, group, "libraries", libraries_of(test, row->source));
+    cm_file_put_json(file, group, "libraries", libraries_of(test, row->source));
     if (made->ending)
-        put_json(file, group, "ending",
-                 json_pack("{s:s, s:s}", "cause", "error", "text", made->ending));
+        cm_file_put_json(file, group, "ending",
+                         json_pack("{s:s, s:s}", "cause", "error", "text", made->ending));
     put_table(file, group, "ranks", &test->ranks);
     put_table(file, group, "environment", &test->environment);
     put_table(file, group, "warnings", &made->warnings);
@@ -90,22 +84,8 @@ static void put_case(struct cm_file *file, const struct cm_import *import, int l
     const struct cm_summary_row *row = cm_rows_at(&import->rows, index);
     char group[32], path[48];
     snprintf(group, sizeof group, CM_CASE_GROUP, (int)index);
-    const char *const texts[][2] = {
-        {"key", json_string_value(json_array_get(import->keys, index))},
-        {"workload", row->workload},
-        {"impl", row->impl},
-        {"status", row->status},
-        {"reason", row->reason},
-        {"params", row->params},
-        {"metrics", row->metrics},
-        {"timing", row->timing},
-    };
-    for (int i = 0; i < CM_LENGTH(texts); i++)
-        cm_file_put_text(file, group, texts[i][0], texts[i][1]);
-    cm_file_put_real(file, group, "bytes", row->bytes);
-    cm_file_put_integer(file, group, "launch", launch);
-    cm_file_put_integer(file, group, "attempt", 1);
-    cm_file_put_integer(file, group, "retest_of", -1);
+    const char *key = json_string_value(json_array_get(import->keys, index));
+    cm_put_case_attributes(file, group, row, (struct cm_case_origin){key, launch, 1, -1});
     for (int i = 0; i < 2 && test->ranks.count; i++) {
         snprintf(path, sizeof path, "%s/%s", group, i ? "group" : "rank");
         cm_file_put_integers(file, path, i ? test->groups : ranks, test->ranks.count);

@@ -26,10 +26,8 @@ bool cm_findings_get(struct cm_file *file, struct cm_findings *findings)
         {&cm_finding_table},
         {&cm_judged_table},
     };
-    if (cm_file_has(file, "/findings"))
-        cm_file_get_rows(file, "/findings", &findings->rows);
-    if (cm_file_has(file, "/judged"))
-        cm_file_get_rows(file, "/judged", &findings->tests);
+    cm_file_get_rows(file, "/findings", &findings->rows);
+    cm_file_get_rows(file, "/judged", &findings->tests);
     return findings->verdict;
 }
 

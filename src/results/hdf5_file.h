@@ -1,11 +1,13 @@
 /*
- * An HDF5 file, by paths within it. Groups on the way to a path are made as needed. A failed write
- * is remembered and reported by cm_file_close, so callers check once.
+ * An HDF5 file, by absolute paths within it. Groups on the way to a path are made as needed. A
+ * failed write or read is remembered and reported by cm_file_close, so callers check once.
  */
 #ifndef CM_HDF5_FILE_H
 #define CM_HDF5_FILE_H
 
 #include "src/results/table.h"
+
+#include <jansson.h>
 
 struct cm_file;
 
@@ -18,6 +20,8 @@ bool cm_file_close(struct cm_file *, struct cm_error *);
 
 /* Attributes of a group. */
 void cm_file_put_text(struct cm_file *, const char *group, const char *name, const char *text);
+/* As text. Takes over the reference. */
+void cm_file_put_json(struct cm_file *, const char *group, const char *name, json_t *);
 void cm_file_put_real(struct cm_file *, const char *group, const char *name, double);
 void cm_file_put_integer(struct cm_file *, const char *group, const char *name, int64_t);
 
@@ -31,7 +35,7 @@ void cm_file_start_matrix(struct cm_file *, const char *path, size_t rows, size_
 void cm_file_put_row(struct cm_file *, size_t row, const double *values);
 /* Copies a group and all below it to the same path. */
 void cm_file_copy(struct cm_file *to, struct cm_file *from, const char *group);
-/* Adds a table's rows to the one at the same path, never holding many. */
+/* Adds a table's rows, if it is there, to the one at the same path, never holding many. */
 void cm_file_append_from(struct cm_file *to, struct cm_file *from, const char *path,
                          const struct cm_table *);
 
@@ -47,12 +51,12 @@ double *cm_file_get_reals(struct cm_file *, const char *path, size_t *count);
 /* Each row of a matrix in turn, if it is there. */
 typedef void cm_matrix_visit(void *context, size_t row, const double *values, size_t count);
 void cm_file_visit_matrix(struct cm_file *, const char *path, cm_matrix_visit *, void *context);
-/* Each row of a table in turn, never holding many. */
+/* Each row of a table in turn, never holding many. A table that is not there has none. */
 typedef void cm_row_visit(void *context, const void *row);
-bool cm_file_visit_rows(struct cm_file *, const char *path, const struct cm_table *, cm_row_visit *,
+void cm_file_visit_rows(struct cm_file *, const char *path, const struct cm_table *, cm_row_visit *,
                         void *context);
 /* Adds a table's rows. Columns that only the file has are ignored; those it lacks are null. */
-bool cm_file_get_rows(struct cm_file *, const char *path, struct cm_rows *);
+void cm_file_get_rows(struct cm_file *, const char *path, struct cm_rows *);
 
 void cm_hdf5_version(char *text, size_t size);
 

@@ -3,7 +3,6 @@
 #include "src/results/part_writer.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 struct cm_part_writer cm_part_begin(struct cm_store *store, const struct cm_team *team)
 {
@@ -28,10 +27,7 @@ const char *cm_part_path(struct cm_part_writer *part, const char *name)
 
 void cm_part_put_json(const struct cm_part_writer *part, const char *name, json_t *value)
 {
-    char *text = json_dumps(value, 0);
-    cm_file_put_text(part->file, part->group, name, text);
-    free(text);
-    json_decref(value);
+    cm_file_put_json(part->file, part->group, name, value);
 }
 
 static void append_rows(void *context, int rank, const void *rows, size_t bytes)

@@ -57,6 +57,16 @@ bool cm_parts_hold_run(const char *folder)
     return found;
 }
 
+/* Parts beside a file are the newer run: one started with --force. */
+char *cm_parts_of_run(const char *path)
+{
+    char *beside = cm_format("%s" CM_PARTS_SUFFIX, path);
+    if (cm_parts_hold_run(beside))
+        return beside;
+    free(beside);
+    return cm_parts_hold_run(path) ? cm_format("%s", path) : NULL;
+}
+
 /* The first part goes first: without it the rest is no run. */
 void cm_parts_remove(const char *folder)
 {

@@ -22,6 +22,8 @@ char *cm_parts_ending(const char *folder, int launch);
 
 bool cm_path_exists(const char *path);
 bool cm_parts_hold_run(const char *folder);
+/* The folder that holds the unfinished run which `path` or its parts name, to free; or NULL. */
+char *cm_parts_of_run(const char *path);
 /* Removes only what a run puts there, and leaves the folder. */
 void cm_parts_remove(const char *folder);
 

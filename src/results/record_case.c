@@ -5,7 +5,7 @@
 #include "src/case/checksums.h"
 #include "src/measure/statistics.h"
 #include "src/meter/account.h"
-#include "src/results/part_writer.h"
+#include "src/results/case_group.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -31,35 +31,15 @@ static void put_case_attributes(const struct cm_part_writer *part, const struct 
                                 const int *retest_of, const double *most)
 {
     char *key = cm_spec_key(m->instance.spec, part->team->ranks);
-    const char *const texts[][2] = {
-        {"key", key},
-        {"workload", row->workload},
-        {"impl", row->impl},
-        {"status", row->status},
-        {"reason", row->reason},
-        {"params", row->params},
-        {"metrics", row->metrics},
-        {"timing", row->timing},
-        {"clock", m->instance.c.host_clock ? "host" : "device"},
-    };
-    const struct {
-        const char *name;
-        double value;
-    } reals[] = {
-        {"flops", row->flops},
-        {"bytes", row->bytes},
-        {"memory_bytes", row->memory_bytes},
-        {"largest_error", most[LARGEST_ERROR] < 0 ? NAN : most[LARGEST_ERROR]},
-        {"error_limit", m->instance.error_limit},
-        {"verification_s", m->verification_s},
-    };
-    for (int i = 0; i < CM_LENGTH(texts); i++)
-        cm_file_put_text(part->file, part->group, texts[i][0], texts[i][1]);
-    for (int i = 0; i < CM_LENGTH(reals); i++)
-        cm_file_put_real(part->file, part->group, reals[i].name, reals[i].value);
-    cm_file_put_integer(part->file, part->group, "launch", store->launches - 1);
-    cm_file_put_integer(part->file, part->group, "attempt", store->attempts + 1);
-    cm_file_put_integer(part->file, part->group, "retest_of", retest_of ? *retest_of : -1);
+    cm_put_case_attributes(part->file, part->group, row,
+                           (struct cm_case_origin){key, store->launches - 1, store->attempts + 1,
+                                                   retest_of ? *retest_of : -1});
+    cm_file_put_text(part->file, part->group, "clock",
+                     m->instance.c.host_clock ? "host" : "device");
+    cm_file_put_real(part->file, part->group, "largest_error",
+                     most[LARGEST_ERROR] < 0 ? NAN : most[LARGEST_ERROR]);
+    cm_file_put_real(part->file, part->group, "error_limit", m->instance.error_limit);
+    cm_file_put_real(part->file, part->group, "verification_s", m->verification_s);
     cm_file_put_integer(part->file, part->group, "iterations_per_sample", (int64_t)most[BATCH]);
     cm_file_put_integer(part->file, part->group, "single_device",
                         m->instance.c.workload->kind == CM_SINGLE_DEVICE);

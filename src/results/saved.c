@@ -42,8 +42,7 @@ static void read_launch(struct cm_saved *saved, struct cm_file *file, int number
     replace(&saved->label, cm_file_get_text(file, group, "label"));
     replace(&saved->command, cm_file_get_text(file, group, "command"));
     replace(&saved->ending, words_of(cm_file_get_text(file, group, "ending")));
-    if (cm_file_has(file, warnings))
-        cm_file_get_rows(file, warnings, &saved->warnings);
+    cm_file_get_rows(file, warnings, &saved->warnings);
 }
 
 static bool read_part(void *context, struct cm_file *file, const struct cm_contents *contents)
@@ -61,27 +60,18 @@ static bool read_part(void *context, struct cm_file *file, const struct cm_conte
         snprintf(group, sizeof group, CM_CASE_GROUP, saved->cases - 1);
         saved->attempts = saved->launches - (int)cm_file_get_integer(file, group, "launch");
     }
-    if (cm_file_has(file, "/summary"))
-        cm_file_get_rows(file, "/summary", &saved->rows);
-    if (cm_file_has(file, "/candidates"))
-        cm_file_get_rows(file, "/candidates", &saved->candidates);
-    if (cm_file_has(file, "/trials"))
-        cm_file_get_rows(file, "/trials", &saved->trials);
+    cm_file_get_rows(file, "/summary", &saved->rows);
+    cm_file_get_rows(file, "/candidates", &saved->candidates);
+    cm_file_get_rows(file, "/trials", &saved->trials);
     if (!saved->in_parts)
         cm_findings_get(file, &saved->findings);
     return true;
 }
 
-/* Parts beside a file are the newer run: one started with --force. */
-static const char *folder_of(const char *path, const char *parts)
-{
-    return cm_parts_hold_run(parts) ? parts : cm_parts_hold_run(path) ? path : NULL;
-}
-
 static bool read_once(const char *path, const char *parts, struct cm_saved *saved,
                       struct cm_error *error)
 {
-    const char *folder = folder_of(path, parts);
+    char *folder = cm_parts_of_run(path);
     *saved = nothing;
     saved->in_parts = folder;
     if (!folder) {
@@ -91,11 +81,12 @@ static bool read_once(const char *path, const char *parts, struct cm_saved *save
         free(cause);
         return !cm_error_is_set(error) && cm_walk_file(path, read_part, saved, error);
     }
-    saved->hides_file = folder == parts && cm_path_exists(path);
+    saved->hides_file = strcmp(folder, parts) == 0 && cm_path_exists(path);
     bool ok = cm_walk_parts(folder, read_part, saved, error);
     cm_findings_in_parts(folder, saved->launches, saved->cases, &saved->findings);
     if (!saved->ending)
         saved->ending = words_of(cm_parts_ending(folder, saved->launches - 1));
+    free(folder);
     return ok;
 }
 
@@ -118,11 +109,10 @@ bool cm_saved_read(const char *path, struct cm_saved *saved, struct cm_error *er
 
 bool cm_saved_walk(const char *path, cm_parts_visit *visit, void *context, struct cm_error *error)
 {
-    char *parts = cm_format("%s" CM_PARTS_SUFFIX, path);
-    const char *folder = folder_of(path, parts);
+    char *folder = cm_parts_of_run(path);
     bool ok = folder ? cm_walk_parts(folder, visit, context, error)
                      : cm_walk_file(path, visit, context, error);
-    free(parts);
+    free(folder);
     return ok;
 }
 

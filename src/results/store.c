@@ -195,13 +195,6 @@ struct join {
     struct cm_rows candidates;
 };
 
-static void join_table(struct cm_file *whole, struct cm_file *part, const char *path,
-                       const struct cm_table *table)
-{
-    if (cm_file_has(part, path))
-        cm_file_append_from(whole, part, path, table);
-}
-
 static bool join_part(void *context, struct cm_file *part, const struct cm_contents *contents)
 {
     struct join *join = context;
@@ -219,14 +212,13 @@ static bool join_part(void *context, struct cm_file *part, const struct cm_conte
         cm_file_copy(join->whole, part, group);
         cm_watch_progress();
     }
-    join_table(join->whole, part, "/summary", &cm_summary_table);
-    join_table(join->whole, part, "/trials", &cm_candidate_table);
-    if (cm_file_has(part, "/candidates"))
-        cm_file_get_rows(part, "/candidates", &join->candidates);
+    cm_file_append_from(join->whole, part, "/summary", &cm_summary_table);
+    cm_file_append_from(join->whole, part, "/trials", &cm_candidate_table);
+    cm_file_get_rows(part, "/candidates", &join->candidates);
     if (contents->launches.first == contents->launches.end) {
         int launch = (int)cm_file_get_integer(part, group, "launch");
         snprintf(group, sizeof group, CM_LAUNCH_GROUP "/telemetry", launch);
-        join_table(join->whole, part, group, &cm_telemetry_table);
+        cm_file_append_from(join->whole, part, group, &cm_telemetry_table);
     }
     return cm_now() < join->deadline_s;
 }

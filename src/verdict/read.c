@@ -21,8 +21,7 @@ struct cm_rows cm_table_in(struct cm_file *file, const char *group, const char *
     char path[64];
     snprintf(path, sizeof path, "%s/%s", group, name);
     struct cm_rows rows = {table};
-    if (cm_file_has(file, path))
-        cm_file_get_rows(file, path, &rows);
+    cm_file_get_rows(file, path, &rows);
     return rows;
 }
 
@@ -148,14 +147,13 @@ bool cm_evidence_read(struct cm_evidence *evidence, const char *path, bool finis
                             error,
                             evidence->runs++,
                             evidence->launches.count};
-    char *parts = cm_format("%s" CM_PARTS_SUFFIX, path);
-    const char *folder = cm_parts_hold_run(parts) ? parts : cm_parts_hold_run(path) ? path : NULL;
+    char *parts = cm_format("%s" CM_PARTS_SUFFIX, path), *folder = cm_parts_of_run(path);
     bool ok = true;
     if (folder || !read_last_words(&reader, cm_path_exists(path) ? path : parts)) {
-        ok = folder ? cm_walk_parts(folder, read_part, &reader, error)
-                    : cm_walk_file(path, read_part, &reader, error);
+        ok = cm_saved_walk(path, read_part, &reader, error);
         close_run(&reader, folder, finished);
     }
+    free(folder);
     free(parts);
     return ok;
 }

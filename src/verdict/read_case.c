@@ -386,8 +386,7 @@ void cm_read_past_case(struct cm_evidence *evidence, struct cm_file *file, int i
         read_account(&reader);
         names_wrong = read_faults(&reader);
         cm_read_past_health(evidence, file, reader.group, launch);
-        if (cm_file_has(file, path_of(&reader, "pairs")))
-            cm_file_visit_rows(file, reader.path, &cm_pair_table, take_pair, &reader);
+        cm_file_visit_rows(file, path_of(&reader, "pairs"), &cm_pair_table, take_pair, &reader);
     }
     if (!reader.c->in_pairs && is_single_device(&reader)) {
         read_devices(&reader, names_wrong);
