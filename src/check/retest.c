@@ -49,7 +49,7 @@ static bool run_retest(struct cm_course *course, const struct cm_retest *retest,
     const struct cm_run *run = course->run;
     const struct cm_team *world = course->runner->team;
     int rounds = 0, index = course->next;
-    int *partners = retest->kind == CM_RETEST_PAIRS ? find_partners(world, retest, &rounds) : NULL;
+    int *partners = retest->count ? find_partners(world, retest, &rounds) : NULL;
     struct cm_planned_case planned = {&run->plan.specs[retest->case_index],
                                       index,
                                       run->label,

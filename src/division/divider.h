@@ -20,7 +20,7 @@ struct cm_divider {
     int unfit, lost;                         /* how many ranks were so as the case began */
 };
 
-/* A finished case. Start it with the three tables set, and end with cm_outcome_free. */
+/* A finished case. Start it with its two tables set. */
 struct cm_outcome {
     enum cm_status status;     /* the worst */
     struct cm_measurement own; /* this rank's part */

@@ -136,10 +136,8 @@ enum cm_status cm_run_case(struct cm_runner *runner, const struct cm_planned_cas
                                                     planned->retest_of},
                                error);
     }
-    for (size_t i = 0; i < outcome.rows.count && outcome.status != CM_STOPPED; i++) {
-        *(struct cm_summary_row *)cm_rows_add(rows) = made[i];
-        cm_row_init(&cm_summary_table, &made[i]);
-    }
+    if (outcome.status != CM_STOPPED)
+        cm_rows_take(rows, &outcome.rows);
     cm_rows_free(&outcome.rows);
     cm_rows_free(&outcome.pairs);
     cm_measurement_free(&outcome.own);

@@ -21,7 +21,6 @@ struct cm_fabric {
     const struct cm_subject *asked; /* one that is to be measured again */
 };
 
-struct cm_terminal *cm_terminal_of(const struct cm_fabric *, const struct cm_subject *, int end);
 /* Whether a pair shows that what it has in common with slow ones, of these means, is sound. */
 bool cm_is_alibi(const struct cm_subject *, double slow_level, double slow_usual);
 /* Whether so few alibis leave a suspicion standing. */

@@ -104,10 +104,8 @@ void cm_judgement_free(struct cm_judgement *judgement)
     cm_rows_free(&judgement->findings);
     cm_rows_free(&judgement->tests);
     free(judgement->exclude);
-    for (int i = 0; i < judgement->retest_count; i++) {
-        free(judgement->retests[i].ranks);
+    for (int i = 0; i < judgement->retest_count; i++)
         free(judgement->retests[i].pairs);
-    }
     free(judgement->retests);
     *judgement = (struct cm_judgement){0};
 }

@@ -13,8 +13,8 @@
 #define GAP 1.12
 enum { PARTNERS = 2, CONTROLS = 5 };
 
-struct cm_terminal *cm_terminal_of(const struct cm_fabric *fabric, const struct cm_subject *pair,
-                                   int end)
+static struct cm_terminal *terminal_of(const struct cm_fabric *fabric,
+                                       const struct cm_subject *pair, int end)
 {
     const struct cm_seat *seat = pair->seen[0]->ends[end];
     return &fabric->terminals[(size_t)seat->host * fabric->stride + seat->local_rank];
@@ -23,7 +23,7 @@ struct cm_terminal *cm_terminal_of(const struct cm_fabric *fabric, const struct 
 static struct cm_terminal *other_end(const struct cm_fabric *fabric, const struct cm_subject *pair,
                                      const struct cm_terminal *own)
 {
-    return cm_terminal_of(fabric, pair, cm_terminal_of(fabric, pair, 0) == own);
+    return terminal_of(fabric, pair, terminal_of(fabric, pair, 0) == own);
 }
 
 /* One that passed and is hardly faster may have the same fault: on a slower path, or barely. */
@@ -74,7 +74,7 @@ static struct cm_fabric open_fabric(struct cm_inquiry *inquiry, struct cm_test *
     fabric.terminals = cm_allocate((size_t)fabric.hosts * fabric.stride, sizeof *fabric.terminals);
     for (const struct cm_subject *s = test->subjects; s < last; s++) {
         for (int end = 0; end < 2 && s->state != CM_UNTESTED; end++) {
-            struct cm_terminal *terminal = cm_terminal_of(&fabric, s, end);
+            struct cm_terminal *terminal = terminal_of(&fabric, s, end);
             if (!terminal->seat || !s->successor)
                 terminal->seat = s->seen[0]->ends[end];
             terminal->good += s->state == CM_GOOD;
@@ -88,8 +88,7 @@ static struct cm_fabric open_fabric(struct cm_inquiry *inquiry, struct cm_test *
 
 void cm_sample_again(struct cm_fabric *fabric, const struct cm_subject *pair)
 {
-    struct cm_terminal *one = cm_terminal_of(fabric, pair, 0),
-                       *other = cm_terminal_of(fabric, pair, 1);
+    struct cm_terminal *one = terminal_of(fabric, pair, 0), *other = terminal_of(fabric, pair, 1);
     if (one->asked >= PARTNERS || other->asked >= PARTNERS)
         return;
     one->asked++;
@@ -227,8 +226,8 @@ static bool have_met(const struct cm_fabric *fabric, const struct cm_terminal *o
 static void try_partners(struct cm_fabric *fabric, const struct cm_subject *pair, int which,
                          bool doubted)
 {
-    const struct cm_terminal *end = cm_terminal_of(fabric, pair, which);
-    const struct cm_terminal *former = cm_terminal_of(fabric, pair, !which);
+    const struct cm_terminal *end = terminal_of(fabric, pair, which);
+    const struct cm_terminal *former = terminal_of(fabric, pair, !which);
     bool within = fabric->test->first->nodes == 1;
     bool near = end->seat->switches == former->seat->switches;
     int count = within ? fabric->stride : fabric->hosts, wanted = doubted ? PARTNERS : 1;
@@ -257,7 +256,7 @@ static void blame_link(struct cm_fabric *fabric, struct cm_subject *pair)
     bool doubted[2];
     for (int i = 0; i < 2; i++) {
         hosts[i] = cm_host_of(inquiry->evidence, ends[i]->host);
-        doubted[i] = !has_alibi(cm_terminal_of(fabric, pair, i), pair);
+        doubted[i] = !has_alibi(terminal_of(fabric, pair, i), pair);
         if (cm_needs_retest(pair) && (pair->tries == 1 || doubted[i]))
             try_partners(fabric, pair, i, doubted[i]);
     }

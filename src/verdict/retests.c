@@ -5,9 +5,6 @@
 
 #include <stdlib.h>
 
-/* Beside suspect GPUs, so many that passed. */
-enum { CONTROLS = 8 };
-
 static struct cm_case_notes *notes_of(const struct cm_inquiry *inquiry,
                                       const struct cm_subject *subject)
 {
@@ -78,30 +75,12 @@ static void plan_pairs(const struct cm_past_launch *now, const struct cm_case_no
     free(partners);
 }
 
-static void plan_ranks(const struct cm_inquiry *inquiry, const struct cm_past_launch *now,
-                       const struct cm_case_notes *notes, struct cm_retest *retest)
+static bool has_suspect(const struct cm_past_launch *now, const struct cm_case_notes *notes)
 {
-    bool *chosen = cm_allocate(now->seat_count, sizeof *chosen), any = false;
-    for (int i = 0; i < notes->suspects.count; i++) {
-        int seat = rank_now(now, notes->suspects.items[i]);
-        if (seat >= 0)
-            any = chosen[seat] = true;
-    }
-    for (const struct cm_test *t = inquiry->tests; any && t < inquiry->tests + inquiry->test_count;
-         t++) {
-        for (int i = 0, added = 0; t->first->source == notes->original && i < t->count; i++) {
-            const struct cm_subject *s = &t->subjects[i];
-            int seat =
-                s->state == CM_GOOD && added < CONTROLS ? rank_now(now, s->seen[0]->ends[0]) : -1;
-            if (seat >= 0)
-                added += chosen[seat] = true;
-        }
-    }
-    retest->ranks = cm_allocate(now->seat_count, sizeof *retest->ranks);
-    for (int i = 0; i < now->seat_count; i++)
-        if (chosen[i])
-            retest->ranks[retest->count++] = now->seats[i].rank;
-    free(chosen);
+    for (int i = 0; i < notes->suspects.count; i++)
+        if (rank_now(now, notes->suspects.items[i]) >= 0)
+            return true;
+    return false;
 }
 
 int cm_retests_so_far(const struct cm_inquiry *inquiry, const struct cm_subject *subject)
@@ -130,18 +109,12 @@ void cm_plan_retests(struct cm_inquiry *inquiry, struct cm_judgement *judgement)
         const struct cm_past_case *c = notes->original;
         if (!notes->wanted || !may_retest(inquiry, notes))
             continue;
-        struct cm_retest retest = {c->index, c->in_pairs    ? CM_RETEST_PAIRS
-                                             : c->in_groups ? CM_RETEST_WHOLE
-                                                            : CM_RETEST_RANKS};
-        if (retest.kind == CM_RETEST_PAIRS)
+        struct cm_retest retest = {c->index};
+        if (c->in_pairs)
             plan_pairs(now, notes, &retest);
-        else if (retest.kind == CM_RETEST_RANKS)
-            plan_ranks(inquiry, now, notes, &retest);
-        if (retest.count || retest.kind == CM_RETEST_WHOLE) {
+        if (c->in_pairs ? retest.count > 0 : c->in_groups || has_suspect(now, notes))
             judgement->retests[judgement->retest_count++] = retest;
-        } else {
+        else
             free(retest.pairs);
-            free(retest.ranks);
-        }
     }
 }

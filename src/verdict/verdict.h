@@ -37,14 +37,7 @@ void cm_evidence_free(struct cm_evidence *);
  */
 struct cm_retest {
     int case_index; /* never itself a retest */
-    enum {
-        /* A single-device case: the suspects, and peers that passed. More ranks may take part. */
-        CM_RETEST_RANKS,
-        CM_RETEST_PAIRS, /* a case in pairs: just these, into its `pairs` table */
-        CM_RETEST_WHOLE, /* a collective: as it was, in all its groups */
-    } kind;
-    int count;  /* of ranks or of pairs */
-    int *ranks; /* ascending */
+    int count;      /* of the pairs to measure; 0 for a case that is not in pairs, and runs whole */
     struct cm_retest_pair {
         int round, source, destination; /* rounds ascend from 0; no rank is twice in one */
     } * pairs;
