@@ -37,7 +37,7 @@ libclustermark_a_CFLAGS = $(PRODUCT_CFLAGS)
 libclustermark_a_SOURCES = registry.c \
 	include/clustermark/comm.h include/clustermark/device.h include/clustermark/dtype.h \
 	include/clustermark/error.h include/clustermark/meter.h include/clustermark/model.h \
-	include/clustermark/param.h include/clustermark/pattern.h \
+	include/clustermark/param.h include/clustermark/pattern.h include/clustermark/quoting.h \
 	include/clustermark/reduction.h include/clustermark/workload.h
 
 clustermark_SOURCES = src/cli/main.c

@@ -1,6 +1,6 @@
 libclustermark_a_SOURCES += \
 	src/case/buffers.c src/case/determinism.c src/case/determinism.h src/case/instance.c \
-	src/case/instance.h src/case/largest.c src/case/largest.h
+	src/case/instance.h src/case/largest.c src/case/largest.h src/case/quoting.c
 
 libclustermark_a_SOURCES += \
 	src/cli/cases.c src/cli/cases.h src/cli/job.c src/cli/layouts.c \

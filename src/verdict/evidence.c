@@ -2,8 +2,6 @@
 
 #include "src/verdict/evidence.h"
 
-#include "src/support/text.h"
-
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -182,32 +180,23 @@ static const char *without(struct cm_evidence *evidence, const char *key, const 
     return text;
 }
 
-static bool has_word(const char *key, const char *word)
-{
-    const char *at = strstr(key, word);
-    return at && (at[strlen(word)] == ' ' || !at[strlen(word)]);
-}
-
 struct cm_past_case *cm_evidence_add_case(struct cm_evidence *evidence,
                                           const struct cm_past_launch *launch, int index,
-                                          const char *key, json_t *params)
+                                          const char *key, json_t *params, const json_t *metrics)
 {
-    static const char *const latencies[] = {"latency", "barrier", "congestion", NULL};
-    static const char *const exchanges[] = {"bidirectional", "bisection", NULL};
     struct cm_past_case *c = cm_evidence_keep(evidence, cm_allocate(1, sizeof *c));
     char *workload = cm_format("%.*s", (int)strcspn(key, " "), key);
     *c = (struct cm_past_case){
         launch, index, -1, evidence->cases.count, cm_intern(evidence, workload), .params = params};
     free(workload);
     json_array_append_new(evidence->kept_json, params);
+    json_array_append_new(evidence->kept_json, c->variant = json_array());
     c->inputs = without(evidence, key, (const char *[]){" ranks=", NULL});
     c->name = without(evidence, c->inputs, (const char *[]){" seed=", " rounds=", NULL});
     c->family = without(evidence, c->name, (const char *[]){" size=", " in_place=", NULL});
     c->size = json_number_value(json_object_get(params, "size"));
-    c->by_time = cm_find_name(c->workload, latencies) >= 0 || has_word(key, " traffic=latency");
-    c->both_ways =
-        cm_find_name(c->workload, exchanges) >= 0 || has_word(key, " traffic=bidirectional");
     c->unlike = strcmp(c->workload, "congestion") == 0;
+    cm_set_traits(c, metrics);
     cm_list_add(&evidence->cases, c);
     return c;
 }
@@ -257,6 +246,11 @@ void cm_set_members(struct cm_evidence *evidence, struct cm_observation *group,
 const struct cm_seat *cm_member(const struct cm_observation *observation, int index)
 {
     return observation->members ? observation->members[index] : observation->ends[index];
+}
+
+bool cm_is_timed(const struct cm_observation *seen)
+{
+    return seen->source->by_time || strcmp(seen->unit, "/s") == 0;
 }
 
 bool cm_is_later(const struct cm_past_launch *a, const struct cm_past_launch *b)

@@ -57,8 +57,11 @@ struct cm_past_case {
     const char *name;   /* nor what leaves the rate alone: cases of one name are one test */
     const char *family; /* nor the size and placement, which a sweep varies */
     json_t *params;     /* with `impl` and `timing` */
+    json_t *variant;    /* a list of those of them with which it is not the plain case */
     double size;
     bool sampled, unverified;
+    bool in_bytes;   /* people read it as a bandwidth, though it has FLOPs */
+    bool copies;     /* between a GPU and its host */
     bool by_time;    /* people read it as a latency */
     bool both_ways;  /* its pairs' rates count both directions */
     bool unlike;     /* its pairs are not meant to be alike */
@@ -116,15 +119,22 @@ struct cm_past_launch *cm_evidence_add_launch(struct cm_evidence *, int run,
                                               const struct cm_rows *ranks);
 /* NULL if the launch has no such rank. */
 struct cm_seat *cm_seat_of(const struct cm_past_launch *, int64_t rank);
-/* Takes over the parameters. */
+/* Takes over the parameters. `metrics` may be NULL. */
 struct cm_past_case *cm_evidence_add_case(struct cm_evidence *, const struct cm_past_launch *,
-                                          int index, const char *key, json_t *params);
+                                          int index, const char *key, json_t *params,
+                                          const json_t *metrics);
+/* Its last step. */
+void cm_set_traits(struct cm_past_case *, const json_t *metrics);
+/* Whether an object has a member for each parameter that makes the case a variant. */
+bool cm_names_variant(const json_t *named, const struct cm_past_case *);
 /* An `ok` one of one or two ranks, with no figure yet. It is valid until the next is added. */
 struct cm_observation *cm_observe(struct cm_evidence *, const struct cm_past_case *, enum cm_shape,
                                   const struct cm_seat *, const struct cm_seat *other);
 /* Makes it a group's. Takes over the list. */
 void cm_set_members(struct cm_evidence *, struct cm_observation *, struct cm_list *seats);
 const struct cm_seat *cm_member(const struct cm_observation *, int index);
+/* Whether its figure is a time: it is a latency, or there is no work of its own to count. */
+bool cm_is_timed(const struct cm_observation *);
 
 /* Whether the first is known to have run after the second. */
 bool cm_is_later(const struct cm_past_launch *, const struct cm_past_launch *);

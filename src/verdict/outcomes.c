@@ -16,8 +16,7 @@ struct outcome {
     int count, cleared, replaced;
     unsigned bases;
     bool failed, has_gaps, leading, sampled, unverified;
-    double work;
-    const char *unit;
+    const struct cm_observation *example; /* one that has a figure */
     char *notes;
 };
 
@@ -57,8 +56,7 @@ static void add_test(struct outcome *outcome, const struct cm_test *test)
         outcome->unverified |= seen->source->unverified;
         if (seen->status == CM_OK) {
             outcome->rates[outcome->count++] = s->cleared ? s->rate : seen->rate;
-            outcome->work = seen->rate * seen->time_s;
-            outcome->unit = seen->unit;
+            outcome->example = seen;
         }
     }
 }
@@ -96,12 +94,14 @@ static void write_outcome(const struct cm_inquiry *inquiry, struct outcome *outc
                                                        : "passed");
     row->subjects = outcome->count;
     if (outcome->count) {
-        bool by_time = test->first->source->by_time;
+        const struct cm_observation *seen = outcome->example;
+        bool by_time = cm_is_timed(seen);
+        double work = seen->rate * seen->time_s;
         row->median = cm_median(outcome->rates, outcome->count);
         row->worst = cm_quantile(outcome->rates, outcome->count, 0);
-        row->median = by_time ? outcome->work / row->median : row->median;
-        row->worst = by_time ? outcome->work / row->worst : row->worst;
-        row->unit = cm_format("%s", by_time ? "s" : outcome->unit);
+        row->median = by_time ? work / row->median : row->median;
+        row->worst = by_time ? work / row->worst : row->worst;
+        row->unit = cm_format("%s", by_time ? "s" : seen->unit);
     }
     for (int basis = 0; cm_basis_names[basis]; basis++) {
         if (outcome->bases >> basis & 1) {

@@ -173,11 +173,8 @@ static struct cm_observation *observe_device(struct reader *reader, int index, d
     struct cm_observation *seen =
         cm_observe(reader->evidence, reader->c, CM_DEVICE_SHAPE, seat, seat);
     set_status(reader, seen, row);
-    static const char *const in_bytes[] = {
-        "quant_gemm",    "decode_attention", "rmsnorm", "softmax", "swiglu", "rope",
-        "cross_entropy", "embedding",        "adamw",   "fusion",  NULL};
-    bool computes = row->flops > 0 && !cm_is_memory_bound(row->flops, row->bytes) &&
-                    cm_find_name(reader->c->workload, in_bytes) < 0;
+    bool computes =
+        row->flops > 0 && !cm_is_memory_bound(row->flops, row->bytes) && !reader->c->in_bytes;
     /* The row's work is a mean, which is no one's where the shares differ. */
     double work = part->share ? 0 : computes ? row->flops : row->bytes;
     set_figure(seen, work, computes ? "FLOP/s" : "B/s", time_s);
@@ -253,12 +250,11 @@ static void observe_group(struct reader *reader, const struct cm_summary_row *ro
     set_status(reader, seen, row);
     seen->ranks = (int)row->ranks;
     seen->nodes = (int)row->nodes;
-    bool computes = !(row->busbw_bytes_per_s > 0) && row->flops_per_s > 0;
+    bool computes = !(row->busbw_bytes_per_s > 0) && row->flops_per_s > 0 && !reader->c->in_bytes;
     double rate = computes                     ? row->flops_per_s
                   : row->busbw_bytes_per_s > 0 ? row->busbw_bytes_per_s
                                                : row->bytes_per_s;
     set_figure(seen, rate * row->time_s, computes ? "FLOP/s" : "B/s", row->time_s);
-    reader->c->by_time |= seen->status == CM_OK && !(rate > 0);
 }
 
 static void read_groups(struct reader *reader)
@@ -310,19 +306,6 @@ static void take_pair(void *context, const void *data)
     reader->c->in_pairs = true;
 }
 
-/* The first release's collectives had no choice of these, and its files do not state them. */
-static void add_implied(json_t *params, const char *workload)
-{
-    static const char *const first[] = {"all_reduce", "reduce_scatter", "all_gather", "sendrecv",
-                                        NULL};
-    int index = cm_find_name(workload, first);
-    if (index < 0 || json_object_get(params, "group"))
-        return;
-    json_object_set_new(params, "group", json_string("world"));
-    if (index < 2)
-        json_object_set_new(params, "op", json_string("sum"));
-}
-
 static void add_case(struct reader *reader, int index)
 {
     const struct cm_summary_row *row = reader->rows;
@@ -333,12 +316,9 @@ static void add_case(struct reader *reader, int index)
     json_object_set_new(params, "timing", json_string(row->timing));
     char *key = cm_file_get_text(reader->file, reader->group, "key");
     const char *name = key ? key : row->workload ? row->workload : "unknown";
-    reader->c = cm_evidence_add_case(reader->evidence, reader->launch, index, name, params);
-    if (!reader->launch->imported)
-        add_implied(params, reader->c->workload);
+    reader->c =
+        cm_evidence_add_case(reader->evidence, reader->launch, index, name, params, metrics);
     reader->c->retest_of = (int)cm_file_get_integer(reader->file, reader->group, "retest_of");
-    reader->c->sampled = json_is_true(json_object_get(metrics, "sampled"));
-    reader->c->imbalanced = cm_is_imbalanced(metrics);
     reader->c->unverified = row->verified && strcmp(row->verified, "none") == 0;
     reader->launch->done_cases += reader->c->retest_of < 0;
     json_decref(metrics);

@@ -203,9 +203,8 @@ static const char *label_of(struct cm_inquiry *inquiry, const struct cm_observat
 
 static enum cm_field field_of(const struct cm_observation *seen)
 {
-    static const char *const copying[] = {"host_copy", "offload", NULL};
     if (seen->shape == CM_DEVICE_SHAPE)
-        return cm_find_name(seen->source->workload, copying) >= 0 ? CM_COPY_FIELD : CM_GPU_FIELD;
+        return seen->source->copies ? CM_COPY_FIELD : CM_GPU_FIELD;
     return seen->shape == CM_PAIR_SHAPE ? CM_LINK_FIELD : CM_COLLECTIVE_FIELD;
 }
 

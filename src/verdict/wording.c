@@ -64,7 +64,7 @@ static const char *set_figures(struct cm_inquiry *inquiry, const struct cm_subje
     for (int i = 0; i < subject->seen_count; i++)
         seen = subject->seen[i]->status == CM_OK ? subject->seen[i] : seen;
     const struct cm_floor *wanted = subject->bound.floor;
-    bool by_time = wanted ? !isnan(wanted->longest_s) : seen->source->by_time;
+    bool by_time = wanted ? !isnan(wanted->longest_s) : cm_is_timed(seen);
     double work = seen->rate * seen->time_s;
     /* The first figure is the one that its peers' was taken beside. */
     double rate = subject->under_peers && seen->source != subject->seen[0]->source &&

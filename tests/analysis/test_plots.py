@@ -103,6 +103,19 @@ def test_the_headline_is_the_best_stored_figure_beside_its_limit(tmp_path):
     assert "5 of 5 cases, and 1 retest" in page.text[""] and "retest of 1" in page.text["results"]
 
 
+def test_the_headline_reads_a_new_workload_as_its_metrics_say(tmp_path):
+    layer = gemm(1e-3).but(workload="layer", noise=0, metrics={"quoted_in": "B/s"})
+    variant = {**layer.metrics, "variant": ["way", "depth"]}
+    cases = [layer, layer.but(impl="mma", time_s=2e-3, metrics={**variant, "variant": ["impl"]})]
+    cases += [
+        layer.but(params={**layer.params, "way": "back", "depth": n}, time_s=n * 1e-3, metrics=variant)
+        for n in (2, 4)
+    ]
+    cases += [layer.but(workload="ping", metrics={"quoted_in": "s"})]
+    rows = words_of(synthetic.write(tmp_path / "run.h5", cases)).rows["headline"]
+    assert [list(row.values())[2] for row in rows] == ["403 GB/s", "201 GB/s", "1.00 ms"]
+
+
 def test_a_check_that_was_not_judged_is_no_pass(tmp_path):
     launch = {"check_level": 1, "left_out": [{"test": "pair_scan", "reason": HOSTILE}]}
     absent = table_of("absent", [{"host": "n9", "local_rank": 3, "reason": "it is lost"}])
@@ -179,6 +192,20 @@ def test_runs_share_the_axes_of_bandwidth_only(tmp_path):
         plots.power(both.select(run=0))
     with pytest.raises(TypeError, match="not a DataFrame"):
         plots.ranks(both.cases)
+
+
+def test_a_log_is_drawn_over_a_measured_run_by_their_mean_times(clustermark):
+    log = logs.Run()
+    (clustermark.folder / "a.log").write_text(log.text())
+    clustermark("import", "a.log", "-o", "log.h5")
+    cases = [all_reduce(np.array([1e-3, 3e-3]), size).but(noise=0) for size in log.sizes]
+    synthetic.write(clustermark.folder / "run.h5", cases, ranks=2)
+    figure = plots.bandwidth(load(clustermark.folder).select(in_place=False))
+    names = [it.get_text() for it in figure.legends[0].texts]
+    assert names == ["log.h5 (nccl-tests, 4 ranks)", "run.h5 (measured, 2 ranks)"]
+    logged, measured = (line.get_ydata() for line in figure.axes[0].lines)
+    assert logged == pytest.approx([1e9 * it["busbw"] for it in log.halves()][::2], rel=0.01)
+    assert measured == pytest.approx(np.array(log.sizes) / 2e-3)
 
 
 def test_ranks_are_grouped_by_host_and_held_against_their_own_model(tmp_path):

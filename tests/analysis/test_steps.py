@@ -81,8 +81,11 @@ def test_the_trace_has_a_slice_for_each_task(path):
     assert len(short.events) <= 1000 and 0 < len(short.of(4, "task")) < TASKS
 
 
-def test_scaling_goes_by_tokens(tmp_path):
+@pytest.mark.parametrize("of_inference", [{}, {"token_s": 0.01}])
+def test_scaling_goes_by_tokens(tmp_path, of_inference):
     cases = {ranks: train_step(np.ones(ranks), 4).but(noise=0) for ranks in (8, 16)}
+    for case in cases.values():
+        case.metrics.update(of_inference)
     paths = [write(tmp_path / f"{ranks}.h5", [case], ranks) for ranks, case in cases.items()]
     points, step = clustermark.scaling(paths).points, cases[8].step
     assert set(points["rate_unit"]) == {"tokens/s"}

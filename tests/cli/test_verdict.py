@@ -37,6 +37,27 @@ def test_peers_are_of_one_model_and_half_of_them_may_be_bad(clustermark):
     assert mixed["verdict"] == "PASS" and "no range is known" in mixed["notes"]
 
 
+def test_a_new_workload_is_read_as_its_metrics_say(clustermark):
+    pairs = scan(1, 4, within=True).but(workload="novel_pairs", params={"size": 8})
+    copy = gemms(4, {1: 0.85}, workload="novel_copy", metrics={"link_bytes_per_s": None})
+    cases = [gemms(4, workload="novel_layer", metrics={"quoted_in": "B/s"})]
+    cases += [pairs.but(metrics={"quoted_in": "s"}), copy]
+    verdict = judge(clustermark, stored(clustermark, cases, 1, 4))
+    assert (verdict["verdict"], [it["unit"] for it in verdict["tests"][:2]]) == ("PASS", ["B/s", "s"])
+    verdict = judge(clustermark, stored(clustermark, [it.but(metrics={}) for it in cases], 1, 4))
+    assert verdict["verdict"] == "FAIL"
+    assert [it["unit"] for it in verdict["tests"][:2]] == ["FLOP/s", "B/s"]
+
+
+def test_what_has_no_work_to_count_is_given_as_a_time(clustermark):
+    loads = Case("memory_latency", "cuda", {"size": 1 << 30}, np.array([5, 5, 8, 5]) * 1e-7, noise=0)
+    verdict = judge(clustermark, stored(clustermark, [loads], 1, 4))
+    ((found,), (test,)) = verdict["findings"], verdict["tests"]
+    assert "800 ns, 60% over its peers' 500 ns" in found["text"]
+    assert (test["median"], test["worst"]) == pytest.approx((5e-7, 8e-7))
+    assert found["unit"] == test["unit"] == "s"
+
+
 def test_a_retest_confirms_or_clears_and_a_check_waits_for_it(clustermark):
     first = gemms(8, {1: 0.8, 2: 0.8})
     faster = again(gemms(8, {1: 0.8}, tflops=900), 0)

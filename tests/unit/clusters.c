@@ -158,7 +158,7 @@ static void measure_rings(struct trial *trial, const struct cm_past_case *c, int
 static void run_case(struct trial *trial, int test, const struct cm_retest *retest)
 {
     struct cm_past_case *c = cm_evidence_add_case(trial->evidence, trial->launch, trial->cases++,
-                                                  keys[test], json_object());
+                                                  keys[test], json_object(), NULL);
     c->retest_of = retest ? test : -1;
     c->in_pairs = test == NODE_SCAN || test == RAIL_SCAN;
     c->in_groups = test > COPY && !c->in_pairs;

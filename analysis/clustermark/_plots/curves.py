@@ -39,6 +39,7 @@ class Curve:
 
     name: str
     strands: list[Strand]
+    banded: bool = True
 
     @property
     def cases(self) -> list[Case]:
@@ -173,10 +174,11 @@ def plot(curves: Sequence[Curve]) -> Figure:
     """Of at most MOST_CURVES, all of one workload."""
     figure = new_figure(2.7)
     panels = [figure.add_subplot(1, 2, place) for place in (1, 2)]
+    shade = 0.22 / math.sqrt(len(curves))
     lines = [
         draw_bundle(panels, curve.strands, number)
         if len(curve.strands) > 1
-        else draw_strand(panels, curve.strands[0], number, shade=0.22 / math.sqrt(len(curves)))
+        else draw_strand(panels, curve.strands[0], number, shade * curve.banded)
         for number, curve in enumerate(curves)
     ]
     cases = [case for curve in curves for case in curve.cases]
@@ -249,16 +251,35 @@ def charts(run: Run) -> Iterator[Chart]:
         yield from charts_of(workload, find_curves(cases))
 
 
+def by_mean(case: Case) -> Case:
+    """As a log would have it."""
+    share = case.time_s / case.time_mean_s
+    rates = {name: getattr(case, name) * share for name in ("bytes_per_s", "busbw_bytes_per_s")}
+    return replace(case, time_s=case.time_mean_s, **rates)
+
+
+def beside_logs(curve: Curve) -> Curve:
+    """A log has only mean times, and often another number of ranks."""
+    first = curve.cases[0]
+    ranks = f", {words.counted(first.ranks, 'rank')}" if first.ranks > 0 else ""
+    strands = [[by_mean(case) for case in strand] for strand in curve.strands]
+    return Curve(f"{curve.name} ({first.source}{ranks})", strands, banded=False)
+
+
 def overlaid(runs: Sequence[Run]) -> Iterator[Chart]:
-    """Several runs' curves on the same axes, each named for its run's label or else its file."""
+    """Several runs' curves on the same axes, each named for its run's label or else its file. A log
+    without a bus bandwidth does not share the axes of those that have one."""
     labels = [run.launch.label for run in runs]
     if not all(labels) or len(set(labels)) < len(labels):
         labels = [run.path.name for run in runs]
-    workloads: dict[str, list[Curve]] = {}
+    figures: dict[tuple[str, bool], list[Curve]] = {}
     for label, run in zip(labels, runs):
-        for workload, cases in run.workloads().items():
-            workloads.setdefault(workload, []).extend(
-                replace(curve, name=f"{label} {curve.name}".strip()) for curve in find_curves(cases)
-            )
-    for workload, curves in workloads.items():
-        yield from charts_of(workload, curves)
+        for curve in (it for cases in run.workloads().values() for it in find_curves(cases)):
+            first = curve.cases[0]
+            named = replace(curve, name=f"{label} {curve.name}".strip())
+            figures.setdefault((first.workload, first.collective), []).append(named)
+    for (workload, _), curves in figures.items():
+        if any(curve.cases[0].imported for curve in curves):
+            yield from charts_of(f"{workload}, by mean times", list(map(beside_logs, curves)))
+        else:
+            yield from charts_of(workload, curves)

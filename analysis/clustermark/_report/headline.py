@@ -22,11 +22,14 @@ APART = (
 
 
 def computes(case: Case) -> bool:
-    return case.flops > 0 and not case.flops <= case.bytes and case.workload not in BATCHES
+    in_bytes = case.metrics.get("quoted_in") == "B/s" or case.workload in BATCHES
+    return case.flops > 0 and not case.flops <= case.bytes and not in_bytes
 
 
 def is_latency(case: Case) -> bool:
-    timed = case.workload in ("latency", "congestion") or case.params.get("traffic") == "latency"
+    """The names are for imports, and for files from before a workload said so."""
+    named = case.workload in ("latency", "congestion") or case.params.get("traffic") == "latency"
+    timed = named or case.metrics.get("quoted_in") == "s"
     return timed or not (computes(case) or bandwidth_of(case) > 0)
 
 
@@ -75,7 +78,7 @@ def qualifier(case: Case) -> str:
     if counts_tokens(case):
         return " per GPU"
     both = case.workload == "bidirectional" or case.params.get("traffic") == "bidirectional"
-    return " each way" if both else ""
+    return " each way" if both or case.metric("directions") == 2 else ""
 
 
 def how_many(cases: Sequence[Case]) -> str:
@@ -110,10 +113,19 @@ def row_of(cases: Sequence[Case], workload: Sequence[Case]) -> tuple[dict[str, s
         "settings": named_settings(workload, best) + how_many(same),
         "figure": span([figure_of(case)[0] for case in same], unit) + qualifier(best),
         "latency": latency(cases, best),
-        "limit": words.NOTHING if "token_s" in best.metrics else words.si(limit, unit),
+        "limit": words.si(limit, unit),
         "reached": words.percent(share),
     }
     return row, share
+
+
+def question_of(case: Case) -> tuple[str, ...]:
+    """A variant has a row too, and one serves for a sweep of its numbers. Another implementation
+    is another answer to the same question."""
+    settings = case.settings
+    own = {name: settings.get(name) for name in case.metrics.get("variant", ()) if name != "impl"}
+    variant = (f"{name}={it}" if isinstance(it, str) else name for name, it in own.items())
+    return case.workload, case.source, *(str(settings.get(name)) for name in APART), *variant
 
 
 def headline(run: Run) -> Grid:
@@ -121,9 +133,7 @@ def headline(run: Run) -> Grid:
     questions: dict[tuple[str, ...], list[Case]] = {}
     for case in first_tries(run.cases):
         if for_speed(case) and case.time_s > 0:
-            settings = case.settings
-            question = (case.workload, case.source, *(str(settings.get(name)) for name in APART))
-            questions.setdefault(question, []).append(case)
+            questions.setdefault(question_of(case), []).append(case)
             workloads.setdefault(case.workload, []).append(case)
     found = [row_of(cases, workloads[question[0]]) for question, cases in questions.items()]
     numeric = ("figure", "latency", "limit", "reached")

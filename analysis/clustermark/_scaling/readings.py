@@ -82,10 +82,9 @@ def traced_parts(case: Case) -> Parts:
 
 
 def work_of(case: Case) -> tuple[float, str]:
-    """With the unit of its rate. A barrier has only its iterations. Inference has a rate of tokens
-    too, but for only a part of its time."""
+    """With the unit of its rate. A barrier has only its iterations."""
     for rate, unit in (
-        (0 if "token_s" in case.metrics else case.metric("tokens_per_s_per_gpu"), "tokens/s"),
+        (case.metric("tokens_per_s_per_gpu"), "tokens/s"),
         (case.flops_per_s, "FLOP/s"),
         (case.busbw_bytes_per_s, "B/s"),
         (case.bytes_per_s, "B/s"),
