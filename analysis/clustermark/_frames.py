@@ -13,7 +13,7 @@ import pandas as pd
 
 from ._candidates import FLAGS
 from ._hdf5 import Row, opened, plain
-from ._results import Array, Case, Launch, Run
+from ._results import Array, Case, Launch, Run, by_case
 from ._timeline import OCCUPATIONS, spent_s
 
 # The columns that a frame has even when it is empty.
@@ -274,7 +274,7 @@ def energy(run: Run, rows: list[Case]) -> pd.DataFrame | None:
 
 
 def windows_s(run: Run) -> Iterator[tuple[int, float, float]]:
-    for rows in run.by_case():
+    for rows in by_case(run.cases):
         timed = next((row for row in rows if row.ok and not row.imported), None)
         if timed and math.isfinite(sum(window := timed.window_s())):
             yield timed.case, *window

@@ -16,7 +16,7 @@ from . import _frames as frames
 from ._candidates import read_table
 from ._errors import InputError
 from ._records import Finding
-from ._results import Array, Case, Run, read_runs
+from ._results import Array, Case, Run, read_runs, by_case
 
 ROW_KEYS = ("run", "case", "group")
 
@@ -180,7 +180,7 @@ class Results:
     ) -> pd.DataFrame:
         def pieces() -> Iterator[pd.DataFrame]:
             for number, run in enumerate(self._runs):
-                for rows in run.by_case():
+                for rows in by_case(run.cases):
                     if (piece := read(run, rows)) is not None:
                         yield frames.keyed(
                             piece, run=number, launch=rows[0].launch, case=rows[0].case

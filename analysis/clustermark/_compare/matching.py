@@ -13,7 +13,7 @@ import numpy as np
 from .. import _words as words
 from .._hdf5 import blamed_on
 from .._lists import host_list, ranges
-from .._results import Case, Launch, Run
+from .._results import Case, Launch, Run, by_case
 
 RANKS = re.compile(r" ranks=\S+")
 OTHER_HOSTS = "other hosts"
@@ -98,7 +98,7 @@ def gather(runs: Sequence[Run]) -> Cases:
     for number, run in enumerate(runs):
         hosts = frozenset(rank.host for launch in run.launches for rank in launch.ranks)
         jobs = [Job.of(launch, number, hosts) for launch in run.launches]
-        for rows in run.by_case():
+        for rows in by_case(run.cases):
             job = jobs[rows[0].launch]
             # A retest is of the suspects alone, so its times stand for nothing else.
             if rows[0].retest_of >= 0:

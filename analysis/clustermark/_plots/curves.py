@@ -15,10 +15,10 @@ from matplotlib.ticker import FuncFormatter, NullLocator
 
 from .. import _words as words
 from .._hdf5 import Row
-from .._results import Array, Case, Run
+from .._results import Array, Case, Run, by_case
 from .axes import label_from_zero, label_logarithmic
 from .chart import Chart
-from .names import by_case, first_tries, identity, shared_settings
+from .names import first_tries, identity, shared_settings
 from .style import COLOURS, MARKERS, legend_below, new_figure, styled
 
 MOST_CURVES = len(COLOURS)

@@ -13,10 +13,10 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from .. import _words as words
 from .._hdf5 import Row
-from .._results import Case, Run
+from .._results import Case, Run, by_case
 from .axes import case_label, label_rows
 from .chart import Chart
-from .names import by_case, case_names, first_tries, identity, sample_of, stored
+from .names import case_names, first_tries, identity, sample_of, stored
 from .style import COLOURS, legend_below, new_figure, styled
 
 MOST_BARS = 24

@@ -15,11 +15,6 @@ from .._results import Case, Rank, Run
 Item = TypeVar("Item")
 
 
-def by_case(rows: Iterable[Case]) -> list[list[Case]]:
-    """A divided case has several rows of the summary."""
-    return [list(own) for _, own in itertools.groupby(rows, lambda row: row.case)]
-
-
 def first_tries(cases: Iterable[Case]) -> list[Case]:
     """Those with figures. A retest has only the suspects and their partners, so is not typical."""
     return [case for case in cases if case.ok and case.retest_of < 0]

@@ -14,7 +14,7 @@ from matplotlib.ticker import PercentFormatter
 
 from .. import _words as words
 from .._hdf5 import Row
-from .._results import Array, Case, Rank, Run
+from .._results import Array, Case, Rank, Run, by_case
 from .axes import (
     case_label,
     host_inches,
@@ -25,7 +25,7 @@ from .axes import (
     ranks_per_column,
 )
 from .chart import Chart
-from .names import by_case, case_names, first_tries, identity, ranks_in_order, sample_of
+from .names import case_names, first_tries, identity, ranks_in_order, sample_of
 from .style import COLOURS, MARKERS, WIDTH_INCHES, legend_below, new_figure, styled
 
 MOST_BARS = 24

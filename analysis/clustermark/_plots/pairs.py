@@ -16,11 +16,11 @@ from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from .. import _words as words
 from .._hdf5 import Row, plain
-from .._results import Array, Case, Rank, Run
+from .._results import Array, Case, Rank, Run, by_case
 from .axes import BOUNDARY, LETTER_INCHES, LONGEST_HOST, si_scale
 from .chart import Chart
 from .curves import size_of
-from .names import by_case, hosts_in_order, runs_of_equal, shared_settings
+from .names import hosts_in_order, runs_of_equal, shared_settings
 from .style import literal, new_figure, styled
 
 MOST_CELLS = 128

@@ -16,10 +16,9 @@ from matplotlib.patches import Patch
 
 from .. import _words as words
 from .._hdf5 import Row
-from .._results import Array, Meter, Run
+from .._results import Array, Meter, Run, by_case
 from .axes import label_rows
 from .chart import Chart
-from .names import by_case
 from .style import COLOURS, DASHES, literal, new_figure, styled
 from .traces import Traces, find_traces, held, span_s
 

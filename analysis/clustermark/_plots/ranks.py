@@ -13,10 +13,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from .._hdf5 import Row
-from .._results import Array, Case, Rank, Run
+from .._results import Array, Case, Rank, Run, by_case
 from .axes import case_label, host_inches, label_hosts, label_rows, pooled, ranks_per_column
 from .chart import Chart
-from .names import by_case, case_names, for_speed, ranks_in_order
+from .names import case_names, for_speed, ranks_in_order
 from .style import UNKNOWN, literal, new_figure, styled
 
 MOST_CASES = 30

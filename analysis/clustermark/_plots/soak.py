@@ -9,10 +9,10 @@ from functools import partial
 from matplotlib.figure import Figure
 
 from .. import _words as words
-from .._results import Case, Run
+from .._results import Case, Run, by_case
 from .axes import label_from_zero
 from .chart import Chart
-from .names import by_case, first_tries, shared_settings
+from .names import first_tries, shared_settings
 from .style import COLOURS, legend_below, new_figure, styled
 
 MOST_MARKERS = 60

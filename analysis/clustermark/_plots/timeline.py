@@ -14,11 +14,11 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from .._hdf5 import Row
-from .._results import Array, Case, Rank, Run
+from .._results import Array, Case, Rank, Run, by_case
 from .._timeline import OCCUPATIONS, spent_s
 from .axes import BOUNDARY, MOST_NAMED_RANKS, label_from_zero, ranks_per_column
 from .chart import Chart
-from .names import by_case, case_names, first_tries, identity, sample_of
+from .names import case_names, first_tries, identity, sample_of
 from .style import COLOURS, UNKNOWN, legend_below, literal, new_figure, styled
 
 MOST_PANELS = 6

@@ -7,8 +7,7 @@ from collections.abc import Sequence
 
 from .. import _words as words
 from .._hdf5 import Row
-from .._plots.names import by_case
-from .._results import Case, Run
+from .._results import Case, Run, by_case
 from .grid import Grid, make_grid
 
 MOST_SLOW = 20

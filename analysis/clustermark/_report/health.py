@@ -7,8 +7,7 @@ from collections.abc import Callable, Sequence
 
 from .. import _words as words
 from .._hdf5 import Row, plain
-from .._plots.names import by_case
-from .._results import Run
+from .._results import Run, by_case
 from .grid import Grid, make_grid
 
 MOST_ODD_VALUES = 3

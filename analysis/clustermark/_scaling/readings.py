@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._hdf5 import Row
-from .._results import Case, Launch
+from .._results import Case, Launch, by_case
 from .._study import Point, Trial, point_of
 from .._timeline import OCCUPATIONS
 
@@ -138,9 +138,5 @@ def readings_of(trial: Trial, by_mean: set[str]) -> Iterator[Reading]:
     for run in trial.run.by_launch() if trial.run and trial.point.ranks else ():
         point = point_of(run.launch) if run.launch.ranks else trial.point
         device = device_of(run.launch)
-        cases: dict[int, list[Case]] = {}
-        for case in run.cases:
-            if case.retest_of < 0:
-                cases.setdefault(case.case, []).append(case)
-        for rows in cases.values():
+        for rows in by_case(case for case in run.cases if case.retest_of < 0):
             yield reading_of(trial, point, device, rows, rows[0].workload in by_mean)

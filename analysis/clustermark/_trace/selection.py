@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from .. import _words as words
 from .._errors import InputError
 from .._lists import parse_range, ranges
-from .._results import Case, Run
+from .._results import Case, Run, by_case
 
 MOST_EVENTS, LEAST_EVENTS = 300_000, 100
 USUAL_RANKS = 128
@@ -52,7 +52,7 @@ def typical_ranks(cases: list[list[Case]], count: int, most: int) -> list[int]:
 def timed_cases(run: Run, wanted: str | None, notes: list[str]) -> list[list[Case]]:
     if run.imported:
         raise InputError(f"{run.path} was imported from logs, which do not say when anything ran")
-    cases = run.by_case()
+    cases = by_case(run.cases)
     if wanted is not None and cases:
         numbers = chosen(
             "--cases", wanted, ((it.case, it.workload) for it in run.cases), "workload"
