@@ -47,8 +47,9 @@ def make_parser(chosen: str) -> Parser:
 
 def main(line: Sequence[str] | None = None) -> int:
     line = sys.argv[1:] if line is None else line
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # A batch job's locale may be ASCII.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")  # as the C verbs, in any locale
     try:
         arguments = make_parser(line[0] if line else "").parse_args(line)
         status = int(arguments.verb(arguments))

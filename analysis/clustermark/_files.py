@@ -35,10 +35,12 @@ class Files:
 
     def ending(self, launch: int) -> str:
         """The JSON that a launch left as it ended. One that was cut short counts as none."""
+        if not self.folder:
+            return "{}"
         try:
-            text = (self.folder / f"ending-{launch}.json").read_text() if self.folder else "{}"
+            text = (self.folder / f"ending-{launch}.json").read_text("utf-8", errors="replace")
             return text if isinstance(json.loads(text), dict) else "{}"
-        except (OSError, ValueError):
+        except (OSError, ValueError, RecursionError):
             return "{}"
 
 

@@ -132,8 +132,9 @@ def chosen(
         return {**reading.settings, **of_run, **vars(reading.point)}.get(name)
 
     for name, values in options.where.items():
-        wanted = set(map(canonical, values))
-        kept = [[it for it in g if canonical(value_of(it, name)) in wanted] for g in groups]
+        spelt = str if name in ("label", "folder") else canonical
+        wanted = set(map(spelt, values))
+        kept = [[it for it in g if spelt(value_of(it, name)) in wanted] for g in groups]
         if not any(kept):
             there = dict.fromkeys(
                 words.setting(name, value_of(it, name)) for g in groups for it in g

@@ -5,14 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from fractions import Fraction
 
 from .. import _words as words
 from .._errors import InputError
 
 THRESHOLD = 0.8
 BASE = re.compile(r"auto|smallest|([1-9][0-9]{0,8})(?:x([1-9][0-9]{0,8}))?")
-SIZE = re.compile(r"([0-9]{1,20})([KMGT]?)", re.IGNORECASE)
-TRUTHS = {"on": "true", "off": "false"}
+SIZE = re.compile(r"([0-9]{1,20}(?:\.[0-9]{1,20})?(?:e[+-]?[0-9]{1,2})?)\s*(?:([kmgt])i?)?b?")
+TRUTHS = {"on": "true", "off": "false", "yes": "true", "no": "false"}
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,8 @@ class Options:
 
 
 def canonical(value: object) -> str:
-    """So that 1G, given as text, is the stored 1073741824, and `on` is true."""
-    text = words.setting("", value)
+    """So that values are spelt as in `run`: 1 GiB is the stored 1073741824, and `on` is true."""
+    text = words.setting("", value).strip().lower()
     if size := SIZE.fullmatch(text):
-        return str(int(size[1]) * 1024 ** " KMGT".index(size[2].upper() or " "))
+        return str(Fraction(size[1]) * 1024 ** " kmgt".index(size[2] or " "))
     return TRUTHS.get(text, text)
