@@ -41,11 +41,12 @@ libclustermark_a_SOURCES += \
 	src/results/hdf5_handle.h src/results/hdf5_read.c src/results/hdf5_write.c \
 	src/results/case_group.c src/results/case_group.h \
 	src/results/columns.h src/results/part_writer.c src/results/part_writer.h \
-	src/results/record_case.c src/results/record_launch.c src/results/record.h \
 	src/results/claim.c src/results/claim.h src/results/parts.c src/results/parts.h \
 	src/results/resume.c src/results/resume.h src/results/saved.c src/results/saved.h \
 	src/results/row_json.c src/results/row_json.h src/results/store.c src/results/store.h \
 	src/results/table.c src/results/table.h src/results/findings.c src/results/findings.h
+
+libclustermark_a_SOURCES += src/record/record.h src/record/record_case.c src/record/record_launch.c
 
 libclustermark_a_SOURCES += \
 	src/support/grid.c src/support/grid.h src/support/lines.c src/support/lines.h \

@@ -2,7 +2,7 @@
 #ifndef CM_RUN_CASE_H
 #define CM_RUN_CASE_H
 
-#include "src/results/record.h"
+#include "src/record/record.h"
 
 struct cm_planned_case {
     const struct cm_spec *spec;

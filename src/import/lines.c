@@ -68,7 +68,7 @@ char *cm_squeeze(const char *text)
     return squeezed;
 }
 
-void cm_split_words(const char *text, struct cm_words *words)
+void cm_split_words(const char *text, struct cm_line_words *words)
 {
     char *rest = words->copy = cm_format("%s", text);
     for (words->count = 0; rest && *rest && words->count < CM_MOST_WORDS; words->count++)

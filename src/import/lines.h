@@ -14,13 +14,13 @@ char *cm_squeeze(const char *text);
 enum { CM_MOST_WORDS = 96 };
 
 /* Of a longer line, the last word is all the rest. */
-struct cm_words {
+struct cm_line_words {
     int count;
     char *at[CM_MOST_WORDS];
     char *copy; /* to free */
 };
 /* The text must have been squeezed. */
-void cm_split_words(const char *text, struct cm_words *);
+void cm_split_words(const char *text, struct cm_line_words *);
 
 /* Up to 18 digits, and nothing else. */
 bool cm_read_count(const char *word, int64_t *);

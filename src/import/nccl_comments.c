@@ -139,7 +139,7 @@ static void read_headings(struct cm_reader *reader, const char *text)
 {
     struct cm_reading *reading = reader->reading;
     struct cm_log_test *test = reading->test;
-    struct cm_words words;
+    struct cm_line_words words;
     cm_split_words(text, &words);
     reading->has_root = strstr(text, " root ");
     test->old.is = strstr(text, " error");

@@ -35,7 +35,7 @@ const char *cm_find_nccl_row(const char *text)
 }
 
 /* The columns that name the case. Gives how many words they take, or 0. */
-static int read_case(const struct cm_reading *reading, const struct cm_words *words,
+static int read_case(const struct cm_reading *reading, const struct cm_line_words *words,
                      struct cm_log_row *row)
 {
     int next = 3;
@@ -102,7 +102,7 @@ static bool is_timestamp(char *const *words, int count)
 static enum outcome parse(const struct cm_reading *reading, const char *text, int64_t line,
                           struct cm_log_row halves[2])
 {
-    struct cm_words words;
+    struct cm_line_words words;
     cm_split_words(text, &words);
     halves[0] = cm_log_empty_row(line);
     int next = read_case(reading, &words, &halves[0]);
@@ -166,7 +166,7 @@ static struct cm_reading *start_headless(struct cm_reader *reader, const char *r
 /* Each piece ends a half, so starts with a time or a timestamp, and is all numbers. */
 static bool continues(const struct cm_reading *reading, const char *text)
 {
-    struct cm_words words;
+    struct cm_line_words words;
     cm_split_words(text, &words);
     int numbers = 0;
     while (numbers < words.count && cm_is_numeric(words.at[numbers]))

@@ -156,7 +156,7 @@ bool cm_read_osu_row(struct cm_reader *reader, const char *text)
     if (!reading || reading->test->source != CM_OSU || !reading->column_count ||
         reading->type == OTHER_TYPE)
         return false;
-    struct cm_words words;
+    struct cm_line_words words;
     cm_split_words(cm_after_prefix(reading->prefix, text), &words);
     struct cm_log_row row = cm_log_empty_row(reader->line);
     row.type = reading->type;

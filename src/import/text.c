@@ -94,7 +94,7 @@ static struct cm_reading *start_test(struct cm_reader *reader, enum cm_log_sourc
     reader->readings = cm_reallocate(reader->readings, index + 1, sizeof(struct cm_reading *));
     reader->readings[index] = reader->latest = reader->reading = reading;
     if (reader->echo && source == CM_NCCL_TESTS) {
-        struct cm_words words;
+        struct cm_line_words words;
         cm_split_words(reader->echo, &words);
         reading->test->hint = cm_find_nccl_test(words.at[0])->name;
         cm_log_read_command(reading->test, words.count, words.at);
@@ -202,7 +202,7 @@ static void note_echo(struct cm_reader *reader, const char *text)
 static bool looks_like_data(const struct cm_reading *reading, const char *text)
 {
     bool in_table = reading && reading->stage == CM_TABLE_LINES;
-    struct cm_words words;
+    struct cm_line_words words;
     cm_split_words(in_table ? cm_after_prefix(reading->prefix, text) : text, &words);
     int numbers = 0, fractions = 0;
     for (int i = 0; i < words.count; i++) {

@@ -7,7 +7,7 @@
 #include "src/cluster/ending.h"
 #include "src/device/host.h"
 #include "src/judge/ledger.h"
-#include "src/results/record.h"
+#include "src/record/record.h"
 
 #include <inttypes.h>
 #include <math.h>

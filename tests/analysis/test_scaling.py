@@ -224,7 +224,7 @@ def test_the_formats_agree_and_the_table_fits_the_terminal(folder, study):
     found = json.loads(scaling(folder, "--format", "json", "--threshold", "60%").out)
     assert found["curves"][0]["drop"] == "last" and found["points"][0]["efficiency_low"] is None
     assert all(list(rows[0]) == list(getattr(study, name)) for name, rows in found.items() if rows)
-    chosen = ("--where", "size=1K,16M", "--where", "nodes=4,8", "--format", "csv")
+    chosen = ("--where", "size=1 KiB,16m", "--where", "nodes=4,8e0", "--format", "csv")
     rows = list(csv.DictReader(io.StringIO(scaling(folder, *chosen).out)))
     same = study.points.query(f"size in (1024, {1 << 24}) and nodes in (4, 8)")
     assert [float(row["efficiency"]) for row in rows] == list(same.efficiency)

@@ -10,7 +10,7 @@
 #include "src/cli/options.h"
 #include "src/measure/statistics.h"
 #include "src/plan/request.h"
-#include "src/results/record.h"
+#include "src/record/record.h"
 
 #include <stdio.h>
 #include <stdlib.h>

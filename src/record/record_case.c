@@ -1,6 +1,6 @@
 #include "config.h"
 
-#include "src/results/record.h"
+#include "src/record/record.h"
 
 #include "src/case/checksums.h"
 #include "src/measure/statistics.h"
