@@ -62,6 +62,7 @@ PROGRAM_TESTS += tests/cli/test_released.py tests/cli/test_resume.py
 PROGRAM_TESTS += tests/cli/test_collectives.py tests/emulator/test_gpu_collectives.py
 TESTS += $(PROGRAM_TESTS)
 EXTRA_DIST += $(PROGRAM_TESTS) tests/cli/field_data.py tests/cli/released
+EXTRA_DIST += tests/make_released.py tests/released.py
 
 TESTS += tests/cli/test_manual.py
 EXTRA_DIST += tests/cli/test_manual.py tests/manual.py tests/manual_inputs.py tests/manual_runs.py

@@ -16,7 +16,7 @@ from . import _frames as frames
 from ._candidates import read_table
 from ._errors import InputError
 from ._records import Finding
-from ._results import Array, Case, Run, read_runs, by_case
+from ._results import Array, Case, Run, by_case, read_runs
 
 ROW_KEYS = ("run", "case", "group")
 

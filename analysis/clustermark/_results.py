@@ -18,6 +18,12 @@ from ._records import Caution, Finding, Meter, Rank, Setting, records
 __all__ = ["Array", "Case", "Caution", "Finding", "Launch", "Meter", "Rank", "Run", "Setting"]
 __all__ += ["by_case", "read_run", "read_runs"]
 
+# What the launch of `check --from`, which measures nothing, does not say.
+UNMEASURED = {
+    **dict.fromkeys(("suite", "backend", "slurm_job", "libraries", "peaks", "network"), ""),
+    "planned_cases": 0,
+}
+
 
 @dataclass(frozen=True)
 class Launch:
@@ -134,7 +140,8 @@ def with_json(row: Row, *names: str) -> Row:
 
 def read_launch(group: h5py.Group, number: int, path: Path, files: Files) -> Launch:
     stored = attributes(group)
-    row = {"network": None, **stored, "number": number, "file": path, "attributes": stored}
+    lacking = UNMEASURED if "judged_files" in stored else {"network": None}
+    row = {**lacking, **stored, "number": number, "file": path, "attributes": stored}
     row["ranks"] = records(Rank, rows(group, "ranks"))
     row["meters"] = records(Meter, rows(group, "meters"))
     row["environment"] = records(Setting, rows(group, "environment"))

@@ -108,7 +108,9 @@ def test_the_headline_reads_a_new_workload_as_its_metrics_say(tmp_path):
     variant = {**layer.metrics, "variant": ["way", "depth"]}
     cases = [layer, layer.but(impl="mma", time_s=2e-3, metrics={**variant, "variant": ["impl"]})]
     cases += [
-        layer.but(params={**layer.params, "way": "back", "depth": n}, time_s=n * 1e-3, metrics=variant)
+        layer.but(
+            params={**layer.params, "way": "back", "depth": n}, time_s=n * 1e-3, metrics=variant
+        )
         for n in (2, 4)
     ]
     cases += [layer.but(workload="ping", metrics={"quoted_in": "s"})]

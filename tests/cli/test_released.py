@@ -1,6 +1,7 @@
-"""Files that earlier builds wrote still give what they gave. tests/released.py makes them.
+"""Files that earlier builds wrote still give what they gave.
 
-75c0b68.h5.gz is older than it: a run by that commit on 2 CPU ranks, with what its `show` printed.
+75c0b68.h5.gz is older than make_released.py: a run by that commit on 2 CPU ranks, with what its
+`show` printed.
 """
 
 import gzip
@@ -12,7 +13,7 @@ import pytest
 from released import FILE, READERS, RELEASED, RESUMED, unpack
 
 NAMES = sorted(path.name.removesuffix(".tar.gz") for path in RELEASED.glob("*.tar.gz"))
-ADVICE = "the format has grown: add a file that has it, with tests/released.py"
+ADVICE = "the format has grown: add a file that has it, with tests/make_released.py"
 
 
 def differences(then, now, where=""):
@@ -60,14 +61,16 @@ def names_in(path):
 @pytest.fixture(scope="module")
 def covered(tmp_path_factory):
     folders = [unpack(name, tmp_path_factory.mktemp(name)).parent for name in NAMES]
-    return set().union(*(names_in(path) for it in folders for path in it.rglob("*.h5") if path.is_file()))
+    return set().union(
+        *(names_in(path) for it in folders for path in it.rglob("*.h5") if path.is_file())
+    )
 
 
 def test_they_have_every_column_of_every_table(clustermark, covered):
     tables = {}
     for place, _, column in (name.partition(".") for name in covered):
         tables.setdefault(place, set()).add(column)
-    source = "".join(path.read_text() for path in clustermark.source.glob("src/*/*.c"))
+    source = "".join(path.read_text() for path in clustermark.source.glob("src/results/*.c"))
     declared = re.findall(r"struct cm_column \w+\[\] = \{(.*?)\};", source, re.DOTALL)
     assert len(declared) >= 18
     for table in declared:
@@ -76,19 +79,25 @@ def test_they_have_every_column_of_every_table(clustermark, covered):
 
 
 def test_they_have_the_version_and_every_name_of_a_new_file(clustermark, covered):
-    done = clustermark.run("pipelined_gemm", "m=8", "n=8", "k=8", "cache=hot", "--samples=1", ranks=2)
+    done = clustermark.run(
+        "pipelined_gemm", "m=8", "n=8", "k=8", "cache=hot", "--samples=1", ranks=2
+    )
     assert names_in(done.path) - covered == set(), ADVICE
 
 
 def test_every_name_in_them_is_documented(clustermark, covered):
-    manual = "".join((clustermark.source / f"docs/{it}.md").read_text() for it in ("file-format", "judge"))
+    manual = "".join(
+        (clustermark.source / f"docs/{it}.md").read_text() for it in ("file-format", "judge")
+    )
     names = {word for name in covered for word in re.findall(r"[a-z]\w*", name)}
     assert len(names) > 250 and names - set(re.findall(r"\w+", manual)) == set()
 
 
 def test_the_first_release_is_shown_judged_and_reported(clustermark):
     rows = json.loads((RELEASED / "75c0b68.json").read_text())
-    (clustermark.folder / FILE).write_bytes(gzip.decompress((RELEASED / "75c0b68.h5.gz").read_bytes()))
+    (clustermark.folder / FILE).write_bytes(
+        gzip.decompress((RELEASED / "75c0b68.h5.gz").read_bytes())
+    )
     assert list(differences(rows, READERS["show"](clustermark))) == []
     verdict = READERS["check"](clustermark)
     assert (verdict["verdict"], verdict["devices"]) == ("INCOMPLETE", 2)

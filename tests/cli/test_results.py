@@ -3,12 +3,14 @@
 import csv
 import io
 import json
+import os
 import re
 import shlex
 
 import h5py
 import numpy as np
 import pytest
+from verdicts import gemms, run_from, stored
 
 TINY = ("gemm", "m=8", "n=8", "k=8", "cache=hot")
 
@@ -98,20 +100,6 @@ def test_the_launch_is_recorded_without_secrets(clustermark):
         ]
 
 
-def test_every_name_in_the_file_is_documented(clustermark):
-    sizes = ("m=8", "n=8", "k=8", "cache=hot", "--samples", 1)
-    names = set()
-
-    def collect(path, item):
-        names.update(item.attrs, getattr(getattr(item, "dtype", None), "names", None) or ())
-        names.update(part for part in path.split("/") if not part.isdigit())
-
-    with clustermark.run("pipelined_gemm", *sizes, ranks=2).file() as results:
-        results.visititems(collect)
-    manual = (clustermark.source / "docs/file-format.md").read_text()
-    assert len(names) > 80 and names <= set(re.findall(r"\w+", manual))
-
-
 def test_users_text_stays_text(clustermark):
     label = '=HYPERLINK("x"), \x1b[2J é\nsecond line'
     outcome = clustermark.run(*TINY, "--samples", 1, "--label", label)
@@ -170,8 +158,10 @@ def test_show_says_what_is_wrong_with_a_file(clustermark):
     (clustermark.folder / "newer.h5").write_bytes(good.read_bytes())
     with h5py.File(clustermark.folder / "newer.h5", "r+") as newer:
         newer.attrs["format_version"] = 2
+    os.mkfifo(clustermark.folder / "pipe.h5")
     for name, message in [
         ("absent.h5", "No such file"),
+        ("pipe.h5", "not a regular file"),
         ("short.h5", "is cut short"),
         ("other.h5", "not a clustermark results file"),
         ("newer.h5", "has format version 2"),
@@ -179,6 +169,39 @@ def test_show_says_what_is_wrong_with_a_file(clustermark):
         outcome = clustermark("show", good, name)
         assert (outcome.status, outcome.out) == (2, "")
         assert name in outcome.err and message in outcome.err and outcome.err.count("\n") == 1
+
+
+def test_what_cannot_be_read_is_not_taken_to_be_absent(clustermark):
+    """The nodes that a check expected, and a case's tables."""
+    path = stored(clustermark, [gemms(2)], 1, 2)
+    with h5py.File(path, "r+") as results:
+        results["launches/0"].attrs["expect"] = "node000[1-2]"
+    whole = path.read_bytes()
+    assert run_from(clustermark, path).status == 3
+
+    names = whole.rindex(b"HEAP", 0, whole.index(b"rank_median_s"))
+    text = whole.rindex(b"GCOL", 0, whole.index(b"node000[1-2]"))
+    for at, what in ((names, "/cases/000000/"), (text, "expect of /launches/0")):
+        path.write_bytes(whole[:at] + b"lost" + whole[at + 4 :])
+        done = run_from(clustermark, path)
+        assert done.status == 2 and f"is damaged: cannot read {what}" in done.err
+
+
+def test_another_programs_kinds_of_text_are_read(clustermark):
+    path = stored(clustermark, [gemms(2)], 1, 2)
+    for kind in (h5py.string_dtype("ascii"), "S12"):
+        with h5py.File(path, "r+") as results:
+            results["launches/0"].attrs.create("expect", b"node000[1-2]", dtype=kind)
+        assert "not there: node0002" in run_from(clustermark, path).out
+
+
+def test_a_long_text_is_kept_in_a_file_that_any_hdf5_opens(clustermark):
+    """An attribute's own value may have only 64 KiB. Superblock 0 is that of the oldest format."""
+    suite = clustermark.suite({"workload": "gemm", "m": 1, "n": 1, "k": 1, "cache": "hot"})
+    suite.write_text(suite.read_text() + "\n# " + "é" * 40_000)
+    with clustermark.run(suite, env={"HDF5_DRIVER": "split"}).file() as results:
+        assert results["launches/0"].attrs["suite"] == suite.read_text()
+        assert results.id.get_create_plist().get_version()[0] == 0
 
 
 def test_show_ignores_columns_that_it_does_not_know(clustermark):

@@ -43,14 +43,19 @@ def test_a_new_workload_is_read_as_its_metrics_say(clustermark):
     cases = [gemms(4, workload="novel_layer", metrics={"quoted_in": "B/s"})]
     cases += [pairs.but(metrics={"quoted_in": "s"}), copy]
     verdict = judge(clustermark, stored(clustermark, cases, 1, 4))
-    assert (verdict["verdict"], [it["unit"] for it in verdict["tests"][:2]]) == ("PASS", ["B/s", "s"])
+    assert (verdict["verdict"], [it["unit"] for it in verdict["tests"][:2]]) == (
+        "PASS",
+        ["B/s", "s"],
+    )
     verdict = judge(clustermark, stored(clustermark, [it.but(metrics={}) for it in cases], 1, 4))
     assert verdict["verdict"] == "FAIL"
     assert [it["unit"] for it in verdict["tests"][:2]] == ["FLOP/s", "B/s"]
 
 
 def test_what_has_no_work_to_count_is_given_as_a_time(clustermark):
-    loads = Case("memory_latency", "cuda", {"size": 1 << 30}, np.array([5, 5, 8, 5]) * 1e-7, noise=0)
+    loads = Case(
+        "memory_latency", "cuda", {"size": 1 << 30}, np.array([5, 5, 8, 5]) * 1e-7, noise=0
+    )
     verdict = judge(clustermark, stored(clustermark, [loads], 1, 4))
     ((found,), (test,)) = verdict["findings"], verdict["tests"]
     assert "800 ns, 60% over its peers' 500 ns" in found["text"]
