@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 import verdicts
+from builds import unsanitised, with_cuda
 from synthetic_steps import train_step
 
 STAGED = "tests/cli/staged"
@@ -102,6 +103,7 @@ def test_the_planned_memory_is_what_is_allocated(run, lasting_clustermark):
     assert small["allocated_bytes"] < 0.05 * planned < planned < large["peak_memory_bytes"]
 
 
+@unsanitised
 def test_a_models_many_buffers_take_what_was_planned(clustermark):
     line = ("train_step", "layers=2", "seq=32", "--samples", 1, "--warmup", 0)
     (row,) = clustermark.run(*line).rows
@@ -109,6 +111,7 @@ def test_a_models_many_buffers_take_what_was_planned(clustermark):
     assert planned["memory_bytes"] == pytest.approx(row["metrics"]["allocated_bytes"], rel=0.05)
 
 
+@with_cuda
 def test_one_gpu_is_traced_and_its_memory_measured(clustermark):
     if not (clustermark.build / "tests/emulator/lib/libcudart.so").exists():
         pytest.skip("the emulator is not built")
