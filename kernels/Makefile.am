@@ -17,10 +17,11 @@ libclustermark_a_SOURCES += \
 	kernels/host_copy/cpu.c kernels/host_copy/host_copy.h kernels/host_copy/workload.c \
 	kernels/launch/cpu.c kernels/launch/launch.h kernels/launch/workload.c \
 	kernels/layers/adamw.c kernels/layers/call.h kernels/layers/case.c kernels/layers/case.h \
-	kernels/layers/cpu.c kernels/layers/cpu.h kernels/layers/cross_entropy.c \
+	kernels/layers/cpu.c kernels/layers/cpu.h kernels/layers/crew.c kernels/layers/crew.h \
+	kernels/layers/cross_entropy.c kernels/layers/inputs.c \
 	kernels/layers/embedding.c kernels/layers/layers.c kernels/layers/layers.h \
 	kernels/layers/rmsnorm.c kernels/layers/rope.c kernels/layers/softmax.c \
-	kernels/layers/swiglu.c kernels/layers/verify.c kernels/layers/verify.h \
+	kernels/layers/swiglu.c kernels/layers/verify.c \
 	kernels/memory_latency/chase.h kernels/memory_latency/cpu.c \
 	kernels/memory_latency/workload.c \
 	kernels/peak/cpu.c kernels/peak/cpu.h kernels/peak/peak.h kernels/peak/workload.c \

@@ -1,26 +1,24 @@
 #include "kernels/layers/case.h"
 
-static void update(struct reference *r)
+static void update(struct reference *r, int64_t row)
 {
     const struct cm_adamw *a = &r->layer->adamw;
     double first = 1 - pow(a->beta1, a->step), second = 1 - pow(a->beta2, a->step);
-    for (int64_t row = 0; row < r->layer->rows; row++) {
-        const double *g = r->input(r, GRADIENT, row), *w = r->input(r, MASTER, row);
-        const double *m = r->input(r, MEAN, row), *v = r->input(r, VARIANCE, row);
-        struct exact *master = r->result(r, MASTER, row), *mean = r->result(r, MEAN, row);
-        struct exact *variance = r->result(r, VARIANCE, row);
-        struct exact *y = r->layer->dtype == CM_FP32 ? r->spare : r->result(r, Y, row);
-        for (int64_t i = 0; i < r->layer->width; i++) {
-            double kept = a->beta1 * m[i], added = (1 - a->beta1) * g[i];
-            mean[i] = (struct exact){kept + added, fabs(kept) + fabs(added)};
-            variance[i] = cm_exactly(a->beta2 * v[i] + (1 - a->beta2) * g[i] * g[i]);
-            double rate = a->rate / first / (sqrt(variance[i].value / second) + a->epsilon);
-            double decay = a->rate * a->decay * w[i];
-            /* The terms are the step's, so that it is checked closely although it is small. */
-            master[i] = (struct exact){w[i] - decay - rate * mean[i].value,
-                                       fabs(decay) + rate * mean[i].terms};
-            y[i] = (struct exact){master[i].value, master[i].terms + fabs(w[i])};
-        }
+    const double *g = r->input(r, GRADIENT, row), *w = r->input(r, MASTER, row);
+    const double *m = r->input(r, MEAN, row), *v = r->input(r, VARIANCE, row);
+    struct exact *master = r->result(r, MASTER, row), *mean = r->result(r, MEAN, row);
+    struct exact *variance = r->result(r, VARIANCE, row);
+    struct exact *y = r->layer->dtype == CM_FP32 ? r->spare : r->result(r, Y, row);
+    for (int64_t i = 0; i < r->layer->width; i++) {
+        double kept = a->beta1 * m[i], added = (1 - a->beta1) * g[i];
+        mean[i] = (struct exact){kept + added, fabs(kept) + fabs(added)};
+        variance[i] = cm_exactly(a->beta2 * v[i] + (1 - a->beta2) * g[i] * g[i]);
+        double rate = a->rate / first / (sqrt(variance[i].value / second) + a->epsilon);
+        double decay = a->rate * a->decay * w[i];
+        /* The terms are the step's, so that it is checked closely although it is small. */
+        master[i] =
+            (struct exact){w[i] - decay - rate * mean[i].value, fabs(decay) + rate * mean[i].terms};
+        y[i] = (struct exact){master[i].value, master[i].terms + fabs(w[i])};
     }
 }
 

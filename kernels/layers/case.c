@@ -60,6 +60,20 @@ struct operand cm_layer_operand(const struct cm_layer *layer, enum tensor id)
     };
 }
 
+void cm_layer_reference(const struct form *form, struct reference *r)
+{
+    if (form->survey && !(r->survey = form->survey(r)))
+        return;
+    struct exact *dweight = form->op == CM_RMSNORM_BACKWARD ? r->result(r, DWEIGHT, 0) : NULL;
+    if (dweight)
+        memset(dweight, 0, r->layer->width * sizeof *dweight);
+    int64_t rows = cm_layer_operand(r->layer, form->outputs[0]).rows;
+    for (int64_t row = 0; row < rows; row++)
+        form->reference(r, row);
+    if (dweight)
+        cm_finish_sums(dweight, r->layer->width);
+}
+
 /* Every tensor has a shape and a pattern, since an input may derive from one that is not listed. */
 static void describe(struct cm_case *c, enum tensor id)
 {

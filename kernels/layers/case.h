@@ -67,15 +67,22 @@ static inline struct exact cm_finish_sum(struct exact sum)
     return (struct exact){sum.value, sqrt(sum.terms + sum.value * sum.value)};
 }
 
+static inline void cm_finish_sums(struct exact *sums, int64_t count)
+{
+    for (int64_t i = 0; i < count; i++)
+        sums[i] = cm_finish_sum(sums[i]);
+}
+
 /* Where a float64 reference gets its inputs and leaves its results, a row at a time. */
 struct reference {
     struct cm_case *c;
     const struct cm_layer *layer;
     /* The row is good until another of the same tensor is asked for. */
     const double *(*input)(struct reference *, enum tensor, int64_t row);
-    /* The same, for the reference to fill. It asks for each row once, in order. */
+    /* The same, for the reference to fill. DWEIGHT's is an unfinished sum, which it adds to. */
     struct exact *(*result)(struct reference *, enum tensor, int64_t row);
     struct exact *spare; /* a row for its own use */
+    const void *survey;  /* the form's */
 };
 
 /* A row of an input that no pattern gives. */
@@ -87,13 +94,19 @@ enum { MOST_LISTED = 5 };
 struct form {
     enum cm_layer_op op;
     enum tensor inputs[MOST_LISTED], outputs[MOST_LISTED]; /* ended by NO_TENSOR */
-    void (*reference)(struct reference *);
+    /* Works out one row of the first output, and of the others. Threads call it at once. */
+    void (*reference)(struct reference *, int64_t row);
+    /* Optional: what all rows need, worked out once. NULL means that the case has failed. */
+    const void *(*survey)(struct reference *);
     int flops; /* for each of rows x width elements; an exponential or a root counts as one */
     bool sums_along, sums_down; /* a row, and a column */
     cm_derivation *derive[TENSORS];
     double scale[TENSORS]; /* of an input's pattern, unless it is 1 */
     enum tensor logits;    /* the one whose exponentials are taken, if any */
 };
+
+/* Goes through all the rows, on this thread, and finishes their sums. */
+void cm_layer_reference(const struct form *, struct reference *);
 
 /* Forward and then backward; for AdamW, in fp32 and then with a copy of the weights in 16 bits. */
 extern const struct form cm_rmsnorm_forms[2], cm_softmax_forms[2], cm_swiglu_forms[2],
@@ -114,6 +127,7 @@ struct layer_case {
     struct cm_buffer *workspace;
     struct cm_plugged *plugged; /* NULL unless the implementation is a plug-in */
     struct cm_buffer *between;  /* the tensor between a chain's two launches, if it has two */
+    struct crew *crew;          /* see crew.h */
     double precision; /* what the arithmetic may leave, as a share of a result's `terms` */
 };
 

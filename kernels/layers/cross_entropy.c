@@ -1,15 +1,13 @@
 #include "kernels/layers/case.h"
 
 /* A share of the sum is a difference in its logarithm, so the terms are 1. */
-static void forward(struct reference *r)
+static void forward(struct reference *r, int64_t row)
 {
-    for (int64_t row = 0; row < r->layer->rows; row++) {
-        const double *x = r->input(r, X, row);
-        double lse = cm_softmax_row(x, r->layer->width, r->spare);
-        *r->result(r, LSE, row) = (struct exact){lse, 1};
-        int64_t token = (int64_t)*r->input(r, TOKENS, row);
-        *r->result(r, LOSS, row) = (struct exact){token < 0 ? lse : lse - x[token], 1};
-    }
+    const double *x = r->input(r, X, row);
+    double lse = cm_softmax_row(x, r->layer->width, r->spare);
+    *r->result(r, LSE, row) = (struct exact){lse, 1};
+    int64_t token = (int64_t)*r->input(r, TOKENS, row);
+    *r->result(r, LOSS, row) = (struct exact){token < 0 ? lse : lse - x[token], 1};
 }
 
 static void derive_lse(struct reference *r, int64_t row, double *lse)
@@ -17,18 +15,16 @@ static void derive_lse(struct reference *r, int64_t row, double *lse)
     *lse = cm_softmax_row(r->input(r, X, row), r->layer->width, r->spare);
 }
 
-static void backward(struct reference *r)
+static void backward(struct reference *r, int64_t row)
 {
-    for (int64_t row = 0; row < r->layer->rows; row++) {
-        const double *x = r->input(r, X, row);
-        double dloss = *r->input(r, DLOSS, row), lse = *r->input(r, LSE, row);
-        int64_t token = (int64_t)*r->input(r, TOKENS, row);
-        struct exact *dx = r->result(r, DX, row);
-        for (int64_t i = 0; i < r->layer->width; i++)
-            dx[i] = cm_exactly(exp(x[i] - lse) * dloss);
-        if (token >= 0)
-            dx[token] = (struct exact){dx[token].value - dloss, fabs(dloss)};
-    }
+    const double *x = r->input(r, X, row);
+    double dloss = *r->input(r, DLOSS, row), lse = *r->input(r, LSE, row);
+    int64_t token = (int64_t)*r->input(r, TOKENS, row);
+    struct exact *dx = r->result(r, DX, row);
+    for (int64_t i = 0; i < r->layer->width; i++)
+        dx[i] = cm_exactly(exp(x[i] - lse) * dloss);
+    if (token >= 0)
+        dx[token] = (struct exact){dx[token].value - dloss, fabs(dloss)};
 }
 
 const struct form cm_cross_entropy_forms[] = {

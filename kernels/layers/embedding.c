@@ -1,7 +1,5 @@
 #include "kernels/layers/case.h"
 
-#include <stdlib.h>
-
 /*
  * Each eighth token repeats an earlier one, by Zipf's law. The others walk through the vocabulary
  * in strides of a prime that is larger than it, so the number that differ is known in advance.
@@ -26,50 +24,55 @@ int64_t cm_distinct_tokens(const struct cm_layer *layer)
     return steps < layer->vocab ? steps : layer->vocab;
 }
 
-static void forward(struct reference *r)
+static void forward(struct reference *r, int64_t row)
 {
-    for (int64_t row = 0; row < r->layer->rows; row++) {
-        int64_t token = (int64_t)*r->input(r, TOKENS, row);
-        const double *entry = token < 0 ? NULL : r->input(r, TABLE, token);
-        struct exact *y = r->result(r, Y, row);
-        for (int64_t i = 0; i < r->layer->width; i++)
-            y[i] = (struct exact){entry ? entry[i] : 0};
-    }
+    int64_t token = (int64_t)*r->input(r, TOKENS, row);
+    const double *entry = token < 0 ? NULL : r->input(r, TABLE, token);
+    struct exact *y = r->result(r, Y, row);
+    for (int64_t i = 0; i < r->layer->width; i++)
+        y[i] = (struct exact){entry ? entry[i] : 0};
 }
 
-struct use {
-    int32_t token, row;
+/* Each token's rows, in order. A list ends with -1. */
+struct token_rows {
+    int32_t *next;   /* for each row */
+    int32_t first[]; /* for each token */
 };
 
-static int by_token(const void *a, const void *b)
+static const void *list_rows(struct reference *r)
 {
-    return ((const struct use *)a)->token - ((const struct use *)b)->token;
+    int64_t rows = r->layer->rows, vocab = r->layer->vocab;
+    struct token_rows *lists =
+        cm_host_alloc(r->c, 1, sizeof *lists + (vocab + rows) * sizeof(int32_t));
+    if (!lists)
+        return NULL;
+    lists->next = lists->first + vocab;
+    memset(lists->first, -1, vocab * sizeof *lists->first);
+    for (int64_t row = 0; row < rows; row++)
+        lists->next[row] = (int32_t)*r->input(r, TOKENS, row);
+    for (int32_t row = (int32_t)rows - 1; row >= 0; row--) {
+        int32_t token = lists->next[row];
+        if (token >= 0) {
+            lists->next[row] = lists->first[token];
+            lists->first[token] = row;
+        }
+    }
+    return lists;
 }
 
-static void backward(struct reference *r)
+static void backward(struct reference *r, int64_t token)
 {
-    const struct cm_layer *layer = r->layer;
-    struct use *uses = cm_host_alloc(r->c, layer->rows, sizeof *uses);
-    if (!uses)
-        return;
-    for (int32_t row = 0; row < layer->rows; row++)
-        uses[row] = (struct use){(int32_t)*r->input(r, TOKENS, row), row};
-    qsort(uses, layer->rows, sizeof *uses, by_token);
-
-    for (int64_t token = 0, next = 0; token < layer->vocab; token++) {
-        struct exact *dtable = r->result(r, DTABLE, token);
-        while (next < layer->rows && uses[next].token < 0)
-            next++;
-        int64_t first = next;
-        memset(dtable, 0, layer->width * sizeof *dtable);
-        for (; next < layer->rows && uses[next].token == token; next++) {
-            const double *dy = r->input(r, DY, uses[next].row);
-            for (int64_t i = 0; i < layer->width; i++)
-                cm_add_term(&dtable[i], dy[i]);
-        }
-        for (int64_t i = 0; next > first && i < layer->width; i++)
-            dtable[i] = cm_finish_sum(dtable[i]);
+    const struct token_rows *lists = r->survey;
+    int64_t width = r->layer->width;
+    struct exact *dtable = r->result(r, DTABLE, token);
+    memset(dtable, 0, width * sizeof *dtable);
+    for (int32_t row = lists->first[token]; row >= 0; row = lists->next[row]) {
+        const double *dy = r->input(r, DY, row);
+        for (int64_t i = 0; i < width; i++)
+            cm_add_term(&dtable[i], dy[i]);
     }
+    if (lists->first[token] >= 0)
+        cm_finish_sums(dtable, width);
 }
 
 const struct form cm_embedding_forms[] = {
@@ -78,6 +81,7 @@ const struct form cm_embedding_forms[] = {
      {DY, TOKENS},
      {DTABLE},
      backward,
+     .survey = list_rows,
      .flops = 1,
      .sums_down = true,
      .derive[TOKENS] = cm_derive_token},

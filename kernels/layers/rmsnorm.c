@@ -8,41 +8,33 @@ double cm_inverse_rms(const struct cm_layer *layer, const double *x)
     return 1 / sqrt(squares / layer->width + layer->epsilon);
 }
 
-static void forward(struct reference *r)
+static void forward(struct reference *r, int64_t row)
 {
     const double *weight = r->input(r, WEIGHT, 0);
-    for (int64_t row = 0; row < r->layer->rows; row++) {
-        const double *x = r->input(r, X, row);
-        struct exact *y = r->result(r, Y, row);
-        double scale = cm_inverse_rms(r->layer, x);
-        for (int64_t i = 0; i < r->layer->width; i++)
-            y[i] = cm_exactly(weight[i] * x[i] * scale);
-    }
+    const double *x = r->input(r, X, row);
+    struct exact *y = r->result(r, Y, row);
+    double scale = cm_inverse_rms(r->layer, x);
+    for (int64_t i = 0; i < r->layer->width; i++)
+        y[i] = cm_exactly(weight[i] * x[i] * scale);
 }
 
-static void backward(struct reference *r)
+static void backward(struct reference *r, int64_t row)
 {
     int64_t width = r->layer->width;
     const double *weight = r->input(r, WEIGHT, 0);
     struct exact *dweight = r->result(r, DWEIGHT, 0);
-    memset(dweight, 0, width * sizeof *dweight);
-    for (int64_t row = 0; row < r->layer->rows; row++) {
-        const double *x = r->input(r, X, row), *dy = r->input(r, DY, row);
-        struct exact *dx = r->result(r, DX, row), dot = {0};
-        double scale = cm_inverse_rms(r->layer, x);
-        for (int64_t i = 0; i < width; i++) {
-            cm_add_term(&dot, dy[i] * weight[i] * x[i] * scale);
-            cm_add_term(&dweight[i], dy[i] * x[i] * scale);
-        }
-        dot = cm_finish_sum(dot);
-        for (int64_t i = 0; i < width; i++) {
-            double direct = scale * dy[i] * weight[i], share = scale * scale * x[i] / width;
-            dx[i] =
-                (struct exact){direct - share * dot.value, fabs(direct) + fabs(share) * dot.terms};
-        }
+    const double *x = r->input(r, X, row), *dy = r->input(r, DY, row);
+    struct exact *dx = r->result(r, DX, row), dot = {0};
+    double scale = cm_inverse_rms(r->layer, x);
+    for (int64_t i = 0; i < width; i++) {
+        cm_add_term(&dot, dy[i] * weight[i] * x[i] * scale);
+        cm_add_term(&dweight[i], dy[i] * x[i] * scale);
     }
-    for (int64_t i = 0; i < width; i++)
-        dweight[i] = cm_finish_sum(dweight[i]);
+    dot = cm_finish_sum(dot);
+    for (int64_t i = 0; i < width; i++) {
+        double direct = scale * dy[i] * weight[i], share = scale * scale * x[i] / width;
+        dx[i] = (struct exact){direct - share * dot.value, fabs(direct) + fabs(share) * dot.terms};
+    }
 }
 
 const struct form cm_rmsnorm_forms[] = {

@@ -28,38 +28,35 @@ static void turn(struct reference *r, int64_t row, struct exact *head, int direc
     }
 }
 
-static void turn_all(struct reference *r, enum tensor from, enum tensor to, int direction)
+static void turn_input(struct reference *r, int64_t row, enum tensor from, enum tensor to,
+                       int direction)
 {
-    for (int64_t row = 0; row < r->layer->rows; row++) {
-        const double *x = r->input(r, from, row);
-        struct exact *y = r->result(r, to, row);
-        for (int64_t i = 0; i < r->layer->width; i++)
-            y[i].value = x[i];
-        turn(r, row, y, direction);
-    }
+    const double *x = r->input(r, from, row);
+    struct exact *y = r->result(r, to, row);
+    for (int64_t i = 0; i < r->layer->width; i++)
+        y[i].value = x[i];
+    turn(r, row, y, direction);
 }
 
-static void forward(struct reference *r)
+static void forward(struct reference *r, int64_t row)
 {
-    turn_all(r, X, Y, 1);
+    turn_input(r, row, X, Y, 1);
 }
 
-static void backward(struct reference *r)
+static void backward(struct reference *r, int64_t row)
 {
-    turn_all(r, DY, DX, -1);
+    turn_input(r, row, DY, DX, -1);
 }
 
-static void normalise_and_turn(struct reference *r)
+static void normalise_and_turn(struct reference *r, int64_t row)
 {
     const double *weight = r->input(r, WEIGHT, 0);
-    for (int64_t row = 0; row < r->layer->rows; row++) {
-        const double *x = r->input(r, X, row);
-        struct exact *y = r->result(r, Y, row);
-        double scale = cm_inverse_rms(r->layer, x);
-        for (int64_t i = 0; i < r->layer->width; i++)
-            y[i].value = weight[i] * x[i] * scale;
-        turn(r, row, y, 1);
-    }
+    const double *x = r->input(r, X, row);
+    struct exact *y = r->result(r, Y, row);
+    double scale = cm_inverse_rms(r->layer, x);
+    for (int64_t i = 0; i < r->layer->width; i++)
+        y[i].value = weight[i] * x[i] * scale;
+    turn(r, row, y, 1);
 }
 
 const struct form cm_rope_forms[] = {

@@ -12,10 +12,9 @@ double cm_softmax_row(const double *x, int64_t width, struct exact *y)
     return largest + log(sum);
 }
 
-static void forward(struct reference *r)
+static void forward(struct reference *r, int64_t row)
 {
-    for (int64_t row = 0; row < r->layer->rows; row++)
-        cm_softmax_row(r->input(r, X, row), r->layer->width, r->result(r, Y, row));
+    cm_softmax_row(r->input(r, X, row), r->layer->width, r->result(r, Y, row));
 }
 
 static void derive_y(struct reference *r, int64_t row, double *y)
@@ -25,17 +24,15 @@ static void derive_y(struct reference *r, int64_t row, double *y)
         y[i] = r->spare[i].value;
 }
 
-static void backward(struct reference *r)
+static void backward(struct reference *r, int64_t row)
 {
-    for (int64_t row = 0; row < r->layer->rows; row++) {
-        const double *y = r->input(r, Y, row), *dy = r->input(r, DY, row);
-        struct exact *dx = r->result(r, DX, row), dot = {0};
-        for (int64_t i = 0; i < r->layer->width; i++)
-            cm_add_term(&dot, y[i] * dy[i]);
-        dot = cm_finish_sum(dot);
-        for (int64_t i = 0; i < r->layer->width; i++)
-            dx[i] = (struct exact){y[i] * (dy[i] - dot.value), y[i] * (fabs(dy[i]) + dot.terms)};
-    }
+    const double *y = r->input(r, Y, row), *dy = r->input(r, DY, row);
+    struct exact *dx = r->result(r, DX, row), dot = {0};
+    for (int64_t i = 0; i < r->layer->width; i++)
+        cm_add_term(&dot, y[i] * dy[i]);
+    dot = cm_finish_sum(dot);
+    for (int64_t i = 0; i < r->layer->width; i++)
+        dx[i] = (struct exact){y[i] * (dy[i] - dot.value), y[i] * (fabs(dy[i]) + dot.terms)};
 }
 
 const struct form cm_softmax_forms[] = {

@@ -1,27 +1,23 @@
 #include "kernels/layers/case.h"
 
-static void forward(struct reference *r)
+static void forward(struct reference *r, int64_t row)
 {
-    for (int64_t row = 0; row < r->layer->rows; row++) {
-        const double *x = r->input(r, X, row), *gate = r->input(r, GATE, row);
-        struct exact *y = r->result(r, Y, row);
-        for (int64_t i = 0; i < r->layer->width; i++)
-            y[i] = cm_exactly(x[i] * gate[i] / (1 + exp(-gate[i])));
-    }
+    const double *x = r->input(r, X, row), *gate = r->input(r, GATE, row);
+    struct exact *y = r->result(r, Y, row);
+    for (int64_t i = 0; i < r->layer->width; i++)
+        y[i] = cm_exactly(x[i] * gate[i] / (1 + exp(-gate[i])));
 }
 
-static void backward(struct reference *r)
+static void backward(struct reference *r, int64_t row)
 {
-    for (int64_t row = 0; row < r->layer->rows; row++) {
-        const double *x = r->input(r, X, row), *gate = r->input(r, GATE, row);
-        const double *dy = r->input(r, DY, row);
-        struct exact *dx = r->result(r, DX, row), *dgate = r->result(r, DGATE, row);
-        for (int64_t i = 0; i < r->layer->width; i++) {
-            double open = 1 / (1 + exp(-gate[i])), direct = dy[i] * x[i] * open;
-            double opening = direct * gate[i] * (1 - open);
-            dx[i] = cm_exactly(dy[i] * gate[i] * open);
-            dgate[i] = (struct exact){direct + opening, fabs(direct) + fabs(opening)};
-        }
+    const double *x = r->input(r, X, row), *gate = r->input(r, GATE, row);
+    const double *dy = r->input(r, DY, row);
+    struct exact *dx = r->result(r, DX, row), *dgate = r->result(r, DGATE, row);
+    for (int64_t i = 0; i < r->layer->width; i++) {
+        double open = 1 / (1 + exp(-gate[i])), direct = dy[i] * x[i] * open;
+        double opening = direct * gate[i] * (1 - open);
+        dx[i] = cm_exactly(dy[i] * gate[i] * open);
+        dgate[i] = (struct exact){direct + opening, fabs(direct) + fabs(opening)};
     }
 }
 

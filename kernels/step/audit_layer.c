@@ -242,7 +242,7 @@ static void expect_form(struct cm_audit *audit, const struct cm_layer *layer,
         open_input(&f, x, *id);
     for (const enum tensor *id = form->outputs; *id; id++)
         open_output(&f, x, *id);
-    form->reference(&f.reference);
+    cm_layer_reference(form, &f.reference);
     for (const enum tensor *id = form->outputs; *id; id++)
         if (f.parts[*id].kept.count)
             expect(&f, *id, x->accumulate && (*id == DWEIGHT || *id == DTABLE));

@@ -1,7 +1,7 @@
 /* The program, with trials round the workloads of kernels/layers. The case's seed picks one. */
 #include "config.h"
 
-#include "kernels/layers/verify.h"
+#include "kernels/layers/crew.h"
 #include "src/cli/options.h"
 
 /* In the order of TRIALS in layer_cases.py. */
@@ -63,7 +63,7 @@ static double objective(struct probe *p, double step)
     const struct tensor_state *t = tensor(p, output);
     double sum = 0;
     p->step = step;
-    last_forward->reference(&p->reference);
+    cm_layer_reference(last_forward, &p->reference);
     for (int64_t i = 0; i < t->rows * t->width; i++)
         sum += p->results[output][i].value *
                p->generator->input(p->generator, gradient, i / t->width)[i % t->width];
@@ -105,11 +105,11 @@ static void verify(struct cm_case *c)
         last_forward = form;
     } else {
         struct probe *p = cm_host_alloc(c, 1, sizeof *p);
-        p->generator = &cm_layer_verifier(c)->reference;
+        p->generator = &cm_layer_crew(c)->workers[0].reference;
         p->reference = *p->generator;
         p->reference.input = moved_input;
         p->reference.result = kept_result;
-        form->reference(&p->reference);
+        cm_layer_reference(form, &p->reference);
         for (const enum tensor *id = form->outputs; *id; id++)
             compare_gradient(p, *id);
     }
@@ -132,42 +132,17 @@ static void derive_token_of_share(struct reference *r, int64_t row, double *toke
         *token = -1;
 }
 
-/* The plain reference, with the gradient's earlier value added to each row that it has filled. */
-struct accumulator {
-    struct reference reference, *verifier;
-    enum tensor id;
-    int64_t row;
-    struct exact *filled;
-};
-
-static const double *plain_input(struct reference *r, enum tensor id, int64_t row)
+/* The plain reference, with the gradient's earlier value added. */
+static void accumulate(struct reference *r, int64_t row)
 {
-    struct reference *verifier = ((struct accumulator *)r)->verifier;
-    return verifier->input(verifier, id, row);
-}
-
-static void add_earlier(struct accumulator *a)
-{
-    for (int64_t i = 0; a->filled && i < a->verifier->layer->width; i++)
-        a->filled[i].value += plain_input(&a->reference, a->id, a->row)[i];
-}
-
-static struct exact *accumulated_result(struct reference *r, enum tensor id, int64_t row)
-{
-    struct accumulator *a = (struct accumulator *)r;
-    if (id != DWEIGHT && id != DTABLE)
-        return a->verifier->result(a->verifier, id, row);
-    add_earlier(a);
-    a->id = id;
-    a->row = row;
-    return a->filled = a->verifier->result(a->verifier, id, row);
-}
-
-static void accumulate(struct reference *r)
-{
-    struct accumulator a = {{r->c, r->layer, plain_input, accumulated_result, r->spare}, r};
-    plain_form->reference(&a.reference);
-    add_earlier(&a);
+    enum tensor id = r->layer->op == CM_RMSNORM_BACKWARD ? DWEIGHT : DTABLE;
+    plain_form->reference(r, row);
+    if (id == DWEIGHT && row > 0)
+        return;
+    const double *earlier = r->input(r, id, row);
+    struct exact *sums = r->result(r, id, row);
+    for (int64_t i = 0; i < r->layer->width; i++)
+        sums[i].value += earlier[i];
 }
 
 static void plan_share(struct cm_case *c, struct form *form)
@@ -190,14 +165,12 @@ static void plan_share(struct cm_case *c, struct form *form)
 }
 
 /* GATE stands for the addend. */
-static void sum(struct reference *r)
+static void sum(struct reference *r, int64_t row)
 {
-    for (int64_t row = 0; row < r->layer->rows; row++) {
-        const double *x = r->input(r, X, row), *addend = r->input(r, GATE, row);
-        struct exact *y = r->result(r, Y, row);
-        for (int64_t i = 0; i < r->layer->width; i++)
-            y[i] = cm_exactly(x[i] + addend[i]);
-    }
+    const double *x = r->input(r, X, row), *addend = r->input(r, GATE, row);
+    struct exact *y = r->result(r, Y, row);
+    for (int64_t i = 0; i < r->layer->width; i++)
+        y[i] = cm_exactly(x[i] + addend[i]);
 }
 
 /* Each row's token lies in one share, and there alone the loss is not the lse. */
@@ -215,17 +188,15 @@ static void derive_share_results(struct reference *r, int64_t row, double *x)
         x[i] = share_result(r->c, at / rows / 2, at / rows % 2, at % rows);
 }
 
-static void merge(struct reference *r)
+static void merge(struct reference *r, int64_t row)
 {
-    for (int64_t row = 0; row < r->layer->rows; row++) {
-        int64_t own = row % r->layer->width;
-        double whole = 0;
-        for (int64_t share = 0; share < r->layer->width; share++)
-            whole += exp(share_result(r->c, share, false, row));
-        double logit = share_result(r->c, own, false, row) - share_result(r->c, own, true, row);
-        *r->result(r, LSE, row) = (struct exact){log(whole), HARSH_SCALE / 4.0};
-        *r->result(r, LOSS, row) = (struct exact){log(whole) - logit, HARSH_SCALE / 4.0};
-    }
+    int64_t own = row % r->layer->width;
+    double whole = 0;
+    for (int64_t share = 0; share < r->layer->width; share++)
+        whole += exp(share_result(r->c, share, false, row));
+    double logit = share_result(r->c, own, false, row) - share_result(r->c, own, true, row);
+    *r->result(r, LSE, row) = (struct exact){log(whole), HARSH_SCALE / 4.0};
+    *r->result(r, LOSS, row) = (struct exact){log(whole) - logit, HARSH_SCALE / 4.0};
 }
 
 static void plan_without_workload(struct cm_case *c)

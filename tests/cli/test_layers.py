@@ -1,6 +1,9 @@
 """The memory-bound workloads on the CPU."""
 
+import re
+
 import pytest
+from cases import FAULTY, seed_of
 from layer_cases import (
     TRIALS,
     as_a_model_calls_them,
@@ -33,6 +36,28 @@ def test_row_lengths_threads_and_streaming_stores(clustermark, isa, threads):
         {"workload": "cross_entropy", "rows": 1, "vocab": "2M"},
     ]
     run_all(clustermark.run, clustermark, cases, env=settings)
+
+
+def test_the_verifiers_threads_cover_every_row_between_them(clustermark):
+    """Three threads take 64 rows each, and then share the last 8."""
+    seeds = [seed_of("none"), seed_of("wrong_element"), seed_of("unwritten", 1)]
+    backward = {"pass": "backward", "rows": 200, "width": 4096, "seed": seeds}
+    suite = clustermark.suite(
+        *({"workload": name, **backward} for name in ("rmsnorm", "swiglu")),
+        {"workload": "softmax", **backward, "seed": seeds[:2]},
+        {"workload": "embedding", **backward, "vocab": 200, "seed": seeds[:2]},
+        samples=1,
+        warmup=0,
+    )
+    rows = clustermark.run(suite, "cache=hot", program=FAULTY, env={"OMP_NUM_THREADS": "3"}).rows
+    named = [row["reason"] and re.search(r"\w+\[\d+\]", row["reason"])[0] for row in rows]
+    middle, last = 200 * 4096 * 61 // 100, 200 * 4096 - 1
+    assert named == [
+        *(None, f"dx[{middle}]", "dweight[4095]"),
+        *(None, f"dx[{middle}]", f"dgate[{last}]"),
+        *(None, f"dx[{middle}]"),
+        *(None, f"dtable[{middle}]"),
+    ]
 
 
 def planned(clustermark, *words):
