@@ -74,7 +74,8 @@ SIMD_FILES = \
 	kernels/isa.h kernels/simd.h \
 	kernels/attention/simd.c kernels/attention/simd_backward.c kernels/attention/simd_product.h \
 	kernels/decode_attention/simd.c \
-	kernels/layers/simd.c kernels/layers/sweep.h \
+	kernels/layers/simd.c kernels/layers/simd_embedding.h kernels/layers/simd_share.h \
+	kernels/layers/simd_sums.h kernels/layers/sweep.h \
 	kernels/peak/simd.c \
 	kernels/quant_gemm/simd.c \
 	kernels/stream/simd.c
