@@ -26,6 +26,8 @@ typedef float floats __attribute__((vector_size(CM_SIMD_BYTES)));
 typedef double doubles __attribute__((vector_size(CM_SIMD_BYTES)));
 typedef int32_t ints __attribute__((vector_size(CM_SIMD_BYTES)));
 typedef uint32_t words __attribute__((vector_size(CM_SIMD_BYTES)));
+/* In a caller's tensor, which needs no alignment. */
+typedef floats loose_floats __attribute__((aligned(4), may_alias));
 
 enum { LANES = CM_SIMD_BYTES / 4 };
 

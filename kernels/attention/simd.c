@@ -114,7 +114,7 @@ static void add_values(const struct workspace *w, struct panel *panel, int keys,
 static void pack_tile(struct workspace *w, const struct head *h, int64_t first, int keys)
 {
     for (int key = 0; key < round_up(keys, ROWS); key++) {
-        int64_t row = (first + smaller(key, keys - 1)) * h->kv_stride;
+        int64_t row = (first + cm_smaller(key, keys - 1)) * h->kv_stride;
         copy_row(w->k[key], h->k + row, h->width);
         copy_row(w->v[key], h->v + row, h->width);
     }
@@ -166,19 +166,19 @@ static void attend_block(struct workspace *w, const struct head *h,
                          const struct cm_attention_operands *x, int64_t first, int queries)
 {
     for (int i = 0; i < queries; i += PANEL)
-        start_panel(&w->panels[i / PANEL], h, first + i, smaller(PANEL, queries - i), x->resume);
+        start_panel(&w->panels[i / PANEL], h, first + i, cm_smaller(PANEL, queries - i), x->resume);
 
-    int64_t end = x->causal ? smaller(x->keys, first + queries) : x->keys;
+    int64_t end = x->causal ? cm_smaller(x->keys, first + queries) : x->keys;
     for (int64_t tile = 0; tile < end; tile += TILE) {
-        int packed = smaller(TILE, end - tile);
+        int packed = cm_smaller(TILE, end - tile);
         pack_tile(w, h, tile, packed);
         w->coming = (struct coming){{h->k, h->v},
                                     (tile + TILE) * h->kv_stride,
                                     h->kv_stride,
-                                    smaller(TILE, end - tile - TILE)};
+                                    cm_smaller(TILE, end - tile - TILE)};
         for (int i = 0; i < queries; i += PANEL) {
-            int diagonal = x->causal ? smaller(first + i - tile, TILE) : TILE;
-            int keys = smaller(packed, diagonal + PANEL);
+            int diagonal = x->causal ? cm_smaller(first + i - tile, TILE) : TILE;
+            int keys = cm_smaller(packed, diagonal + PANEL);
             if (keys <= 0)
                 continue;
             struct panel *panel = &w->panels[i / PANEL];
@@ -191,7 +191,8 @@ static void attend_block(struct workspace *w, const struct head *h,
     }
 
     for (int i = 0; i < queries; i += PANEL)
-        finish_panel(&w->panels[i / PANEL], h, first + i, smaller(PANEL, queries - i), x->finished);
+        finish_panel(&w->panels[i / PANEL], h, first + i, cm_smaller(PANEL, queries - i),
+                     x->finished);
 }
 
 /* `index` counts through the batch. */
@@ -218,10 +219,10 @@ static struct head find_head(const struct cm_attention_call *call, int64_t index
 /* As large as the cache allows, but small enough to give each of several threads a few blocks. */
 static int64_t block_length(int64_t queries, int64_t heads, int threads)
 {
-    int64_t blocks = (queries + BLOCK - 1) / BLOCK;
+    int64_t blocks = cm_pieces(queries, BLOCK);
     if (threads > 1 && blocks * heads < 4 * threads)
-        blocks = (4 * threads + heads - 1) / heads;
-    return ((queries + blocks - 1) / blocks + PANEL - 1) / PANEL * PANEL;
+        blocks = cm_pieces(4 * threads, heads);
+    return round_up(cm_pieces(queries, blocks), PANEL);
 }
 
 void CM_SIMD_NAME(cm_attention_cpu)(const void *arguments)
@@ -230,7 +231,7 @@ void CM_SIMD_NAME(cm_attention_cpu)(const void *arguments)
     const struct cm_attention_operands *x = &call->operands;
     int64_t heads = call->problem.batch * call->problem.heads;
     int64_t length = block_length(x->queries, heads, omp_get_max_threads());
-    int64_t blocks = (x->queries + length - 1) / length;
+    int64_t blocks = cm_pieces(x->queries, length);
 #pragma omp parallel for schedule(dynamic)
     for (int64_t task = 0; task < heads * blocks; task++) {
         /* Late blocks go first: under a causal mask they are the long ones. */
@@ -238,6 +239,6 @@ void CM_SIMD_NAME(cm_attention_cpu)(const void *arguments)
         struct head head = find_head(call, task / blocks);
         void *workspace =
             call->workspace + (size_t)omp_get_thread_num() * CM_ATTENTION_THREAD_BYTES;
-        attend_block(workspace, &head, x, first, smaller(length, x->queries - first));
+        attend_block(workspace, &head, x, first, cm_smaller(length, x->queries - first));
     }
 }

@@ -91,7 +91,7 @@ static void weigh(struct workspace *w, const struct tile *t, int key)
     for (int i = first_group(t, key), end = round_up(t->queries, ROWS); i < end; i++) {
         floats *p = (floats *)&w->p[i][key], *ds = (floats *)&w->ds[i][key];
         float lse = w->lse[i], delta = w->delta[i];
-        int seen = smaller(t->keys, t->diagonal + i + 1) - key;
+        int seen = cm_smaller(t->keys, t->diagonal + i + 1) - key;
         CM_UNROLL
         for (int v = 0; v < VECTORS; v++) {
             floats weight = exp2_negative(p[v] - lse);
@@ -129,13 +129,13 @@ static void add_to_queries(float *dq, int64_t stride, const struct workspace *w,
 {
     for (int d = 0; d < t->width; d += PANEL) {
         for (int query = 0; query < t->queries; query += ROWS) {
-            int rows = smaller(ROWS, t->queries - query);
+            int rows = cm_smaller(ROWS, t->queries - query);
             for (int i = 0; i < rows; i++)
                 for (int line = 0; line < PANEL; line += LINE)
                     __builtin_prefetch(dq + (query + i) * stride + d + line, 1);
             strip sums[ROWS];
             multiply(sums, w->ds + query, SCORE_PITCH, 1, w->k[d / PANEL], PANEL,
-                     smaller(t->keys, t->diagonal + query + ROWS));
+                     cm_smaller(t->keys, t->diagonal + query + ROWS));
             CM_UNROLL
             for (int i = 0; i < ROWS; i++) {
                 CM_UNROLL
@@ -154,7 +154,7 @@ static void pack_keys(struct workspace *w, const struct cm_attention_backward_ca
     float scale = (float)(1 / sqrt(width)), power = (float)(M_LOG2E / sqrt(width));
     /* Columns past the last key repeat it, and are masked. */
     for (int key = 0; key < round_up(keys.count, PANEL); key++) {
-        int64_t at = (keys.row + smaller(key, keys.count - 1) * keys.step) * width;
+        int64_t at = (keys.row + cm_smaller(key, keys.count - 1) * keys.step) * width;
         const float *k = (const float *)call->operands.k + at;
         const float *v = (const float *)call->operands.v + at;
         for (int d = 0; d < width; d++) {
@@ -176,7 +176,7 @@ static void pack_queries(struct workspace *w, const struct cm_attention_backward
     const struct cm_attention_backward_operands *x = &call->operands;
     int width = (int)call->problem.head_dim;
     for (int i = 0; i < round_up(queries.count, ROWS); i++) {
-        int64_t row = queries.row + smaller(i, queries.count - 1) * queries.step;
+        int64_t row = queries.row + cm_smaller(i, queries.count - 1) * queries.step;
         copy_row(w->q[i], (const float *)x->q + row * width, width);
         copy_row(w->dout[i], (const float *)x->dout + row * width, width);
         w->lse[i] = x->lse[row] * (float)M_LOG2E;
@@ -197,8 +197,8 @@ static void meet(struct workspace *w, const struct cm_attention_backward_call *c
                  struct run keys, struct run queries)
 {
     const struct cm_attention_backward_operands *x = &call->operands;
-    int diagonal = x->causal ? smaller(queries.first - keys.first, KEYS) : KEYS;
-    struct tile t = {queries.count, smaller(keys.count, diagonal + queries.count),
+    int diagonal = x->causal ? cm_smaller(queries.first - keys.first, KEYS) : KEYS;
+    struct tile t = {queries.count, cm_smaller(keys.count, diagonal + queries.count),
                      (int)call->problem.head_dim, diagonal};
     pack_queries(w, call, queries);
     for (int key = 0; key < t.keys; key += PANEL) {
@@ -226,7 +226,7 @@ static int piece_length(int64_t positions, int64_t hands, int longest, int unit)
 {
     int64_t lap = hands > 1 ? 2 * hands : 1;
     int64_t pieces = (positions + lap * longest - 1) / (lap * longest) * lap;
-    return round_up((positions + pieces - 1) / pieces, unit);
+    return round_up(cm_pieces(positions, pieces), unit);
 }
 
 /* One hand of the queries of a KV head's group, as a block of keys goes through it. */
@@ -240,11 +240,11 @@ struct hand {
 static struct run next_tile(struct hand *h, const struct cm_attention_backward_call *call)
 {
     const struct cm_attention *p = &call->problem;
-    int64_t queries = call->operands.queries, tiles = (queries + h->length - 1) / h->length;
+    int64_t queries = call->operands.queries, tiles = cm_pieces(queries, h->length);
     int64_t group = p->heads / p->kv_heads, step = p->batch * p->heads;
     while (h->tile < group * tiles) {
         int64_t tile = h->tile++, first = tile % tiles * h->length;
-        int end = smaller(first + h->length, queries);
+        int end = cm_smaller(first + h->length, queries);
         first = first > h->lowest ? first : h->lowest;
         if (first < end && hand_of(tile, h->hands) == h->index)
             return (struct run){first, first * step + h->kv_head * group + tile / tiles, step,
@@ -260,11 +260,12 @@ static void play(struct workspace *w, const struct cm_attention_backward_call *c
     const struct cm_attention_backward_operands *x = &call->operands;
     int64_t kv_heads = p->batch * p->kv_heads, group = p->heads / p->kv_heads;
     int width = (int)p->head_dim, block = piece_length(x->keys, hands, KEYS, PANEL);
-    int length = piece_length(x->queries, (hands + group - 1) / group, QUERIES, ROWS);
+    int length = piece_length(x->queries, cm_pieces(hands, group), QUERIES, ROWS);
     for (int64_t key = 0; key < x->keys; key += block) {
         if (hand_of(key / block, hands) != key_hand)
             continue;
-        struct run keys = {key, key * kv_heads + kv_head, kv_heads, smaller(block, x->keys - key)};
+        struct run keys = {key, key * kv_heads + kv_head, kv_heads,
+                           cm_smaller(block, x->keys - key)};
         struct hand hand = {kv_head, hands, query_hand, length, .lowest = x->causal ? key : 0};
         struct run queries = next_tile(&hand, call);
         if (queries.count == 0)
@@ -285,7 +286,7 @@ static void play(struct workspace *w, const struct cm_attention_backward_call *c
 static int64_t count_hands(int64_t kv_heads, int64_t threads)
 {
     int64_t hands = 1;
-    while (10 * kv_heads * hands < 9 * ((kv_heads * hands + threads - 1) / threads * threads))
+    while (10 * kv_heads * hands < 9 * cm_pieces(kv_heads * hands, threads) * threads)
         hands++;
     return hands;
 }

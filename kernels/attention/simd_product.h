@@ -2,6 +2,7 @@
 #ifndef CM_ATTENTION_SIMD_PRODUCT_H
 #define CM_ATTENTION_SIMD_PRODUCT_H
 
+#include "kernels/counts.h"
 #include "kernels/simd.h"
 
 enum { PANEL = VECTORS * LANES, WIDEST = 128, LINE = 16 };
@@ -9,17 +10,10 @@ enum { PANEL = VECTORS * LANES, WIDEST = 128, LINE = 16 };
 enum { HEAD_PITCH = WIDEST + LINE };
 
 typedef floats strip[VECTORS];
-/* The caller's tensors need no alignment. */
-typedef floats loose_floats __attribute__((aligned(4), may_alias));
-
-static inline int smaller(int64_t a, int64_t b)
-{
-    return (int)(a < b ? a : b);
-}
 
 static inline int round_up(int64_t count, int multiple)
 {
-    return (int)((count + multiple - 1) / multiple * multiple);
+    return (int)(cm_pieces(count, multiple) * multiple);
 }
 
 /* sums[i] = the sum over l of numbers[i x down + l x along] x the strip at strips + l x pitch */

@@ -1,5 +1,7 @@
 #include "kernels/attention/verify.h"
 
+#include "kernels/counts.h"
+
 #include <clustermark/plugged.h>
 
 enum { SLAB_ELEMENTS = 1 << 18 };
@@ -68,7 +70,7 @@ int64_t cm_unmirrored(const double *row, int64_t width, int64_t period, double t
 
 static int64_t slab_length(const struct cm_buffer *buffer, int64_t first)
 {
-    return buffer->count - first < SLAB_ELEMENTS ? buffer->count - first : SLAB_ELEMENTS;
+    return cm_smaller(buffer->count - first, SLAB_ELEMENTS);
 }
 
 struct cm_row_reader cm_row_reader(struct cm_case *c, const struct cm_buffer *buffer, int64_t width)

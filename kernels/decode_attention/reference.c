@@ -1,5 +1,6 @@
 /* The verifier: a plain softmax in float64, from the patterns, the lengths and the page table. */
 #include "kernels/attention/verify.h"
+#include "kernels/counts.h"
 #include "kernels/decode_attention/case.h"
 
 enum { ROWS_AT_ONCE = 8 };
@@ -77,7 +78,7 @@ static bool check_group(struct check *check, int64_t index)
     const struct cm_decode *p = &s->layout.problem;
     int64_t request = index / p->kv_heads, end = (index + 1) * check->group;
     for (int64_t first = index * check->group; first < end; first += ROWS_AT_ONCE) {
-        int64_t count = end - first < ROWS_AT_ONCE ? end - first : ROWS_AT_ONCE;
+        int64_t count = cm_smaller(end - first, ROWS_AT_ONCE);
         struct row rows[ROWS_AT_ONCE] = {0};
         for (int64_t i = 0; i < count; i++)
             generate(&s->q->pattern, first + i, p->head_dim, rows[i].q);

@@ -21,11 +21,6 @@ const struct cm_impl *const cm_decode_impls[] = {
 /* Costs are counted in keys. Starting a task costs a few, and a tiny share is not worth merging. */
 enum { CUT_KEYS = 16, TASK_COST = 32, LEAST_SHARE = 64 };
 
-static int64_t divide_up(int64_t a, int64_t b)
-{
-    return (a + b - 1) / b;
-}
-
 static bool within_limits(const struct cm_decode *p, struct cm_error *why)
 {
     if (p->head_dim != 64 && p->head_dim != 128)
@@ -49,8 +44,8 @@ bool cm_decode_lay_out(struct cm_decode_layout *layout, const struct cm_decode_i
     int workers = impl->workers_per_unit * (info->units > 0 ? info->units : 1);
     int64_t group = p->heads / p->kv_heads, queries = p->batch * p->heads;
     int64_t prefix_rows = p->prefix ? p->batch * group : 0;
-    int64_t tasks = p->kv_heads * (p->batch * divide_up(group, CM_DECODE_MOST_ROWS) +
-                                   divide_up(prefix_rows, CM_DECODE_MOST_ROWS));
+    int64_t tasks = p->kv_heads * (p->batch * cm_pieces(group, CM_DECODE_MOST_ROWS) +
+                                   cm_pieces(prefix_rows, CM_DECODE_MOST_ROWS));
     int64_t cut_rows = workers * cm_smaller(p->prefix ? prefix_rows : group, CM_DECODE_MOST_ROWS);
     int64_t merges = p->prefix ? queries : cm_smaller(queries, cut_rows);
 
@@ -105,7 +100,7 @@ static void visit_tasks(struct packer *packer, const int32_t *lengths, task_visi
 
 static int64_t key_cost(const struct packer *packer, const struct cm_decode_piece *piece)
 {
-    return divide_up(piece->rows, packer->layout->free_rows);
+    return cm_pieces(piece->rows, packer->layout->free_rows);
 }
 
 static void add_cost(struct packer *packer, struct cm_decode_piece task)
@@ -193,7 +188,7 @@ struct cm_decode_packing cm_decode_schedule(const struct cm_decode_layout *layou
         .merges = (struct cm_decode_merge *)(schedule + layout->merges_at),
     };
     visit_tasks(&packer, lengths, add_cost);
-    packer.sharers = (int)cm_smaller(layout->workers, divide_up(packer.total_cost, LEAST_SHARE));
+    packer.sharers = (int)cm_smaller(layout->workers, cm_pieces(packer.total_cost, LEAST_SHARE));
     visit_tasks(&packer, lengths, pack);
     while (packer.worker < layout->workers)
         next_worker(&packer);

@@ -16,8 +16,6 @@ enum { AHEAD = 3, RING = AHEAD + 1 }; /* blocks */
 enum { VECTOR_KEYS = LANES / ROWS, SCORE_VECTORS = KEYS / VECTOR_KEYS };
 enum { COLUMN_VECTORS = LANES == 16 ? 4 : 2 };
 
-typedef float loose_floats __attribute__((vector_size(CM_SIMD_BYTES), aligned(4), may_alias));
-
 /* ROWS queries, and their results so far. Lane l of `top` and `sum` belongs to row l % ROWS. */
 struct band {
     floats q[WIDEST / LANES][ROWS]; /* scaled, so that scores are powers of two */

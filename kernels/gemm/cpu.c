@@ -1,4 +1,5 @@
 /* GEMM on the CPU in the types that CBLAS lacks. Threads take whole blocks of C, and never meet. */
+#include "kernels/counts.h"
 #include "kernels/gemm/dot.h"
 
 #include <omp.h>
@@ -30,15 +31,10 @@ static bool supports(const struct cm_gemm *p, const struct cm_device_info *info,
                         cm_isa_names[info->isa]);
 }
 
-static int64_t divided_up(int64_t size, int64_t divisor)
-{
-    return (size + divisor - 1) / divisor;
-}
-
 /* The length, a multiple of `unit`, of even pieces that are no longer than `most`. */
 static int64_t piece_of(int64_t size, int64_t most, int64_t unit)
 {
-    return divided_up(divided_up(size, divided_up(size, most)), unit) * unit;
+    return cm_pieces(cm_pieces(size, cm_pieces(size, most)), unit) * unit;
 }
 
 /*
@@ -49,15 +45,15 @@ static void choose_blocks(struct plan *plan)
 {
     enum { PACKING = 32 };
     const struct cm_gemm *p = &plan->problem;
-    int64_t m = divided_up(p->m + !p->m, cm_gemm_groups(p));
+    int64_t m = cm_pieces(p->m + !p->m, cm_gemm_groups(p));
     int64_t matrices = cm_gemm_groups(p) * cm_gemm_batch(p), least = INT64_MAX;
     for (int64_t most_rows = CM_DOT_ROWS; most_rows >= CM_DOT_PANEL_ROWS; most_rows /= 2)
         for (int64_t most = CM_DOT_COLUMNS; most > 0; most -= CM_DOT_TILE_COLUMNS) {
             int64_t rows = piece_of(m, most_rows, CM_DOT_PANEL_ROWS);
             int64_t columns = piece_of(p->n, most, CM_DOT_TILE_COLUMNS);
-            int64_t blocks = matrices * divided_up(m, rows) * divided_up(p->n, columns);
+            int64_t blocks = matrices * cm_pieces(m, rows) * cm_pieces(p->n, columns);
             int64_t cost =
-                divided_up(blocks, plan->threads) * (rows + PACKING) * (columns + PACKING);
+                cm_pieces(blocks, plan->threads) * (rows + PACKING) * (columns + PACKING);
             if (cost < least) {
                 least = cost;
                 plan->most_rows = most_rows;
@@ -112,7 +108,7 @@ static struct cm_dot_block whole_of(const struct call *call, const struct cm_gem
 static void keep_rows(struct cm_dot_rows *rows, int64_t first, int64_t most)
 {
     rows->data += first * rows->row_step;
-    rows->count = rows->count - first < most ? rows->count - first : most;
+    rows->count = cm_smaller(rows->count - first, most);
 }
 
 /* Every thread calls it. */
@@ -120,8 +116,8 @@ static void share_group(const struct call *call, const struct cm_gemm_group *gro
 {
     const struct plan *plan = call->plan;
     int64_t rows = piece_of(group->rows, plan->most_rows, CM_DOT_PANEL_ROWS);
-    int64_t columns = plan->most_columns, across = divided_up(plan->problem.n, columns);
-    int64_t blocks = divided_up(group->rows, rows) * across;
+    int64_t columns = plan->most_columns, across = cm_pieces(plan->problem.n, columns);
+    int64_t blocks = cm_pieces(group->rows, rows) * across;
 #pragma omp for schedule(dynamic) nowait
     for (int64_t i = 0; i < cm_gemm_batch(&plan->problem) * blocks; i++) {
         struct cm_dot_block block = whole_of(call, group, i / blocks);

@@ -40,7 +40,7 @@ static struct reference reference_of(const struct cm_gemm_check *check)
         r.growth = fmax(1, (double)p->k / 4 / r.rms);
     }
     r.width = tile_width(p);
-    r.tiles = (p->n + r.width - 1) / r.width;
+    r.tiles = cm_pieces(p->n, r.width);
     return r;
 }
 

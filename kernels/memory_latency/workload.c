@@ -7,6 +7,7 @@
 
 #include "kernels/memory_latency/chase.h"
 
+#include "kernels/counts.h"
 #include "kernels/probe.h"
 
 #include <inttypes.h>
@@ -122,11 +123,11 @@ static bool write_chain(struct cm_case *c)
 {
     const struct state *s = c->state;
     int64_t words = s->stride / (int64_t)sizeof(uint64_t), links = s->cycle.links;
-    int64_t slab_links = SLAB_BYTES / s->stride < links ? SLAB_BYTES / s->stride : links;
+    int64_t slab_links = cm_smaller(SLAB_BYTES / s->stride, links);
     uint64_t *slab = cm_host_alloc(c, slab_links, s->stride);
     uint64_t base = (uintptr_t)cm_at(c, s->chain, 0);
     for (int64_t first = 0; slab && first < links; first += slab_links) {
-        int64_t count = links - first < slab_links ? links - first : slab_links;
+        int64_t count = cm_smaller(links - first, slab_links);
         for (int64_t i = 0; i < count; i++)
             slab[i * words] = base + offset_at(s, shuffle(&s->cycle, first + i, true) + 1);
         cm_write(c, s->chain, first * words, count * words, slab);
@@ -150,8 +151,7 @@ static void setup(struct cm_case *c)
     struct state *s = c->state;
     if (!write_chain(c))
         return;
-    int64_t settling = 2 * c->info->cache_bytes / LINE_BYTES;
-    settling = settling < s->cycle.links ? settling : s->cycle.links;
+    int64_t settling = cm_smaller(2 * c->info->cache_bytes / LINE_BYTES, s->cycle.links);
     s->step = s->cycle.links - settling;
     chase(c, (int)settling, 0);
 }

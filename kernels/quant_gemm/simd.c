@@ -28,11 +28,6 @@ struct stretch {
     int depth;
 };
 
-static int smaller(int64_t a, int64_t b)
-{
-    return (int)(a < b ? a : b);
-}
-
 /* Of the next tile, when so many tokens are left. */
 static int tile_height(int64_t left)
 {
@@ -41,7 +36,7 @@ static int tile_height(int64_t left)
 
 static int stretch_depth(const struct cm_quant_gemm *p)
 {
-    return smaller(p->group_size, CM_QUANT_DEPTH);
+    return cm_smaller(p->group_size, CM_QUANT_DEPTH);
 }
 
 static float *factors_of(const struct cm_quant_call *call, int64_t token, int height,
@@ -147,14 +142,14 @@ static void multiply_block(const struct cm_quant_call *call, int64_t panel, int6
 
     for (int i = 0; i < tokens; i++)
         memcpy((float *)call->operands.c + (token + i) * p->n + panel * PANEL, results[i],
-               smaller(PANEL, p->n - panel * PANEL) * sizeof(float));
+               cm_smaller(PANEL, p->n - panel * PANEL) * sizeof(float));
 }
 
 static void make_factors(const struct cm_quant_call *call, int64_t token, int height,
                          int64_t stretch)
 {
     const struct cm_quant_gemm *p = &call->problem;
-    int depth = stretch_depth(p), present = smaller(depth, p->k - stretch * depth);
+    int depth = stretch_depth(p), present = cm_smaller(depth, p->k - stretch * depth);
     float *to = factors_of(call, token, height, stretch);
     for (int i = 0; i < height; i++) {
         const float *a = (const float *)call->operands.a + (token + i) * p->k + stretch * depth;
@@ -196,7 +191,7 @@ void CM_SIMD_NAME(cm_quant_cpu)(const void *arguments)
 #pragma omp for schedule(dynamic) nowait
         for (int64_t task = 0; task < tasks; task++) {
             int64_t token = task / panels * length;
-            multiply_block(call, task % panels, token, smaller(length, p->m - token));
+            multiply_block(call, task % panels, token, cm_smaller(length, p->m - token));
         }
     }
 }

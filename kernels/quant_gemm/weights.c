@@ -38,7 +38,7 @@ static float scale_for(const struct cm_quant_gemm *p, float largest)
 void cm_quantise_row(const struct cm_quant_gemm *p, const float *real, int8_t *codes, float *scales)
 {
     for (int64_t first = 0; first < p->k; first += p->group_size) {
-        int64_t end = first + p->group_size < p->k ? first + p->group_size : p->k;
+        int64_t end = cm_smaller(first + p->group_size, p->k);
         float largest = 0;
 #pragma omp simd reduction(max : largest)
         for (int64_t l = first; l < end; l++)
@@ -76,14 +76,14 @@ void cm_quant_fill(struct cm_case *c, const struct cm_quant_weights *w,
     }
     const struct cm_quant_gemm *p = &w->problem;
     int64_t panels = cm_pieces(p->n, CM_QUANT_PANEL), bytes = cm_quant_panel_bytes(p);
-    int64_t batch = omp_get_max_threads() < panels ? omp_get_max_threads() : panels;
+    int64_t batch = cm_smaller(omp_get_max_threads(), panels);
     int64_t reals = p->k + cm_quant_padded_groups(p);
     int64_t integers = CM_QUANT_PANEL * cm_quant_padded_k(p);
     float *real = cm_host_alloc(c, batch * reals, sizeof *real);
     int8_t *codes = cm_host_alloc(c, batch, integers);
     char *packed = cm_host_alloc(c, batch, bytes);
     for (int64_t first = 0; real && codes && packed && first < panels; first += batch) {
-        int64_t count = first + batch < panels ? batch : panels - first;
+        int64_t count = cm_smaller(batch, panels - first);
 #pragma omp parallel for
         for (int64_t i = 0; i < count; i++)
             make_panel(w, impl, first + i, real + i * reals, codes + i * integers,
