@@ -3,6 +3,7 @@
 #include "kernels/gemm/scales.h"
 
 #include <limits.h>
+#include <stdlib.h>
 
 #define HEADER_VERSION (CUBLAS_VER_MAJOR * 10000 + CUBLAS_VER_MINOR * 100)
 #define BLOCK_SCALES_VERSION 120800
@@ -105,14 +106,30 @@ static bool has_batch(const struct cm_gemm *p, struct cm_error *why)
                         cm_dtype_names[p->dtype], CM_SCALE_TILE_ROWS, k_multiple);
 }
 
+/* These outrank the compute type of a call, and its rate would go under the wrong type's name. */
+static bool keeps_type(const struct cm_gemm *p, int capability, struct cm_error *why)
+{
+    const char *variable = p->dtype == CM_TF32   ? "NVIDIA_TF32_OVERRIDE"
+                           : p->dtype == CM_FP64 ? "CUBLAS_EMULATE_DOUBLE_PRECISION"
+                           : p->dtype == CM_FP32 && capability / 10 == 10
+                               ? "CUBLAS_EMULATE_SINGLE_PRECISION"
+                               : NULL;
+    const char *value = variable ? getenv(variable) : NULL;
+    if (!value || strcmp(value, p->dtype == CM_TF32 ? "0" : "1") != 0)
+        return true;
+    return cm_error_set(why, "%s=%s has cuBLASLt compute %s in another type; unset it", variable,
+                        value, cm_dtype_names[p->dtype]);
+}
+
 bool cm_cublaslt_supports(const struct cm_gemm *p, const struct cm_device_info *info,
                           struct cm_error *why)
 {
     if (p->m > INT_MAX || p->n > INT_MAX || p->k > INT_MAX || p->batch > INT_MAX)
         return cm_error_set(why, "cuBLASLt takes dimensions below 2^31");
-    return !cm_gemm_is_quantised(p->dtype) ||
-           (has_type(p, info->capability, why) && has_form(p, info->capability, why) &&
-            has_shape(p, why) && has_batch(p, why));
+    if (!cm_gemm_is_quantised(p->dtype))
+        return keeps_type(p, info->capability, why);
+    return has_type(p, info->capability, why) && has_form(p, info->capability, why) &&
+           has_shape(p, why) && has_batch(p, why);
 }
 
 #define SET(error, product, attribute, value)                                                      \

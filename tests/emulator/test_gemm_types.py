@@ -87,6 +87,18 @@ def test_a_skip_has_its_reason(run, arch):
         assert not reason or reason in row["reason"]
 
 
+@pytest.mark.parametrize(
+    ("arch", "tf32", "emulate", "skipped"),
+    [("sm_100", "0", "1", [0, 1, 2]), ("sm_90", "1", "1", [0]), ("sm_100", "1", "0", [])],
+)
+def test_a_type_that_the_environment_replaces_is_skipped(run, arch, tf32, emulate, skipped):
+    settings = {f"CUBLAS_EMULATE_{kind}_PRECISION": emulate for kind in ("DOUBLE", "SINGLE")}
+    settings["NVIDIA_TF32_OVERRIDE"] = tf32
+    rows = run(arch, {"dtype": WIDE[:4], "m": 4, "n": 4, "k": 4}, env=settings).rows
+    named = [row["reason"] and row["reason"].split("=")[0] for row in rows]
+    assert named == [name if i in skipped else None for i, name in enumerate([*settings, ""])]
+
+
 def test_short_accumulators_pass_with_room_to_spare(run):
     case = {"dtype": "fp8_e4m3", "m": 8, "n": 64, "k": 8192, "fast_accum": [False, True]}
     with run("sm_90", case).file() as results:
