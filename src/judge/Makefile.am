@@ -1,5 +1,6 @@
 libclustermark_a_SOURCES += \
-	src/judge/child.c src/judge/child.h src/judge/dealing.c src/judge/dealing.h \
+	src/judge/child.c src/judge/child.h src/judge/compiling.c \
+	src/judge/dealing.c src/judge/dealing.h src/judge/trying.c src/judge/workshop.h \
 	src/judge/family.c src/judge/family.h src/judge/judging.c src/judge/judging.h \
 	src/judge/keeper.c src/judge/keeper.h src/judge/keeper_main.c src/judge/ledger.c \
 	src/judge/ledger.h src/judge/lines.c src/judge/lines.h src/judge/outcome.c \

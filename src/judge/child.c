@@ -190,7 +190,7 @@ static bool read_report(struct watch *watch)
 static void beat(struct watch *watch)
 {
     watch->beat_s = watch->clock_s;
-    send(watch->order->lifeline, "\n", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+    send(CM_KEEPER_SOCKET, "\n", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
 /* It is not reaped, so that its number still names its group. */
@@ -229,7 +229,7 @@ static void follow(struct watch *watch)
     struct pollfd sources[SOURCES] = {{watch->output, POLLIN},
                                       {watch->report.descriptor, POLLIN},
                                       {watch->endings, POLLIN},
-                                      {watch->order->lifeline, POLLRDHUP}};
+                                      {CM_KEEPER_SOCKET, POLLRDHUP}};
     for (double last_s = cm_now(), looked_s = 0;;) {
         poll(sources, SOURCES, (int)(1000 * TICK_S));
         double now_s = cm_now();
@@ -259,24 +259,24 @@ static void finish(struct watch *watch)
 {
     kill(-watch->pid, SIGKILL);
     kill(watch->pid, SIGKILL);
-    watch->child.lingers = !cm_family_end(watch->family, DYING_S);
-    while (!watch->child.lingers && read_excerpt(watch->output, &watch->excerpt) > 0)
+    bool gone = cm_family_end(watch->family, DYING_S);
+    while (gone && read_excerpt(watch->output, &watch->excerpt) > 0)
         continue;
-    while (!watch->child.lingers && !watch->report.ended && read_report(watch))
+    while (gone && !watch->report.ended && read_report(watch))
         continue;
     watch->child.seconds = watch->clock_s;
 }
 
-struct cm_child cm_run_child(const struct cm_child_order *order, struct cm_family *family)
+struct cm_child cm_run_child(struct cm_family *family, struct cm_child_order order)
 {
     int output[2] = {-1, -1}, report[2] = {-1, -1};
     sigset_t set = only_sigchld();
-    struct watch watch = {order, family, -1, .child.limit_s = order->seconds};
+    struct watch watch = {&order, family, -1, .child.limit_s = order.seconds};
     watch.endings = signalfd(-1, &set, SFD_NONBLOCK);
     if (watch.endings >= 0 && pipe(output) == 0 && pipe(report) == 0)
         watch.pid = fork();
     if (watch.pid == 0)
-        be_child(order, output[1], report[1]);
+        be_child(&order, output[1], report[1]);
     watch.child.end = CM_CHILD_NOT_STARTED;
     watch.child.code = errno;
     watch.output = output[0];
@@ -295,4 +295,33 @@ struct cm_child cm_run_child(const struct cm_child_order *order, struct cm_famil
     close(watch.output);
     close(watch.endings);
     return watch.child;
+}
+
+static const char *signal_name(int number)
+{
+    static const char *const names[] = {
+        [SIGSEGV] = "SIGSEGV", [SIGBUS] = "SIGBUS",   [SIGILL] = "SIGILL",  [SIGFPE] = "SIGFPE",
+        [SIGABRT] = "SIGABRT", [SIGTRAP] = "SIGTRAP", [SIGKILL] = "SIGKILL"};
+    return number < CM_LENGTH(names) && names[number] ? names[number] : "a signal";
+}
+
+struct cm_error cm_how_it_ended(const struct cm_child *child, int64_t memory_bytes,
+                                const char *time_option)
+{
+    struct cm_error how = {0};
+    if (child->end == CM_CHILD_TOO_SLOW)
+        cm_error_set(&how, "timed out after %g s (%s)", child->limit_s, time_option);
+    else if (child->end == CM_CHILD_TOO_LARGE)
+        cm_error_set(&how, "passed the memory limit of %s (--memory)",
+                     cm_memory_word((double)memory_bytes).text);
+    else if (child->end == CM_CHILD_CRASHED && child->code == SIGKILL)
+        cm_error_set(&how, "was killed by SIGKILL, as happens when the node's memory runs out");
+    else if (child->end == CM_CHILD_CRASHED)
+        cm_error_set(&how, "crashed with %s (%s)", signal_name(child->code),
+                     strsignal(child->code));
+    else if (child->end == CM_CHILD_NOT_STARTED)
+        cm_error_set(&how, "could not be started: %s", strerror(child->code));
+    else
+        cm_error_set(&how, "exited with status %d", child->code);
+    return how;
 }

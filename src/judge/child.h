@@ -7,8 +7,12 @@
 
 #include "src/judge/family.h"
 
+#include <clustermark/error.h>
+
 #include <signal.h>
 
+/* The caller's socket: it gets an empty line each second, and closing it cancels a run. */
+enum { CM_KEEPER_SOCKET = 3 };
 /* The child's descriptor for lines to its parent. It has no others but the standard three. */
 enum { CM_REPORT_DESCRIPTOR = 3 };
 
@@ -19,7 +23,6 @@ struct cm_child_order {
     void *context;
     double seconds; /* until the first line is due, or the end */
     int64_t memory_bytes;
-    int lifeline; /* a socket: it gets an empty line each second, and closing it cancels the run */
 };
 
 enum cm_child_end {
@@ -34,7 +37,6 @@ enum cm_child_end {
 struct cm_child {
     enum cm_child_end end;
     int code;     /* the exit status, the signal, or errno */
-    bool lingers; /* something of it could not be killed */
     char *output; /* what it printed, less the middle if that was much; valid UTF-8, to free */
     double seconds, limit_s; /* that it ran; and that its last step was allowed */
 };
@@ -43,7 +45,10 @@ struct cm_child {
 sigset_t cm_keeper_signals(void);
 void cm_prepare_for_children(void);
 /* Blocks. */
-struct cm_child cm_run_child(const struct cm_child_order *, struct cm_family *);
+struct cm_child cm_run_child(struct cm_family *, struct cm_child_order);
+/* Such as "crashed with SIGSEGV". `time_option` is what would allow more time. */
+struct cm_error cm_how_it_ended(const struct cm_child *, int64_t memory_bytes,
+                                const char *time_option);
 
 /* Each of this process's descriptors from `first` on. The caller frees them. */
 int *cm_open_descriptors(int first, int *count);

@@ -118,6 +118,7 @@ bool cm_family_end(struct cm_family *family, double seconds)
             kill(family->members.items[i], SIGKILL);
         cm_sleep_until(cm_now() + NAP_S);
     }
+    family->lingers = true;
     return false;
 }
 

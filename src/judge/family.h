@@ -12,6 +12,7 @@ struct cm_family {
         pid_t *items;
         size_t count, room;
     } members, strangers;
+    bool lingers; /* one has outlasted cm_family_end */
 };
 
 /* Adds a child that was just started. Its own are found only by a census. */

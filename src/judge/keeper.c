@@ -6,14 +6,13 @@
 #include "src/cluster/watch.h"
 #include "src/judge/child.h"
 #include "src/judge/outcome.h"
+#include "src/plugin/folder.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <ftw.h>
 #include <poll.h>
 #include <spawn.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -21,19 +20,6 @@
 
 /* A job that was told to stop has 2 s in all. */
 #define PARTING_S 0.5
-
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
-{
-    (void)status, (void)kind, (void)place;
-    remove(path);
-    return 0;
-}
-
-void cm_remove_folder(const char *path)
-{
-    enum { OPEN_FOLDERS = 16 };
-    nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
-}
 
 /* With these, a candidate that called MPI_Init or srun would act as part of our job. */
 static bool is_the_launchers(const char *variable)
@@ -100,23 +86,10 @@ static int spawn(struct cm_keeper *keeper, int socket)
     return code;
 }
 
-static bool make_folder(struct cm_keeper *keeper, struct cm_error *error)
-{
-    const char *parent = getenv("TMPDIR");
-    parent = parent && *parent ? parent : "/tmp";
-    char *name = cm_format("%s/clustermark-XXXXXX", parent);
-    keeper->folder = mkdtemp(name) ? realpath(name, NULL) : NULL;
-    if (!keeper->folder)
-        cm_error_set(error, "cannot make a folder in %s: %s. Name another in TMPDIR", parent,
-                     strerror(errno));
-    free(name);
-    return keeper->folder;
-}
-
 static bool start(struct cm_keeper *keeper, struct cm_error *error)
 {
     int ends[2];
-    if (!make_folder(keeper, error))
+    if (!(keeper->folder = cm_make_temporary_folder(error)))
         return false;
     int code = socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0 ? 0 : errno;
     if (code == 0) {

@@ -17,7 +17,6 @@
 
 /* What follows `judge` on a keeper's command line, before the settings. */
 #define CM_KEEPER_FLAG "--keeper-of-a-rank"
-enum { CM_KEEPER_SOCKET = 3 };
 #define CM_DEFAULT_TIMEOUT_S 60.0
 
 /* The same for all of a rank's candidates. It has no pointers, so that it can be sent. */
@@ -58,8 +57,5 @@ struct cm_trial_request cm_request_on_terms(const struct cm_registry *, const st
 
 /* The keeper's side. */
 int cm_keeper_main(const struct cm_registry *, char **settings, int setting_count);
-
-/* With all that is in it. */
-void cm_remove_folder(const char *path);
 
 #endif

@@ -2,6 +2,8 @@
 
 #include "src/plugin/compile.h"
 
+#include "src/plugin/folder.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <spawn.h>
@@ -77,20 +79,15 @@ struct cm_library_image cm_plugin_compile(const struct cm_plugin_file *file, int
                                           struct cm_error *error)
 {
     struct cm_library_image image = {0};
-    const char *temporary = getenv("TMPDIR");
-    temporary = temporary && *temporary ? temporary : "/tmp";
-    char *folder = cm_format("%s/clustermark-XXXXXX", temporary);
-    if (!mkdtemp(folder)) {
-        cm_error_set(error, "cannot compile %s: cannot make a folder in %s: %s", file->path,
-                     temporary, strerror(errno));
-        free(folder);
+    char *folder = cm_make_temporary_folder(error);
+    if (!folder) {
+        cm_error_prefix(error, "cannot compile %s", file->path);
         return image;
     }
     char *output = cm_format("%s/plugin.so", folder);
     if (compile(file, capability, output, error) && is_unchanged(file, error))
         image = cm_plugin_read_image(file, output, error);
-    unlink(output);
-    rmdir(folder);
+    cm_remove_folder(folder);
     free(output);
     free(folder);
     return image;

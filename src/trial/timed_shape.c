@@ -2,8 +2,8 @@
 
 #include "src/trial/timed_shape.h"
 
-#include "src/cli/print.h"
 #include "src/measure/statistics.h"
+#include "src/results/row_json.h"
 #include "src/trial/scores.h"
 #include "src/trial/shapes.h"
 #include "src/trial/turns.h"
