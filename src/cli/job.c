@@ -7,7 +7,7 @@
 #include "src/division/run_case.h"
 #include "src/health/health.h"
 #include "src/launch/warnings.h"
-#include "src/plugin/named.h"
+#include "src/plan/named_plugins.h"
 #include "src/results/measured_peaks.h"
 #include "src/results/resume.h"
 #include "src/support/files.h"

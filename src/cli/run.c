@@ -5,7 +5,7 @@
 
 #include "src/cli/layouts.h"
 #include "src/division/run_case.h"
-#include "src/plugin/named.h"
+#include "src/plan/named_plugins.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -5,7 +5,7 @@
 
 #include "src/device/backend.h"
 #include "src/plan/models.h"
-#include "src/plugin/named.h"
+#include "src/plan/named_plugins.h"
 #include "src/results/measured_peaks.h"
 #include "src/results/resume.h"
 #include "src/study/study.h"

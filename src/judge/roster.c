@@ -31,16 +31,10 @@ struct listing {
     json_t *places, *names; /* of its files; the second with their counts */
 };
 
-static const char *file_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 /* The same however the way to its folder is spelt. To free. */
 static char *place_of(const char *path)
 {
-    const char *name = file_name(path);
+    const char *name = basename(path);
     char *way = cm_format("%.*s.", (int)(name - path), path), *folder = realpath(way, NULL);
     char *place = cm_format("%s/%s", folder ? folder : way, name);
     free(folder);
@@ -70,8 +64,8 @@ static bool add_file(struct listing *listing, const char *path, struct cm_error 
     json_decref(text);
     if (!add_place(listing, path))
         return true;
-    json_int_t namesakes = json_integer_value(json_object_get(listing->names, file_name(path)));
-    json_object_set_new(listing->names, file_name(path), json_integer(namesakes + 1));
+    json_int_t namesakes = json_integer_value(json_object_get(listing->names, basename(path)));
+    json_object_set_new(listing->names, basename(path), json_integer(namesakes + 1));
 
     if ((roster->count & (roster->count - 1)) == 0)
         roster->entrants = cm_reallocate(roster->entrants, 2 * (size_t)roster->count + 1,
@@ -100,7 +94,7 @@ static bool add_folder(struct listing *listing, const char *folder, struct cm_er
     if (count < 0)
         return cm_error_set(error, "cannot read %s: %s", folder, strerror(errno));
     for (int i = 0; i < count; i++) {
-        char *path = cm_format("%s%s%s", folder, *file_name(folder) ? "/" : "", entries[i]->d_name);
+        char *path = cm_format("%s%s%s", folder, *basename(folder) ? "/" : "", entries[i]->d_name);
         if (!cm_error_is_set(error) && cm_is_regular_file(path))
             files += add_file(listing, path, error);
         free(path);
@@ -130,7 +124,7 @@ bool cm_roster_read(struct cm_roster *roster, char *const *paths, int count, str
     for (int i = 0; i < count && !cm_error_is_set(error); i++)
         add_path(&listing, paths[i], error);
     for (int i = 0; i < roster->count; i++) {
-        const char *path = roster->entrants[i].file.path, *name = file_name(path);
+        const char *path = roster->entrants[i].file.path, *name = basename(path);
         bool alone = json_integer_value(json_object_get(listing.names, name)) == 1;
         roster->entrants[i].name = cm_format("%s", alone ? name : path);
     }

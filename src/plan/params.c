@@ -4,7 +4,7 @@
 
 #include "src/plan/models.h"
 #include "src/plan/named_files.h"
-#include "src/plugin/named.h"
+#include "src/plan/named_plugins.h"
 #include "src/support/files.h"
 
 #include <ctype.h>

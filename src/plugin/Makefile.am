@@ -2,8 +2,8 @@ libclustermark_a_SOURCES += \
 	include/clustermark/plugged.h \
 	src/plugin/command.c src/plugin/compile.c src/plugin/compile.h src/plugin/file.c \
 	src/plugin/folder.c src/plugin/folder.h \
-	src/plugin/load.c src/plugin/named.c src/plugin/named.h src/plugin/operations.c \
-	src/plugin/plugged.c src/plugin/plugin.h src/plugin/source.c src/plugin/source.h \
+	src/plugin/load.c src/plan/named_plugins.c src/plan/named_plugins.h src/plugin/operations.c \
+	src/case/plugged.c src/plugin/plugin.h src/plugin/source.c src/plugin/source.h \
 	kernels/attention/plugin.c kernels/decode_attention/plugin.c kernels/gemm/plugin.c \
 	kernels/layers/plugin.c kernels/quant_gemm/plugin.c
 

@@ -97,13 +97,17 @@ struct cm_library_image cm_plugin_compile(const struct cm_plugin_file *file, int
 void *cm_plugin_open_image(const struct cm_plugin_file *file, struct cm_library_image image,
                            struct cm_error *error)
 {
+    if (!image.bytes)
+        return NULL;
+    void *handle = NULL;
     int memory = memfd_create("clustermark-plugin", MFD_CLOEXEC);
     if (memory < 0 || write(memory, image.bytes, image.size) != (ssize_t)image.size) {
         cm_error_set(error, "cannot load %s: %s", file->path, strerror(errno));
-        return NULL;
+    } else {
+        char *path = cm_format("/proc/self/fd/%d", memory);
+        handle = cm_plugin_open(file, path, error);
+        free(path);
     }
-    char *path = cm_format("/proc/self/fd/%d", memory);
-    void *handle = cm_plugin_open(file, path, error);
-    free(path);
+    free(image.bytes);
     return handle;
 }

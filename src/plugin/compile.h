@@ -15,7 +15,10 @@ struct cm_library_image cm_plugin_compile(const struct cm_plugin_file *, int cap
 /* What a compiler has made of the file. */
 struct cm_library_image cm_plugin_read_image(const struct cm_plugin_file *, const char *path,
                                              struct cm_error *);
-/* As cm_plugin_open, from memory: so no folder need be shared, or allow programs to run. */
+/*
+ * As cm_plugin_open, from memory: so no folder need be shared, or allow programs to run. Frees the
+ * image. For an empty one it gives NULL, and no cause.
+ */
 void *cm_plugin_open_image(const struct cm_plugin_file *, struct cm_library_image,
                            struct cm_error *);
 

@@ -14,15 +14,9 @@
 
 enum { LARGEST_SOURCE_MEBIBYTES = 16 };
 
-static const char *last_part(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 static bool is_named(const char *path, const char *pattern)
 {
-    return fnmatch(pattern, last_part(path), 0) == 0;
+    return fnmatch(pattern, basename(path), 0) == 0;
 }
 
 static bool is_source(const char *path)
@@ -71,7 +65,7 @@ static void list_headers(const char *path, const char *code, struct cm_words *he
     struct cm_words names = {0};
     cm_read_includes(code, &names);
     for (int i = 0; i < names.count; i++) {
-        int folder = *names.items[i] == '/' ? 0 : (int)(last_part(path) - path);
+        int folder = *names.items[i] == '/' ? 0 : (int)(basename(path) - path);
         char *beside = cm_format("%.*s%s", folder, path, names.items[i]);
         char *header = cm_is_regular_file(beside) ? realpath(beside, NULL) : NULL;
         int seen = 0;
@@ -145,7 +139,7 @@ const char *cm_plugin_value(const struct cm_plugin_file *file, int variant, int 
 char *cm_plugin_name(const struct cm_plugin_file *file, int variant)
 {
     struct cm_words parts = {0};
-    cm_words_add(&parts, "%s", last_part(file->path));
+    cm_words_add(&parts, "%s", basename(file->path));
     for (int i = 0; i < file->parameter_count; i++)
         cm_words_add(&parts, "%c%s=%s%s", i ? ',' : '[', file->parameters[i].name,
                      cm_plugin_value(file, variant, i), i + 1 == file->parameter_count ? "]" : "");

@@ -105,14 +105,10 @@ bool cm_plugin_bind(struct cm_plugin *plugin, const struct cm_plugin_file *file,
 struct cm_plugin *cm_plugin_load(const struct cm_plugin_file *file, int variant,
                                  const char *library, struct cm_error *error)
 {
-    void *handle = NULL;
-    if (file->is_source) {
-        struct cm_library_image image = cm_plugin_read_image(file, library, error);
-        handle = image.bytes ? cm_plugin_open_image(file, image, error) : NULL;
-        free(image.bytes);
-    } else {
-        handle = cm_plugin_open(file, library, error);
-    }
+    void *handle =
+        file->is_source
+            ? cm_plugin_open_image(file, cm_plugin_read_image(file, library, error), error)
+            : cm_plugin_open(file, library, error);
     struct cm_plugin *plugin = handle ? cm_plugin_new(file, variant) : NULL;
     return plugin && cm_plugin_bind(plugin, file, handle, error) ? plugin : NULL;
 }

@@ -3,7 +3,7 @@
 #include "src/record/record.h"
 
 #include "src/cluster/ending.h"
-#include "src/plugin/named.h"
+#include "src/plan/named_plugins.h"
 #include "src/results/part_writer.h"
 
 #include <math.h>

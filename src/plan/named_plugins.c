@@ -1,6 +1,6 @@
 #include "config.h"
 
-#include "src/plugin/named.h"
+#include "src/plan/named_plugins.h"
 
 #include "src/cluster/watch.h"
 #include "src/plugin/compile.h"
@@ -136,19 +136,20 @@ static void *open_library(const struct cm_plugin_file *file, const struct cm_dev
 {
     if (!file->is_source)
         return cm_plugin_open(file, file->path, error);
-    struct cm_library_image image = team ? compile_together(file, info, team, error)
-                                         : cm_plugin_compile(file, info->capability, error);
-    void *handle = image.bytes ? cm_plugin_open_image(file, image, error) : NULL;
-    free(image.bytes);
-    return handle;
+    return cm_plugin_open_image(file, compile_together(file, info, team, error), error);
 }
 
-static bool load_together(struct named *one, const struct cm_device_info *info,
-                          const struct cm_team *team, struct cm_error *error)
+static bool load(struct named *one, const struct cm_device_info *info, const struct cm_team *team,
+                 bool elsewhere, struct cm_error *error)
 {
-    void *handle = open_library(&one->file, info, team, error);
-    if (handle)
+    struct cm_error here = {0};
+    void *handle = open_library(&one->file, info, team, elsewhere ? &here : error);
+    if (handle) {
         cm_plugin_bind(one->plugin, &one->file, handle, error);
+    } else if (elsewhere) {
+        cm_say("warning: %s. The jobs will try on their own nodes", here.text);
+        one->plugin->impl.backend = info->backend;
+    }
     if (cm_error_is_set(error) && team->rank != 0)
         cm_error_prefix(error, "rank %d on %s", team->rank, cm_host_name());
     bool ok = cm_team_agree(team, error);
@@ -157,40 +158,26 @@ static bool load_together(struct named *one, const struct cm_device_info *info,
     return ok;
 }
 
-bool cm_load_plugins(const struct cm_plan *plan, const struct cm_device_info *info,
-                     const struct cm_team *team, struct cm_error *error)
+static bool load_all(const struct cm_plan *plan, const struct cm_device_info *info,
+                     const struct cm_team *team, bool elsewhere, struct cm_error *error)
 {
     for (const struct cm_spec *spec = plan->specs; spec < plan->specs + plan->count; spec++) {
         struct named *one = named_in(spec);
-        if (one && ((is_due(one, info) && !load_together(one, info, team, error)) ||
+        if (one && ((is_due(one, info) && !load(one, info, team, elsewhere, error)) ||
                     !suits(one, spec->workload, error)))
             return false;
     }
     return true;
 }
 
-static bool load_alone(struct named *one, const struct cm_device_info *info, bool elsewhere,
-                       struct cm_error *error)
+bool cm_load_plugins(const struct cm_plan *plan, const struct cm_device_info *info,
+                     const struct cm_team *team, struct cm_error *error)
 {
-    struct cm_error here = {0};
-    void *handle = open_library(&one->file, info, NULL, elsewhere ? &here : error);
-    if (handle)
-        return cm_plugin_bind(one->plugin, &one->file, handle, error);
-    if (elsewhere) {
-        cm_say("warning: %s. The jobs will try on their own nodes", here.text);
-        one->plugin->impl.backend = info->backend;
-    }
-    return elsewhere;
+    return load_all(plan, info, team, false, error);
 }
 
 bool cm_load_plugins_alone(const struct cm_plan *plan, const struct cm_device_info *info,
                            bool elsewhere, struct cm_error *error)
 {
-    for (const struct cm_spec *spec = plan->specs; spec < plan->specs + plan->count; spec++) {
-        struct named *one = named_in(spec);
-        if (one && ((is_due(one, info) && !load_alone(one, info, elsewhere, error)) ||
-                    !suits(one, spec->workload, error)))
-            return false;
-    }
-    return true;
+    return load_all(plan, info, &cm_lone_team, elsewhere, error);
 }

@@ -1,6 +1,6 @@
 /* The plug-ins that impl=FILE names. Each is read once, and compiled once the plan is whole. */
-#ifndef CM_PLUGIN_NAMED_H
-#define CM_PLUGIN_NAMED_H
+#ifndef CM_NAMED_PLUGINS_H
+#define CM_NAMED_PLUGINS_H
 
 #include "src/cluster/team.h"
 #include "src/plan/sweep.h"
