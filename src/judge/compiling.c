@@ -21,6 +21,7 @@ static int start_compiler(void *context)
 {
     char **words = ((struct compilation *)context)->command.items;
     fcntl(CM_REPORT_DESCRIPTOR, F_SETFD, FD_CLOEXEC);
+    setenv("LC_ALL", "C", 1); /* compile_failure reads its messages. */
     execvp(words[0], words);
     dprintf(CM_REPORT_DESCRIPTOR, "cannot start the compiler %s: %s\n", words[0], strerror(errno));
     return 1;

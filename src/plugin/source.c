@@ -21,6 +21,8 @@ static char *end_of_literal(char *start)
 
 void cm_blank_comments(char *text)
 {
+    if (strncmp(text, "\xef\xbb\xbf", 3) == 0)
+        memset(text, ' ', 3);
     for (char *at = text; *at; at++) {
         if (*at == '"' || *at == '\'') {
             at = end_of_literal(at);

@@ -4,7 +4,7 @@
 
 #include "src/plugin/plugin.h"
 
-/* Turns comments into blanks, and keeps the lines. */
+/* Turns comments and a byte-order mark into blanks, and keeps the lines. */
 void cm_blank_comments(char *text);
 /* From text without comments: the operation, the parameters and the count of variants. */
 bool cm_read_declarations(const char *text, struct cm_plugin_file *, struct cm_error *);

@@ -123,7 +123,7 @@ def test_a_backward_pass_needs_no_forward_one(clustermark):
 
 def test_a_case_is_known_by_name_and_content(clustermark):
     name = "a kernel with a name that is longer than most of the words in a key.c"
-    mine = write(clustermark, f"folder/{name}", '#include "outer.h"\n' + GEMM)
+    mine = write(clustermark, f"folder/{name}", '\ufeff#include "outer.h"\r\n' + GEMM)
     write(clustermark, "folder/outer.h", '#pragma once\n#include "inner.h"\n')
     inner = write(clustermark, "folder/inner.h", '#include "outer.h"\n')
     write(clustermark, "wrong.c", GEMM.replace("l < p->k", "l < p->k - 1"))
