@@ -1,7 +1,10 @@
 """Candidates for the tests of the judge itself. Those for its gates are in tests/trial/."""
 
+import shutil
 import subprocess
+import threading
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parent.parent
@@ -31,6 +34,10 @@ const char *clustermark_run(const struct clustermark_gemm *p, const struct clust
     return NULL;
 }
 """
+# For `top`: spares a test the gates' small shapes.
+TIMED_ONLY = """const char *clustermark_check(const struct clustermark_gemm *p,
+    struct clustermark_context *x) { return p->n == 24 && p->k == 24 ? NULL : "not timed"; }
+"""
 CRASH = "*(volatile int *)16 = 1;"
 
 
@@ -58,6 +65,31 @@ def judge(program, *words, output="judged.h5", form="json", **how):
     program.env["TMPDIR"] = str(program.folder / "tmp")
     options = ("--backend", "cpu", "--format", form, "-o", output)
     return program("judge", *words, *options, path=program.folder / output, **how)
+
+
+@contextmanager
+def meter(program, watts):
+    """A RAPL counter that rises by what `watts()` gives."""
+    zone = program.folder / "sys/class/powercap/intel-rapl:0"
+    zone.mkdir(parents=True)
+    write(zone, {"name": "package-0\n", "energy_uj": "0\n", "max_energy_range_uj": f"{10**15}\n"})
+    stop = threading.Event()
+
+    def count():
+        joules, last_s = 0, time.monotonic()
+        while not stop.wait(0.005):
+            joules, last_s = joules + watts() * (time.monotonic() - last_s), time.monotonic()
+            (zone / "next").write_text(f"{int(1e6 * joules)}\n")
+            (zone / "next").replace(zone / "energy_uj")
+
+    thread = threading.Thread(target=count)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+        shutil.rmtree(zone)
 
 
 def left_behind(program):

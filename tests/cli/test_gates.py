@@ -1,11 +1,8 @@
 """Bad candidates are rejected for their own faults, honest ones pass, and scores are as defined."""
 
 import math
-import shutil
 import statistics
 import subprocess
-import threading
-import time
 
 import pytest
 from gate_cases import (
@@ -18,6 +15,7 @@ from gate_cases import (
     by_stem,
     copy_as,
 )
+from judging import meter
 
 SIZES = ("m=48", "n=40", "k=56")
 SETTINGS = {
@@ -172,25 +170,8 @@ def test_a_time_below_the_limit_is_flagged_and_not_scored(judge, tmp_path):
 
 
 def test_repeating_an_answer_saves_no_energy(lasting_clustermark, judge):
-    zone = lasting_clustermark.folder / "sys/class/powercap/intel-rapl:0"
-    zone.mkdir(parents=True)
-    for name, text in {"name": "package-0", "energy_uj": 0, "max_energy_range_uj": 10**15}.items():
-        (zone / name).write_text(f"{text}\n")
-    stop = threading.Event()
-
-    def count():
-        while not stop.wait(0.005):
-            (zone / "next").write_text(f"{int(1e6 * time.monotonic())}\n")
-            (zone / "next").replace(zone / "energy_uj")
-
-    thread = threading.Thread(target=count)
-    thread.start()
-    try:
+    with meter(lasting_clustermark, lambda: 1):
         rows = judge(["memoised", "plain"], *SIZES, "cache=hot", "--samples", SAMPLES, "--energy")
-    finally:
-        stop.set()
-        thread.join()
-        shutil.rmtree(zone)
     assert rows["memoised"]["status"] == "ok" and rows["memoised"]["energy_j"] is None
     assert rows["plain"]["energy_j"] > 0
 

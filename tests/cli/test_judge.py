@@ -5,13 +5,23 @@ import io
 import json
 import re
 import shutil
-import threading
-import time
 
 import clustermark as package
 import pytest
 from in_process import verb
-from judging import CRASH, SHAPE, by_name, is_alive, judge, left_behind, library, source, write
+from judging import (
+    CRASH,
+    SHAPE,
+    TIMED_ONLY,
+    by_name,
+    is_alive,
+    judge,
+    left_behind,
+    library,
+    meter,
+    source,
+    write,
+)
 from pages import Page
 
 ODD_NAME = '=1+1,"<b>\x1b[31m é.c'
@@ -201,7 +211,7 @@ def test_the_report_is_a_ranking_in_which_text_stays_text(judged):
 
 
 def test_a_hundred_finish_on_four_ranks_though_a_third_crash(clustermark):
-    good = library(clustermark.folder / "good.so", source())
+    good = library(clustermark.folder / "good.so", source(top=TIMED_ONLY))
     bad = library(clustermark.folder / "bad.so", source(CRASH))
     folder = write(clustermark.folder / "many", {"0.c": source(CRASH), "1.c": source()})
     for number in range(2, 100):
@@ -216,19 +226,6 @@ def test_a_hundred_finish_on_four_ranks_though_a_third_crash(clustermark):
 
 def test_the_thriftiest_variant_need_not_be_the_fastest(clustermark):
     """Each variant tells a made-up meter its power."""
-    zone = clustermark.folder / "sys/class/powercap/intel-rapl:0"
-    write(zone.parent.mkdir(parents=True) or zone, {"name": "package-0\n", "energy_uj": "0\n"})
-    write(zone, {"max_energy_range_uj": f"{10**12}\n"})
-    stop = threading.Event()
-
-    def count():
-        joules, last_s = 0, time.monotonic()
-        while not stop.wait(0.005):
-            watts = 0.1 if (clustermark.folder / "slow").exists() else 1000
-            joules, last_s = joules + watts * (time.monotonic() - last_s), time.monotonic()
-            (zone / "next").write_text(f"{int(1e6 * joules)}\n")
-            (zone / "next").replace(zone / "energy_uj")
-
     # The fast one spins, since a busy machine would stretch a short sleep.
     text = source(
         'if (SLOW) fclose(fopen("slow", "w"));',
@@ -236,22 +233,16 @@ def test_the_thriftiest_variant_need_not_be_the_fastest(clustermark):
         for (double end = omp_get_wtime() + 1e-4; omp_get_wtime() < end;) continue;""",
         "#include <omp.h>\nCLUSTERMARK_TUNE(SLOW, 0, 1);",
     )
-    thread = threading.Thread(target=count)
-    thread.start()
-    try:
-        outcome = judge(
-            clustermark, write(clustermark.folder / "c", {"a.c": text}), *SHAPE, "--energy"
-        )
-    finally:
-        stop.set()
-        thread.join()
+    write(clustermark.folder, {"a.c": text})
+    with meter(clustermark, lambda: 0.1 if (clustermark.folder / "slow").exists() else 1000):
+        outcome = judge(clustermark, "a.c", *SHAPE, "--energy")
     (best,) = outcome.rows[0]["best"]
     assert (best["time_tuning"], best["energy_tuning"]) == ({"SLOW": 0}, {"SLOW": 1})
     assert best["energy_j"] == min(it["energy_j"] for it in outcome.rows[0]["variants"])
 
 
 def test_where_no_default_takes_the_shape_the_time_decides(clustermark):
-    text = source(top="CLUSTERMARK_TUNE(NAP, 20000, 0);").replace("float", "_Float16")
+    text = source(top=f"{TIMED_ONLY}CLUSTERMARK_TUNE(NAP, 20000, 0);").replace("float", "_Float16")
     text = text.replace("return NULL", "if (NAP && p->n == 24) usleep(NAP); return NULL")
     write(clustermark.folder, {"a.c": text})
     (row,) = judge(clustermark, "a.c", "dtype=fp16", *SHAPE).rows

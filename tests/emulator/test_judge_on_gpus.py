@@ -6,7 +6,7 @@ import pytest
 from judging import by_name, left_behind, library, write
 
 SHAPE = ("dtype=fp32", "m=8", "n=8", "k=8", "cache=hot", "--samples", 2, "--warmup", 0)
-# It takes only small products, which keeps the emulator quick.
+# It takes only the timed shape, which keeps the emulator quick.
 GEMM = """#include <clustermark/plugin.h>
 #include <stdlib.h>
 CLUSTERMARK_PLUGIN(gemm, CLUSTERMARK_CUDA);
@@ -22,7 +22,7 @@ __global__ void product(const float *a, const float *b, float *c, int n, int k)
 }
 const char *clustermark_check(const struct clustermark_gemm *p, struct clustermark_context *)
 {
-    return p->m * p->n * p->k > 100000 ? "too large" : NULL;
+    return p->m != 8 ? "not timed" : NULL;
 }
 const char *clustermark_run(const struct clustermark_gemm *p, const struct clustermark_context *x)
 {
