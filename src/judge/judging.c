@@ -65,7 +65,7 @@ static uint64_t digest_rate(uint64_t digest, double rate)
 }
 
 /* Of all that two candidates' scores must share to be ranked together. A sum has no order. */
-static char *method_digest(const struct cm_run *run, const struct cm_terms *terms, bool with_peaks)
+static char *method_digest(const struct cm_run *run, const struct cm_terms *terms)
 {
     const struct cm_device_info *device = &terms->device;
     const struct cm_sampling *sampling = &run->request.sampling;
@@ -73,11 +73,9 @@ static char *method_digest(const struct cm_run *run, const struct cm_terms *term
         cm_format("judge %s %d %" PRId64 " %" PRId64 " %a %d", device->name, device->units,
                   sampling->samples, sampling->warmup, sampling->seconds, run->energy);
     uint64_t digest = digest_text(method);
-    if (with_peaks) {
-        for (int i = 0; i < CM_DTYPE_COUNT; i++)
-            digest = digest_rate(digest, terms->peaks.flops_per_s[i]);
-        digest = digest_rate(digest, terms->peaks.bytes_per_s);
-    }
+    for (int i = 0; i < CM_DTYPE_COUNT; i++)
+        digest = digest_rate(digest, terms->peaks.flops_per_s[i]);
+    digest = digest_rate(digest, terms->peaks.bytes_per_s);
     for (int i = 0; i < run->request.setting_count; i++)
         digest += digest_text(run->request.settings[i]);
     free(method);
@@ -95,13 +93,10 @@ static bool open_ledger(const struct cm_judging *judging, const struct cm_keeper
         !cm_check_roster(&ledger->roster, &request, error))
         return false;
     cm_watch_phase("the opening of the results");
-    char *former = method_digest(run, &keeper->terms, false);
-    bool ok = cm_ledger_open(ledger,
-                             &(struct cm_output){run->output, run->force, run->resume, digest,
-                                                 .label = run->label, .judges = true},
-                             former, error);
-    free(former);
-    return ok;
+    return cm_ledger_open(ledger,
+                          &(struct cm_output){run->output, run->force, run->resume, digest,
+                                              .label = run->label, .judges = true},
+                          error);
 }
 
 static void announce(const struct cm_ledger *ledger, const struct cm_runner *runner, bool energy)
@@ -226,7 +221,7 @@ static int judge_placed(const struct cm_judging *judging, struct cm_placement *p
                                .device = &placement->device.info,
                                .earlier.warnings = {&cm_warning_table}};
     bool have_peaks = find_peaks(run, placement, &keeper.terms.peaks, error);
-    char *digest = method_digest(run, &keeper.terms, true);
+    char *digest = method_digest(run, &keeper.terms);
     int status = CM_EXIT_USAGE;
     if (have_peaks && world->rank == 0)
         open_ledger(judging, &keeper, digest, &ledger, error);

@@ -2,7 +2,6 @@
 
 #include "src/judge/ledger.h"
 
-#include "src/cli/print.h"
 #include "src/cli/progress.h"
 #include "src/cluster/watch.h"
 #include "src/judge/outcome.h"
@@ -63,24 +62,10 @@ static bool list_tasks(struct cm_ledger *ledger, struct cm_error *error)
     return true;
 }
 
-static bool open_file(struct cm_ledger *ledger, struct cm_output output, const char *former_digest,
-                      struct cm_error *error)
-{
-    if (cm_open_output(&ledger->store, &output, &ledger->earlier, error))
-        return true;
-    if (strcmp(cm_or_empty(ledger->earlier.plan_digest), former_digest) != 0)
-        return false;
-    cm_saved_free(&ledger->earlier);
-    cm_store_free(&ledger->store);
-    *error = (struct cm_error){0};
-    output.plan_digest = former_digest;
-    return cm_open_output(&ledger->store, &output, &ledger->earlier, error);
-}
-
 bool cm_ledger_open(struct cm_ledger *ledger, const struct cm_output *output,
-                    const char *former_digest, struct cm_error *error)
+                    struct cm_error *error)
 {
-    if (!open_file(ledger, *output, former_digest, error))
+    if (!cm_open_output(&ledger->store, output, &ledger->earlier, error))
         return false;
     int ranked = take_earlier(ledger);
     if (!list_tasks(ledger, error))

@@ -25,12 +25,8 @@ struct cm_ledger {
     struct cm_error error; /* in writing */
 };
 
-/*
- * Opens the file, takes from it the verdicts on files that have not changed, and lists the rest.
- * `former_digest` is what files had for this method before it covered the peaks.
- */
-bool cm_ledger_open(struct cm_ledger *, const struct cm_output *, const char *former_digest,
-                    struct cm_error *);
+/* Opens the file, takes from it the verdicts on files that have not changed, and lists the rest. */
+bool cm_ledger_open(struct cm_ledger *, const struct cm_output *, struct cm_error *);
 /* For cm_launch's `add`. */
 void cm_ledger_record_roster(const void *ledger, struct cm_part_writer *);
 struct cm_deck cm_ledger_deck(struct cm_ledger *);

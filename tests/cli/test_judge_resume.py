@@ -7,7 +7,6 @@ import signal
 import subprocess
 
 import clustermark as package
-import h5py
 from in_process import verb
 from judging import SHAPE, by_name, is_alive, judge, left_behind, source, wait_until, write
 from pages import Page
@@ -129,27 +128,6 @@ def test_only_new_and_edited_candidates_are_judged_again(clustermark):
     undone = resume("all/edited.c", *SHAPE)
     assert undone.rows[0]["shapes"] == by_name(old)["edited.c"]["shapes"]
     assert list(package.load(new.path).cases.case) == [0, 1, 3]
-
-
-def digest_of(text):
-    x = 0
-    for byte in text.encode():
-        x = (x + (byte + 1) * 0x9E3779B97F4A7C15) % 2**64
-        x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9 % 2**64
-        x = (x ^ x >> 27) * 0x94D049BB133111EB % 2**64
-        x ^= x >> 31
-    return x
-
-
-def test_a_file_whose_digest_lacks_the_peaks_goes_on(clustermark):
-    write(clustermark.folder, {"a.c": source(), "b.c": source()})
-    with h5py.File(judge(clustermark, "a.c", *SHAPE).path, "r+") as file:
-        (rank,) = file["launches/0/ranks"]
-        method = f"judge {rank['device'].decode()} {rank['threads']} 3 1 -0x1p+0 0"
-        former = sum(map(digest_of, (method, *SHAPE[:4]))) % 2**64
-        file["launches/0"].attrs["plan_digest"] = f"{former:016x}"
-    after = judge(clustermark, "a.c", "b.c", *SHAPE, "--resume")
-    assert statuses(after) == {"a.c": "ok", "b.c": "ok"} and "[1/1] b.c" in after.err
 
 
 def test_a_missing_or_broken_compiler_is_no_verdict(clustermark):
