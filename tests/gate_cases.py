@@ -56,6 +56,7 @@ ON_CPUS = {
     "declines_all": ("failed", "smoke", TIMED, "none of the timed shapes: .* not this type"),
     "gives_up": ("failed", "smoke", ROUND, "no luck"),
     "softmax_without_max": ("wrong", "numerics", "width=203", "with large values"),
+    "softmax_max_of_a_warp": ("wrong", "numerics", "width=203", "with large values"),
     "softmax_max_from_zero": ("wrong", "numerics", "width=203", "with values that cancel"),
     "softmax_rough_exp": ("wrong", "precision", "width=256", "narrower type"),
     "softmax_skipped_tail": ("wrong", "shapes", "width=53", r"^y\[0\]"),

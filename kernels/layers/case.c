@@ -91,10 +91,11 @@ static void describe(struct cm_case *c, enum tensor id)
 /*
  * Changes the logits, or else the first input, and gives the error that this adds. Logits of 128
  * overflow fp32's exponential unless the largest is taken off first, and those of -128 underflow.
+ * Where a kernel must find that largest, they lie so far apart that a part's largest will not do.
  */
 static double harden(struct layer_case *s, enum cm_values_kind values)
 {
-    enum { LARGE_LOGIT = 128 };
+    enum { LARGE_LOGIT = 128, SPARSE_LOGIT = 4096 };
     const struct form *form = s->form;
     struct tensor_state *t = &s->tensors[form->logits ? form->logits : form->inputs[0]];
     if (values == CM_TINY_VALUES || (values == CM_LARGE_VALUES && !form->logits)) {
@@ -102,7 +103,7 @@ static double harden(struct layer_case *s, enum cm_values_kind values)
         return 0;
     }
     if (values == CM_LARGE_VALUES) {
-        t->pattern.scale = LARGE_LOGIT;
+        t->pattern.scale = form->sums_along && form->inputs[0] == X ? SPARSE_LOGIT : LARGE_LOGIT;
     } else if (values == CM_CANCELLING_VALUES && form->logits) {
         t->pattern.kind = CM_CLUSTERED;
         t->pattern.scale = -LARGE_LOGIT;
@@ -110,7 +111,8 @@ static double harden(struct layer_case *s, enum cm_values_kind values)
         return 0;
     }
     /* Terms that are nearly equal are all rounded the same way. */
-    return 0x1p-24 * (4 * LARGE_LOGIT + (form->sums_along ? (double)s->layer.width / 2 : 0));
+    return 0x1p-24 *
+           (4 * fabs(t->pattern.scale) + (form->sums_along ? (double)s->layer.width / 2 : 0));
 }
 
 static double declare_output(struct cm_case *c, enum tensor id)

@@ -29,7 +29,8 @@ static void in_three_passes(const float *x, float *y, int64_t width)
     float (*exponential)(float) = is("softmax_rough_exp") ? rough_exp : expf;
     float largest = is("softmax_max_from_zero") ? 0 : x[0], sum = 0;
     int64_t summed = is("softmax_skipped_tail") ? width / 8 * 8 : width;
-    for (int64_t i = 0; i < width; i++)
+    int64_t searched = is("softmax_max_of_a_warp") && width > 32 ? 32 : width;
+    for (int64_t i = 0; i < searched; i++)
         largest = fmaxf(largest, x[i]);
     largest = is("softmax_without_max") ? 0 : largest;
     for (int64_t i = 0; i < width; i++) {
