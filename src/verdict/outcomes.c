@@ -80,7 +80,7 @@ static void add_limits(const struct cm_inquiry *inquiry, struct outcome *outcome
     if (outcome->cleared)
         cm_add_clause(&outcome->notes, "cleared by a retest: %d", outcome->cleared);
     if (outcome->replaced)
-        cm_add_clause(&outcome->notes, "replaced by a later run: %d", outcome->replaced);
+        cm_add_clause(&outcome->notes, "results replaced by a later run: %d", outcome->replaced);
 }
 
 static void write_outcome(const struct cm_inquiry *inquiry, struct outcome *outcome,

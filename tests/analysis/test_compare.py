@@ -256,6 +256,21 @@ def test_one_slow_link_among_many_is_named(made):
     ]
 
 
+@pytest.mark.parametrize(("factor", "outcome", "status"), [(1.1, "unclear", 0), (3, "slower", 1)])
+def test_a_scan_too_short_for_intervals_goes_by_its_pairs_ranges(made, factor, outcome, status):
+    def scan(name, time_s):
+        times = {"time_s": time_s, "time_min_s": time_s / 1.1, "time_p99_s": time_s * 1.1}
+        pairs = table("pair", 2, source=[0, 2], destination=[1, 3], hops=1, **times)
+        how = {"metrics": {"hops": 1, "pairs": 2}, "summary": {"time_ci": np.nan}}
+        case = SMALL.but(workload="pair_scan", time_s=time_s, tables={"pairs": pairs}, **how)
+        with h5py.File(path := made(name, case, ranks=4, per_node=1), "r+") as file:
+            del file["cases/000000/time_s"]
+        return path
+
+    result = compared(scan("old.h5", 1e-3), scan("new.h5", factor * 1e-3), status=status)
+    assert outcomes(result) == [outcome]
+
+
 def test_only_a_change_of_hosts_excuses_a_hop_count(made):
     def scan(name, hops, ranks=6):
         cases = []

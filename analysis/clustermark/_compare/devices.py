@@ -15,7 +15,7 @@ from .intervals import Side
 from .matching import Entry, Match
 
 Z_95 = 1.96
-PAIR_COLUMNS = ("source", "destination", "hops", "time_s", "time_ci")
+PAIR_COLUMNS = ("source", "destination", "hops", "time_s", "time_ci", "time_min_s", "time_p99_s")
 
 
 @dataclass(frozen=True)
@@ -72,12 +72,10 @@ class Devices:
         """The devices or pairs of a row; the log of each one's time; and its standard error."""
         case, numbers = entry.case, self.by_launch[id(entry.job.launch)]
         if case.in_pairs:
-            pairs = np.concatenate(list(case.pairs(*PAIR_COLUMNS)))
-            hops = case.metrics.get("hops")
-            pairs = pairs[pairs["hops"] == (-1 if hops is None else hops)]
+            pairs = own_pairs(case)
             ends = np.sort([numbers[pairs["source"]], numbers[pairs["destination"]]], axis=0)
             code, time_s = ends[0] * len(self.known) + ends[1], pairs["time_s"]
-            error = np.where(np.isnan(pairs["time_ci"]), np.inf, pairs["time_ci"] / Z_95)
+            error = pair_errors(pairs)
         else:
             code, time_s = numbers[case.array("rank")], case.array("rank_median_s")
             error = np.full(len(code), sampling_error(case))
@@ -115,6 +113,22 @@ class Devices:
             yield Sides(codes[fresh], before.only(slowest), after.only(fresh), False)
 
 
+def own_pairs(case: Case) -> Array:
+    pairs: Array = np.concatenate(list(case.pairs(*PAIR_COLUMNS)))
+    hops = case.metrics.get("hops")
+    return np.asarray(pairs[pairs["hops"] == (-1 if hops is None else hops)])
+
+
+def pair_errors(pairs: Array) -> Array:
+    """A scan keeps no samples, so a pair without an interval has half the range of its times. Of a
+    few, the 99th percentile is not the longest, which is then taken to mirror the shortest."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        low, middle, high = (np.log(pairs[f"time{it}_s"]) for it in ("_min", "", "_p99"))
+        spread = np.fmax((high - low) / 2, middle - low)
+    error = np.where(np.isnan(pairs["time_ci"]), spread, pairs["time_ci"] / Z_95)
+    return np.where(np.isnan(error), np.inf, error)
+
+
 def sampling_error(case: Case) -> float:
     """Relative, for one run. Samples too few or restless for an interval count as one sample."""
     if math.isfinite(case.time_ci):
@@ -122,6 +136,8 @@ def sampling_error(case: Case) -> float:
     if case.imported or case.samples < 2:
         return 0.0
     time_s = case.samples_s()
+    if case.in_pairs and not time_s.size:
+        return float(np.median(pair_errors(own_pairs(case))))
     if time_s.shape[1] < 2 or not (time_s > 0).all():
         return math.inf
     return float(np.median(np.log(time_s).std(axis=1, ddof=1)))

@@ -12,9 +12,9 @@ from dataclasses import asdict, dataclass
 from .. import _words as words
 from .._hdf5 import Row
 from .._results import Run
-from .comparison import Comparison, Estimate, Result, basis_of
+from .comparison import Comparison, Estimate, Result, Straggler, basis_of
 from .intervals import CONFIDENCE
-from .matching import Match
+from .matching import HOPS_UNKNOWN, Match
 
 WIDTH = 100
 MOST_ROWS = 20
@@ -127,7 +127,16 @@ def title(match: Match, with_shape: bool) -> str:
     if with_shape and job.ranks_on:
         ranks, nodes = len(job.launch.ranks), len(job.ranks_on)
         text += f", {words.counted(ranks, 'rank')} on {words.counted(nodes, 'node')}"
-    return f"{text}: {match.part}" if match.part else text
+    return f"{text}: {match.part}" if match.part not in ("", HOPS_UNKNOWN) else text
+
+
+def straggler_rows(slow: Sequence[Straggler], with_shape: bool) -> Iterator[list[str]]:
+    before = None
+    for it in slow:
+        case = "the same case" if it.match is before else title(it.match, with_shape)
+        basis = "" if it.in_old else " (not in OLD, so against its slowest)"
+        yield [*figures(it.estimate), f"{' with '.join(map(str, it.devices))} in {case}{basis}"]
+        before = it.match
 
 
 def tables(comparison: Comparison, everything: bool) -> Iterator[Table]:
@@ -150,14 +159,7 @@ def tables(comparison: Comparison, everything: bool) -> Iterator[Table]:
             rows = [[*figures(it.estimate) * timed, described(it)] for it in every[:most]]
             yield Table(heading, (*FIGURES * timed, "case"), rows, len(every) - len(rows))
         if outcome == "slower" and (slow := comparison.stragglers):
-            rows = [
-                [
-                    *figures(it.estimate),
-                    f"{' with '.join(map(str, it.devices))} in {title(it.match, shapes)}"
-                    + ("" if it.in_old else " (not in OLD, so against its slowest)"),
-                ]
-                for it in slow[:most]
-            ]
+            rows = list(straggler_rows(slow[:most], shapes))
             yield Table(
                 "Slower devices and pairs", (*FIGURES, "which"), rows, len(slow) - len(rows)
             )

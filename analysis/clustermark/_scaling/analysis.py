@@ -41,7 +41,8 @@ class Analysis:
 
 def worth_saying(shared: Row) -> Row:
     said = {n: v for n, v in shared.items() if n not in UNSAID and v is not None}
-    return {n: v for n, v in said.items() if (n, v) != ("source", "measured")}
+    unsaid = (("source", "measured"), ("comm", shared.get("impl")))
+    return {n: v for n, v in said.items() if (n, v) not in unsaid}
 
 
 def split_settings(every: Sequence[Named]) -> tuple[str, list[Row]]:

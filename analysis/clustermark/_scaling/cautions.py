@@ -136,4 +136,4 @@ def study_cautions(curves: Sequence[Curve], trials: Sequence[Trial]) -> Iterator
     if retests:
         yield f"Retests are not repeats, and are left out: {len(retests):,}."
     if measured and all(len(curve.points) < 2 for curve in curves):
-        yield "No case was run at two sizes with the same settings, so nothing scales here."
+        yield "No case was run in jobs of two sizes with like settings, so nothing scales here."
