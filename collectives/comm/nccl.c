@@ -147,6 +147,23 @@ static void barrier(struct cm_comm *base, struct cm_stream *stream)
              comm->plain, stream->native);
 }
 
+/*
+ * A capture registers its buffers with the network cards. NCCL finds a registration by its address,
+ * and drops a destroyed graph's only at every 11th call, so a new buffer at a freed one's address
+ * would inherit the old pages. These calls reach no other rank.
+ */
+static void forget_graphs(struct cm_comm *base, struct cm_stream *stream)
+{
+    enum { CALLS = 16 };
+    char *token = ((struct cm_nccl *)base)->token;
+    struct cm_transfer transfers[] = {
+        {CM_SEND, base->rank, token, 1},
+        {CM_RECEIVE, base->rank, token + 1, 1},
+    };
+    for (int i = 0; i < CALLS; i++)
+        cm_nccl_exchange(base, stream, transfers, 2, CM_FOREGROUND);
+}
+
 /* A network error leaves the kernel waiting for ever, and shows only here. */
 static void poll(struct cm_comm *base)
 {
@@ -173,6 +190,7 @@ const struct cm_comm_impl cm_comm_nccl = {
     .destroy = destroy,
     .configure = cm_nccl_configure,
     .restore = cm_nccl_restore,
+    .forget_graphs = forget_graphs,
     .collective = cm_nccl_collective,
     .exchange = cm_nccl_exchange,
     .barrier = barrier,

@@ -237,11 +237,14 @@ void cm_engine_capture(struct cm_engine *e)
         cm_engine_step(e, 1);
         c->stream->device->ops->drain(c->stream);
     }
+    struct cm_comm *comm = e->transformer.comm;
+    if (comm && comm->impl->forget_graphs)
+        comm->impl->forget_graphs(comm, c->stream);
     cm_defer(c, destroy_graphs, e);
     capture_part(e, CM_WHOLE);
     if (c->comm)
         capture_part(e, CM_COMPUTE_ONLY);
-    if (e->transformer.comm)
+    if (comm)
         capture_part(e, CM_TRANSFERS_ONLY);
     c->part = CM_WHOLE;
 }

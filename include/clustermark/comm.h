@@ -84,8 +84,7 @@ struct cm_comm_impl {
     struct cm_impl impl;
     /* Each call waits for the stream and then works on the host, whose clock must time it. */
     bool blocks;
-    /* In place, a reduce-scatter leaves its result at the buffer's start, so `receive` is `send`.
-     */
+    /* In place, a reduce-scatter's result is at the buffer's start, so `receive` is `send`. */
     bool reduces_to_front;
     /* For buffers that are to be registered. NULL where none can be, and no option is offered. */
     const struct cm_allocator *allocator;
@@ -108,6 +107,8 @@ struct cm_comm_impl {
     bool (*configure)(struct cm_comm *, struct cm_stream *, const struct cm_call *,
                       const struct cm_comm_options *, struct cm_error *why);
     void (*restore)(struct cm_comm *);
+    /* Optional, and not collective. Must go before the first capture of calls on new buffers. */
+    void (*forget_graphs)(struct cm_comm *, struct cm_stream *);
 
     void (*collective)(struct cm_comm *, struct cm_stream *, const struct cm_call *);
     /* The transfers progress together. */

@@ -188,6 +188,8 @@ static bool prepare(struct cm_runner *runner, struct cm_measurement *measurement
     before = cm_watch_state(c->workload->kind == CM_COLLECTIVE ? CM_COMMUNICATING : CM_WORKING);
     if (c->workload->setup)
         c->workload->setup(c);
+    if (c->graph && c->comm && c->comm->impl->forget_graphs)
+        c->comm->impl->forget_graphs(c->comm, c->stream);
     cm_buffers_spread(instance);
     cm_timer_wait(&runner->timer);
     cm_watch_state(before);

@@ -73,6 +73,7 @@ MISTAKES = [
     ("used-id", 1, ["is used up", "with 2"]),
     ("destroyed", 1, ["has been destroyed"]),
     ("graph", 2, [r"ncclCommDestroy on rank \d would wait for ever"]),
+    ("graph-buffer-freed", 2, ["a freed buffer of an earlier graph may still be registered"]),
     ("unmodelled", 1, ["ncclGroupSimulateEnd is not modelled"]),
     ("operator-type", 2, [r"on rank 1: there is no reduction \d+ for this type", "with 4"]),
     ("algorithm", 2, ["ncclAllGather on rank .: no algorithm and protocol", "with 5"]),

@@ -55,6 +55,10 @@ struct ncclComm {
     cudaEvent_t latest, latest_captured;
     unsigned long long capture_id;
 
+    /* A buffer of the latest destroyed graph, which stays registered for so many more launches. */
+    const void *graph_buffer;
+    int launches_before_reclaim;
+
     int unfinished_launches, captured_launches;
     const struct launch *running;
 };

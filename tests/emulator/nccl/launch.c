@@ -272,6 +272,8 @@ void launch_release(void *state)
     nccl_lock();
     launch->comm->captured_launches -= launch->captured;
     launch->comm->unfinished_launches -= !launch->captured;
+    if (launch->captured)
+        registration_keep_for_graph(launch->calls);
     launch_drop(launch);
     nccl_unlock();
 }

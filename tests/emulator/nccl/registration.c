@@ -69,6 +69,25 @@ void registration_describe(struct call *call)
         signature->output_offset = call->output - output->start;
 }
 
+/* NCCL looks for destroyed graphs at every 11th launch, so at worst they last this long. */
+void registration_keep_for_graph(const struct call *call)
+{
+    call->comm->graph_buffer = call_input_bytes(call) ? call->input : call->output;
+    call->comm->launches_before_reclaim = 11;
+}
+
+void registration_reclaim(struct ncclComm *comm, bool captured)
+{
+    nccl_lock();
+    const void *kept = comm->launches_before_reclaim ? comm->graph_buffer : NULL;
+    comm->launches_before_reclaim -= comm->launches_before_reclaim > 0;
+    nccl_unlock();
+    if (captured && kept && !emulator_memory(comm->gpu, kept, 1))
+        node_fatal("NCCL: rank %d captures a call while a freed buffer of an earlier graph may "
+                   "still be registered, and a new one at its address would get its pages",
+                   comm->rank);
+}
+
 #if NCCL_VERSION_CODE >= 21900
 static struct region *add(struct region region)
 {

@@ -2,6 +2,7 @@
 
 #include "order.h"
 #include "progress.h"
+#include "registration.h"
 
 #include <stdlib.h>
 
@@ -121,6 +122,7 @@ static ncclResult_t submit_own_calls(struct call *calls, size_t count)
         free(calls);
         return result;
     }
+    registration_reclaim(calls[0].comm, capture_id != 0);
     nccl_lock();
     struct launch *launch = launch_create(calls, count, capture_id != 0);
     launch->references++;

@@ -324,6 +324,25 @@ static void play_all_to_all_in_place(struct player *p)
 }
 #endif
 
+static void capture_on_new_buffer(struct player *p)
+{
+    cudaGraph_t graph;
+    int *buffer = device_ints(p->rank, COUNT);
+    OK(cudaStreamBeginCapture(p->stream, cudaStreamCaptureModeThreadLocal));
+    OK(ncclAllReduce(buffer, buffer, COUNT, ncclInt, ncclSum, p->comm, p->stream));
+    OK(cudaStreamEndCapture(p->stream, &graph));
+    OK(cudaGraphDestroy(graph));
+    OK(cudaFree(buffer));
+}
+
+static void play_graph_buffer_freed(struct player *p)
+{
+    capture_on_new_buffer(p);
+    for (int launch = p->wrong; launch < 11; launch++)
+        OK(all_reduce(p, p->comm));
+    capture_on_new_buffer(p);
+}
+
 const struct scenario mistakes[] = {
     {"count", play_count},
     {"type", play_type},
@@ -349,6 +368,7 @@ const struct scenario mistakes[] = {
     {"config-range", play_config_range, NO_COMMUNICATOR},
     {"used-id", play_used_id, NO_COMMUNICATOR},
     {"destroyed", play_destroyed},
+    {"graph-buffer-freed", play_graph_buffer_freed},
     {"unmodelled", play_unmodelled},
     {"operator-type", play_operator_type},
     {"algorithm", play_algorithm, NO_COMMUNICATOR},
