@@ -6,6 +6,7 @@
 #include "src/cluster/gpus.h"
 #include "src/cluster/roll.h"
 #include "src/cluster/watch.h"
+#include "src/cluster/watchdog.h"
 #include "src/support/support.h"
 
 #include <math.h>
@@ -99,6 +100,23 @@ void cm_placement_bind(struct cm_placement *placement, const struct cm_team *nod
     omp_set_num_threads(placement->share.threads);
 }
 
+static void attach(const void *argument)
+{
+    const struct cm_placement *placement = argument;
+    cm_backend_ops(placement->device.info.backend)->attach(&placement->share);
+}
+
+/*
+ * Any thread's MPI call moves all transfers on, and a CUDA-aware MPI then uses that thread's
+ * context: UCX and Open MPI fail where it has none.
+ */
+void cm_placement_attach_watchdog(const struct cm_placement *placement)
+{
+    const struct cm_device *device = &placement->device;
+    if (cm_backend_ops(device->info.backend)->attach && !cm_error_is_set(&device->error))
+        cm_roll_call_run(attach, placement);
+}
+
 bool cm_place_unopened(struct cm_placement *placement, const struct cm_team *world, int asked,
                        bool share_device, struct cm_error *error)
 {
@@ -123,6 +141,7 @@ bool cm_place(struct cm_placement *placement, const struct cm_team *world, int a
         return false;
     cm_watch_phase("the opening of the device");
     cm_backend_ops(placement->device.info.backend)->open(&placement->share, &placement->device);
+    cm_placement_attach_watchdog(placement);
     *error = placement->device.error;
     return agree(placement, error);
 }

@@ -32,10 +32,12 @@ bool cm_place_unopened(struct cm_placement *, const struct cm_team *world, int b
                        bool share_device, struct cm_error *);
 void cm_placement_close(struct cm_placement *);
 
-/* Two of cm_place's steps. The first is collective: the teams and the clock. */
+/* Three of cm_place's steps. The first is collective: the teams and the clock. */
 void cm_placement_begin(struct cm_placement *, const struct cm_team *world);
 /* Collective over `node`. Before the device is opened, so that its host memory is near it too. */
 void cm_placement_bind(struct cm_placement *, const struct cm_team *node);
+/* Once the device is open, and again if the watchdog has been narrowed. */
+void cm_placement_attach_watchdog(const struct cm_placement *);
 
 /* For a dry run: the device that a lone rank would get, or a typical GPU where none is present. */
 bool cm_describe_device(int backend, struct cm_device_info *, struct cm_error *);

@@ -4,8 +4,6 @@
 
 #include "src/cluster/team.h"
 
-enum { CM_HOST_BYTES = 128 };
-
 /* The leader's; the others' is empty. */
 struct cm_roll {
     int ranks;

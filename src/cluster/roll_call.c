@@ -40,7 +40,9 @@ static struct {
     pthread_t thread;
     pthread_mutex_t lock;
     pthread_cond_t wake;
-    bool stopped;
+    bool running;
+    void (*errand)(const void *); /* NULL once it is done */
+    const void *errand_argument;
 
     /* The thread's own. */
     struct cm_timing timing;
@@ -176,7 +178,12 @@ static void *attend(void *unused)
 {
     cm_use_c_locale();
     pthread_mutex_lock(&roll.lock);
-    while (!roll.stopped) {
+    while (roll.running) {
+        if (roll.errand) {
+            roll.errand(roll.errand_argument);
+            roll.errand = NULL;
+            pthread_cond_broadcast(&roll.wake);
+        }
         pthread_mutex_unlock(&roll.lock);
         roll.standing = cm_deadline_consult(&roll.timing);
         read_messages();
@@ -190,7 +197,7 @@ static void *attend(void *unused)
         /* Making a connection takes MPI several turns on both sides. */
         double pause_s = roll.answers || roll.sendings ? BUSY_POLL_S : POLL_S;
         pthread_mutex_lock(&roll.lock);
-        if (!roll.stopped)
+        if (roll.running && !roll.errand)
             cm_cond_wait_until(&roll.wake, &roll.lock, cm_now() + pause_s);
     }
     pthread_mutex_unlock(&roll.lock);
@@ -199,7 +206,7 @@ static void *attend(void *unused)
 
 void cm_roll_call_start(const struct cm_team *team)
 {
-    roll.stopped = false;
+    roll.running = true;
     roll.sendings = NULL;
     MPI_Comm_dup(MPI_Comm_f2c(team->mpi_handle), &roll.comm);
     MPI_Comm_rank(roll.comm, &roll.rank);
@@ -216,12 +223,25 @@ void cm_roll_call_start(const struct cm_team *team)
         cm_abort("cannot start the watchdog's thread");
 }
 
-void cm_roll_call_stop(void)
+void cm_roll_call_run(void (*function)(const void *), const void *argument)
 {
-    if (roll.stopped)
+    if (!roll.running)
         return;
     pthread_mutex_lock(&roll.lock);
-    roll.stopped = true;
+    roll.errand = function;
+    roll.errand_argument = argument;
+    pthread_cond_broadcast(&roll.wake);
+    while (roll.errand)
+        pthread_cond_wait(&roll.wake, &roll.lock);
+    pthread_mutex_unlock(&roll.lock);
+}
+
+void cm_roll_call_stop(void)
+{
+    if (!roll.running)
+        return;
+    pthread_mutex_lock(&roll.lock);
+    roll.running = false;
     pthread_cond_signal(&roll.wake);
     pthread_mutex_unlock(&roll.lock);
     pthread_join(roll.thread, NULL);

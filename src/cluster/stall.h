@@ -2,9 +2,8 @@
 #ifndef CM_STALL_H
 #define CM_STALL_H
 
+#include "src/cluster/team.h"
 #include "src/cluster/watch.h"
-
-enum { CM_HOST_BYTES = 65 };
 
 struct cm_answer {
     bool given;

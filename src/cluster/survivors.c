@@ -240,6 +240,8 @@ bool cm_place_survivors(struct cm_placement *placement, const struct cm_team *ta
     }
     if (absence->rows.count)
         narrow(placement, &fault);
+    if (!absence->here)
+        cm_placement_attach_watchdog(placement);
     return true;
 }
 

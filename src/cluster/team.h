@@ -34,6 +34,7 @@ void cm_mpi_version(char *text, size_t size);
 int cm_launcher_rank(void);
 /* How often Slurm has requeued this job. */
 int cm_slurm_restarts(void);
+enum { CM_HOST_BYTES = 65 }; /* Linux's longest name, and its end */
 const char *cm_host_name(void);
 
 /* Ranks of one colour (not negative) form a team, in their present order. */

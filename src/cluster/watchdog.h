@@ -21,9 +21,12 @@ struct cm_timing {
 /* How this rank stands. The roll call's thread asks often, and so shows that it is alive. */
 struct cm_answer cm_deadline_consult(struct cm_timing *);
 
-/* ---- The roll call, while MPI is up. Both are collective over the team. ---- */
+/* ---- The roll call, while MPI is up ---- */
 
+/* Both are collective over the team. */
 void cm_roll_call_start(const struct cm_team *);
 void cm_roll_call_stop(void);
+/* Blocks. Its thread, if it has one, calls the function. */
+void cm_roll_call_run(void (*function)(const void *), const void *argument);
 
 #endif

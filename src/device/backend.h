@@ -22,6 +22,8 @@ struct cm_backend_ops {
     void (*version)(char *text, size_t size);
     /* Optional: keeps a failed launch by code that is not ours as the device's error. */
     void (*check_launches)(struct cm_device *, const char *whose);
+    /* Optional: makes a device that is open the calling thread's too. */
+    void (*attach)(const struct cm_share *);
 };
 
 extern const struct cm_backend_ops cm_cpu_backend, cm_cuda_backend;

@@ -1,4 +1,4 @@
-/* The CUDA back end. Only the rank's main thread calls it. */
+/* The CUDA back end. But for `attach`, one thread calls it at a time. */
 #include "config.h"
 
 #include "src/device/backend.h"
@@ -372,5 +372,17 @@ static void check_launches(struct cm_device *device, const char *whose)
     cm_cuda_check(device, cudaGetLastError(), whose);
 }
 
-const struct cm_backend_ops cm_cuda_backend = {count, describe, open_device, version,
-                                               check_launches};
+/* If it fails the device is lost, which the thread that opened it finds out. */
+static void attach(const struct cm_share *share)
+{
+    cudaSetDevice(share->device);
+}
+
+const struct cm_backend_ops cm_cuda_backend = {
+    .count = count,
+    .describe = describe,
+    .open = open_device,
+    .version = version,
+    .check_launches = check_launches,
+    .attach = attach,
+};

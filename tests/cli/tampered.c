@@ -22,6 +22,8 @@ static struct cm_workload wrapped[MOST_WORKLOADS];
 static struct cm_buffer *spare;
 static _Atomic int case_handle = -1, device_pointers;
 static void *(*emulator_memory)(int gpu, const void *pointer, size_t bytes);
+static int (*emulator_context_gpu)(void);
+static _Atomic int own_gpu = -1;
 
 static const struct cm_workload *real(const struct cm_case *c)
 {
@@ -120,6 +122,8 @@ static void *reach(const void *pointer)
     enum { ANY_GPU = -1 };
     void *mapped = emulator_memory ? emulator_memory(ANY_GPU, pointer, 1) : NULL;
     device_pointers += mapped != NULL;
+    if (mapped)
+        own_gpu = emulator_context_gpu();
     return mapped ? mapped : (void *)pointer;
 }
 
@@ -207,6 +211,14 @@ int MPI_Irecv(void *data, int count, MPI_Datatype type, int peer, int tag, MPI_C
     return PMPI_Irecv(reach(data), count, type, peer, tag, checked(comm, count, false), request);
 }
 
+/* Whichever thread polls may be the one that carries out a transfer of device memory. */
+int MPI_Iprobe(int peer, int tag, MPI_Comm comm, int *found, MPI_Status *status)
+{
+    if (own_gpu >= 0 && emulator_context_gpu() != own_gpu)
+        cm_abort("a thread moves MPI on without the GPU's context");
+    return PMPI_Iprobe(peer, tag, comm, found, status);
+}
+
 int MPI_Finalize(void)
 {
     if (emulator_memory)
@@ -219,8 +231,10 @@ int main(int argc, char **argv)
     const char *most = getenv("MOST_ELEMENTS");
     if (most)
         cm_mpi_most_elements = strtol(most, NULL, 10);
-    if (getenv("AWARE_MPI"))
+    if (getenv("AWARE_MPI")) {
         *(void **)&emulator_memory = dlsym(RTLD_DEFAULT, "emulator_memory");
+        *(void **)&emulator_context_gpu = dlsym(RTLD_DEFAULT, "emulator_context_gpu");
+    }
 
     const struct cm_workload *workloads[MOST_WORKLOADS + 1] = {NULL};
     for (int i = 0, count = 0; i < MOST_WORKLOADS && cm_registry.workloads[i]; i++) {

@@ -10,7 +10,7 @@ static cudaError_t sticky_errors[NODE_MAX_GPUS];
 
 static _Thread_local int current_device;
 static _Thread_local cudaError_t last_error;
-static _Thread_local bool calls_forbidden;
+static _Thread_local bool calls_forbidden, has_context;
 
 void lock_runtime(void)
 {
@@ -72,7 +72,13 @@ static cudaError_t create_context(void)
     const struct node_gpu *gpu = &node_get()->gpus[emulator_current_gpu()];
     while (gpu->hangs_in_init)
         sleep_unlocked(1);
-    return gpu->launches_before_loss ? cudaSuccess : cudaErrorDevicesUnavailable;
+    has_context = gpu->launches_before_loss > 0;
+    return has_context ? cudaSuccess : cudaErrorDevicesUnavailable;
+}
+
+int emulator_context_gpu(void)
+{
+    return has_context ? emulator_current_gpu() : -1;
 }
 
 cudaError_t enter_context(void)

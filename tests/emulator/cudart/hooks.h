@@ -53,6 +53,9 @@ void *emulator_memory(int gpu, const void *pointer, size_t bytes);
 /* The physical GPU that is current in this thread, or -1 if there is none. */
 int emulator_current_gpu(void);
 
+/* The same, but -1 until this thread has made a call that gives it a context. */
+int emulator_context_gpu(void);
+
 /* The physical GPU of a stream, or -1 if the handle is not a live stream. */
 int emulator_stream_gpu(cudaStream_t stream);
 
