@@ -63,11 +63,18 @@ static int count_distinct(const struct view *views, int ranks)
     return count;
 }
 
+/* From Slurm 23.11, the option sets only the second variable. */
+static bool has_gpus_per_task(void)
+{
+    const char *resources = getenv("SLURM_TRES_PER_TASK");
+    return getenv("SLURM_GPUS_PER_TASK") || (resources && strstr(resources, "gpu"));
+}
+
 static char *remedy(int ranks, int gpus)
 {
     bool mpirun = cm_launcher()->kind != CM_SRUN;
     const char *given = getenv("SLURM_GPUS_ON_NODE"), *visible = getenv("CUDA_VISIBLE_DEVICES");
-    if (mpirun && getenv("SLURM_GPUS_PER_TASK"))
+    if (mpirun && has_gpus_per_task())
         return cm_format("With --gpus-per-task, mpirun's ranks on a node get one task's GPUs "
                          "between them: ask for --gpus-per-node=%d in its place, or start the "
                          "ranks with srun",

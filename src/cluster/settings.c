@@ -38,6 +38,8 @@ static const char *const recorded[] = {
     "SLURM_GPUS_PER_NODE",
     "SLURM_GPUS_PER_TASK",
     "SLURM_GPU_BIND",
+    "SLURM_TRES_PER_TASK",
+    "SLURM_TRES_BIND",
     "SLURM_MPI_TYPE",
     "SLURM_RESTART_COUNT",
     "SLURM_STEP_ID",

@@ -46,7 +46,8 @@ struct cm_team cm_cluster_start(void)
     cm_ending_set_rank(world_rank);
     cm_watch_phase("MPI's first messages");
     if (provided < MPI_THREAD_MULTIPLE)
-        cm_abort("this MPI does not provide MPI_THREAD_MULTIPLE");
+        cm_abort("this MPI does not provide MPI_THREAD_MULTIPLE. MVAPICH2 needs "
+                 "MV2_ENABLE_AFFINITY=0 for it, and Cray's MPICH_MAX_THREAD_SAFETY=multiple");
 
     MPI_Comm comm;
     MPI_Errhandler handler;
@@ -112,6 +113,9 @@ void cm_mpi_version(char *text, size_t size)
     int length;
     MPI_Get_library_version(version, &length);
     version[strcspn(version, ",\n")] = '\0';
+    /* MPICH's has a tab. */
+    for (char *tab = version; (tab = strchr(tab, '\t'));)
+        *tab = ' ';
     cm_copy_text(text, size, version);
 }
 

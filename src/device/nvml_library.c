@@ -30,6 +30,15 @@ double cm_nvml_field_value(const struct cm_nvml_field *field)
     }
 }
 
+enum { NO_SUCH_FUNCTION = 13 };
+
+/* It works without NVML having started. */
+static const char *explain(void *library, int status)
+{
+    const char *(*text_of)(int) = dlsym(library, "nvmlErrorString");
+    return text_of ? text_of(status) : "no reason given";
+}
+
 void *cm_nvml_start(struct cm_error *why_not)
 {
     void *library = dlopen("libnvidia-ml.so.1", RTLD_NOW);
@@ -38,10 +47,10 @@ void *cm_nvml_start(struct cm_error *why_not)
         return NULL;
     }
     int (*start)(void) = dlsym(library, "nvmlInit_v2");
-    int status = start ? start() : -1;
+    int status = start ? start() : NO_SUCH_FUNCTION;
     if (status == CM_NVML_SUCCESS)
         return library;
-    cm_error_set(why_not, "NVML does not start (error %d)", status);
+    cm_error_set(why_not, "NVML does not start: %s (error %d)", explain(library, status), status);
     return NULL;
 }
 
@@ -57,10 +66,10 @@ void *cm_nvml_find_gpu(void *library, const char *pci, struct cm_error *why_not)
 {
     int (*find)(const char *, void **) = dlsym(library, "nvmlDeviceGetHandleByPciBusId_v2");
     void *gpu;
-    int status = find ? find(pci, &gpu) : -1;
+    int status = find ? find(pci, &gpu) : NO_SUCH_FUNCTION;
     if (status == CM_NVML_SUCCESS)
         return gpu;
-    cm_error_set(why_not, "NVML does not find the GPU at %s (error %d)", pci, status);
+    cm_error_set(why_not, "NVML does not find the GPU at %s: %s (error %d)", pci, explain(library, status), status);
     return NULL;
 }
 

@@ -39,8 +39,8 @@ static void warn_of_placement(const struct cm_placement *placement, struct cm_ro
                      binding->gpu_numa_node, binding->gpu_cpus);
     cm_warn(world, warnings,
             (struct cm_warning){"far_gpu", false, binding->far ? text : NULL,
-                                "Take whole nodes (--exclusive) and let the ranks bind themselves "
-                                "(srun --cpu-bind=none, or mpirun --bind-to none)"});
+                                "Take whole nodes (sbatch or salloc --exclusive) and let the ranks "
+                                "bind themselves (srun --cpu-bind=none, or mpirun --bind-to none)"});
     free(text);
 }
 
