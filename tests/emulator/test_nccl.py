@@ -58,6 +58,7 @@ MISTAKES = [
     ("ring", 4, ["deadlock", "rank 0 waits in ncclSend for rank 1", "rank 3 waits .* for rank 0"]),
     ("ring", 1, ["sends to itself"]),
     ("ring-buffer", 2, ["ncclRecv on rank 1: a buffer overlaps one of ncclSend"]),
+    ("first-connection", 2, ["deadlock", "rank 1 waits in ncclSend for rank 0"]),
     ("order", 3, ["deadlock", r"(.*rank \d waits in ncclAllReduce.*\n){3}"]),
     ("stream-wait", 2, ["wrong answer"]),
     ("lost-peer", 2, ["rank 0 waits in ncclAllReduce for rank 1, which has left", "with 6"]),

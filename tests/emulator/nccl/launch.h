@@ -32,7 +32,7 @@ struct launch {
 
     struct launch *next; /* in the GPU's queue */
     uint64_t ticket;
-    bool reached, cleared;
+    bool reached, connected, cleared;
 };
 
 /* Takes over the array of calls, and gives the caller one reference. */

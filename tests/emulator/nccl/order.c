@@ -49,17 +49,35 @@ static void reach(struct launch *launch)
     launch->reached = true;
 }
 
-static bool is_matched(const struct transfer *transfer)
+static bool connects(const struct transfer *transfer)
+{
+    return transfer->position == 1 && !call_is_collective(transfer->call->signature.kind);
+}
+
+static bool is_matched(const struct launch *launch, const struct transfer *transfer)
 {
     const struct channel *channel = transfer->channel;
-    return (transfer->sends ? channel->receives_reached : channel->sends_reached) >=
-           transfer->position;
+    bool reached = (transfer->sends ? channel->receives_reached : channel->sends_reached) >=
+                   transfer->position;
+    if (!connects(transfer))
+        return reached || !launch->connected;
+    return launch->connected ? channel->connected[!transfer->sends] : reached;
+}
+
+/* From here on it counts as another launch, so that chains with the old ticket stay true. */
+static void finish_connecting(struct queue *queue, struct launch *launch)
+{
+    launch->ticket = ++queue->tickets;
+    launch->connected = true;
+    for (size_t i = 0; i < launch->transfer_count; i++)
+        if (connects(&launch->transfers[i]))
+            launch->transfers[i].channel->connected[launch->transfers[i].sends] = true;
 }
 
 static const struct transfer *first_unmatched(const struct launch *launch)
 {
     for (size_t i = 0; i < launch->transfer_count; i++)
-        if (!is_matched(&launch->transfers[i]))
+        if (!is_matched(launch, &launch->transfers[i]))
             return &launch->transfers[i];
     return NULL;
 }
@@ -105,7 +123,7 @@ static void wait_for(const struct queue *queue, const struct transfer *transfer)
     bool lost = segment_has_lost(&comm->segment, transfer->peer);
     read_chain(&comm->segment.members[transfer->peer], &peer_chain);
     /* Only if the match is missing after those readings does it come after the peer's head. */
-    if (is_matched(transfer))
+    if (is_matched(queue->head, transfer))
         return;
     if (lost)
         comm_report_loss(comm, name, transfer->peer);
@@ -131,6 +149,8 @@ bool order_advance(int gpu)
     while (queue->head) {
         if (!queue->head->reached)
             reach(queue->head);
+        if (!queue->head->connected && !first_unmatched(queue->head))
+            finish_connecting(queue, queue->head);
         const struct transfer *unmatched = first_unmatched(queue->head);
         if (unmatched) {
             wait_for(queue, unmatched);

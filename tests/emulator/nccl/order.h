@@ -5,6 +5,9 @@
  * counts its transfers on their channels. It is "cleared" to run, and leaves the queue, when its
  * peers have reached the other ends. Streams play no part in this.
  *
+ * The first send between two ranks also connects them. A group makes all its connections before it
+ * confirms any, and waits for each peer's confirmation: so for the peer's other new peers too.
+ *
  * A head that waits publishes a chain: itself, then the chain of a peer that it waits for. Each
  * link stays true for ever, so a head that finds itself in a peer's chain can never be cleared.
  *

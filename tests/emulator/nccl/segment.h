@@ -34,6 +34,7 @@ struct signature {
 /* From one rank to another. Collectives and sends each have their own. */
 struct channel {
     atomic_ullong sends_reached, receives_reached; /* see order.h */
+    atomic_bool connected[2];                      /* the receiver, and the sender */
     atomic_bool full;                              /* passes what follows to and fro */
     struct signature signature;
     _Alignas(double) char chunk[CHUNK_BYTES];

@@ -324,6 +324,25 @@ static void play_all_to_all_in_place(struct player *p)
 }
 #endif
 
+static void swap_with_peer(struct player *p, bool grouped)
+{
+    if (grouped)
+        OK(ncclGroupStart());
+    OK(ncclSend(p->input, COUNT, ncclInt, !p->rank, p->comm, p->stream));
+    OK(ncclRecv(p->output, COUNT, ncclInt, !p->rank, p->comm, p->stream));
+    if (grouped)
+        OK(ncclGroupEnd());
+}
+
+/* One group may meet two of its peer's, but not until they are connected. */
+static void play_first_connection(struct player *p)
+{
+    if (!p->wrong)
+        swap_with_peer(p, true);
+    swap_with_peer(p, p->rank == 0);
+    OK(cudaStreamSynchronize(p->stream));
+}
+
 static void capture_on_new_buffer(struct player *p)
 {
     cudaGraph_t graph;
@@ -353,6 +372,7 @@ const struct scenario mistakes[] = {
     {"capture", play_capture},
     {"ring", play_ring},
     {"ring-buffer", play_ring_buffer},
+    {"first-connection", play_first_connection},
     {"order", play_order},
     {"stream-wait", play_stream_wait},
     {"shared-gpu", play_shared_gpu, NO_COMMUNICATOR},
