@@ -10,12 +10,11 @@ libclustermark_a_SOURCES += \
 	src/cli/verbs.c src/cli/warnings.c
 
 libclustermark_a_SOURCES += \
-	src/cluster/clock.c src/cluster/clock.h src/cluster/identity.c src/cluster/identity.h \
-	src/cluster/placement.c src/cluster/placement.h src/cluster/settings.c src/cluster/start.c \
+	src/cluster/clock.c src/cluster/clock.h \
+	src/cluster/placement.c src/cluster/placement.h src/cluster/start.c \
 	src/cluster/team.c src/cluster/team.h src/cluster/watch.c src/cluster/watch.h \
 	src/cluster/deadline.c src/cluster/ending.c src/cluster/ending.h src/cluster/roll_call.c \
-	src/cluster/stall.c src/cluster/stall.h src/cluster/watchdog.h \
-	src/cluster/survivors.c src/cluster/survivors.h
+	src/cluster/stall.c src/cluster/stall.h src/cluster/watchdog.h
 
 libclustermark_a_SOURCES += \
 	src/device/backend.c src/device/backend.h src/device/cpu.c src/device/cpu_stream.c \
@@ -27,7 +26,8 @@ libclustermark_a_SOURCES += \
 	src/measure/marks.c src/measure/marks.h src/measure/measurement.c src/measure/measurement.h \
 	src/measure/sampling.c src/measure/sampling.h src/measure/statistics.c \
 	src/measure/statistics.h src/measure/summary.c src/measure/timeline.c src/measure/timeline.h \
-	src/measure/timeline_summary.c src/measure/timer.c src/measure/timer.h src/measure/tuning.c
+	src/measure/timeline_summary.c src/measure/timer.c src/measure/timer.h src/measure/tuning.c \
+	src/measure/runner.c
 
 libclustermark_a_SOURCES += \
 	src/plan/catalogue.c src/plan/model.c src/plan/model_config.c src/plan/model_shapes.c \
@@ -55,6 +55,8 @@ libclustermark_a_SOURCES += \
 	src/support/help.c src/support/help.h \
 	src/support/hostlist.c src/support/hostlist.h src/support/words.c src/support/words.h \
 	src/support/characters.c src/support/numbers.c src/support/yaml_load.c
+
+libclustermark_a_SOURCES += src/support/json.c src/support/json.h
 
 if HAVE_CUDA
 libclustermark_a_SOURCES += \

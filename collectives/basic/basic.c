@@ -78,7 +78,7 @@ void cm_basic_set_work(struct cm_case *c, double size_bytes, int64_t count, doub
     cm_metric(c, "count", (double)count);
 }
 
-bool cm_basic_divide(struct cm_case *c, int shares, double bus_factor)
+static bool divide(struct cm_case *c, int shares, double bus_factor)
 {
     struct cm_call *call = &((struct cm_basic *)c->state)->call;
     int element = cm_dtype_size(call->dtype), unit = shares > 1 ? 16 : element;
@@ -94,7 +94,7 @@ bool cm_basic_divide(struct cm_case *c, int shares, double bus_factor)
 
 bool cm_basic_plan(struct cm_case *c, enum cm_collective collective, int shares, double bus_factor)
 {
-    return cm_basic_read(c, collective) && cm_basic_divide(c, shares, bus_factor);
+    return cm_basic_read(c, collective) && divide(c, shares, bus_factor);
 }
 
 /* The smaller side is this rank's share of the larger. */

@@ -22,11 +22,10 @@ struct cm_basic {
 /*
  * The steps of `plan`. Those that give a bool give false if the case is skipped.
  *
- * The first reads the parameters and chooses the communicator. The second sets the count and the
- * work, for a buffer in `shares` shares: 1, or one for each rank. cm_basic_plan does both.
+ * The first reads the parameters and chooses the communicator. The second also sets the count and
+ * the work, for a buffer in `shares` shares: 1, or one for each rank.
  */
 bool cm_basic_read(struct cm_case *, enum cm_collective);
-bool cm_basic_divide(struct cm_case *, int shares, double bus_factor);
 bool cm_basic_plan(struct cm_case *, enum cm_collective, int shares, double bus_factor);
 /* Sets the work and the metrics anew, for a count that is nccl-tests'. */
 void cm_basic_set_work(struct cm_case *, double size_bytes, int64_t count, double bus_factor);

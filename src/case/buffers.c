@@ -331,21 +331,32 @@ void cm_buffers_check_guards(struct cm_instance *instance)
     }
 }
 
-uint64_t cm_buffers_checksum(struct cm_instance *instance, uint64_t *word)
+bool cm_buffers_add_checksum(struct cm_instance *instance, enum cm_outputs which, uint64_t *word,
+                             uint64_t *on_host)
 {
     const struct cm_case *c = &instance->c;
-    uint64_t place = 0, on_host = 0, on_device = 0;
-    instance->device->ops->set(c->stream, word, 0, sizeof *word);
+    uint64_t place = 0;
+    bool any = false;
     for (int i = 0; i < instance->buffer_count; i++) {
         const struct cm_buffer *buffer = instance->buffers[i];
-        if (buffer->role != CM_OUTPUT)
+        if (buffer->role != CM_OUTPUT ||
+            which == (buffer->received ? CM_OWN_OUTPUTS : CM_RECEIVED_OUTPUTS))
             continue;
         struct cm_stream *stream = stream_for(c, buffer);
         stream->device->ops->checksum(stream, cm_at(c, buffer, 0), data_bytes(buffer), place,
-                                      stream == c->stream ? word : &on_host);
+                                      stream == c->stream ? word : on_host);
         place += (data_bytes(buffer) + 7) / 8;
+        any = true;
     }
-    instance->device->ops->download(c->stream, &on_device, word, sizeof *word);
+    return any;
+}
+
+uint64_t cm_buffers_checksum(struct cm_instance *instance, uint64_t *word)
+{
+    uint64_t on_host = 0, on_device = 0;
+    instance->device->ops->set(instance->c.stream, word, 0, sizeof *word);
+    cm_buffers_add_checksum(instance, CM_ALL_OUTPUTS, word, &on_host);
+    instance->device->ops->download(instance->c.stream, &on_device, word, sizeof *word);
     return on_device + on_host;
 }
 

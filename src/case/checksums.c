@@ -11,8 +11,7 @@
 
 /* A round of sampling seldom has more iterations than there are slots. */
 enum { SLOTS = 4096, MOST_VALUES = 8 };
-/* What this rank computed alone is kept apart from what other ranks had a hand in. */
-enum origin { OWN, RECEIVED, ORIGINS };
+enum { OWN = CM_OWN_OUTPUTS, RECEIVED = CM_RECEIVED_OUTPUTS, ORIGINS };
 
 struct value {
     uint64_t checksum;
@@ -67,25 +66,16 @@ void cm_checksums_open(struct cm_instance *instance)
 void cm_checksums_take(struct cm_instance *instance)
 {
     struct cm_checksums *checksums = instance->checksums;
-    const struct cm_case *c = &instance->c;
     if (!checksums)
         return;
     if (checksums->used == SLOTS)
         cm_checksums_collect(instance);
     int slot = checksums->used++;
-    checksums->taken[slot][OWN] = checksums->taken[slot][RECEIVED] = false;
-    uint64_t places[ORIGINS] = {0};
-    for (int i = 0; i < instance->buffer_count; i++) {
-        const struct cm_buffer *buffer = instance->buffers[i];
-        enum origin origin = buffer->received ? RECEIVED : OWN;
-        if (buffer->role != CM_OUTPUT ||
-            c->part == (origin == OWN ? CM_TRANSFERS_ONLY : CM_COMPUTE_ONLY))
-            continue;
-        size_t bytes = (size_t)buffer->count * cm_dtype_size(buffer->dtype);
-        checksums->device->ops->checksum(c->stream, cm_at(c, buffer, 0), bytes, places[origin],
-                                         checksums->slots + slot * ORIGINS + origin);
-        checksums->taken[slot][origin] = true;
-        places[origin] += (bytes + 7) / 8;
+    for (int origin = 0; origin < ORIGINS; origin++) {
+        bool written = instance->c.part != (origin == OWN ? CM_TRANSFERS_ONLY : CM_COMPUTE_ONLY);
+        uint64_t *word = checksums->slots + slot * ORIGINS + origin;
+        checksums->taken[slot][origin] =
+            written && cm_buffers_add_checksum(instance, origin, word, NULL);
     }
 }
 

@@ -116,21 +116,6 @@ struct cm_pattern cm_pattern(const struct cm_case *c, enum cm_pattern_kind kind,
     return (struct cm_pattern){kind, cut ? 3 : cm_dtype_bits(dtype), key, .scale = 1};
 }
 
-void cm_json_set_number(json_t *object, const char *name, double value)
-{
-    bool whole = value == floor(value) && fabs(value) < 0x1p63;
-    json_object_set_new(object, name,
-                        whole             ? json_integer((json_int_t)value)
-                        : isfinite(value) ? json_real(value)
-                                          : json_null());
-}
-
-double cm_json_number(const json_t *object, const char *name)
-{
-    const json_t *value = json_object_get(object, name);
-    return json_is_number(value) ? json_number_value(value) : NAN;
-}
-
 bool cm_is_imbalanced(const json_t *metrics)
 {
     return cm_json_number(metrics, "imbalance") > MOST_EVEN_IMBALANCE;

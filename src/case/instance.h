@@ -4,6 +4,7 @@
 
 #include "src/plan/spec.h"
 #include "src/results/format.h"
+#include "src/support/json.h"
 
 /* Where ranks differ, the later one is the case's. A case that a signal stopped is not recorded. */
 enum cm_status { CM_OK, CM_SKIPPED, CM_STOPPED, CM_FAILED, CM_WRONG };
@@ -61,10 +62,6 @@ void cm_instance_free(struct cm_instance *);
 enum cm_status cm_instance_status(struct cm_instance *);
 /* Starts a null row with what is known from the plan and the outcome. */
 void cm_instance_describe(const struct cm_instance *, struct cm_summary_row *);
-/* Sets a member of a JSON object: an integer where that is exact, and null for NaN. */
-void cm_json_set_number(json_t *object, const char *name, double value);
-/* A member's number, or NaN. */
-double cm_json_number(const json_t *object, const char *name);
 /* Whether a case's metrics say that its routing gives each rank another amount of work. */
 bool cm_is_imbalanced(const json_t *metrics);
 
@@ -86,7 +83,15 @@ void cm_buffers_spread(struct cm_instance *);
 void cm_buffers_poison(struct cm_instance *);
 /* Blocks. Marks the case wrong if the bytes round a buffer in use have changed. */
 void cm_buffers_check_guards(struct cm_instance *);
-/* Blocks. The checksum of the outputs in use. It may change the device's `word`. */
+/* What this rank computed alone is told from what other ranks had a hand in. */
+enum cm_outputs { CM_OWN_OUTPUTS, CM_RECEIVED_OUTPUTS, CM_ALL_OUTPUTS };
+/*
+ * Enqueues adding the checksum of those in use to the device's `word`; that of pageable ones beside
+ * a GPU goes to `on_host` at once. False if there are none.
+ */
+bool cm_buffers_add_checksum(struct cm_instance *, enum cm_outputs, uint64_t *word,
+                             uint64_t *on_host);
+/* Blocks. The checksum of all the outputs in use. It may change the device's `word`. */
 uint64_t cm_buffers_checksum(struct cm_instance *, uint64_t *word);
 void cm_buffers_free(struct cm_instance *);
 

@@ -6,7 +6,7 @@
 #include "src/cli/run.h"
 #include "src/cluster/watch.h"
 #include "src/division/run_case.h"
-#include "src/health/problems.h"
+#include "src/launch/problems.h"
 #include "src/launch/warnings.h"
 
 #include <math.h>

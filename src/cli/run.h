@@ -4,7 +4,7 @@
 
 #include "src/cli/options.h"
 #include "src/cli/print.h"
-#include "src/cluster/survivors.h"
+#include "src/launch/survivors.h"
 #include "src/measure/measurement.h"
 #include "src/plan/request.h"
 

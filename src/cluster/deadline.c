@@ -4,6 +4,7 @@
 #include "src/cluster/watchdog.h"
 
 #include "src/cluster/ending.h"
+#include "src/cluster/launcher.h"
 #include "src/cluster/team.h"
 #include "src/support/support.h"
 
@@ -132,11 +133,7 @@ void cm_deadline_set_rank(int rank, int ranks)
 
 void cm_deadline_start(void)
 {
-    static const char *const sizes[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"};
-    const char *size = NULL;
-    for (int i = 0; i < CM_LENGTH(sizes) && !size; i++)
-        size = getenv(sizes[i]);
-    cm_deadline_set_rank(cm_launcher_rank(), size ? (int)fmax(strtod(size, NULL), 1) : 1);
+    cm_deadline_set_rank(cm_launcher_rank(), (int)fmax(cm_launcher()->tasks, 1));
     cm_cond_init(&own.wake);
     if (pthread_create(&own.thread, NULL, keep_time, NULL) != 0)
         cm_abort("cannot start the watchdog's thread");

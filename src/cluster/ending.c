@@ -3,7 +3,6 @@
 #include "src/cluster/ending.h"
 
 #include "src/cluster/team.h"
-#include "src/launch/nccl_log.h"
 #include "src/support/text.h"
 
 #include <dlfcn.h>
@@ -27,6 +26,12 @@ static char ending_file[PATH_MAX];
 static atomic_int world_rank = -1, status = CM_EXIT_INCOMPLETE;
 static int hang_status = CM_EXIT_INCOMPLETE, wrong_status = CM_EXIT_WRONG;
 static cm_epilogue *_Atomic epilogue;
+static void (*_Atomic flush)(void);
+
+void cm_ending_set_flush(void (*function)(void))
+{
+    flush = function;
+}
 
 void cm_ending_set_epilogue(cm_epilogue *function)
 {
@@ -133,7 +138,8 @@ void cm_end_job(const struct cm_ending *ending)
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = leave}, NULL);
     int aside_s = LAST_STEP_S + (epilogue ? EPILOGUE_S : 0);
     alarm(aside_s + LAST_STEP_S);
-    cm_nccl_log_flush();
+    if (flush)
+        flush();
     cm_say("%s", ending->text);
 
     /* The file system may be what has hung. */

@@ -19,6 +19,8 @@ void cm_ending_note_wrong(void);
 void cm_ending_use_statuses(int error, int hang, int wrong);
 /* Whether it was recorded: the first ending stands. The text has been said anyway. */
 bool cm_ending_record(const struct cm_ending *);
+/* Runs before it is said, to pass on output that may tell the cause. */
+void cm_ending_set_flush(void (*)(void));
 /* Runs, on a thread of its own, between recording and ending; NULL for none. Gives a status. */
 typedef int cm_epilogue(const char *parts_folder);
 void cm_ending_set_epilogue(cm_epilogue *);

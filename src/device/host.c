@@ -159,7 +159,7 @@ static double room_in_control_groups(void)
     return room;
 }
 
-int64_t cm_host_available_bytes(void)
+static int64_t available_bytes(void)
 {
     char kibibytes[32];
     read_field("/proc/meminfo", "MemAvailable", kibibytes, sizeof kibibytes);
@@ -171,7 +171,7 @@ int64_t cm_host_available_bytes(void)
 /* A tenth is left to MPI and the verifiers: Linux kills a process where it could have refused. */
 int64_t cm_host_share_bytes(int ranks)
 {
-    return cm_host_available_bytes() / 10 * 9 / ranks;
+    return available_bytes() / 10 * 9 / ranks;
 }
 
 int64_t cm_host_resident_bytes(void)

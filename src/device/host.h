@@ -16,9 +16,7 @@ int cm_host_core_of(int cpu);
 int cm_host_numa_node(void);
 /* The size of all the last-level caches that the allowed CPUs reach. */
 int64_t cm_host_cache_bytes(void);
-/* Memory that can be allocated without swapping or passing a control group's limit. */
-int64_t cm_host_available_bytes(void);
-/* What each of so many ranks may take of that. */
+/* What each of so many ranks may allocate, without swapping or passing a control group's limit. */
 int64_t cm_host_share_bytes(int ranks);
 /* What this process has in memory, once its heap has given back what is free. */
 int64_t cm_host_resident_bytes(void);

@@ -16,6 +16,7 @@ bool cm_divider_open(struct cm_runner *runner, struct cm_error *error)
     cm_watch_phase("the finding of the switches");
     bool ok = cm_layout_find(&divider->layout, runner->placement, runner->topology_path, error);
     divider->end = cm_layout_end(&divider->layout, runner->placement);
+    runner->switches = *divider->layout.switches ? divider->layout.switches : NULL;
     return ok;
 }
 
@@ -24,12 +25,6 @@ void cm_divider_close(struct cm_runner *runner)
     cm_forget_groups(runner->divider, false);
     cm_layout_free(&runner->divider->layout);
     free(runner->divider);
-}
-
-const char *cm_topology_switches(const struct cm_runner *runner)
-{
-    const char *switches = runner->divider ? runner->divider->layout.switches : "";
-    return *switches ? switches : NULL;
 }
 
 int64_t cm_spec_value(const struct cm_spec *spec, const char *name)

@@ -18,8 +18,6 @@ struct cm_planned_case {
 bool cm_divider_open(struct cm_runner *, struct cm_error *);
 /* Collective, before cm_runner_close. */
 void cm_divider_close(struct cm_runner *);
-/* The switches above this rank's node, from the top, joined by dots; NULL if they are not known. */
-const char *cm_topology_switches(const struct cm_runner *);
 
 /*
  * Collective. Adds the case's rows to the leader's `rows`, and gives every rank its worst status.

@@ -1,6 +1,6 @@
 libclustermark_a_SOURCES += \
 	src/health/gpu.c src/health/gpu.h src/health/health.c src/health/health.h \
-	src/health/ports.c src/health/ports.h src/health/problems.c src/health/problems.h
+	src/health/ports.c src/health/ports.h
 
 libclustermark_a_SOURCES += \
 	src/case/checksums.c src/case/checksums.h src/device/checksum.h src/measure/repeats.c \

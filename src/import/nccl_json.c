@@ -3,7 +3,7 @@
 
 #include "src/import/lines.h"
 
-#include "src/cluster/identity.h"
+#include "src/launch/identity.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -9,7 +9,9 @@ libclustermark_a_SOURCES += \
 	src/launch/differences.c src/launch/differences.h src/launch/facts.c src/launch/facts.h \
 	src/launch/inspect.c src/launch/launch.h src/launch/nccl_config.c src/launch/nccl_config.h \
 	src/launch/nccl_log.c src/launch/nccl_log.h src/launch/nccl_route.c src/launch/nccl_route.h \
-	src/launch/network.c src/launch/tasks.c src/launch/warnings.c src/launch/warnings.h
+	src/launch/network.c src/launch/tasks.c src/launch/warnings.c src/launch/warnings.h \
+	src/launch/identity.c src/launch/identity.h src/launch/problems.c src/launch/problems.h \
+	src/launch/settings.c src/launch/survivors.c src/launch/survivors.h
 
 libclustermark_a_SOURCES += \
 	src/cli/doctor.c src/cli/doctor.h src/cli/doctor_map.c src/cli/doctor_print.c \

@@ -10,6 +10,7 @@
 #include "src/cluster/roll.h"
 #include "src/launch/warnings.h"
 #include "src/support/hostlist.h"
+#include "src/support/json.h"
 #include "src/support/text.h"
 
 #include <inttypes.h>
@@ -81,20 +82,6 @@ static char *spell(const json_t *fact)
     return text;
 }
 
-/* Those of `ours` that are not as in `theirs`; null for what we lack. */
-static json_t *changes(json_t *theirs, json_t *ours)
-{
-    json_t *changed = json_object(), *fact;
-    const char *name;
-    json_object_foreach (ours, name, fact)
-        if (!json_equal(values_of(fact), values_of(json_object_get(theirs, name))))
-            json_object_set(changed, name, fact);
-    json_object_foreach (theirs, name, fact)
-        if (!json_object_get(ours, name))
-            json_object_set_new(changed, name, json_null());
-    return changed;
-}
-
 struct host {
     char name[CM_HOST_BYTES];
     uint64_t digest; /* of its facts */
@@ -110,13 +97,6 @@ struct tally {
     int count;
 };
 
-static json_t *member(json_t *object, const char *key, json_t *(*make)(void))
-{
-    if (!json_object_get(object, key))
-        json_object_set_new(object, key, make());
-    return json_object_get(object, key);
-}
-
 static void add_hosts(void *context, int first, const void *text, size_t bytes)
 {
     struct tally *tally = context;
@@ -124,7 +104,7 @@ static void add_hosts(void *context, int first, const void *text, size_t bytes)
     const char *name;
     json_object_foreach (changed, name, fact) {
         char *value = spell(fact);
-        json_t *numbers = member(member(tally->hosts, name, json_object), value, json_array);
+        json_t *numbers = cm_json_member(cm_json_member(tally->hosts, name, json_object), value, json_array);
         for (int host = first; host > 0; host = tally->all[host].next)
             json_array_append_new(numbers, json_integer(host));
         if (!json_object_get(tally->facts, name))
@@ -145,7 +125,7 @@ static json_t *with_leaders_value(const struct tally *tally, const char *name)
         json_array_foreach (hosts, i, host)
             spoke[json_integer_value(host)] = true;
     char *own = spell(json_object_get(tally->own, name));
-    json_t *silent = member(all, own, json_array);
+    json_t *silent = cm_json_member(all, own, json_array);
     for (int number = 0; number < tally->count; number++)
         if (!spoke[number])
             json_array_append_new(silent, json_integer(number));
@@ -278,7 +258,7 @@ static void compare(const struct cm_team *hosts, json_t *own, struct cm_rows *wa
 {
     char *text = json_dumps(own, JSON_COMPACT);
     cm_team_broadcast_text(hosts, &text);
-    json_t *leaders = json_loads(text, 0, NULL), *changed = changes(leaders, own), *fact;
+    json_t *leaders = json_loads(text, 0, NULL), *changed = cm_json_changes(leaders, own), *fact;
     free(text);
     text = json_dumps(changed, JSON_COMPACT | JSON_SORT_KEYS);
 

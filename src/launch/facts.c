@@ -2,12 +2,11 @@
 
 #include "src/launch/facts.h"
 
-#include "src/cluster/identity.h"
+#include "src/launch/identity.h"
 #include "src/launch/differences.h"
 #include "src/results/hdf5_file.h"
 #include "src/support/text.h"
 
-#include <fnmatch.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -29,14 +28,6 @@ static const char *const per_rank[] = {
     "NCCL_IB_HCA",        "NCCL_SOCKET_IFNAME",    "UCX_NET_DEVICES",
     "FI_CXI_DEVICE_NAME", "OMPI_MCA_*_if_include", NULL,
 };
-
-static bool matches(const char *name, const char *const *patterns)
-{
-    for (; *patterns; patterns++)
-        if (fnmatch(*patterns, name, 0) == 0)
-            return true;
-    return false;
-}
 
 static void add_version(json_t *versions, const char *name, void (*version)(char *, size_t))
 {
@@ -123,12 +114,12 @@ static void add_settings(json_t *facts, json_t *files)
     json_object_foreach (files, name, value)
         json_object_update_missing(settings, value);
     json_object_foreach (settings, name, value) {
-        if (!cm_setting_is_recorded(name) || !matches(name, communication) ||
-            matches(name, own_affair))
+        if (!cm_setting_is_recorded(name) || !cm_setting_matches(name, communication) ||
+            cm_setting_matches(name, own_affair))
             continue;
         char *quoted = cm_format("'%s'", json_string_value(value));
         cm_add_fact(facts, (struct cm_fact){name, quoted, "setting", SAME_SETTING,
-                                            matches(name, per_rank)});
+                                            cm_setting_matches(name, per_rank)});
         free(quoted);
     }
     json_decref(settings);

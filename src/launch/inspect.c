@@ -2,9 +2,8 @@
 
 #include "src/launch/launch.h"
 
-#include "src/cluster/identity.h"
+#include "src/launch/identity.h"
 #include "src/cluster/watch.h"
-#include "src/division/run_case.h"
 #include "src/launch/differences.h"
 #include "src/launch/facts.h"
 #include "src/launch/nccl_config.h"
@@ -73,7 +72,7 @@ void cm_inspect_hosts(struct cm_runner *runner, struct cm_inspection *inspection
     cm_watch_phase("the check of the hosts");
     int nccl = cm_nccl_version(runner);
     *inspection = (struct cm_inspection){
-        .rank = cm_describe_rank(placement, runner->metering->driver, cm_topology_switches(runner)),
+        .rank = cm_describe_rank(placement, runner->metering->driver, runner->switches),
         .libraries = cm_library_versions(runner->registry, placement->device.info.backend),
         .nccl_files = nccl ? cm_nccl_config_files(nccl) : json_object(),
         .warnings = {&cm_warning_table},

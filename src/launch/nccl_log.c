@@ -2,6 +2,7 @@
 
 #include "src/launch/nccl_log.h"
 
+#include "src/cluster/ending.h"
 #include "src/cluster/team.h"
 #include "src/launch/nccl_config.h"
 #include "src/support/text.h"
@@ -183,6 +184,23 @@ static void redirect(json_t *files, const char *path)
     free(subsystems);
 }
 
+/*
+ * Passes on what is still in the pipe, or gives up after a second. The listening thread does the
+ * writing, so that output that blocks cannot hold the caller.
+ */
+static void flush(void)
+{
+    enum { TRIES = 100, PAUSE_NS = 10000000 };
+    for (int try = 0; tap.listening && try < TRIES; try++) {
+        if (poll(&(struct pollfd){tap.pipe, POLLIN}, 1, 0) == 0 &&
+            pthread_mutex_trylock(&tap.lock) == 0) {
+            pthread_mutex_unlock(&tap.lock);
+            return;
+        }
+        nanosleep(&(struct timespec){0, PAUSE_NS}, NULL);
+    }
+}
+
 void cm_nccl_log_start(json_t *files, int version, int rank)
 {
     int ends[2];
@@ -213,7 +231,8 @@ void cm_nccl_log_start(json_t *files, int version, int rank)
     if (version < 22200 && tap.wish < ONLY_VERSION)
         put_output_aside(rank);
     tap.listening = true;
-    atexit(cm_nccl_log_flush);
+    atexit(flush);
+    cm_ending_set_flush(flush);
 }
 
 struct cm_nccl_route cm_nccl_log_route(void)
@@ -224,18 +243,4 @@ struct cm_nccl_route cm_nccl_log_route(void)
     struct cm_nccl_route route = tap.route;
     pthread_mutex_unlock(&tap.lock);
     return route;
-}
-
-/* The listening thread does the writing, so that output that blocks cannot hold the caller. */
-void cm_nccl_log_flush(void)
-{
-    enum { TRIES = 100, PAUSE_NS = 10000000 };
-    for (int try = 0; tap.listening && try < TRIES; try++) {
-        if (poll(&(struct pollfd){tap.pipe, POLLIN}, 1, 0) == 0 &&
-            pthread_mutex_trylock(&tap.lock) == 0) {
-            pthread_mutex_unlock(&tap.lock);
-            return;
-        }
-        nanosleep(&(struct timespec){0, PAUSE_NS}, NULL);
-    }
 }

@@ -18,7 +18,4 @@ void cm_nccl_log_started(void);
 /* All that the log has said until now. */
 struct cm_nccl_route cm_nccl_log_route(void);
 
-/* Passes on what is still in the pipe. For any thread, at any time; it gives up after a second. */
-void cm_nccl_log_flush(void);
-
 #endif

@@ -3,17 +3,14 @@
 
 #include "src/launch/launch.h"
 
-#include "src/cluster/identity.h"
+#include "src/launch/identity.h"
 #include "src/cluster/watch.h"
 #include "src/launch/differences.h"
 #include "src/launch/nccl_config.h"
 #include "src/launch/nccl_log.h"
 #include "src/launch/warnings.h"
 
-#include <math.h>
 #include <stdlib.h>
-
-#define POLL_PERIOD_S 0.1
 
 static const struct cm_comm_impl *find_nccl(const struct cm_runner *runner)
 {
@@ -50,12 +47,7 @@ static void try_communicator(struct cm_runner *runner)
 
     cm_watch_phase("NCCL's first message");
     nccl->barrier(runner->comm, &timer->stream);
-    cm_record(&timer->stream, &timer->idle);
-    while (isnan(device->ops->host_wait(&timer->idle, POLL_PERIOD_S))) {
-        cm_team_progress(runner->team);
-        if (nccl->poll)
-            nccl->poll(runner->comm);
-    }
+    cm_timer_wait_with(timer, runner->comm);
     if (cm_error_is_set(&device->error))
         cm_abort("%s", device->error.text);
     cm_watch_state(before);

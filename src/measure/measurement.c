@@ -30,37 +30,6 @@ enum { MOST_TRIES = 3 };
 /* Of a GPU's free memory, for the communicators that a model's axes get after its buffers. */
 #define AXES_SHARE (1.0 / 32)
 
-void cm_runner_open(struct cm_runner *runner)
-{
-    const struct cm_team *team = runner->team;
-    struct cm_device *device = &runner->placement->device;
-    struct cm_team node = cm_team_split_by_node(team);
-    double nodes = node.rank == 0;
-    cm_team_sum(team, &nodes, 1);
-    cm_team_free(&node);
-    runner->nodes = (int)nodes;
-
-    struct cm_device_info leaders = device->info;
-    cm_team_broadcast(team, &leaders, sizeof leaders, 0);
-    bool differs =
-        strcmp(leaders.name, device->info.name) != 0 || leaders.units != device->info.units;
-    runner->one_model = cm_team_first(team, differs) < 0;
-    runner->comm = NULL;
-    cm_timer_open(&runner->timer, team, device);
-    if (cm_error_is_set(&device->error))
-        cm_abort("%s", device->error.text);
-}
-
-void cm_runner_close(struct cm_runner *runner)
-{
-    cm_watch_safe_phase("the closing of the communicator");
-    enum cm_watch_state before = cm_watch_state(CM_COMMUNICATING);
-    if (runner->comm)
-        runner->comm->impl->destroy(runner->comm);
-    cm_watch_state(before);
-    cm_timer_close(&runner->timer);
-}
-
 /* Unless all are well, gives every rank the worst status and the first such rank's reason. */
 static bool all_well(const struct cm_runner *runner, struct cm_measurement *measurement,
                      const char *when)
@@ -94,31 +63,6 @@ static bool all_well(const struct cm_runner *runner, struct cm_measurement *meas
     instance->status = (enum cm_status)worst;
     instance->reason = reason;
     return false;
-}
-
-static void find_comm(struct cm_runner *runner, struct cm_case *c)
-{
-    const struct cm_impl *impl = c->impl;
-    if (c->workload->kind != CM_COLLECTIVE) {
-        const struct cm_impl *const *comm = runner->registry->comms;
-        while (*comm && (*comm)->backend != c->info->backend)
-            comm++;
-        impl = *comm;
-    }
-    if (!impl) {
-        cm_skip(c, "this build has no communication for the %s back end; see configure's summary",
-                cm_backend_names[c->info->backend]);
-        return;
-    }
-    if (runner->comm && &runner->comm->impl->impl != impl) {
-        runner->comm->impl->destroy(runner->comm);
-        runner->comm = NULL;
-    }
-    struct cm_bootstrap bootstrap = cm_team_bootstrap(runner->team);
-    if (!runner->comm)
-        runner->comm = ((const struct cm_comm_impl *)impl)->create(&bootstrap, c->stream->device);
-    c->comm = runner->comm;
-    c->host_clock |= c->comm->impl->blocks;
 }
 
 static bool runs_a_model(const struct cm_case *c)
@@ -173,7 +117,7 @@ static bool prepare(struct cm_runner *runner, struct cm_measurement *measurement
     cm_watch_phase("the making of the communicator");
     enum cm_watch_state before = cm_watch_state(CM_COMMUNICATING);
     if (c->workload->kind != CM_SINGLE_DEVICE && c->ranks > 1)
-        find_comm(runner, c);
+        cm_runner_connect(runner, c);
     cm_watch_state(before);
     cm_watch_phase("set-up");
 

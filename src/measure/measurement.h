@@ -20,6 +20,7 @@ struct cm_runner {
     struct cm_health *health;   /* NULL if no inventory is kept */
     const char *topology_path;  /* --topology, or NULL */
     struct cm_divider *divider; /* what src/division/ keeps from case to case */
+    const char *switches;       /* above this rank's node, from the top, joined by dots; or NULL */
     bool isolates_faults;       /* a bad GPU drops out, and the others go on without it */
     /* For a front end with a method of its own; each is optional. */
     int64_t batch;     /* iterations in a sample */
@@ -38,6 +39,8 @@ struct cm_runner {
 /* The members above the gap are the caller's to set. */
 void cm_runner_open(struct cm_runner *);
 void cm_runner_close(struct cm_runner *);
+/* Gives a case the communicator that it needs, or skips it. The runner keeps one at a time. */
+void cm_runner_connect(struct cm_runner *, struct cm_case *);
 
 /* This rank's part of a finished case. The status and reason in `instance` are the whole team's. */
 struct cm_measurement {

@@ -9,7 +9,7 @@
 #include "src/cluster/watch.h"
 #include "src/measure/statistics.h"
 #include "src/meter/account.h"
-#include "src/meter/swing.h"
+#include "src/measure/swing.h"
 
 #include <math.h>
 #include <stdio.h>

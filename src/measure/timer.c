@@ -42,19 +42,18 @@ static struct cm_comm *comm_in_use(const struct cm_instance *instance)
     return instance->c.part == CM_COMPUTE_ONLY ? NULL : instance->c.comm;
 }
 
-/* The host's time at which the event completed. */
-static double wait_for(const struct cm_timer *timer, struct cm_event *event,
-                       const struct cm_instance *instance)
+/* The host's time at which the event completed. `comm` is NULL if it waits for no other rank. */
+static double wait_for(const struct cm_timer *timer, struct cm_event *event, struct cm_comm *comm,
+                       struct cm_comm *const *splits, int split_count)
 {
-    struct cm_comm *comm = instance ? comm_in_use(instance) : NULL;
     double done_s;
     while (isnan(done_s = event->device->ops->host_wait(event, POLL_PERIOD_S))) {
         cm_team_progress(timer->team);
         if (!comm || !comm->impl->poll)
             continue;
         comm->impl->poll(comm);
-        for (int i = 0; i < instance->split_count; i++)
-            comm->impl->poll(instance->splits[i]);
+        for (int i = 0; i < split_count; i++)
+            comm->impl->poll(splits[i]);
     }
     /* The other ranks are waiting for this one inside a collective. */
     if (done_s < 0 && comm)
@@ -64,8 +63,13 @@ static double wait_for(const struct cm_timer *timer, struct cm_event *event,
 
 void cm_timer_wait(struct cm_timer *timer)
 {
+    cm_timer_wait_with(timer, NULL);
+}
+
+void cm_timer_wait_with(struct cm_timer *timer, struct cm_comm *comm)
+{
     cm_record(&timer->stream, &timer->idle);
-    wait_for(timer, &timer->idle, NULL);
+    wait_for(timer, &timer->idle, comm, NULL, 0);
 }
 
 static void enqueue(struct cm_instance *instance, int64_t iterations)
@@ -161,7 +165,7 @@ static void time_on_device(struct cm_timer *timer, struct cm_instance *instance,
 
     struct cm_event *last = &timer->ends[round.samples - 1];
     cm_watch_state(comm ? CM_COMMUNICATING : CM_WORKING);
-    double done_s = wait_for(timer, last, instance);
+    double done_s = wait_for(timer, last, comm, instance->splits, instance->split_count);
     for (int i = 0; i < round.samples && cm_instance_status(instance) != CM_FAILED; i++) {
         time_s[i] = ops->elapsed(&timer->starts[i], &timer->ends[i]);
         if (start_s)

@@ -47,5 +47,7 @@ void cm_timer_run(struct cm_timer *, struct cm_instance *, struct cm_round, doub
 
 /* Blocks until the stream, which has no communication on it, is idle. */
 void cm_timer_wait(struct cm_timer *);
+/* The same for one that has calls of this communicator. A failure ends the job. */
+void cm_timer_wait_with(struct cm_timer *, struct cm_comm *);
 
 #endif

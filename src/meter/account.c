@@ -185,7 +185,7 @@ void cm_account_rows(const struct cm_metering *metering, const struct cm_metered
     enum cm_scope scope = cm_device_scope(metering);
     if (scope == CM_SCOPE_GPU && placement->gpus_shared) {
         struct cm_team sharers =
-            cm_team_split(&node, cm_team_first_named(&node, placement->device.info.uuid));
+            cm_team_split(&node, cm_team_first_named(&node, placement->device.info.pci));
         cm_account_totals(metering, metered, &sharers, flops, totals);
         cm_team_free(&sharers);
     } else if (scope == CM_SCOPE_GPU) {

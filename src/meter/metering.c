@@ -3,6 +3,7 @@
 #include "src/meter/metering.h"
 
 #include "src/cluster/watch.h"
+#include "src/device/nics.h"
 #include "src/meter/account.h"
 #include "src/meter/sources.h"
 #include "src/support/text.h"
@@ -52,7 +53,8 @@ static void open_gpu_meter(struct cm_metering *metering)
 {
     const struct cm_device_info *info = &metering->placement->device.info;
     const struct cm_team *node = &metering->placement->node;
-    struct cm_team sharers = cm_team_split(node, cm_team_first_named(node, info->uuid));
+    /* By address, since MIG's slices have UUIDs of their own and one meter between them. */
+    struct cm_team sharers = cm_team_split(node, cm_team_first_named(node, info->pci));
     struct cm_meter *meter =
         cm_nvml_open(info->pci, metering->driver, sizeof metering->driver, &metering->lack);
     metering->reads_gpu = sharers.rank == 0;
@@ -67,10 +69,9 @@ static void open_gpu_meter(struct cm_metering *metering)
 
 static void open_node_meters(struct cm_metering *metering, struct cm_error *lack)
 {
-    const char *sysfs = getenv("CLUSTERMARK_SYSFS");
     int first = metering->count;
     if (metering->placement->node.rank == 0)
-        metering->count += cm_node_meters_open(sysfs ? sysfs : "/sys", metering->meters + first,
+        metering->count += cm_node_meters_open(cm_sysfs_root(), metering->meters + first,
                                                CM_MOST_METERS - first, lack);
     describe_meters(metering, first, &metering->placement->node);
     metering->node_balance = balance_in(metering, &metering->placement->node);

@@ -3,7 +3,7 @@
 
 #include "src/perf/perf.h"
 
-#include "src/cluster/identity.h"
+#include "src/launch/identity.h"
 
 #include <errno.h>
 #include <math.h>

@@ -2,7 +2,7 @@
 
 #include "src/results/row_json.h"
 
-#include "src/case/instance.h"
+#include "src/support/json.h"
 #include "src/support/text.h"
 
 #include <stdlib.h>

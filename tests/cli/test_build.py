@@ -53,7 +53,7 @@ def test_includes_point_one_way(clustermark):
         "kernels/": ("kernels/", "collectives/"),
         "collectives/": ("collectives/",),
         "mpi.h": ("src/cluster/", "collectives/comm/mpi", "collectives/fabric/halo_types.c"),
-        "hdf5.h": ("src/results/hdf5_file.c",),
+        "hdf5.h": ("src/results/hdf5_",),
         "cudnn": ("kernels/attention/cudnn",),
         "cuda.h": ("kernels/tile_hopper.cuh",),
         "nccl.h": ("collectives/comm/nccl",),

@@ -1,7 +1,7 @@
 /* The swing and ramps that meters give of a known wave. */
 #include "tests/unit/unit.h"
 
-#include "src/meter/swing.h"
+#include "src/measure/swing.h"
 #include "tests/unit/sensor.h"
 
 #include <string.h>

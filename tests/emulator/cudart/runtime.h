@@ -42,7 +42,6 @@ struct task *task_create(int gpu, struct job *job);
 void task_follow(struct task *task, struct task *earlier);
 void task_queue(struct task *task);
 void task_assign(struct task **holder, struct task *task);
-bool task_is_done(const struct task *task);
 double task_finish_time(const struct task *task);
 void task_wait(struct task *task);
 bool task_poll(struct task *task);

@@ -108,11 +108,6 @@ void task_follow(struct task *task, struct task *earlier)
     earlier->references++;
 }
 
-bool task_is_done(const struct task *task)
-{
-    return !task || task->done;
-}
-
 double task_finish_time(const struct task *task)
 {
     return task->device_time;

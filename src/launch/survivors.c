@@ -1,6 +1,6 @@
 #include "config.h"
 
-#include "src/cluster/survivors.h"
+#include "src/launch/survivors.h"
 
 #include "src/cluster/gpus.h"
 #include "src/cluster/roll.h"

@@ -11,14 +11,15 @@
 struct cm_rank_row cm_describe_rank(const struct cm_placement *, const char *driver,
                                     const char *switches);
 
+/* Whether any of a shell's patterns, ended by NULL, takes the name. */
+bool cm_setting_matches(const char *name, const char *const *patterns);
 /* Whether an environment variable bears on performance, and does not look like a secret. */
 bool cm_setting_is_recorded(const char *name);
 
 /* This process's, by name. The caller has the reference. */
 json_t *cm_own_settings(void);
 
-/* Collective. Gives the leader the settings that bear on performance, as rows of
- * `cm_setting_table`. */
+/* Collective. Gives the leader all ranks', as rows of `cm_setting_table`. */
 struct cm_rows cm_gather_settings(const struct cm_team *);
 
 #endif

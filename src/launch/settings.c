@@ -1,8 +1,9 @@
 /* The environment variables that bear on performance. Never the whole environment. */
 #include "config.h"
 
-#include "src/cluster/identity.h"
+#include "src/launch/identity.h"
 
+#include "src/support/json.h"
 #include "src/support/text.h"
 
 #include <fnmatch.h>
@@ -75,6 +76,11 @@ static bool matches(const char *name, const char *const *patterns, int flags)
     return false;
 }
 
+bool cm_setting_matches(const char *name, const char *const *patterns)
+{
+    return matches(name, patterns, 0);
+}
+
 bool cm_setting_is_recorded(const char *name)
 {
     return matches(name, recorded, 0) && !matches(name, withheld, FNM_CASEFOLD);
@@ -95,27 +101,6 @@ json_t *cm_own_settings(void)
     return settings;
 }
 
-/* What turns `theirs` into `ours`; null removes a name. */
-static json_t *changes(json_t *theirs, json_t *ours)
-{
-    json_t *changed = json_object(), *value;
-    const char *name;
-    json_object_foreach (ours, name, value)
-        if (!json_equal(value, json_object_get(theirs, name)))
-            json_object_set(changed, name, value);
-    json_object_foreach (theirs, name, value)
-        if (!json_object_get(ours, name))
-            json_object_set_new(changed, name, json_null());
-    return changed;
-}
-
-static json_t *member(json_t *object, const char *key, json_t *(*make)(void))
-{
-    if (!json_object_get(object, key))
-        json_object_set_new(object, key, make());
-    return json_object_get(object, key);
-}
-
 /* The context maps each name, and each value of it ("=VALUE", or "" for unset), to its ranks. */
 static void add_changes(void *context, int rank, const void *text, size_t bytes)
 {
@@ -124,7 +109,7 @@ static void add_changes(void *context, int rank, const void *text, size_t bytes)
     json_object_foreach (changed, name, value) {
         char *key =
             json_is_null(value) ? cm_format("%s", "") : cm_format("=%s", json_string_value(value));
-        json_array_append_new(member(member(context, name, json_object), key, json_array),
+        json_array_append_new(cm_json_member(cm_json_member(context, name, json_object), key, json_array),
                               json_integer(rank));
         free(key);
     }
@@ -147,7 +132,7 @@ struct cm_rows cm_gather_settings(const struct cm_team *team)
     json_t *ours = cm_own_settings(), *differences = json_object(), *value, *ranks;
     char *text = json_dumps(ours, 0);
     cm_team_broadcast_text(team, &text);
-    json_t *leaders = json_loads(text, 0, NULL), *changed = changes(leaders, ours);
+    json_t *leaders = json_loads(text, 0, NULL), *changed = cm_json_changes(leaders, ours);
     free(text);
     text = json_dumps(changed, 0);
     cm_team_collect(team, text, json_object_size(changed) ? strlen(text) : 0, add_changes,

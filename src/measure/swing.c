@@ -5,7 +5,7 @@
  */
 #include "config.h"
 
-#include "src/meter/swing.h"
+#include "src/measure/swing.h"
 
 #include "src/measure/statistics.h"
 

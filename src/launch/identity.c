@@ -1,6 +1,6 @@
 #include "config.h"
 
-#include "src/cluster/identity.h"
+#include "src/launch/identity.h"
 
 #include "src/device/host.h"
 #include "src/device/nics.h"

@@ -1,6 +1,6 @@
 #include "config.h"
 
-#include "src/health/problems.h"
+#include "src/launch/problems.h"
 
 #include "src/launch/warnings.h"
 #include "src/support/hostlist.h"
