@@ -83,12 +83,6 @@ void cm_experts_plan(struct cm_experts *e, int chunks)
                                                                 .group_rows = one_row});
 }
 
-static int alignment_of(const struct cm_buffer *buffer, int64_t first)
-{
-    int64_t both = first * cm_dtype_size(buffer->dtype) | buffer->alignment;
-    return (int)(both & -both);
-}
-
 /* No trial is declared: ranks differ in their shapes, and each trial would run the whole layer. */
 static void plan_products(struct cm_experts *e, int chunk)
 {
@@ -101,8 +95,8 @@ static void plan_products(struct cm_experts *e, int chunk)
     struct cm_gemm narrowing = widening;
     narrowing.n = m->hidden;
     narrowing.k = m->ffn;
-    int outer =
-        e->grouped ? e->grouped->alignment : alignment_of(e->arrived, own->rows.first * m->hidden);
+    int outer = e->grouped ? e->grouped->alignment
+                           : cm_alignment_of(e->arrived, own->rows.first * m->hidden);
     int weights = e->matrices[0]->alignment, inner = e->gate->alignment;
     void *workspace = cm_at(e->c, e->gemm_workspace, 0);
     e->chunks[chunk].widening = gemm->plan(

@@ -69,7 +69,8 @@ void *cm_nvml_find_gpu(void *library, const char *pci, struct cm_error *why_not)
     int status = find ? find(pci, &gpu) : NO_SUCH_FUNCTION;
     if (status == CM_NVML_SUCCESS)
         return gpu;
-    cm_error_set(why_not, "NVML does not find the GPU at %s: %s (error %d)", pci, explain(library, status), status);
+    cm_error_set(why_not, "NVML does not find the GPU at %s: %s (error %d)", pci,
+                 explain(library, status), status);
     return NULL;
 }
 

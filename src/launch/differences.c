@@ -104,7 +104,8 @@ static void add_hosts(void *context, int first, const void *text, size_t bytes)
     const char *name;
     json_object_foreach (changed, name, fact) {
         char *value = spell(fact);
-        json_t *numbers = cm_json_member(cm_json_member(tally->hosts, name, json_object), value, json_array);
+        json_t *numbers =
+            cm_json_member(cm_json_member(tally->hosts, name, json_object), value, json_array);
         for (int host = first; host > 0; host = tally->all[host].next)
             json_array_append_new(numbers, json_integer(host));
         if (!json_object_get(tally->facts, name))

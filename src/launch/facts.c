@@ -2,8 +2,8 @@
 
 #include "src/launch/facts.h"
 
-#include "src/launch/identity.h"
 #include "src/launch/differences.h"
+#include "src/launch/identity.h"
 #include "src/results/hdf5_file.h"
 #include "src/support/text.h"
 

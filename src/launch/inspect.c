@@ -2,10 +2,10 @@
 
 #include "src/launch/launch.h"
 
-#include "src/launch/identity.h"
 #include "src/cluster/watch.h"
 #include "src/launch/differences.h"
 #include "src/launch/facts.h"
+#include "src/launch/identity.h"
 #include "src/launch/nccl_config.h"
 #include "src/launch/warnings.h"
 
@@ -36,10 +36,11 @@ static void warn_of_placement(const struct cm_placement *placement, struct cm_ro
     text = cm_format("rank %d runs on CPU%s %s, but its GPU is on NUMA node %d, with CPUs %s",
                      world->rank, binding->cpu_count == 1 ? "" : "s", binding->cpus,
                      binding->gpu_numa_node, binding->gpu_cpus);
-    cm_warn(world, warnings,
-            (struct cm_warning){"far_gpu", false, binding->far ? text : NULL,
-                                "Take whole nodes (sbatch or salloc --exclusive) and let the ranks "
-                                "bind themselves (srun --cpu-bind=none, or mpirun --bind-to none)"});
+    cm_warn(
+        world, warnings,
+        (struct cm_warning){"far_gpu", false, binding->far ? text : NULL,
+                            "Take whole nodes (sbatch or salloc --exclusive) and let the ranks "
+                            "bind themselves (srun --cpu-bind=none, or mpirun --bind-to none)"});
     free(text);
 }
 

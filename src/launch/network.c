@@ -3,9 +3,9 @@
 
 #include "src/launch/launch.h"
 
-#include "src/launch/identity.h"
 #include "src/cluster/watch.h"
 #include "src/launch/differences.h"
+#include "src/launch/identity.h"
 #include "src/launch/nccl_config.h"
 #include "src/launch/nccl_log.h"
 #include "src/launch/warnings.h"

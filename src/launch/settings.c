@@ -15,6 +15,7 @@ static const char *const recorded[] = {
     "NCCL_*",
     "CUDA_*",
     "CUBLAS*",
+    "CUDNN_*",
     "NVIDIA_TF32_OVERRIDE",
     "OMPI_MCA_*",
     "MPICH_*",
@@ -109,8 +110,9 @@ static void add_changes(void *context, int rank, const void *text, size_t bytes)
     json_object_foreach (changed, name, value) {
         char *key =
             json_is_null(value) ? cm_format("%s", "") : cm_format("=%s", json_string_value(value));
-        json_array_append_new(cm_json_member(cm_json_member(context, name, json_object), key, json_array),
-                              json_integer(rank));
+        json_array_append_new(
+            cm_json_member(cm_json_member(context, name, json_object), key, json_array),
+            json_integer(rank));
         free(key);
     }
     json_decref(changed);

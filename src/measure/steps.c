@@ -8,8 +8,8 @@
 
 #include "src/cluster/watch.h"
 #include "src/measure/statistics.h"
-#include "src/meter/account.h"
 #include "src/measure/swing.h"
+#include "src/meter/account.h"
 
 #include <math.h>
 #include <stdio.h>
