@@ -5,7 +5,7 @@ from pipeline_cases import SCHEDULES, TINY, check_every_schedule, every_schedule
 
 
 def planned(clustermark, *settings, ranks):
-    options = ("--dry-run", "--ranks", ranks, "--backend", "cuda", "--format", "json")
+    options = ("--dry-run", "--ranks", ranks, "--backend", "cpu", "--format", "json")
     return clustermark("run", "pipeline", *settings, *options)
 
 
@@ -39,7 +39,7 @@ def test_a_long_chain_and_long_sums_stay_exact(clustermark):
     [
         ("schedule=gpipe chunks=2", "chunks is 2, but gpipe has one on each stage"),
         ("schedule=interleaved microbatches=7", "microbatches, 7: interleaved needs one for each"),
-        ("schedule=breadth_first chunks=3", "layers is 8, which does not divide into 3 chunks"),
+        ("schedule=breadth_first chunks=3", "layers is 4, which does not divide into 3 chunks"),
         ("microbatches=1G", "1073741824 microbatches x 1 chunks are more than"),
         ("slow_stage=8", "slow_stage is 8, but the last stage is 7"),
     ],

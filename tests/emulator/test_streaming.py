@@ -16,3 +16,10 @@ def test_slots_are_neither_read_nor_filled_too_soon(clustermark, on_any_gpus, or
     )
     outcome = on_any_gpus(suite, "cache=hot", ranks=ranks, order=order)
     assert [row["status"] for row in outcome.rows] == ["ok"] * 3, outcome.err
+
+
+def test_a_gpu_holds_only_two_of_a_models_layers(clustermark, emulator):
+    case = ("offload", "model=llama3.1-8b", "batch=1", "cache=hot", "--backend=cuda")
+    (row,) = clustermark("run", *case, "--dry-run", "--format=json", prefix=emulator()).rows
+    layer_bytes = 2 * 218_103_808
+    assert 2 * layer_bytes < row["memory_bytes"] < 2.2 * layer_bytes
