@@ -1,11 +1,7 @@
 /* The judge and its retests on synthetic clusters. `make bench-verdict` has more, and larger. */
+#include "tests/unit/unit.h"
+
 #include "tests/unit/clusters.h"
-
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-
-#include <cmocka.h>
 
 static void expect_right(struct cluster shape, int seeds)
 {
