@@ -111,10 +111,10 @@ def test_the_batch_script_keeps_arguments_whole_and_passes_the_status_on(cluster
         'printf "%s\\n" "$@" >words; : >clustermark-7.h5; exit 1',
     )
     script = clustermark.source / "jobs/run-suite.sbatch"
-    job = {**IN_A_JOB, "SLURM_GPUS_ON_NODE": "4", "CLUSTERMARK": "build/clustermark"}
+    job = {**IN_A_JOB, "SLURM_TRES_PER_TASK": "gres/gpu=1", "CLUSTERMARK": "build/clustermark"}
     assert machine.run("bash", script, "my suite.yaml", "--label", "$x", **job).returncode == 1
     assert (machine.folder / "words").read_text().splitlines() == [
-        *("--mpi=pmix", "--gpu-bind=none", "build/clustermark", "run", "-o", "clustermark-7.h5"),
-        *("my suite.yaml", "--label", "$x"),
+        *("--export=ALL", "--mpi=pmix", "--cpu-bind=none", "--gpu-bind=none", "build/clustermark"),
+        *("run", "-o", "clustermark-7.h5", "my suite.yaml", "--label", "$x"),
     ]
     assert machine.calls("clustermark") == ["clustermark report clustermark-7.h5"]

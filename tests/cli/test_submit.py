@@ -8,6 +8,7 @@ import time
 
 import pytest
 from builds import with_cuda
+from builds import with_cuda
 from cases import FAULTY, seed_of
 
 GEMM = ("gemm", "m=8", "n=8", "k=8", "dtype=fp32")
@@ -125,6 +126,7 @@ def test_the_time_limit_follows_the_plan(site, short, long, extra_s):
     assert 60 * (limits[1] - limits[0]) >= extra_s and limits[0] >= 3
 
 
+@with_cuda
 def test_the_estimate_is_for_a_usual_gpu_and_the_limit_for_a_slow_one(site):
     # 1,000 products of 70 TFLOP take an H100 some 2 minutes, and a GPU of 80 TFLOP/s 15.
     study = ("gemm", "m=32K", "n=32K", "k=32K", "--samples=1000", "--nodes", 4, "--dry-run")
@@ -419,6 +421,7 @@ def test_a_container_gets_the_model_s_file(site):
     assert f",{path}:{path}:ro" in (site.study / "n1x1-r1.sbatch").read_text()
 
 
+@with_cuda
 @with_cuda
 def test_a_pipeline_s_weights_are_not_taken_to_cross_a_link(site):
     site.submit("pipeline", "--backend=cuda", "--nodes=2", "--dry-run", *GPUS)
