@@ -8,7 +8,6 @@ import time
 
 import pytest
 from builds import with_cuda
-from builds import with_cuda
 from cases import FAULTY, seed_of
 
 GEMM = ("gemm", "m=8", "n=8", "k=8", "dtype=fp32")
@@ -421,7 +420,6 @@ def test_a_container_gets_the_model_s_file(site):
     assert f",{path}:{path}:ro" in (site.study / "n1x1-r1.sbatch").read_text()
 
 
-@with_cuda
 @with_cuda
 def test_a_pipeline_s_weights_are_not_taken_to_cross_a_link(site):
     site.submit("pipeline", "--backend=cuda", "--nodes=2", "--dry-run", *GPUS)
