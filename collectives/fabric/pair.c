@@ -1,5 +1,7 @@
 #include "collectives/fabric/pair.h"
 
+#include <clustermark/quoting.h>
+
 void cm_pair_plan(struct cm_case *c, enum cm_traffic traffic, int window)
 {
     struct cm_pair *s = c->state;
@@ -20,6 +22,9 @@ void cm_pair_plan(struct cm_case *c, enum cm_traffic traffic, int window)
     int directions = traffic == CM_BOTH_WAYS ? 2 : 1;
     c->work = (struct cm_work){0, (double)size * directions, .bus_factor = 1.0 / directions,
                                .operations = traffic == CM_PING_PONG ? 2 : window};
+    cm_metric(c, "directions", directions);
+    if (traffic == CM_PING_PONG)
+        cm_quote_time(c);
 }
 
 static struct cm_transfer *add(const struct cm_case *c, const struct cm_messages *messages,

@@ -10,6 +10,7 @@
 #include "kernels/gemm/gemm.h"
 
 #include <clustermark/model.h>
+#include <clustermark/quoting.h>
 
 #include <inttypes.h>
 
@@ -96,6 +97,7 @@ static void plan(struct cm_case *c)
     struct state *s = c->state;
     const struct cm_gemm *p = &s->whole;
     s->mode = cm_param(c, "mode");
+    cm_note_variants(c, (const char *[]){"impl", "model", NULL});
     s->whole = (struct cm_gemm){cm_param(c, "dtype"), cm_param(c, "m"), cm_param(c, "n"),
                                 cm_param(c, "k")};
     s->chunks = cm_param(c, "chunks");
