@@ -196,11 +196,8 @@ static void describe_peers(const struct cm_instance *instance, struct cm_checksu
 
     char *all = cm_format("%s\n%d\n%s\n%s\n%s\n%s\n%s", info->name, info->units, row->isa,
                           info->driver, version, algorithm, PACKAGE_VERSION);
-    uint64_t digest = 0;
-    for (const char *letter = all; *letter; letter++)
-        digest = cm_hash(digest, (unsigned char)*letter);
     if (cm_must_repeat(&instance->c))
-        put_hex(row->peers, sizeof row->peers, digest);
+        put_hex(row->peers, sizeof row->peers, cm_hash_text(0, all));
     free(all);
     free(algorithm);
 }

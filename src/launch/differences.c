@@ -230,14 +230,6 @@ static void judge(const struct tally *tally, const char *name, const json_t *fac
     json_decref(by_value);
 }
 
-static uint64_t digest_of(const char *text)
-{
-    uint64_t digest = 0;
-    for (; *text; text++)
-        digest = cm_hash(digest, (unsigned char)*text);
-    return digest;
-}
-
 /* Chains the hosts that are alike, and marks the first of each chain. */
 static void find_spokesmen(struct host *all, int count, bool *speaks)
 {
@@ -263,7 +255,7 @@ static void compare(const struct cm_team *hosts, json_t *own, struct cm_rows *wa
     free(text);
     text = json_dumps(changed, JSON_COMPACT | JSON_SORT_KEYS);
 
-    struct host self = {.digest = digest_of(text)};
+    struct host self = {.digest = cm_hash_text(0, text)};
     cm_copy_text(self.name, sizeof self.name, cm_host_name());
     struct host *all = cm_team_gather(hosts, &self, sizeof self);
     bool *speaks = cm_allocate(hosts->ranks, sizeof *speaks);

@@ -64,3 +64,16 @@ def test_includes_point_one_way(clustermark):
     for path, header in found:
         for start, users in allowed.items():
             assert not header.startswith(start) or path.startswith(users), (path, header)
+
+
+def test_the_folders_of_src_include_only_those_listed_before_them(clustermark):
+    manual = (clustermark.source / "docs/architecture.md").read_text()
+    order = re.findall(r"^  (\w+)/", manual.split("\nsrc/")[1].split("\nkernels/")[0], re.M)
+    assert sorted(order) == sorted({c.parent.name for c in clustermark.source.glob("src/*/*.c")})
+    backwards = {
+        (path.split("/")[1], header.split("/")[1])
+        for path, header in includes(clustermark.source)
+        if header.startswith("src/")
+        and order.index(header.split("/")[1]) > order.index(path.split("/")[1])
+    }
+    assert backwards == {("check", "cli"), ("judge", "cli")}
