@@ -149,12 +149,14 @@ bool order_advance(int gpu)
     while (queue->head) {
         if (!queue->head->reached)
             reach(queue->head);
-        if (!queue->head->connected && !first_unmatched(queue->head))
-            finish_connecting(queue, queue->head);
         const struct transfer *unmatched = first_unmatched(queue->head);
         if (unmatched) {
             wait_for(queue, unmatched);
             return true;
+        }
+        if (!queue->head->connected) {
+            finish_connecting(queue, queue->head);
+            continue;
         }
         queue->head->cleared = true;
         remove_launch(&queue->head);
