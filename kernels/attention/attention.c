@@ -3,6 +3,8 @@
 #include "kernels/attention/backward.h"
 #include "kernels/hard_values.h"
 
+#include <clustermark/quoting.h>
+
 #include <inttypes.h>
 
 const struct cm_impl *const cm_attention_impls[] = {
@@ -107,6 +109,7 @@ bool cm_attention_declare(struct cm_case *c, struct cm_attention_case *a, struct
     double bytes =
         rows * (2 * ((double)p->heads + p->kv_heads) * p->head_dim * size + 4.0 * p->heads);
     c->work = (struct cm_work){flops / sharers, bytes / sharers, p->dtype};
+    cm_note_variants(c, (const char *[]){"impl", "model", "pass", NULL});
     return true;
 }
 

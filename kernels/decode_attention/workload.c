@@ -2,6 +2,7 @@
 #include "kernels/decode_attention/case.h"
 
 #include <clustermark/model.h>
+#include <clustermark/quoting.h>
 
 #include <inttypes.h>
 
@@ -100,6 +101,8 @@ static void plan(struct cm_case *c)
     struct cm_error why = {0};
     size_cache(c, &p);
     c->work = work_of(&p, (double)cm_param(c, "seq"));
+    cm_quote_bytes(c);
+    cm_note_variants(c, (const char *[]){"impl", "model", NULL});
     c->checksums = CM_SOME_CHECKSUMS;
     if (p.heads % p.kv_heads)
         cm_refuse(c, "kv_heads (%" PRId64 ") must divide heads (%" PRId64 ")", p.kv_heads, p.heads);

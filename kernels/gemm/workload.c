@@ -3,6 +3,7 @@
 #include "kernels/hard_values.h"
 
 #include <clustermark/model.h>
+#include <clustermark/quoting.h>
 
 #include <math.h>
 
@@ -115,6 +116,8 @@ static void declare(struct cm_case *c, struct cm_gemm problem)
     s->check = (struct cm_gemm_check){problem, a.pattern, b.pattern, s->c, 1};
     c->checksums = CM_SOME_CHECKSUMS;
     c->work = work_of(p);
+    cm_note_variants(c, (const char *[]){"impl", "model", "trans", "batch", "groups", "gap",
+                                         "fast_accum", NULL});
 }
 
 static struct cm_gemm plain_problem(const struct cm_case *c)

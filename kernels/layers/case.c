@@ -2,6 +2,8 @@
 
 #include "kernels/hard_values.h"
 
+#include <clustermark/quoting.h>
+
 const char *const cm_layer_pass_names[] = {"forward", "backward", NULL};
 
 enum type { LAYERS_TYPE, GRADIENTS_TYPE, FLOATS, INTEGERS };
@@ -161,6 +163,7 @@ void cm_layer_plan(struct cm_case *c, const struct form *form, struct cm_layer l
         c->work.bytes += declare_output(c, *id);
     for (const enum tensor *id = form->inputs; *id; id++)
         c->work.bytes += declare_input(c, *id);
+    cm_quote_bytes(c);
     c->checksums = CM_SOME_CHECKSUMS;
 
     double longest_sum = fmax(form->sums_along ? layer.width : 0, form->sums_down ? layer.rows : 0);

@@ -4,6 +4,8 @@
 
 #include "kernels/hard_values.h"
 
+#include <clustermark/quoting.h>
+
 #include <inttypes.h>
 
 enum { LONGEST = 1 << 24 };
@@ -74,6 +76,7 @@ static void plan(struct cm_case *c)
     double m = p->m, n = p->n, k = p->k, scales = n * cm_pieces(p->k, p->group_size);
     double bytes = n * k * p->bits / 8 + (m * k + m * n + scales) * cm_dtype_size(p->dtype);
     c->work = (struct cm_work){2 * m * n * k, bytes, p->dtype};
+    cm_quote_bytes(c);
 }
 
 static void setup(struct cm_case *c)
