@@ -129,6 +129,17 @@ static bool judge_and_retest(struct cm_course *course, struct cm_judgement *judg
     }
 }
 
+/* Open MPI 5 can move a line of JSON or CSV into standard error, if that is written after it. */
+static void print(const struct cm_judgement *judgement, const struct cm_rows *warnings,
+                  enum cm_output_format format)
+{
+    if (format != CM_TABLE_FORMAT)
+        cm_print_loud_warnings(warnings, format);
+    cm_print_judgement(judgement, format);
+    if (format == CM_TABLE_FORMAT)
+        cm_print_loud_warnings(warnings, format);
+}
+
 /* The leader's. Results that could not be kept are no pass. */
 static int conclude(struct cm_course *course, bool finished, struct cm_judgement *judgement,
                     struct cm_error *error)
@@ -146,15 +157,16 @@ static int conclude(struct cm_course *course, bool finished, struct cm_judgement
     if (judged) {
         if (cm_error_is_set(error) && judgement->result == CM_PASS)
             judgement->result = CM_INCOMPLETE;
-        cm_print_judgement(judgement, run->format);
-        cm_print_loud_warnings(&course->done.warnings, run->format);
         status = cm_judgement_status(judgement);
         if (check->junit && !cm_write_junit(judgement, check->junit, &problem) && !status)
             status = CM_EXIT_INCOMPLETE;
-        cm_judgement_free(judgement);
     }
     if (cm_error_is_set(&problem))
         cm_say("%s", problem.text);
+    if (judged) {
+        print(judgement, &course->done.warnings, run->format);
+        cm_judgement_free(judgement);
+    }
     return status;
 }
 

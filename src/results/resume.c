@@ -18,8 +18,7 @@ char *cm_plan_digest(const struct cm_plan *plan, int ranks, bool energy)
         char *key = cm_spec_key(spec, ranks);
         char *line = cm_format("%s %" PRId64 " %" PRId64 " %a\n", key, spec->sampling.samples,
                                spec->sampling.warmup, spec->sampling.seconds);
-        for (const char *c = line; *c; c++)
-            digest = cm_hash(digest, (unsigned char)*c);
+        digest = cm_hash_text(digest, line);
         free(key);
         free(line);
     }

@@ -6,6 +6,7 @@ import shutil
 import h5py
 import numpy as np
 import pytest
+from clustermark import plots, scaling
 from clustermark._cli import main
 from pages import Page
 
@@ -131,6 +132,16 @@ def test_a_studys_figures_are_exported(study):
     study.report("--export", str(study.path / "figures"), "--export-format", "svg")
     names = {it.name for it in (study.path / "figures").iterdir()}
     assert {"all_reduce-efficiency.svg", "all_reduce-efficiency.csv"} <= names
+
+
+def test_a_point_that_is_missing_has_a_tick_and_one_that_is_left_out_has_none(study):
+    study.plan(1, left_out="no case")
+    study.add(2)
+    study.add(4)
+    study.plan(8, job="12")
+    (study.path / "study.json").write_text(json.dumps(study.manifest))
+    figure = plots.scaling(scaling(study.path, where={"workload": "all_reduce"}))
+    assert list(figure.axes[0].get_xticks()) == [2, 4, 8]
 
 
 def test_each_point_has_its_state_and_cause(study):

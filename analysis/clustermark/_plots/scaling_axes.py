@@ -32,7 +32,9 @@ class Sizes:
     """The horizontal axis: nodes, unless a curve has several points inside one."""
 
     def __init__(self, curves: Sequence[Curve], more: Iterable[Point] = ()) -> None:
-        self.points = sorted({each.point for curve in curves for each in curve.points}.union(more))
+        every = [each for curve in curves for each in curve.points]
+        tried = [each for each in every if each.status != "left out"] or every
+        self.points = sorted({each.point for each in tried}.union(more))
         self.curves = len(curves)
         self.by_nodes = all(
             len({each.point.nodes for each in curve.points} - {0}) == len(curve.points)
@@ -57,7 +59,7 @@ class Sizes:
         )
 
     def label(self, axes: Axes) -> None:
-        """A point that has no figure keeps its place."""
+        """A point that has no figure keeps its place, unless it was never meant to run."""
         sizes = sorted(set(map(self, self.points)))
         span = math.log(sizes[-1] / sizes[0])
         # Longer numbers need more room, and doublings are then thinned evenly.
