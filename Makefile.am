@@ -27,7 +27,8 @@ PRODUCT_CPPFLAGS = $(AM_CPPFLAGS) -DCM_DATADIR='"$(pkgdatadir)"' -DCM_NVCC='"$(N
 	$(CUDA_CFLAGS)
 PRODUCT_CFLAGS = $(AM_CFLAGS) $(OPENMP_CFLAGS)
 PRODUCT_LIBS = libclustermark.a $(SIMD_ARCHIVES) $(HDF5_LIBS) $(CBLAS_LIBS) $(YAML_LIBS) \
-	$(JANSSON_LIBS) $(HWLOC_LIBS) $(NCCL_LIBS) $(CUDNN_LDFLAGS) $(CUDA_LIBS) $(MPI_LIBS) $(OPENMP_CFLAGS)
+	$(JANSSON_LIBS) $(HWLOC_LIBS) $(ICONV_LIBS) $(NCCL_LIBS) $(CUDNN_LDFLAGS) $(CUDA_LIBS) $(MPI_LIBS) \
+	$(OPENMP_CFLAGS)
 
 # All but main(), so that tests and benchmarks link the same objects as the program.
 noinst_LIBRARIES += libclustermark.a

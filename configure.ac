@@ -20,12 +20,15 @@ m4_ifndef([PKG_PROG_PKG_CONFIG], [m4_fatal([pkg-config's macros (pkg.m4) are mis
 PKG_PROG_PKG_CONFIG
 
 AC_OPENMP
-AS_IF([test "x$ac_cv_prog_c_openmp" = xunsupported], [AC_MSG_ERROR([$CC does not have OpenMP])])
+AS_IF([test "x$ac_cv_prog_c_openmp" = xunsupported],
+      [AC_MSG_ERROR([$CC does not have OpenMP (Debian, for clang: libomp-dev)])])
 AC_SEARCH_LIBS([dlopen], [dl])
 AC_SEARCH_LIBS([exp2], [m])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 WARNING_CFLAGS="-Wall -Wextra -Wshadow -Wstrict-prototypes -Wno-missing-field-initializers"
+# clang warns of each `omp simd` loop that it does not vectorise, which depends on the CFLAGS.
+AC_CHECK_DECL([__clang__], [WARNING_CFLAGS="$WARNING_CFLAGS -Wno-pass-failed"])
 WARNING_NVCCFLAGS="-Xcompiler -Wall,-Wextra"
 AS_IF([test "x$enable_werror" = xyes], [
   WARNING_CFLAGS="$WARNING_CFLAGS -Werror"
@@ -59,6 +62,7 @@ another one with HWLOC_CFLAGS and HWLOC_LIBS])])
 CM_CUDA
 CM_CUDNN
 CM_EMULATOR
+CM_ICONV
 
 AC_ARG_WITH([cmocka], [AS_HELP_STRING([--with-cmocka], [unit tests @<:@default: if found@:>@])])
 have_cmocka=no
@@ -76,16 +80,4 @@ AC_DEFINE_UNQUOTED([CM_BUILD], ["$cm_build"], [How the program was built, for th
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
-
-AC_MSG_NOTICE([clustermark $PACKAGE_VERSION
-  compiler    $CC $CFLAGS
-  MPI         ${MPI_LIBS:-in the compiler}
-  HDF5        ${HDF5_LIBS:-in the compiler}
-  CBLAS       ${CBLAS_LIBS:-in the compiler}
-  hwloc       $have_hwloc
-  CUDA        $cuda_summary
-  NCCL        $nccl_summary
-  cuDNN       $cudnn_summary
-  emulator    $emulator_summary
-  Python      $python_summary
-  unit tests  $have_cmocka])
+CM_SUMMARY

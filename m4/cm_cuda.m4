@@ -120,6 +120,5 @@ PROBE_CFLAGS="$NCCL_CFLAGS $CUDA_CFLAGS" PROBE_LIBS="$NCCL_LIBS $CUDA_LIBS"
 AS_IF([test "x$cm_root" = "x$with_nccl" && test -z "$cm_where"], [],
       [CM_TRY_LINK([PROBE], [nccl.h], [ncclCommSplit], [have_nccl=yes])])
 AC_MSG_RESULT([$have_nccl])
-AS_IF([test $have_nccl = yes], [nccl_summary=${cm_root:-yes}],
-      [nccl_summary="no: multi-GPU workloads will be skipped"])
+AS_IF([test $have_nccl = no], [nccl_summary="no: multi-GPU workloads will be skipped"])
 ])

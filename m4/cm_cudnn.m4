@@ -33,6 +33,5 @@ AS_IF([test "x$cm_root" = "x$with_cudnn" && test -z "$cm_headers"], [],
      [have_cudnn=yes])])
 CPPFLAGS=$cm_saved_CPPFLAGS
 AC_MSG_RESULT([$have_cudnn])
-AS_IF([test $have_cudnn = yes], [cudnn_summary=${cm_headers:+$cm_root}; : ${cudnn_summary:=yes}],
-      [cudnn_summary="no: attention impl=cudnn will be skipped"])
+AS_IF([test $have_cudnn = no], [cudnn_summary="no: attention impl=cudnn will be skipped"])
 ])
