@@ -75,6 +75,16 @@ def test_one_rank_for_each_gpu(machine, gpus, ranks):
     assert machine.calls("clustermark") == [f"clustermark report {results}.h5 -o {results}.html"]
 
 
+def test_the_mpi_that_is_named_is_the_one_found_and_launched(machine):
+    (machine.folder / "bin/mpicc").unlink()
+    machine.tool("other/mpicc")
+    machine.tool("other/mpiexec")
+    machine.tool("./configure", f"echo 'MPIEXEC = {machine.folder}/other/mpiexec' >Makefile")
+    outcome = machine.run("./quickstart", f"MPICC={machine.folder}/other/mpicc", **IN_A_JOB)
+    assert outcome.returncode == 0, outcome.stderr
+    assert len(machine.calls("mpiexec")) == 1 and machine.calls("mpirun") == []
+
+
 def test_a_login_node_gets_the_sbatch_line_and_build_stops(machine):
     machine.tool("sbatch")
     outcome = machine.run("./quickstart", SLURM_CONF="slurm.conf")
