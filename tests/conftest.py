@@ -15,7 +15,7 @@ BUILD = Path(os.environ.get("CLUSTERMARK_BUILD_DIR", SOURCE / "build")).resolve(
 MPIEXEC = os.environ.get("CLUSTERMARK_MPIEXEC", "mpirun")
 sys.path.insert(0, str(SOURCE / "analysis"))
 
-# Lets Open MPI run as root and on too few cores, start quickly, and not add notes of its own.
+# Lets Open MPI 4 and 5 and MPICH run as root and on too few cores, start quickly, and add no notes.
 LAUNCH_SETTINGS = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
@@ -23,11 +23,14 @@ LAUNCH_SETTINGS = {
     "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
     "OMPI_MCA_mpi_yield_when_idle": "1",
     "OMPI_MCA_hwloc_base_binding_policy": "none",
+    "PRTE_MCA_hwloc_default_binding_policy": "none",
     "OMPI_MCA_pml": "ob1",
     "OMPI_MCA_btl": "^openib,ofi,uct,usnic,smcuda",
     "OMPI_MCA_orte_execute_quiet": "1",
     "OMPI_MCA_odls_base_sigkill_timeout": "0",
     "OMPI_MCA_ess_singleton_isolated": "1",
+    "MPIR_CVAR_CH4_PROGRESS_THROTTLE": "1",
+    "MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT": "8",
     "ASAN_OPTIONS": "detect_leaks=0",
     # LSan guesses the size of a loaded library's thread-local block, and crashes on a wrong guess.
     "LSAN_OPTIONS": f"suppressions={SOURCE}/tests/leaks.supp:print_suppressions=0"
