@@ -7,6 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#if CUDART_VERSION < 12050
+#define cudaGetDriverEntryPointByVersion(symbol, function, version, flags, found)                  \
+    cudaGetDriverEntryPoint(symbol, function, flags, found)
+#endif
+
 /* Ends the program with status 1 and the name of the error. */
 #define CHECK(call) check_call((call), #call)
 
