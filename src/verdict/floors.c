@@ -268,38 +268,6 @@ static const char *odd_param(json_t *wanted, const json_t *params)
     return NULL;
 }
 
-/* Such a case asks another question than the plain one, so a floor must name it to hold for it. */
-static bool is_unnamed_variant(const struct cm_floor *wanted, const struct cm_past_case *c)
-{
-    static const char *const products[] = {"gemm", "power_step", "soak", "pipelined_gemm", NULL};
-    static const struct {
-        bool of_product; /* or else of attention */
-        const char *name, *plain[2];
-    } variants[] = {
-        {true, "impl", {"cublaslt", "blas"}},
-        {true, "trans", {"tn"}},
-        {true, "batch", {"1"}},
-        {true, "groups", {"1"}},
-        {true, "gap", {"0"}},
-        {true, "fast_accum", {"false"}},
-        {true, "model", {"none"}},
-        {false, "model", {"none"}},
-        {false, "impl", {"mma", "simd"}},
-        {false, "pass", {"forward"}},
-    };
-    bool is_product = cm_find_name(c->workload, products) >= 0;
-    for (int i = 0; i < CM_LENGTH(variants) && (is_product || strstr(c->workload, "attention"));
-         i++) {
-        const char *const *plain = variants[i].plain;
-        const json_t *value = json_object_get(c->params, variants[i].name);
-        if (variants[i].of_product == is_product && value && !value_matches(plain[0], value) &&
-            !(plain[1] && value_matches(plain[1], value)) &&
-            !json_object_get(wanted->params, variants[i].name))
-            return true;
-    }
-    return false;
-}
-
 bool cm_floor_matches(const struct cm_floor *wanted, const struct cm_observation *seen,
                       bool leading)
 {
@@ -313,7 +281,7 @@ bool cm_floor_matches(const struct cm_floor *wanted, const struct cm_observation
     for (int i = 0; wanted->device && i < 2; i++)
         if (!seen->ends[i] || fnmatch(wanted->device, seen->ends[i]->model, FNM_CASEFOLD) != 0)
             return false;
-    return !odd_param(wanted->params, c->params) && !is_unnamed_variant(wanted, c);
+    return !odd_param(wanted->params, c->params) && cm_names_variant(wanted->params, c);
 }
 
 static void warn_unplanned(const struct cm_floor *wanted, const json_t *plan)
