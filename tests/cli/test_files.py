@@ -5,6 +5,7 @@ import os
 import re
 import socket
 import subprocess
+import sys
 
 import pytest
 from verdicts import gemms, stored
@@ -13,6 +14,7 @@ TINY = ("gemm", "m=8", "n=8", "k=8", "cache=hot", "--samples=1", "--warmup=0")
 PLAN = ("--dry-run", "--backend=cpu", "--format=json")
 NBSP, THIN, NO_WIDTH = "\N{NO-BREAK SPACE}", "\N{NARROW NO-BREAK SPACE}", "\N{ZERO WIDTH SPACE}"
 OPEN, CLOSE = "\N{LEFT DOUBLE QUOTATION MARK}", "\N{RIGHT DOUBLE QUOTATION MARK}"
+GEMM = gemms(2).but(params={"dtype": "bf16", "m": 8192, "fast_accum": False})
 
 CLEAN = {
     "suite": """\
@@ -123,8 +125,7 @@ def read(clustermark):
         stand_in.write_text("#!/bin/sh\nexit 1\n")
         stand_in.chmod(0o755)
     clustermark.env["PATH"] = f"{stand_in.parent}:{clustermark.env['PATH']}"
-    params = {"dtype": "bf16", "m": 8192, "fast_accum": False}
-    stored(clustermark, [gemms(2).but(params=params)], 1, 2, "old.h5")
+    stored(clustermark, [GEMM], 1, 2, "old.h5")
     study = ("submit", *TINY, "--nodes=2", "--dry-run", "-o", "study")
     lines = {
         "suite": ("run", "f", *PLAN),
@@ -261,6 +262,7 @@ def test_what_is_no_file_is_refused(clustermark, read):
     path.touch()
     os.truncate(path, 1 << 32)
     assert "f is larger than 256 MiB" in read("matrix").err
+    assert "f is larger than 1024 MiB" in clustermark("import", "f", "-o", "new.h5").err
     path.unlink()
     path.mkdir()
     assert "cannot read f: Is a directory" in read("suite").err
@@ -315,3 +317,26 @@ def test_a_plugin_that_takes_the_locale_changes_no_number(clustermark, foreign):
     assert row["params"]["gap"] == 0.001 and row["peak_fraction"] > 0
     with ran.file() as results:
         assert " gap=0.001 " in results["cases/000000"].attrs["key"]
+
+
+def test_no_output_depends_on_the_locale(clustermark, read, foreign):
+    label = "Z\xfcrich \N{CHECK MARK}"
+    stored(clustermark, [GEMM], 1, 2, "new.h5", launch={"label": label})
+    (clustermark.folder / "bin/sinfo").write_text("#!/bin/sh\necho 'all* gpu:h100:4(S:0,1)'\n")
+    study = ("submit", *TINY, "--label", label, "--nodes=2", "--dry-run", "-o", "study")
+
+    def outputs(locale):
+        package = {**locale, "PYTHONPATH": str(clustermark.source / "analysis")}
+        compare = ("-B", "-m", "clustermark", "compare", "old.h5", "new.h5")
+        outcomes = [
+            clustermark("show", "new.h5", "--format=csv", env=locale),
+            clustermark(*compare, program=sys.executable, env=package),
+            clustermark(*study, env=locale),
+        ]
+        assert [it.status for it in outcomes] == [0] * 3, outcomes
+        script = (clustermark.folder / "study/n2x4-r1.sbatch").read_bytes().decode()
+        return outcomes[0].out, outcomes[1].out, script
+
+    plain = outputs({"LC_ALL": "C.UTF-8"})
+    assert all(label in text for text in plain)
+    assert outputs(foreign) == plain

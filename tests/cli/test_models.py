@@ -232,7 +232,7 @@ def test_a_case_is_known_by_its_model_s_shape_and_not_its_path(clustermark, conf
 def test_ranks_that_read_different_files_do_not_start(clustermark, config):
     config("0/config.json")
     config("1/config.json", intermediate_size=64)
-    apart = ("bash", "-c", 'cd "$OMPI_COMM_WORLD_RANK" && exec "$@"', "-")
+    apart = ("bash", "-c", 'cd "${OMPI_COMM_WORLD_RANK:-$PMI_RANK}" && exec "$@"', "-")
     launcher = clustermark.command(ranks=2)[:-1]
     done = clustermark("run", "gemm", "model=.", "m=8", "--backend=cpu", prefix=(*launcher, *apart))
     assert done.status == 2 and "has other cases than rank 0" in done.err
