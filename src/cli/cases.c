@@ -135,8 +135,12 @@ static void print(struct cm_course *course)
         cm_describe_case(&planned, &course->runner->placement->device.info,
                          course->runner->team->ranks, &course->done.rows);
     }
+    /* The data go last: Open MPI 5's mpirun moves half a line of them into a later message. */
+    if (run->format != CM_TABLE_FORMAT)
+        cm_print_loud_warnings(&course->done.warnings, run->format);
     cm_print_rows(&course->done.rows, run->format, false);
-    cm_print_loud_warnings(&course->done.warnings, run->format);
+    if (run->format == CM_TABLE_FORMAT)
+        cm_print_loud_warnings(&course->done.warnings, run->format);
 }
 
 int cm_run_cases(struct cm_course *course)

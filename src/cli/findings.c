@@ -52,7 +52,7 @@ static void print_tests(const struct cm_rows *tests)
     static const char *const headings[] = {"outcome", "of", "median", "worst", "test", NULL};
     const struct cm_judged_row *rows = tests->data;
     json_t *notes = json_object(), *number;
-    struct cm_grid grid = {0};
+    struct cm_grid grid = {.wraps = true};
     cm_grid_headings(&grid, headings);
     for (size_t i = 0; i < tests->count; i++) {
         const struct cm_judged_row *row = &rows[i];
@@ -188,7 +188,8 @@ void cm_print_judgement(const struct cm_judgement *judgement, enum cm_output_for
     } else if (format == CM_JSON_FORMAT) {
         cm_print_json(as_json(&findings));
     } else {
-        cm_print_rows(&findings.rows, format, false);
+        /* The data go last: Open MPI 5's mpirun moves half a line of them into a later message. */
         cm_say_verdict(&findings, NULL);
+        cm_print_rows(&findings.rows, format, false);
     }
 }

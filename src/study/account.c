@@ -80,10 +80,11 @@ bool cm_study_account(const struct cm_study *study, struct cm_error *error)
             cm_backend_names[study->backend],
             study->as_steps ? "steps of this allocation" : "jobs");
     print_trials(study);
-    printf("node-hours: about %.2f; at most %.2f", rounded_up(expected), rounded_up(most));
+    if (most > 0)
+        printf("node-hours: about %.2f; at most %.2f", rounded_up(expected), rounded_up(most));
     if (expected > 0 && !study->as_steps)
         printf(", with the report and %d requeue%s of each job", requeues, cm_plural(requeues));
-    putchar('\n');
+    fputs(most > 0 ? "\n" : "", stdout);
     fflush(stdout);
     if (cramped)
         cm_say("warning: %s may not finish in its time; submit again to go on", cramped->name);

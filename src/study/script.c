@@ -5,8 +5,6 @@
 
 #include "src/support/lines.h"
 
-#include <clustermark/pattern.h>
-
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -105,10 +103,8 @@ static void put_log(struct script *script, const char *name)
 
 char *cm_job_name(const struct cm_study *study, const char *name)
 {
-    uint64_t digest = 0;
-    for (const char *letter = study->folder; *letter; letter++)
-        digest = cm_hash(digest, (unsigned char)*letter);
-    return cm_format("%s-clustermark-%08" PRIx32, name, (uint32_t)digest);
+    uint32_t digest = (uint32_t)cm_hash_text(0, study->folder);
+    return cm_format("%s-clustermark-%08" PRIx32, name, digest);
 }
 
 static void begin(struct script *script, const struct cm_study *study, const char *name,

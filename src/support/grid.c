@@ -9,6 +9,7 @@
 #include <string.h>
 
 enum { GAP = 2 }; /* before each column, the first too */
+enum { LEAST_ROOM = 40 };
 #define BELOW "      "
 #define ROW_HEADING "row"
 
@@ -105,6 +106,20 @@ void cm_grid_make_room(struct cm_grid *grid, const char *heading)
     free(pane.widths);
 }
 
+/* Ends a line that has `printed` columns. The cell's own begins at `start`. */
+static void print_long_cell(const struct cm_grid *grid, const char *cell, int printed, int start)
+{
+    if (grid->wraps && start + LEAST_ROOM <= CM_LINE_WIDTH) {
+        char *indent = cm_format("%*s", start + GAP, "");
+        printf("%*s", start - printed, "");
+        cm_wrap_on(stdout, start, indent, cell);
+        free(indent);
+    } else {
+        fputs(printed ? "\n" : "", stdout);
+        cm_wrap(stdout, BELOW, BELOW, "%s", cell);
+    }
+}
+
 static void print_row(const struct pane *pane, int row, int left)
 {
     char *const *cells = pane->grid->cells + (size_t)row * pane->grid->columns;
@@ -119,8 +134,7 @@ static void print_row(const struct pane *pane, int row, int left)
             continue;
         pending += GAP + (right ? padding : 0);
         if (last && width && printed + pending + width > CM_LINE_WIDTH) {
-            fputs(printed ? "\n" : "", stdout);
-            cm_wrap(stdout, BELOW, BELOW, "%s", cells[column]);
+            print_long_cell(pane->grid, cells[column], printed, printed + pending);
             return;
         }
         if (width) {

@@ -8,6 +8,7 @@
 struct cm_grid {
     char **cells;
     int count, columns;
+    bool wraps; /* a long last cell stays in its column, if that has room for some words */
 };
 
 /* Adds headings, up to a NULL. All the cells so far are then headings. */

@@ -40,21 +40,28 @@ static int line_length(const char *text, int room)
     return room;
 }
 
+void cm_wrap_on(FILE *out, int column, const char *later, const char *text)
+{
+    do {
+        int room = CM_LINE_WIDTH - column;
+        int length = line_length(text, room > LEAST_ROOM ? room : LEAST_ROOM), shown = length;
+        while (shown > 0 && text[shown - 1] == ' ')
+            shown--;
+        fprintf(out, "%.*s\n", shown, text);
+        text += length + strspn(text + length, " ");
+        column = *text ? fprintf(out, "%s", later) : 0;
+    } while (*text);
+}
+
 void cm_wrap(FILE *out, const char *first, const char *later, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    char *whole = cm_printable(formatted(format, arguments));
+    char *text = cm_printable(formatted(format, arguments));
     va_end(arguments);
-    for (const char *text = whole, *before = first; *text; before = later) {
-        int room = CM_LINE_WIDTH - (int)strlen(before);
-        int length = line_length(text, room > LEAST_ROOM ? room : LEAST_ROOM), shown = length;
-        while (shown > 0 && text[shown - 1] == ' ')
-            shown--;
-        fprintf(out, "%s%.*s\n", before, shown, text);
-        text += length + strspn(text + length, " ");
-    }
-    free(whole);
+    if (*text)
+        cm_wrap_on(out, fprintf(out, "%s", first), later, text);
+    free(text);
 }
 
 void cm_append(char **list, const char *between, const char *format, ...)

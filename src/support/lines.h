@@ -13,6 +13,8 @@ enum { CM_LINE_WIDTH = 100 };
  * A line ends at a blank, or else after a comma, as in a host list. An empty text gives no line.
  */
 void cm_wrap(FILE *, const char *first, const char *later, const char *format, ...) CM_PRINTF(4);
+/* The same for a printable text, on a line that has reached `column`, which it always ends. */
+void cm_wrap_on(FILE *, int column, const char *later, const char *text);
 
 /* Replaces control characters, so that text from a file cannot steer a terminal. Gives `text`. */
 char *cm_printable(char *text);
