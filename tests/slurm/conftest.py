@@ -1,4 +1,4 @@
-"""A Slurm cluster of four nodes on this machine, for each test file."""
+"""A Slurm cluster on this machine for each test file: of four nodes, unless it asks for eight."""
 
 import os
 import re
@@ -12,7 +12,6 @@ from pathlib import Path
 import pytest
 
 HERE = Path(__file__).resolve().parent
-NODES = 4
 
 
 class Cluster:
@@ -77,7 +76,7 @@ def minicluster(state, *arguments):
 
 
 @contextmanager
-def running_cluster():
+def running_cluster(nodes=4):
     path = os.environ["PATH"] + ":/usr/sbin:/sbin"
     for tool in ("slurmctld", "slurmd", "munged", "ip", "unshare"):
         if not shutil.which(tool, path=path):
@@ -88,7 +87,7 @@ def running_cluster():
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o755)
         state = Path(folder) / "cluster"
-        started = minicluster(state, "up", str(NODES))
+        started = minicluster(state, "up", str(nodes))
         assert started.returncode == 0, started.stderr
         yield state
         minicluster(state, "down")
@@ -104,6 +103,12 @@ def cluster_state():
 def second_cluster(lasting_clustermark):
     """For jobs that last through a file's other tests."""
     with running_cluster() as state:
+        yield Cluster(state, lasting_clustermark)
+
+
+@pytest.fixture(scope="module")
+def eight_nodes(lasting_clustermark):
+    with running_cluster(8) as state:
         yield Cluster(state, lasting_clustermark)
 
 
