@@ -201,11 +201,13 @@ static int conclude(const struct cm_run *run, struct cm_ledger *ledger, const st
     struct cm_rows rows = cm_ledger_ranking(ledger);
     if (run->format == CM_TABLE_FORMAT) {
         cm_print_ranking(&rows);
+        cm_print_loud_warnings(&ledger->earlier.warnings, run->format);
     } else {
-        cm_print_rows(&rows, run->format, false);
+        /* The data go last: Open MPI 5's mpirun moves half a line of them into a later message. */
         cm_say_tally(&rows);
+        cm_print_loud_warnings(&ledger->earlier.warnings, run->format);
+        cm_print_rows(&rows, run->format, false);
     }
-    cm_print_loud_warnings(&ledger->earlier.warnings, run->format);
     cm_rows_free(&rows);
     return all ? CM_EXIT_OK : ledger->bad_usage ? CM_EXIT_USAGE : CM_EXIT_INCOMPLETE;
 }
