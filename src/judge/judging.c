@@ -51,14 +51,6 @@ static struct cm_terms terms_of(const struct cm_judging *judging,
     };
 }
 
-static uint64_t digest_text(const char *text)
-{
-    uint64_t digest = 0;
-    for (; *text; text++)
-        digest = cm_hash(digest, (unsigned char)*text);
-    return digest;
-}
-
 static uint64_t digest_rate(uint64_t digest, double rate)
 {
     return cm_hash(digest, rate > 0 ? (uint64_t)fmin(rate, 0x1p63) : 0);
@@ -72,12 +64,12 @@ static char *method_digest(const struct cm_run *run, const struct cm_terms *term
     char *method =
         cm_format("judge %s %d %" PRId64 " %" PRId64 " %a %d", device->name, device->units,
                   sampling->samples, sampling->warmup, sampling->seconds, run->energy);
-    uint64_t digest = digest_text(method);
+    uint64_t digest = cm_hash_text(0, method);
     for (int i = 0; i < CM_DTYPE_COUNT; i++)
         digest = digest_rate(digest, terms->peaks.flops_per_s[i]);
     digest = digest_rate(digest, terms->peaks.bytes_per_s);
     for (int i = 0; i < run->request.setting_count; i++)
-        digest += digest_text(run->request.settings[i]);
+        digest += cm_hash_text(0, run->request.settings[i]);
     free(method);
     return cm_format("%016" PRIx64, digest);
 }

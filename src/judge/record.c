@@ -4,6 +4,7 @@
 
 #include "src/case/instance.h"
 #include "src/judge/outcome.h"
+#include "src/results/case_group.h"
 #include "src/results/row_json.h"
 
 #include <math.h>
@@ -57,46 +58,19 @@ static char *key_of(const struct cm_summary_row *row, const json_t *line)
 static void put_attributes(struct writer *writer, const struct cm_summary_row *row,
                            const json_t *line)
 {
+    static const char *const numbers[] = {"largest_error", "error_limit", "verification_s"};
+    struct cm_file *file = writer->file;
+    const char *group = writer->group;
     char *key = key_of(row, line);
-    const char *const texts[][2] = {
-        {"key", key},
-        {"workload", row->workload},
-        {"impl", row->impl},
-        {"status", row->status},
-        {"reason", row->reason},
-        {"params", row->params},
-        {"problem", row->params},
-        {"metrics", row->metrics},
-        {"timing", row->timing},
-        {"clock", "device"},
-    };
-    const struct {
-        const char *name;
-        double value;
-    } reals[] = {
-        {"flops", row->flops},
-        {"bytes", row->bytes},
-        {"memory_bytes", row->memory_bytes},
-        {"largest_error", cm_json_number(line, "largest_error")},
-        {"error_limit", cm_json_number(line, "error_limit")},
-        {"verification_s", cm_json_number(line, "verification_s")},
-    };
-    const struct {
-        const char *name;
-        int64_t value;
-    } integers[] = {
-        {"launch", writer->store->launches - 1},
-        {"attempt", 1},
-        {"retest_of", -1},
-        {"single_device", 1},
-        {"iterations_per_sample", (int64_t)fmax(cm_json_number(line, "batch"), -1)},
-    };
-    for (int i = 0; i < CM_LENGTH(texts); i++)
-        cm_file_put_text(writer->file, writer->group, texts[i][0], texts[i][1]);
-    for (int i = 0; i < CM_LENGTH(reals); i++)
-        cm_file_put_real(writer->file, writer->group, reals[i].name, reals[i].value);
-    for (int i = 0; i < CM_LENGTH(integers); i++)
-        cm_file_put_integer(writer->file, writer->group, integers[i].name, integers[i].value);
+    cm_put_case_attributes(file, group, row,
+                           (struct cm_case_origin){key, writer->store->launches - 1, 1, -1});
+    cm_file_put_text(file, group, "problem", row->params);
+    cm_file_put_text(file, group, "clock", "device");
+    for (int i = 0; i < CM_LENGTH(numbers); i++)
+        cm_file_put_real(file, group, numbers[i], cm_json_number(line, numbers[i]));
+    cm_file_put_integer(file, group, "single_device", 1);
+    cm_file_put_integer(file, group, "iterations_per_sample",
+                        (int64_t)fmax(cm_json_number(line, "batch"), -1));
     free(key);
 }
 
