@@ -61,6 +61,7 @@ PROGRAM_TESTS = \
 PROGRAM_TESTS += tests/cli/test_files.py
 PROGRAM_TESTS += tests/cli/test_released.py tests/cli/test_resume.py
 PROGRAM_TESTS += tests/cli/test_collectives.py tests/emulator/test_gpu_collectives.py
+PROGRAM_TESTS += tests/cli/test_tables.py
 TESTS += $(PROGRAM_TESTS)
 EXTRA_DIST += $(PROGRAM_TESTS) tests/cli/field_data.py tests/cli/released
 EXTRA_DIST += tests/make_released.py tests/released.py

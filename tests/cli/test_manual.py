@@ -15,6 +15,7 @@ ELSEWHERE = {
     r"docs/plugins.md: (cc|pkg-config|.*impl=\S*(\.c|\.so)\b)": "cli/test_plugin_manual.py",
     r"docs/plugins.md: .*impl=\S*\.cu\b": "emulator/test_plugins_on_gpus.py",
     r".*: make install": "cli/test_build.py",
+    r".*: (\./quickstart build --prefix|make -C build install)": "slurm/test_walkthrough.py",
     r".*: (make bundle|tar .*bundle|\S*/gpu-check|\./mpirun)": "emulator/test_bundle.py",
     r".*: tests/emulator/run": "emulator/test_product.py",
     r".*: tests/slurm/minicluster": "slurm/test_launches.py",

@@ -1,5 +1,5 @@
 /*
- * Preloaded, it plants faults in an installed program that no load on the machine can hide or mimic:
+ * Preloaded, it plants faults in an installed program that no load can hide or mimic:
  * the node that BAD_NODE names miscalculates, and with OMP_DYNAMIC=true each product takes 40 ms.
  */
 #define _GNU_SOURCE
