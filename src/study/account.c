@@ -68,7 +68,7 @@ bool cm_study_account(const struct cm_study *study, struct cm_error *error)
          trial++) {
         if (trial->state != CM_TO_RUN)
             continue;
-        cramped = trial->nodes * trial->slow_s / 3600 > most_hours(study, trial) ? trial : cramped;
+        cramped = 2 * expected_hours(study, trial) > most_hours(study, trial) ? trial : cramped;
         expected += expected_hours(study, trial);
         most += most_hours(study, trial);
     }

@@ -142,9 +142,9 @@ void cm_estimate_trial(struct cm_trial *trial, const struct cm_study *study,
     const struct rates *rates = all_rates[info->backend];
     double ranks_s = cm_trial_ranks(trial) / START_RANKS_PER_S;
     trial->estimate_s = cases_s[USUAL] + rates[USUAL].start_s + ranks_s;
-    trial->slow_s =
+    double slow_s =
         cases_s[SLOW] + rates[SLOW].start_s + ranks_s + (study->site.container ? CONTAINER_S : 0);
-    double minutes = ceil((MARGIN * trial->slow_s + NOTICE_S + EARLY_S) / 60);
+    double minutes = ceil((MARGIN * slow_s + NOTICE_S + EARLY_S) / 60);
     trial->minutes =
         study->site.minutes > 0 ? study->site.minutes : (int)fmin(minutes, study->most_minutes);
     if (cases_s[SLOW] == 0) {

@@ -23,7 +23,6 @@ struct cm_trial {
     int nodes, ranks_per_node, repeat;
     char digest[24];   /* that its results will have */
     double estimate_s; /* of the whole plan */
-    double slow_s;     /* the same on a slow machine */
     int minutes;       /* its time limit */
 
     enum cm_trial_state state;
