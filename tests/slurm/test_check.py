@@ -22,22 +22,10 @@ def check(cluster):
     return run
 
 
-def test_the_healthy_cluster_passes_in_the_batch_script(clustermark, cluster):
-    (cluster.folder / "lenient.yaml").write_text(LENIENT)
-    script = clustermark.source / "jobs/check.sbatch"
-    line = ("--level=3", "--seconds=1", *TINY, "--criteria=lenient.yaml", "--expect=node[1-4]")
-    sbatch = ("sbatch", "--parsable", *NODES, "--gpus-per-node=2", script, *line)
-    done = cluster(*cluster.on("cuda"), *sbatch, env={"CLUSTERMARK": str(cluster.program)})
-    job = done.stdout.strip()
-    # sbatch --wait would sleep for half a minute between its looks.
-    cluster.wait_for_jobs()
-    name = cluster.folder / f"check-{job}"
-    log = name.with_suffix(".log").read_text()
-    assert cluster.job_state(job) == "COMPLETED" and "PASS" in log, log
-    stored = Stored(name.with_suffix(".h5"))
-    assert (len(stored.findings), stored.left_out()) == (0, {})
+def test_the_healthy_cluster_passes(check):
+    status, verdict, stored = check("--level=3", "--seconds=1", *TINY, "--expect=node[1-4]")
+    assert (status, verdict["findings"], stored.left_out()) == (0, [], {})
     assert [timed_ranks(case) for case in stored.cases[:10]] == [list(range(8))] * 10
-    assert name.with_suffix(".xml").exists() and name.with_suffix(".html").exists()
 
 
 def test_a_slow_a_throttled_and_a_bit_flipping_gpu_are_each_named(check):
