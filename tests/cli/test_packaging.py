@@ -193,3 +193,17 @@ def test_the_module_loads_and_unloads(prefix, tmp_path, system):
     assert loaded[1].split(":")[:2] == [f"{prefix}/share/man", ""]
     assert loaded[2:] == [f"{prefix}/share/pkgconfig", str(prefix)]
     assert f"source {prefix}/share/bash-completion" in done.stderr
+
+
+def test_the_recipes_ask_for_what_configure_has(clustermark):
+    """configure only warns of an option that it does not know."""
+    packaging = clustermark.source / "packaging"
+    (recipe,) = (path.read_text() for path in packaging.glob("spack_repo/*/packages/*/package.py"))
+    compile(recipe, "package.py", "exec")
+    assert set(re.findall(r"\d+\.\d+\.\d+(?=\"|\.tar)", recipe)) == {
+        clustermark("--version").out.split()[1]
+    }
+    known = subprocess.check_output([clustermark.source / "configure", "--help"], text=True)
+    asked = re.findall(r"--with(?:out)?-([a-z-]+)", recipe + (packaging / "Dockerfile").read_text())
+    asked += set(re.findall(r'variant\("(\w+)"', recipe)) - {"analysis"}
+    assert len(asked) > 5 and set(asked) <= set(re.findall(r"--with-([a-z-]+)", known))
