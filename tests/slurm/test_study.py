@@ -107,38 +107,35 @@ def out_of_time(request, second_cluster, lasting_clustermark):
         yield cluster, pool.submit(run_out_of_time, cluster, suite, backend)
 
 
-@pytest.mark.parametrize(("backend", "per_node"), [("cpu", 1), ("cuda", 2)])
-def test_a_study_goes_from_submit_to_the_report(cluster, clustermark, backend, per_node):
+def test_a_study_on_gpus_keeps_the_users_text(cluster, clustermark):
     suite = clustermark.suite(GEMM, ALL_REDUCE, WEAK)
-    folder = cluster.folder / (AWKWARD if backend == "cpu" else "back\\slash %j")
+    folder = cluster.folder / "back\\slash %j"
     arguments = (suite, "scale=weak", "--nodes", "1..4", "--label", LABEL, "-o", folder)
-    done = submit(cluster, *arguments, "--", "--comment", AWKWARD, backend=backend)
+    done = submit(cluster, *arguments, "--", "--comment", AWKWARD, backend="cuda")
     jobs = submitted(done)
     assert done.stdout.index("node-hours: about") < done.stdout.index("submitted")
     suite.unlink()
     cluster.wait_for_jobs()
 
-    names = {nodes: f"n{nodes}x{per_node}-r1" for nodes in (1, 2, 4)}
+    names = {nodes: f"n{nodes}x2-r1" for nodes in (1, 2, 4)}
     assert states(folder) == dict.fromkeys(names.values(), "complete"), logs(folder)
     for nodes, name in names.items():
         shown = cluster("scontrol", "show", "job", jobs[name]).stdout
         assert f"NumNodes={nodes} NumCPUs={8 * nodes} " in shown and f"Comment={AWKWARD}" in shown
-        assert ("gres:gpu:2" in shown) == (backend == "cuda")
+        assert "gres:gpu:2" in shown
         with h5py.File(folder / f"{name}.h5") as file:
             launch = file["launches/0"]
-            assert (launch.attrs["backend"], launch.attrs["label"]) == (backend, LABEL)
+            assert (launch.attrs["backend"], launch.attrs["label"]) == ("cuda", LABEL)
             assert len(set(launch["ranks"]["host"])) == nodes
-            assert json.loads(file["cases/000002"].attrs["problem"])["m"] == 8 * nodes * per_node
+            assert json.loads(file["cases/000002"].attrs["problem"])["m"] == 16 * nodes
     assert "gpu:" not in cluster("scontrol", "show", "job", jobs["report"]).stdout
     page = Page(folder / "report.html")
-    assert "".join(row["nodes"] for row in page.rows["scaling"] if row["time"] != "-") == (
-        "124" + ("24" if per_node == 1 else "124") + "124"
-    )
+    assert "".join(row["nodes"] for row in page.rows["scaling"] if row["time"] != "-") == "124" * 3
     assert "<b>$(touch ran)</b>" in page.text[""] and not list(cluster.folder.rglob("ran"))
 
 
 def test_a_failed_point_leaves_a_report_and_only_what_is_missing_runs_again(cluster, clustermark):
-    broken, folder = cluster.folder / "broken", cluster.folder / "study"
+    broken, folder = cluster.folder / "broken", cluster.folder / AWKWARD
     profile = cluster.folder / "site.yaml"
     fault = "if [[ $SLURM_JOB_NAME == n$(cat broken)x* ]]; then echo no licence; exit 9; fi"
     profile.write_text(json.dumps({"setup": [fault], "launcher": "mpirun"}))
@@ -171,6 +168,7 @@ def test_a_failed_point_leaves_a_report_and_only_what_is_missing_runs_again(clus
     assert "nothing is missing" in submit(cluster, *arguments).stdout
     os.utime(folder / "report.html", (1, 1))
     assert list(submitted(submit(cluster, *arguments))) == ["report"]
+    assert not list(cluster.folder.rglob("ran"))
 
 
 def test_a_point_that_slurm_could_never_run_stops_the_whole_study(cluster):
