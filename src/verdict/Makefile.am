@@ -31,6 +31,6 @@ bench-verdict: tests/bench/verdict$(EXEEXT)
 	@tests/bench/verdict $(DEVIATIONS)
 .PHONY: bench-verdict
 
-VERDICT_TESTS = tests/cli/test_criteria.py tests/cli/test_verdict.py
+VERDICT_TESTS = tests/cli/test_criteria.py tests/cli/test_quoting.py tests/cli/test_verdict.py
 TESTS += $(VERDICT_TESTS)
 EXTRA_DIST += $(VERDICT_TESTS) tests/verdicts.py
