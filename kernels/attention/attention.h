@@ -49,6 +49,7 @@ struct cm_attention_impl {
     void (*launch)(void *plan, struct cm_stream *, const struct cm_attention *,
                    const struct cm_attention_operands *, void *workspace);
     const struct cm_attention_backward *backward; /* see backward.h; NULL if it has none */
+    double exponential_error;                     /* relative, where they are coarser than fp32's */
 };
 
 extern const struct cm_attention_impl cm_attention_simd, cm_attention_mma, cm_attention_wgmma,

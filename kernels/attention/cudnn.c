@@ -85,7 +85,7 @@ static void execute(struct plan *plan, const struct cm_attention *p,
     _Alignas(16) float masked = -INFINITY;
     const void *addresses[] = {x->q, x->k, x->v, x->out, x->lse, &scale, &masked};
     struct cm_cudnn_scope *scope = &plan->scope;
-    int count = p->causal ? CM_CUDNN_MASKED : CM_CUDNN_SCALE, kept = scope->count;
+    int count = cm_cudnn_masks(p) ? CM_CUDNN_MASKED : CM_CUDNN_SCALE, kept = scope->count;
     cudnnBackendDescriptor_t pack = CM_CUDNN_MAKE(
         scope, CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR,
         {CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, CUDNN_TYPE_INT64, count, uids},
@@ -118,4 +118,6 @@ const struct cm_attention_impl cm_attention_cudnn = {
     .workspace_bytes = workspace_bytes,
     .plan = make_plan,
     .launch = launch,
+    /* On Blackwell it takes some from a cubic, which is within 9e-5. */
+    .exponential_error = 0x1p-13,
 };

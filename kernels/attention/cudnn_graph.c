@@ -161,12 +161,12 @@ cudnnBackendDescriptor_t cm_cudnn_attention_graph(struct cm_cudnn_scope *scope,
     struct shape queries = stored(p, p->heads, p->head_dim);
     struct shape keys = stored(p, p->kv_heads, p->head_dim);
     tensor q = make_tensor(&g, CM_CUDNN_Q, element, queries);
-    tensor k = make_tensor(&g, CM_CUDNN_K, element, p->causal ? transposed(keys) : keys);
+    tensor k = make_tensor(&g, CM_CUDNN_K, element, cm_cudnn_masks(p) ? transposed(keys) : keys);
     tensor v = make_tensor(&g, CM_CUDNN_V, element, keys);
     tensor out = make_tensor(&g, CM_CUDNN_OUT, element, queries);
     tensor lse = make_tensor(&g, CM_CUDNN_LSE, CUDNN_DATA_FLOAT, stored(p, p->heads, 1));
     tensor scale = scalar(&g, CM_CUDNN_SCALE);
-    if (p->causal) {
+    if (cm_cudnn_masks(p)) {
         tensor dots = multiply(&g, q, k, per_score(&g, CUDNN_DATA_FLOAT));
         tensor scores = apply(&g, CUDNN_POINTWISE_MUL, (struct inputs){dots, scale},
                               per_score(&g, CUDNN_DATA_FLOAT));

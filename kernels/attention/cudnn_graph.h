@@ -13,10 +13,16 @@ enum cm_cudnn_uid {
     CM_CUDNN_OUT,
     CM_CUDNN_LSE,
     CM_CUDNN_SCALE,
-    CM_CUDNN_MASKED, /* the score of a key that is not seen; only a causal graph has it */
+    CM_CUDNN_MASKED, /* the score of a key that is not seen; only a graph that masks has it */
 };
 
 enum { CM_CUDNN_WORKSPACE_BYTES = 1 << 20 };
+
+/* One query sees its one key in any case, and cuDNN gets its mask wrong where heads are grouped. */
+static inline bool cm_cudnn_masks(const struct cm_attention *p)
+{
+    return p->causal && p->seq > 1;
+}
 
 /* The device to plan for: a handle's, or without a handle one that is only described. */
 struct cm_cudnn_target {

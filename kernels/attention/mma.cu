@@ -328,4 +328,5 @@ static void launch(void *, cm_stream *stream, const cm_attention *p, const cm_at
 }
 
 const cm_attention_impl cm_attention_mma = {
-    {"mma", CM_CUDA, NULL, NULL, true}, supports, NULL, plan, launch, &cm_attention_mma_backward};
+    {"mma", CM_CUDA, NULL, NULL, true}, supports, NULL, plan, launch,
+    &cm_attention_mma_backward,         0};

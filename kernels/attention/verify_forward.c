@@ -20,7 +20,7 @@ static bool compare_row(struct cm_case *c, const struct cm_attention_case *a, in
         return false;
     cm_read(c, a->lse, index, 1, &lse);
     double limit = cm_sum_tolerance(CM_FP32, cm_keys_seen(p, row->position), 0) +
-                   cm_lse_leeway(c, p->dtype, 3 * row->squares);
+                   cm_lse_leeway(c, p->dtype, 3 * row->squares) + a->impl->exponential_error;
     if (fabs(lse - row->lse) <= limit + a->hardship + 4 * c->slack)
         return true;
     cm_wrong(c, a->lse, index, row->lse, lse);

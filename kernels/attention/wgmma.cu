@@ -347,4 +347,4 @@ static void launch(void *opaque, cm_stream *stream, const cm_attention *problem,
 }
 
 const cm_attention_impl cm_attention_wgmma = {
-    {"wgmma", CM_CUDA, NULL, NULL, true}, supports, NULL, make_plan, launch, NULL};
+    {"wgmma", CM_CUDA, NULL, NULL, true}, supports, NULL, make_plan, launch, NULL, 0};

@@ -81,6 +81,11 @@ def test_the_graphs_mean_attention_and_the_best_usable_engine_runs(clustermark, 
         assert list(row["metrics"]["tuned"].values()) == ["engine=4"]
 
 
+def test_blackwells_cheaper_exponentials_pass(on_gpus):
+    outcome = on_gpus(*TINY, "causal=false,true", ranks=1, arch="sm_100")
+    assert [row["reason"] for row in outcome.rows] == [None] * 2
+
+
 @pytest.mark.parametrize(
     ("settings", "version", "reason"),
     [

@@ -231,6 +231,13 @@ static void multiply(struct run *run, const struct descriptor *operation)
     deliver(run, c);
 }
 
+/* Blackwell's kernels take some from a cubic, whose error ripples up to this size. Here, all. */
+static double exponential(double x)
+{
+    bool ripples = node_get()->architecture == 100 && isfinite(x);
+    return exp(x) * (ripples ? 1 + 9e-5 * sin(4 * M_PI * x / M_LN2) : 1);
+}
+
 static double pointwise_value(cudnnPointwiseMode_t mode, double x, double b, double t, double index)
 {
     switch (mode) {
@@ -243,7 +250,7 @@ static double pointwise_value(cudnnPointwiseMode_t mode, double x, double b, dou
     case CUDNN_POINTWISE_DIV:
         return x / b;
     case CUDNN_POINTWISE_EXP:
-        return exp(x);
+        return exponential(x);
     case CUDNN_POINTWISE_LOG:
         return log(x);
     case CUDNN_POINTWISE_CMP_GE:
@@ -267,6 +274,8 @@ static void apply(struct run *run, const struct descriptor *operation)
     int64_t mode = number_of(how, CUDNN_ATTR_POINTWISE_MODE), at[AXES];
     int64_t axis = number_of(how, CUDNN_ATTR_POINTWISE_AXIS);
     REQUIRE(axis >= 0 && axis < AXES, "there is no axis %" PRId64, axis);
+    REQUIRE(mode != CUDNN_POINTWISE_GEN_INDEX || y->size[ROW] > 1,
+            "a mask on a single query is a known cause of wrong results");
     for (int64_t row = 0, width = y->size[COLUMN]; row < y->count / width; row++) {
         struct line xs = line(x, y, row), bs = line(b, y, row), ts = line(t, y, row);
         split(y, row * width, at);
@@ -307,7 +316,7 @@ static double attend_row(double *out, const double *q, const double *k, const do
         double dot = 0;
         for (int64_t d = 0; d < width; d++)
             dot += q[d] * k[j * width + d];
-        double weight = exp(dot * scale);
+        double weight = exponential(dot * scale);
         sum += weight;
         for (int64_t d = 0; d < width; d++)
             out[d] += weight * v[j * width + d];
