@@ -52,6 +52,22 @@ template <int BLOCKS> CM_DEVICE int2 corner_of(const arguments &a, unsigned tile
     return {place.x * COLUMNS, (place.y * BLOCKS + (int)(blockIdx.x % BLOCKS)) * ROWS};
 }
 
+/*
+ * Each block has its own part of C. But PTX forbids releasing a stage to a producer that has not
+ * yet seen it free, so in a cluster each sends the others some zeros, from beyond C's last column.
+ */
+template <int BLOCKS>
+CM_DEVICE void load_old_c(const arguments &a, shared s, uint32_t turn, int row, int column)
+{
+    const int BYTES = C_PANELS * A_BYTES, ZEROS = WARP_ROWS * PANEL_ROW_BYTES;
+    uint32_t full = s.stages.acquire(turn, BYTES + (BLOCKS > 1 ? BLOCKS * ZEROS : 0));
+    for (int p = 0; p < C_PANELS; p++)
+        load_panel(s.stage(turn) + p * A_BYTES, a.old_c, row, column + p * PANEL, full);
+    if (BLOCKS > 1)
+        broadcast_panel<BLOCKS>(s.stage(turn) + BYTES + blockIdx.x % BLOCKS * ZEROS, a.c, 0,
+                                (int)a.tiles.columns * COLUMNS, full);
+}
+
 template <int BLOCKS> CM_DEVICE void produce(const arguments &a, shared s)
 {
     int share = (int)(blockIdx.x % BLOCKS) * (COLUMNS / BLOCKS);
@@ -65,12 +81,8 @@ template <int BLOCKS> CM_DEVICE void produce(const arguments &a, shared s)
             broadcast_panel<BLOCKS>(s.stage(turn) + A_BYTES + share * PANEL_ROW_BYTES, a.b,
                                     corner.x + share, step * DEPTH, full);
         }
-        for (int i = 0; a.accumulate && i < C_TURNS; i++, turn++) {
-            uint32_t full = s.stages.acquire(turn, C_PANELS * A_BYTES);
-            for (int p = 0; p < C_PANELS; p++)
-                load_panel(s.stage(turn) + p * A_BYTES, a.old_c, corner.y,
-                           corner.x + (i * C_PANELS + p) * PANEL, full);
-        }
+        for (int i = 0; a.accumulate && i < C_TURNS; i++, turn++)
+            load_old_c<BLOCKS>(a, s, turn, corner.y, corner.x + i * C_PANELS * PANEL);
     }
     /* The block must outlive the other's releases to it. */
     s.stages.wait_until_all_free(turn);

@@ -57,6 +57,8 @@ def test_rings_accumulate_and_resume(run):
     rows = run(
         {**product, "mode": ["all_gather", "reduce_scatter"], "m": 100, "n": 264, "k": 72},
         {**product, "mode": "reduce_scatter", "m": 400, "n": 520, "k": 24, "dtype": "fp16"},
+        # A pair's C comes on the ring's second lap.
+        {**product, "mode": "reduce_scatter", "m": 400, "n": 8, "k": 648},
         {**ring, "seq": 100, "head_dim": 64, "causal": [False, True]},
         {**ring, "seq": 400, "head_dim": 128, "causal": True, "chunks": 1},
         ranks=3,

@@ -18,10 +18,12 @@ enum mistake {
     EARLY_EXIT,
     NO_PROXY_FENCE,
     NO_PRODUCT_FENCE,
+    EARLY_PRODUCT_FENCE,
     NO_INIT_BARRIER,
     FEW_BYTES,
     MANY_BYTES,
     FEW_THREADS,
+    TWO_ARRIVALS,
     MANY_REGISTERS,
     ODD_COLUMN,
     ODD_STRIDE,
@@ -86,6 +88,8 @@ template <mistake PLANTED> __device__ int consume(ring at, mistake planted)
             wait_for(at.full, step & 1);
         if (planted != NO_PRODUCT_FENCE)
             PTX("wgmma.fence.sync.aligned;");
+        if (PLANTED == EARLY_PRODUCT_FENCE)
+            asm volatile("add.s32 %0, %0, 1;" : "+r"(sums[2]));
         asm volatile("wgmma.mma_async.sync.aligned.m64n8k32.s32.s8.s8 {%0, %1, %2, %3},"
                      "{%4, %4, %4, %4}, %5, 1; wgmma.commit_group.sync.aligned;"
                      : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3]), "+r"(a)
@@ -110,6 +114,8 @@ __device__ void write_out(const CUtensorMap &output, int *staging, int sum, mist
         PTX("fence.proxy.async;");
     if (threadIdx.x >= 32) {
         PTX("bar.arrive 1, %0;", "r"(planted == FEW_THREADS ? 64 : 128));
+        if (planted == TWO_ARRIVALS)
+            PTX("bar.arrive 1, 128;");
         return;
     }
     PTX("bar.sync 1, %0;", "r"(planted == FEW_THREADS ? 64 : 128));
@@ -145,9 +151,10 @@ __global__ void __launch_bounds__(256, 2)
     PTX("setmaxnreg.inc.sync.aligned.u32 216;");
     if (planted == MANY_REGISTERS)
         PTX("setmaxnreg.inc.sync.aligned.u32 224;");
-    int sum = planted == EARLY_SUMS ? consume<EARLY_SUMS>(at, planted)
-              : planted == EARLY_A  ? consume<EARLY_A>(at, planted)
-                                    : consume<NONE>(at, planted);
+    int sum = planted == EARLY_SUMS            ? consume<EARLY_SUMS>(at, planted)
+              : planted == EARLY_A             ? consume<EARLY_A>(at, planted)
+              : planted == EARLY_PRODUCT_FENCE ? consume<EARLY_PRODUCT_FENCE>(at, planted)
+                                               : consume<NONE>(at, planted);
     write_out(output, staging, sum, planted);
 }
 
@@ -251,10 +258,12 @@ int main(int argc, char **argv)
         {"early-exit", run_pipeline<EARLY_EXIT>},
         {"no-proxy-fence", run_pipeline<NO_PROXY_FENCE>},
         {"no-product-fence", run_pipeline<NO_PRODUCT_FENCE>},
+        {"early-product-fence", run_pipeline<EARLY_PRODUCT_FENCE>},
         {"no-init-barrier", run_pipeline<NO_INIT_BARRIER>},
         {"few-bytes", run_pipeline<FEW_BYTES>},
         {"many-bytes", run_pipeline<MANY_BYTES>},
         {"few-threads", run_pipeline<FEW_THREADS>},
+        {"two-arrivals", run_pipeline<TWO_ARRIVALS>},
         {"many-registers", run_pipeline<MANY_REGISTERS>},
         {"odd-column", run_pipeline<ODD_COLUMN>},
         {"odd-stride", run_pipeline<ODD_STRIDE>},

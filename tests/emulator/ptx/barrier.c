@@ -35,8 +35,8 @@ static void reduce(struct block *block, uint32_t warps)
 
 static void release_if_full(struct block *block, struct barrier *barrier)
 {
-    if (!barrier->arrived ||
-        barrier->arrived < (barrier->expected ? barrier->expected : block->live_warps))
+    unsigned arrived = __builtin_popcount(barrier->arrived);
+    if (!arrived || arrived < (barrier->expected ? barrier->expected : block->live_warps))
         return;
     if (!barrier->expected)
         learn(&barrier->knowledge, &block->exited);
@@ -70,9 +70,11 @@ static void arrive(struct warp *warp, const struct instruction *in, bool waits)
     struct barrier *barrier = &warp->block->barriers[number];
     if (barrier->arrived && (barrier->expected != threads / LANES || barrier->reduces != reduces))
         warp_abort(warp, in, lane, "other warps are using barrier %u in another way", number);
+    if (barrier->arrived >> warp->index & 1)
+        warp_abort(warp, in, lane, "this warp has already arrived at barrier %u", number);
     barrier->expected = threads / LANES;
     barrier->reduces = reduces;
-    barrier->arrived++;
+    barrier->arrived |= 1U << warp->index;
     warp_signal(warp, &barrier->knowledge);
     if (waits) {
         barrier->waiting |= 1U << warp->index;

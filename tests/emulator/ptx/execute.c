@@ -111,7 +111,7 @@ void take_turn(struct warp *warp)
         warp->active = guarded_lanes(warp, in);
         if (!warp->active)
             continue;
-        if (warp->products_over != warp->products.last.time)
+        if (warp->product_fences)
             check_claims(warp, in);
         in->executed = true;
         in->run(warp, in);

@@ -48,9 +48,10 @@ struct pending_copy {
     uint8_t lane, bytes, source_bytes;
 };
 
-/* The last wgmma that uses a register, by its time. */
+/* What wgmma has to do with a register. */
 struct claim {
-    uint32_t written_until, read_until;
+    uint32_t written_until, read_until; /* the last wgmma that uses it, by its time */
+    uint32_t touched_after;             /* so many wgmma.fence, by another instruction */
 };
 
 struct warp {
@@ -78,15 +79,14 @@ struct warp {
     uint32_t committed_groups[LANES];
 
     struct groups stores, products; /* tensor stores and wgmma */
-    uint32_t storing_lanes, products_over;
-    bool has_fenced;
+    uint32_t storing_lanes, products_over, product_fences;
     struct claim *claims; /* one for each slot */
     int extra_registers;
 };
 
 struct barrier {
-    unsigned expected, arrived; /* warps; it expects 0 if it is for the whole block */
-    uint32_t waiting;           /* a bit for each warp */
+    unsigned expected;         /* warps, or 0 if it is for the whole block */
+    uint32_t arrived, waiting; /* a bit for each warp */
     bool reduces;
     struct knowledge knowledge;
 };
@@ -224,7 +224,8 @@ void take_turn(struct warp *warp);
 /* For when its last lane has exited. */
 void retire_warp(struct warp *warp);
 
-/* Aborts if the instruction touches a register that a wgmma may still be using. */
+/* Aborts if the instruction touches a register that a wgmma may still be using, and notes those
+ * that it touches. */
 void check_claims(struct warp *warp, const struct instruction *in);
 
 uint64_t clock_nanoseconds(const struct cluster *cluster);

@@ -40,6 +40,7 @@ static void advance_if_complete(const struct accessor *who, struct mbarrier *bar
     learn_moment(&barrier->completed, barrier->phase);
     barrier->phase.time++;
     barrier->parity = !barrier->parity;
+    barrier->unobserved = true;
     barrier->pending = barrier->expected;
 }
 
@@ -85,7 +86,7 @@ static void run_init(struct warp *warp, const struct instruction *in)
         barrier->phase.time++;
         barrier->expected = barrier->pending = count;
         barrier->pending_bytes = 0;
-        barrier->parity = false;
+        barrier->parity = barrier->unobserved = false;
     }
 }
 
@@ -101,6 +102,8 @@ static void arrive(struct warp *warp, const struct instruction *in, bool expects
             warp_abort(warp, in, lane,
                        "too many arrivals: the mbarrier waits for %u more, and for %lld bytes",
                        barrier->pending, (long long)barrier->pending_bytes);
+        if (barrier->unobserved)
+            warp_abort(warp, in, lane, "an arrival before any wait has seen the last phase end");
         barrier->pending -= count;
         barrier->pending_bytes += expects_bytes ? word(&who, 2) : 0;
         warp_signal(warp, &barrier->arrivals);
@@ -144,6 +147,7 @@ static void run_wait(struct warp *warp, const struct instruction *in)
             warp_abort(warp, in, lane, "a parity of %u", word(&who, 2));
         bool is_over = word(&who, 2) != barrier->parity;
         operand_lanes(warp, in, 0)[lane] = is_over;
+        barrier->unobserved &= !is_over;
         if (!is_over)
             warp->stalled = in;
         else if (barrier != learnt)

@@ -10,6 +10,7 @@ struct mbarrier {
     uint32_t expected, pending; /* arrivals */
     int64_t pending_bytes;
     bool parity;         /* of the present phase */
+    bool unobserved;     /* no wait has seen the last phase end */
     struct moment phase; /* that of the copies which complete in the present phase */
     struct knowledge arrivals, completed;
 };

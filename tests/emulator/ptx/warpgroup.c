@@ -113,11 +113,21 @@ static void read_a(struct factor *a, const struct accessor *who)
     widen_factor(a, who->in->source_format, lines, PRODUCT_ROWS);
 }
 
+/* Before the first fence, every register counts as touched. */
+static void require_fence(struct warp *warp, const struct instruction *in, int operand)
+{
+    for (int i = 0; i < in->operands[operand].count; i++)
+        if (warp->claims[in->operands[operand].slots[i]].touched_after == warp->product_fences)
+            warp_abort(warp, in, 0, "no wgmma.fence has come since operand %d was last touched",
+                       operand + 1);
+}
+
 static void run_product(struct warp *warp, const struct instruction *in)
 {
     struct warp *first = first_of_group(warp, in);
-    if (!warp->has_fenced)
-        warp_abort(warp, in, 0, "no wgmma.fence has come before this");
+    require_fence(warp, in, SUMS);
+    if (has_a_in_registers(in))
+        require_fence(warp, in, MATRIX_A);
     if (operand_lanes(warp, in, SCALE_A)[0] == UINT64_MAX ||
         operand_lanes(warp, in, SCALE_B)[0] == UINT64_MAX)
         warp_abort(warp, in, 0, "a negated factor is not modelled");
@@ -157,16 +167,20 @@ void check_claims(struct warp *warp, const struct instruction *in)
     if (in->run == run_product)
         return;
     if (operands[0].count == 1 && operands[1].count == 1 && !strcmp(in->opcode->name, "mov")) {
-        warp->claims[operands[0].slot] =
-            (struct claim){.written_until = warp->claims[operands[1].slot].written_until};
+        warp->claims[operands[0].slot] = warp->claims[operands[1].slot];
+        warp->claims[operands[0].slot].read_until = 0;
         return;
     }
     for (int operand = 0; operand < in->operand_count; operand++) {
         bool writes = !operand && !operands[0].is_address;
         for (int i = 0; i < operands[operand].count; i++) {
-            struct claim claim = warp->claims[operands[operand].slots[i]];
-            if (claim.written_until > warp->products_over ||
-                (writes && claim.read_until > warp->products_over))
+            struct claim *claim = &warp->claims[operands[operand].slots[i]];
+            /* A read counts only of sums: a constant, such as the 0 that clears them, has a slot
+             * too. */
+            if (writes || claim->written_until)
+                claim->touched_after = warp->product_fences;
+            if (claim->written_until > warp->products_over ||
+                (writes && claim->read_until > warp->products_over))
                 warp_abort(warp, in, first_lane(warp->active),
                            "a wgmma may still be using a register of operand %d", operand + 1);
         }
@@ -176,7 +190,7 @@ void check_claims(struct warp *warp, const struct instruction *in)
 static void run_fence(struct warp *warp, const struct instruction *in)
 {
     first_of_group(warp, in);
-    warp->has_fenced = true;
+    warp->product_fences++;
 }
 
 static void run_commit(struct warp *warp, const struct instruction *in)
