@@ -36,7 +36,8 @@ libclustermark_a_SOURCES += \
 
 if HAVE_CUDA
 libclustermark_a_SOURCES += \
-	kernels/persistent.cuh kernels/tile.cuh kernels/tile_hopper.cuh \
+	kernels/persistent.cuh kernels/planning.cuh kernels/tile.cuh kernels/tile_hopper.cuh \
+	kernels/tile_wgmma.cuh \
 	kernels/attention/mma.cu kernels/attention/mma_backward.cu \
 	kernels/attention/mma_backward.cuh kernels/attention/wgmma.cu \
 	kernels/attention/wgmma_rows.cuh \

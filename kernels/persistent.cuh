@@ -6,7 +6,7 @@ extern "C" {
 #include <clustermark/device.h>
 }
 #include "kernels/counts.h"
-#include "kernels/tile_hopper.cuh"
+#include "kernels/tile_wgmma.cuh"
 
 static inline bool is_hopper(const cm_device_info *info, cm_error *why)
 {

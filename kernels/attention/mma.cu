@@ -8,6 +8,7 @@
 extern "C" {
 #include "kernels/attention/backward.h"
 }
+#include "kernels/planning.cuh"
 #include "kernels/tile.cuh"
 
 #include <math.h>
@@ -285,9 +286,8 @@ static int shared_bytes(const cm_attention *p)
 
 static bool supports(const cm_attention *p, const cm_device_info *, cm_error *why)
 {
-    if (p->dtype != CM_FP16 && p->dtype != CM_BF16)
-        return cm_error_set(why, "the tensor-core kernel has fp16 and bf16, not %s",
-                            cm_dtype_names[p->dtype]);
+    if (!is_16_bit(p->dtype, "the tensor-core kernel", why))
+        return false;
     if ((double)p->batch * p->kv_heads > UINT16_MAX || p->heads / p->kv_heads > INT16_MAX)
         return cm_error_set(why, "the tensor-core kernel takes batch x kv_heads below 65,536, and "
                                  "heads / kv_heads below 32,768");
@@ -296,10 +296,7 @@ static bool supports(const cm_attention *p, const cm_device_info *, cm_error *wh
 
 static void *plan(cm_case *c, const cm_attention *p)
 {
-    cm_cuda_check(c->stream->device,
-                  cudaFuncSetAttribute(kernel_for(p), cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                       shared_bytes(p)),
-                  "cudaFuncSetAttribute");
+    allow_shared_memory(c->stream->device, kernel_for(p), shared_bytes(p));
     return NULL;
 }
 

@@ -3,6 +3,7 @@ extern "C" {
 #include "kernels/attention/backward.h"
 }
 #include "kernels/attention/mma_backward.cuh"
+#include "kernels/planning.cuh"
 
 static const int LONG_STEP = 64, SHORT_STEP = 16; /* queries */
 static const int ROW_LANES = 8, ROWS = THREADS / ROW_LANES;
@@ -92,20 +93,14 @@ static void *plan(cm_case *c, const cm_attention *p)
 {
     variant *v = (variant *)cm_host_alloc(c, 1, sizeof *v);
     cm_device *device = c->stream->device;
-    int index, room;
-    if (!v || !cm_cuda_check(device, cudaGetDevice(&index), "cudaGetDevice") ||
-        !cm_cuda_check(
-            device, cudaDeviceGetAttribute(&room, cudaDevAttrMaxSharedMemoryPerBlockOptin, index),
-            "cudaDeviceGetAttribute"))
+    if (!v)
         return NULL;
     *v = p->head_dim == 64 ? variant_for<64, LONG_STEP>(p->dtype)
                            : variant_for<128, LONG_STEP>(p->dtype);
-    if (p->head_dim == 128 && v->shared_bytes > room)
+    if (p->head_dim == 128 &&
+        v->shared_bytes > attribute_of(device, cudaDevAttrMaxSharedMemoryPerBlockOptin))
         *v = variant_for<128, SHORT_STEP>(p->dtype);
-    cm_cuda_check(device,
-                  cudaFuncSetAttribute(v->kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                       v->shared_bytes),
-                  "cudaFuncSetAttribute");
+    allow_shared_memory(device, v->kernel, v->shared_bytes);
     return v;
 }
 

@@ -11,6 +11,7 @@ extern "C" {
 #include "kernels/attention/attention.h"
 }
 #include "kernels/attention/wgmma_rows.cuh"
+#include "kernels/planning.cuh"
 
 static const int KV_PANEL_BYTES = KEYS * PANEL_ROW_BYTES;
 
@@ -248,7 +249,6 @@ static __global__ void __launch_bounds__(shared<WIDTH>::THREADS, 1)
 }
 
 struct plan {
-    cm_device *device;
     map_encoder encode;
     unsigned *claims; /* so a plan is not to be used by two streams at once */
     void (*kernel)(arguments);
@@ -257,8 +257,8 @@ struct plan {
 
 static bool supports(const cm_attention *p, const cm_device_info *info, cm_error *why)
 {
-    if (p->dtype != CM_FP16 && p->dtype != CM_BF16)
-        return cm_error_set(why, "wgmma has fp16 and bf16, not %s", cm_dtype_names[p->dtype]);
+    if (!is_16_bit(p->dtype, "wgmma", why))
+        return false;
     double heads = (double)p->batch * (double)p->heads;
     if (heads > 1 << 23 || heads * (double)p->seq > 1ll << 32)
         return cm_error_set(why, "wgmma takes batch x heads up to 2^23, and that x seq up to 2^32");
@@ -274,47 +274,29 @@ template <int WIDTH> static void choose_kernel(plan *p, cm_dtype dtype)
     p->queries = shared<WIDTH>::QUERIES;
 }
 
-static void release_plan(void *opaque)
-{
-    const plan *p = (const plan *)opaque;
-    p->device->ops->release_memory(p->device, p->claims);
-}
-
 static void *make_plan(cm_case *c, const cm_attention *problem)
 {
     plan *p = (plan *)cm_host_alloc(c, 1, sizeof *p);
     if (!p)
         return NULL;
-    cm_device *device = p->device = c->stream->device;
+    cm_device *device = c->stream->device;
     p->encode = find_map_encoder(device);
     (problem->head_dim == 64 ? choose_kernel<64> : choose_kernel<128>)(p, problem->dtype);
-    cm_cuda_check(device,
-                  cudaFuncSetAttribute(p->kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                       p->shared_bytes),
-                  "cudaFuncSetAttribute");
+    allow_shared_memory(device, p->kernel, p->shared_bytes);
     /* Beside transfers a block takes one tile and ends, or NCCL would wait for the whole launch. */
-    if (c->comm)
-        return p;
-    /* Not in the workspace, which need not keep its contents between launches. */
-    p->claims = (unsigned *)device->ops->allocate(device, sizeof *p->claims);
-    if (!p->claims) {
-        cm_fail(c, "no device memory is left for wgmma's count of tiles");
-        return NULL;
-    }
-    cm_defer(c, release_plan, p);
-    device->ops->set(c->stream, p->claims, 0, sizeof *p->claims);
+    p->claims = c->comm ? NULL : new_counters(c, 1);
     return p;
 }
 
 /* A band has the heads whose K and V fill a third of L2, since each half of it keeps a copy. */
-static tile_order order_of(const plan *p, const cm_attention *problem,
+static tile_order order_of(const plan *p, const cm_device_info *info, const cm_attention *problem,
                            const cm_attention_operands *x)
 {
     int64_t heads = problem->batch * problem->heads;
-    int64_t fitting = p->device->info.cache_bytes / 3 / (4 * x->keys * problem->head_dim);
+    int64_t fitting = info->cache_bytes / 3 / (4 * x->keys * problem->head_dim);
     int64_t band = (fitting ? fitting : 1) * (problem->heads / problem->kv_heads);
     return {(unsigned)heads, (unsigned)cm_pieces(x->queries, p->queries),
-            (unsigned)(band < heads ? band : heads)};
+            (unsigned)cm_smaller(band, heads)};
 }
 
 static void launch(void *opaque, cm_stream *stream, const cm_attention *problem,
@@ -325,7 +307,7 @@ static void launch(void *opaque, cm_stream *stream, const cm_attention *problem,
     a.partial = x->partial;
     a.lse = x->lse;
     a.claims = p->claims;
-    a.tiles = order_of(p, problem, x);
+    a.tiles = order_of(p, &stream->device->info, problem, x);
     a.queries = (int)x->queries;
     a.keys = (int)x->keys;
     a.finished = (int)x->finished;

@@ -12,6 +12,7 @@ extern "C" {
 #include "kernels/decode_attention/schedule.h"
 }
 #include "kernels/decode_attention/ring.cuh"
+#include "kernels/planning.cuh"
 
 #include <math.h>
 
@@ -342,18 +343,13 @@ static decode_kernels kernels_for(const cm_decode *p)
 
 static bool supports(const cm_decode *p, const cm_device_info *, cm_error *why)
 {
-    return p->dtype == CM_FP16 || p->dtype == CM_BF16 ||
-           cm_error_set(why, "the tensor-core kernel has fp16 and bf16, not %s",
-                        cm_dtype_names[p->dtype]);
+    return is_16_bit(p->dtype, "the tensor-core kernel", why);
 }
 
 static void plan(cm_case *c, const cm_decode_layout *layout)
 {
     decode_kernels kernels = kernels_for(&layout->problem);
-    cm_cuda_check(c->stream->device,
-                  cudaFuncSetAttribute(kernels.pieces, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                       kernels.shared_bytes),
-                  "cudaFuncSetAttribute");
+    allow_shared_memory(c->stream->device, kernels.pieces, kernels.shared_bytes);
 }
 
 static void launch(cm_stream *stream, const cm_decode_layout *layout, const cm_decode_operands *x)

@@ -8,6 +8,7 @@ extern "C" {
 #include "kernels/gemm/gemm.h"
 }
 #include "kernels/counts.h"
+#include "kernels/planning.cuh"
 #include "kernels/tile.cuh"
 
 #include <inttypes.h>
@@ -290,11 +291,7 @@ static int tile_width(const cm_gemm *p, int multiprocessors)
 static int stages_for(cm_device *device, int width, int stage_bytes)
 {
     const int RESERVED_BYTES = 1024; /* by the driver, for each block */
-    int ordinal = 0, room = 0;
-    cm_cuda_check(device, cudaGetDevice(&ordinal), "cudaGetDevice");
-    cm_cuda_check(
-        device, cudaDeviceGetAttribute(&room, cudaDevAttrMaxSharedMemoryPerMultiprocessor, ordinal),
-        "cudaDeviceGetAttribute");
+    int room = attribute_of(device, cudaDevAttrMaxSharedMemoryPerMultiprocessor);
     int blocks = WIDE / width * (2 * stage_bytes + RESERVED_BYTES) <= room ? WIDE / width : 1;
     return blocks * (3 * stage_bytes + RESERVED_BYTES) <= room ? 3 : 2;
 }
@@ -322,10 +319,7 @@ static void *plan(cm_case *c, const cm_gemm *p, const cm_gemm_layout *layout)
     made->x.chunked = p->n % 8 == 0 && layout->c_alignment >= 16;
     made->threads = width;
     made->shared_bytes = made->x.stages * stage_bytes;
-    cm_cuda_check(c->stream->device,
-                  cudaFuncSetAttribute(made->kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                       made->shared_bytes),
-                  "cudaFuncSetAttribute");
+    allow_shared_memory(c->stream->device, made->kernel, made->shared_bytes);
     return made;
 }
 

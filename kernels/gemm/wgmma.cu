@@ -9,6 +9,7 @@ extern "C" {
 #include "kernels/gemm/gemm.h"
 }
 #include "kernels/persistent.cuh"
+#include "kernels/planning.cuh"
 
 #include <inttypes.h>
 
@@ -188,7 +189,7 @@ static __global__ void __launch_bounds__(THREADS, 1) gemm_wgmma(const __grid_con
 struct plan {
     cm_gemm problem;
     map_encoder encode;
-    const void *kernel;
+    void (*kernel)(arguments);
     tile_order tiles;
     unsigned blocks, clusters; /* in a cluster, and in the grid */
 };
@@ -220,23 +221,21 @@ static cudaLaunchConfig_t configure(const plan *p, cudaLaunchAttribute *cluster,
 template <int BLOCKS> static int64_t arrange(cm_case *c, plan *p)
 {
     cm_device *device = c->stream->device;
-    p->kernel = (const void *)(p->problem.dtype == CM_BF16 ? gemm_wgmma<CM_BF16, BLOCKS>
-                                                           : gemm_wgmma<CM_FP16, BLOCKS>);
+    p->kernel =
+        p->problem.dtype == CM_BF16 ? gemm_wgmma<CM_BF16, BLOCKS> : gemm_wgmma<CM_FP16, BLOCKS>;
     p->tiles = {(unsigned)cm_pieces(p->problem.m, BLOCKS * ROWS),
                 (unsigned)cm_pieces(p->problem.n, COLUMNS), BAND_ROWS / (BLOCKS * ROWS)};
     p->blocks = BLOCKS;
     p->clusters = 1;
-    cm_cuda_check(
-        device,
-        cudaFuncSetAttribute(p->kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared::BYTES),
-        "cudaFuncSetAttribute");
+    allow_shared_memory(device, p->kernel, shared::BYTES);
 
     /* A cluster lies within one group of multiprocessors, and a group may have an odd number. */
     int resident = c->info->units / BLOCKS;
     cudaLaunchAttribute cluster;
     cudaLaunchConfig_t config = configure(p, &cluster, c->stream);
     if (BLOCKS > 1)
-        cm_cuda_check(device, cudaOccupancyMaxActiveClusters(&resident, p->kernel, &config),
+        cm_cuda_check(device,
+                      cudaOccupancyMaxActiveClusters(&resident, (const void *)p->kernel, &config),
                       "cudaOccupancyMaxActiveClusters");
     /* Beside transfers a block takes one tile and ends, or NCCL would wait for the whole product.
      */
@@ -279,7 +278,7 @@ static void launch(void *opaque, cm_stream *stream, const cm_gemm_operands *x)
     cudaLaunchAttribute cluster;
     cudaLaunchConfig_t config = configure(p, &cluster, stream);
     void *parameters[] = {&a};
-    cm_cuda_check(stream->device, cudaLaunchKernelExC(&config, p->kernel, parameters),
+    cm_cuda_check(stream->device, cudaLaunchKernelExC(&config, (const void *)p->kernel, parameters),
                   "the wgmma GEMM kernel");
 }
 

@@ -3,6 +3,7 @@
  * the right. A block takes one slice at a time through a ring of stages, and its warps are two
  * across the features and four layers deep along k.
  */
+#include "kernels/planning.cuh"
 #include "kernels/quant_gemm/stripes.cuh"
 #include "kernels/quant_gemm/unpack.cuh"
 
@@ -199,8 +200,8 @@ static int most_blocks(const cm_quant_gemm *p, const cm_device_info *info)
 
 static bool supports(const cm_quant_gemm *p, const cm_device_info *, cm_error *why)
 {
-    if (p->dtype != CM_FP16 && p->dtype != CM_BF16)
-        return cm_error_set(why, "mma has fp16 and bf16, not %s", cm_dtype_names[p->dtype]);
+    if (!is_16_bit(p->dtype, "mma", why))
+        return false;
     if (p->k % 8)
         return cm_error_set(
             why, "mma loads 16 bytes at a time: k (%" PRId64 ") must be a multiple of 8", p->k);
@@ -217,26 +218,7 @@ struct quant_plan {
     variant chosen;
     arguments x;
     dim3 grid;
-    cm_device *device;
 };
-
-static void release_plan(void *plan)
-{
-    const quant_plan *made = (const quant_plan *)plan;
-    made->device->ops->release_memory(made->device, made->x.arrivals);
-}
-
-/* The counters must keep their zeros between launches, which a workspace does not promise. */
-static void make_counters(cm_case *c, quant_plan *made, int count)
-{
-    cm_device *device = made->device = c->stream->device;
-    made->x.arrivals = (unsigned *)device->ops->allocate(device, count * sizeof(unsigned));
-    if (!made->x.arrivals)
-        return cm_fail(c, "no device memory is left for %d counters", count);
-    cm_defer(c, release_plan, made);
-    device->ops->set(c->stream, made->x.arrivals, 0, count * sizeof(unsigned));
-    device->ops->drain(c->stream);
-}
 
 static void *plan(cm_case *c, const cm_quant_gemm *p)
 {
@@ -258,14 +240,10 @@ static void *plan(cm_case *c, const cm_quant_gemm *p)
     x.total = (unsigned)(total_slices(p) / rows);
     x.stripe = std::max(SHORTEST_STRIPE, (int)cm_pieces(x.total, blocks / rows));
     made->grid = dim3((unsigned)cm_pieces(x.total, x.stripe), rows);
-    make_counters(c, made, blocks);
+    x.arrivals = new_counters(c, blocks);
 
     made->chosen = p->bits == 4 ? variant_for<4>(p) : variant_for<8>(p);
-    cm_cuda_check(c->stream->device,
-                  cudaFuncSetAttribute(made->chosen.kernel,
-                                       cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                       made->chosen.shared_bytes),
-                  "cudaFuncSetAttribute");
+    allow_shared_memory(c->stream->device, made->chosen.kernel, made->chosen.shared_bytes);
     return made;
 }
 
