@@ -5,6 +5,7 @@ import os
 import re
 
 import pytest
+from builds import has
 from cases import (
     FAULTS,
     FAULTY,
@@ -162,6 +163,10 @@ def test_no_kernel_spills_registers(clustermark, emulator_build):
     sources = [
         p for d in ("src", "kernels", "collectives") for p in (clustermark.source / d).rglob("*.cu")
     ]
+    if has("config.h", r"CUDA 12\.0 "):  # It spills 44 bytes there, as docs/building.md says.
+        sources.remove(clustermark.source / "kernels/attention/wgmma.cu")
+    if has("config.h", r"CUDA 12\.[0-3] "):  # It has no kernels before 12.4.
+        sources.remove(clustermark.source / "kernels/peak/mma_fp8.cu")
     assert sources
     for source in sources:
         report = emulator_build / source.relative_to(clustermark.source).with_suffix(".ptxas")
