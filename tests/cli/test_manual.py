@@ -27,6 +27,7 @@ ELSEWHERE = {
 NOT_RUN = {
     r".*: (\./quickstart test|make.* check|.*-m pytest)": "they start the tests: .ci/run does",
     r".*: (autoreconf|\S*/configure|make$|pip install)": "the build itself, which .ci/run does",
+    r".*: \.ci/ports": "it fetches other toolchains and builds with them, for many minutes",
     r".*: make.* (bench|fuzz)|.* osu_allreduce ": "they measure speed or search, for minutes",
     r".*: (docker|enroot|apptainer|spack|srun .* apptainer) ": "see docs/packaging.md",
     r"docs/plugins.md: nvcc": "a library of one architecture's code, which only a GPU runs",
