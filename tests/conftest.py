@@ -2,8 +2,10 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,6 +49,22 @@ def pytest_configure(config):
     """Telling MPI's leaks from ours needs whole stacks, which make a launch eight times as long."""
     config.addinivalue_line("markers", "leaks: under ASan, look for leaks even where MPI starts")
     config.addinivalue_line("markers", "optional: needs a package that CI does not install")
+
+
+def has_room_for_programs(folder):
+    if not os.access(folder, os.W_OK):
+        return False
+    system = os.statvfs(folder)
+    return not system.f_flag & os.ST_NOEXEC and system.f_bavail * system.f_frsize > 4 << 30
+
+
+def pytest_collection_modifyitems(session, config, items):
+    """Files go in memory, since ranks spin while each case is synced to a disk. Slurm's nodes do
+    not share it. The files of a run that failed are kept."""
+    on_slurm = any(Path(item.fspath).parent.name == "slurm" for item in items)
+    if not on_slurm and has_room_for_programs("/dev/shm"):
+        root = os.environ["PYTEST_DEBUG_TEMPROOT"] = tempfile.mkdtemp(dir="/dev/shm")
+        config.add_cleanup(lambda: session.testsfailed or shutil.rmtree(root, ignore_errors=True))
 
 
 @pytest.hookimpl(hookwrapper=True)
