@@ -43,8 +43,9 @@ else
         # Unbound ranks bind themselves near their GPUs.
         launcher+=(--cpu-bind=none)
     fi
-    # With --gpus-per-task a rank would see only its own GPU, and NCCL could not use NVLink.
-    if [[ ${SLURM_GPUS_PER_TASK:-} || ${SLURM_TRES_PER_TASK:-} == *gpu* ]]; then
+    # With any of these a rank would see only its own GPU, and NCCL could not use NVLink.
+    if [[ ${SLURM_GPUS_PER_TASK:-}${SLURM_NTASKS_PER_GPU:-}${SLURM_GPU_BIND:-} ||
+        ${SLURM_TRES_PER_TASK:-}${SLURM_TRES_BIND:-} == *gpu* ]]; then
         launcher+=(--gpu-bind=none)
     fi
 fi

@@ -58,13 +58,13 @@ def has_room_for_programs(folder):
     return not system.f_flag & os.ST_NOEXEC and system.f_bavail * system.f_frsize > 4 << 30
 
 
-def pytest_collection_modifyitems(session, config, items):
+def pytest_collection_modifyitems(config, items):
     """Files go in memory, since ranks spin while each case is synced to a disk. Slurm's nodes do
-    not share it. The files of a run that failed are kept."""
+    not share it."""
     on_slurm = any(Path(item.fspath).parent.name == "slurm" for item in items)
     if not on_slurm and has_room_for_programs("/dev/shm"):
         root = os.environ["PYTEST_DEBUG_TEMPROOT"] = tempfile.mkdtemp(dir="/dev/shm")
-        config.add_cleanup(lambda: session.testsfailed or shutil.rmtree(root, ignore_errors=True))
+        config.add_cleanup(lambda: shutil.rmtree(root, ignore_errors=True))
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -7,6 +7,8 @@
 #include "src/support/files.h"
 #include "src/support/lines.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -43,13 +45,17 @@ static bool read_log(const char *path, struct cm_log *log, struct cm_error *erro
 {
     bool piped = strcmp(path, "-") == 0;
     log->name = piped ? "(standard input)" : path;
+    /* This waits for a named pipe's writer, which may be a job that is still queued. */
+    int file = piped ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return cm_error_set(error, "cannot read %s: %s", path, strerror(errno));
     struct stat status;
-    if ((piped ? fstat(STDIN_FILENO, &status) : stat(path, &status)) == 0 &&
-        S_ISREG(status.st_mode))
+    if (fstat(file, &status) == 0 && S_ISREG(status.st_mode))
         log->changed_s = (double)status.st_mtime;
     size_t length = 0;
-    char *bytes = piped ? cm_read_rest(STDIN_FILENO, log->name, MOST_MEBIBYTES, &length, error)
-                        : cm_read_bytes(path, MOST_MEBIBYTES, &length, error);
+    char *bytes = cm_read_rest(file, log->name, MOST_MEBIBYTES, &length, error);
+    if (!piped)
+        close(file);
     if (bytes && is_text(log->name, bytes, length, error))
         cm_log_read(log, bytes, length);
     free(bytes);

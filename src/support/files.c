@@ -61,7 +61,7 @@ char *cm_read_rest(int file, const char *name, int mebibytes, size_t *length,
     return NULL;
 }
 
-char *cm_read_bytes(const char *path, int mebibytes, size_t *length, struct cm_error *error)
+static char *read_bytes(const char *path, int mebibytes, size_t *length, struct cm_error *error)
 {
     /* Opening a named pipe would otherwise wait for a writer, perhaps for ever. */
     int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
@@ -93,7 +93,7 @@ static char *as_text(char *bytes, size_t length, const char *path, struct cm_err
 char *cm_read_verbatim(const char *path, int mebibytes, struct cm_error *error)
 {
     size_t length = 0;
-    char *bytes = cm_read_bytes(path, mebibytes, &length, error);
+    char *bytes = read_bytes(path, mebibytes, &length, error);
     return as_text(bytes, length, path, error);
 }
 
@@ -115,7 +115,7 @@ static char *from_utf16(char *bytes, size_t *length)
 char *cm_read_long_text(const char *path, int mebibytes, struct cm_error *error)
 {
     size_t length = 0;
-    char *bytes = cm_read_bytes(path, mebibytes, &length, error);
+    char *bytes = read_bytes(path, mebibytes, &length, error);
     if (bytes && (strncmp(bytes, "\xff\xfe", 2) == 0 || strncmp(bytes, "\xfe\xff", 2) == 0))
         bytes = from_utf16(bytes, &length);
     char *text = as_text(bytes, length, path, error);

@@ -12,8 +12,7 @@ char *cm_read_text(const char *path, struct cm_error *);
 char *cm_read_long_text(const char *path, int mebibytes, struct cm_error *);
 /* Text as it is, for a file that another program reads too. */
 char *cm_read_verbatim(const char *path, int mebibytes, struct cm_error *);
-char *cm_read_bytes(const char *path, int mebibytes, size_t *length, struct cm_error *);
-/* The same of an open file. */
+/* The bytes that an open file has left, with a zero after them. */
 char *cm_read_rest(int file, const char *name, int mebibytes, size_t *length, struct cm_error *);
 
 /* The first line of a file such as those of sysfs, trimmed. False if it cannot be read. */

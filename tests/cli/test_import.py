@@ -318,3 +318,10 @@ def test_show_and_report_say_whose_figures_they_are(clustermark, imported):
     assert "neither measured nor verified" in page and "Measured and verified" not in page
     assert "the median" not in page and page.count("<img") == 3
     assert "<b>x" not in page and "&lt;b&gt;x" in page and "remote process exited" in page
+
+
+def test_it_waits_for_a_named_pipes_writer(clustermark):
+    (clustermark.folder / "log").write_text(Run("all_reduce").text())
+    late = ("bash", "-c", 'mkfifo pipe; { sleep 3; timeout 60 cp log pipe; } >&- 2>&- & exec "$@"')
+    outcome = clustermark("import", "pipe", "-o", "out.h5", prefix=(*late, "-"))
+    assert outcome.status == 0, outcome.err

@@ -114,14 +114,19 @@ def test_what_is_missing_comes_from_conda_or_is_named(machine):
     assert machine.calls("micromamba")[0].endswith("--override-channels -c conda-forge jansson")
 
 
-def test_the_batch_script_keeps_arguments_whole_and_passes_the_status_on(clustermark, machine):
+@pytest.mark.parametrize(
+    "binding", [{"SLURM_TRES_PER_TASK": "gres/gpu=1"}, {"SLURM_NTASKS_PER_GPU": "1"}]
+)
+def test_the_batch_script_keeps_arguments_whole_and_passes_the_status_on(
+    clustermark, machine, binding
+):
     machine.tool(
         "srun",
         '[ "$1" != --mpi=list ] || echo pmix\n'
         'printf "%s\\n" "$@" >words; : >clustermark-7.h5; exit 1',
     )
     script = clustermark.source / "jobs/run-suite.sbatch"
-    job = {**IN_A_JOB, "SLURM_TRES_PER_TASK": "gres/gpu=1", "CLUSTERMARK": "build/clustermark"}
+    job = {**IN_A_JOB, **binding, "CLUSTERMARK": "build/clustermark"}
     assert machine.run("bash", script, "my suite.yaml", "--label", "$x", **job).returncode == 1
     assert (machine.folder / "words").read_text().splitlines() == [
         *("--export=ALL", "--mpi=pmix", "--cpu-bind=none", "--gpu-bind=none", "build/clustermark"),

@@ -182,7 +182,7 @@ env: {NCCL_DEBUG: "$(touch ran) 'x'"}
 setup: export OWN=$((1 + 1))
 launcher: srun --mpi=pmi2
 program: /opt/my build/clustermark
-container: nvcr.io#site/image:1
+container: registry.example#site/image:1
 container_mounts: [/data:/data:ro]
 sbatch: [-C big&fast, --mem=100G, '--comment=a "b" \\ #c']
 report_sbatch: -p cpu --time 5
@@ -211,7 +211,11 @@ def test_a_profile_and_sbatchs_options_reach_the_scripts(site):
     assert site.calls("srun") == [
         [
             *("--nodes=2", "--ntasks=4", "--ntasks-per-node=2", "--gres=gpu:2,nic:1"),
-            *("--cpus-per-task=12", "--export=ALL", "--container-image=nvcr.io#site/image:1"),
+            *(
+                "--cpus-per-task=12",
+                "--export=ALL",
+                "--container-image=registry.example#site/image:1",
+            ),
             f"--container-mounts={site.study}:{site.study},/data:/data:ro",
             *(f"--container-workdir={site.study}", "--container-env=NCCL_DEBUG", "--mpi=pmi2"),
             *("/opt/my build/clustermark", "run", *GEMM, "--backend=cuda", "--energy"),
