@@ -60,6 +60,10 @@ SUFFIXES = .cu
 clean-local:
 	rm -f $(libclustermark_a_OBJECTS:.o=.cu.d) $(libclustermark_a_OBJECTS:.o=.ptxas)
 
+# These have the longest tests, which should start first.
+include $(srcdir)/tests/slurm/Makefile.am
+include $(srcdir)/bundle/Makefile.am
+
 include $(srcdir)/src/Makefile.am
 include $(srcdir)/kernels/Makefile.am
 include $(srcdir)/collectives/Makefile.am
@@ -83,8 +87,6 @@ include $(srcdir)/src/plugin/Makefile.am
 include $(srcdir)/src/judge/Makefile.am
 include $(srcdir)/src/trial/Makefile.am
 include $(srcdir)/tests/fuzz/Makefile.am
-include $(srcdir)/tests/slurm/Makefile.am
-include $(srcdir)/bundle/Makefile.am
 include $(srcdir)/packaging/Makefile.am
 
 # Other people's headers count as the system's, so that only ours are linted.

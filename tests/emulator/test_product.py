@@ -26,9 +26,10 @@ def test_gpus_are_counted(clustermark, emulator):
 
 @pytest.mark.parametrize(
     ("arch", "order", "ranks"),
-    [*(("sm_80", "late", n) for n in (1, 2, 4)), *(("sm_90", "random", n) for n in (1, 3))],
+    [*(("sm_80", "late", n) for n in (1, 4)), *(("sm_90", "random", n) for n in (1, 3))],
 )
 def test_every_workload_at_awkward_sizes(clustermark, on_any_gpus, arch, order, ranks):
+    """On 2 ranks they run with the planted faults, one of which is none."""
     suite = awkward_suite(clustermark, "cuda", ranks, samples=1, warmup=0)
     outcome = on_any_gpus(suite, ranks=ranks, arch=arch, order=order, seed=ranks)
     check_every_workload_ran(clustermark, outcome, "cuda", ranks)
