@@ -1,5 +1,6 @@
 """Fixtures for every test. CLUSTERMARK_BUILD_DIR names the build (default: build/)."""
 
+import atexit
 import json
 import os
 import shutil
@@ -58,13 +59,13 @@ def has_room_for_programs(folder):
     return not system.f_flag & os.ST_NOEXEC and system.f_bavail * system.f_frsize > 4 << 30
 
 
-def pytest_collection_modifyitems(config, items):
+def pytest_collection_modifyitems(items):
     """Files go in memory, since ranks spin while each case is synced to a disk. Slurm's nodes do
     not share it."""
     on_slurm = any(Path(item.fspath).parent.name == "slurm" for item in items)
     if not on_slurm and has_room_for_programs("/dev/shm"):
         root = os.environ["PYTEST_DEBUG_TEMPROOT"] = tempfile.mkdtemp(dir="/dev/shm")
-        config.add_cleanup(lambda: shutil.rmtree(root, ignore_errors=True))
+        atexit.register(shutil.rmtree, root, ignore_errors=True)  # after pytest's own clean-up
 
 
 @pytest.hookimpl(hookwrapper=True)
