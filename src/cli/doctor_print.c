@@ -4,6 +4,7 @@
 
 #include "src/cli/print.h"
 #include "src/cluster/launcher.h"
+#include "src/support/json.h"
 #include "src/support/text.h"
 
 #include <math.h>
@@ -188,11 +189,7 @@ void cm_print_network(const struct cm_diagnosis *found, size_t first)
 
 static json_t *text_or_null(const char *text)
 {
-    char *copy = cm_format("%s", cm_or_empty(text));
-    cm_repair_utf8(copy);
-    json_t *value = copy[0] ? json_string(copy) : json_null();
-    free(copy);
-    return value;
+    return *cm_or_empty(text) ? cm_json_text(text) : json_null();
 }
 
 static json_t *message_as_json(const struct cm_test_message *message)

@@ -3,6 +3,7 @@
 
 #include "src/cli/findings.h"
 
+#include "src/support/json.h"
 #include "src/support/text.h"
 
 #include <stdlib.h>
@@ -46,12 +47,8 @@ static bool read_files(const struct cm_check_from *from, struct cm_evidence *evi
             first++;
         if (is_same_run(paths[i], from->output))
             cm_error_set(error, "-o would replace %s, which is being judged", paths[i]);
-        else if (first == i && cm_evidence_read(evidence, paths[i], false, error)) {
-            char *name = cm_format("%s", paths[i]);
-            cm_repair_utf8(name);
-            json_array_append_new(names, json_string(name));
-            free(name);
-        }
+        else if (first == i && cm_evidence_read(evidence, paths[i], false, error))
+            json_array_append_new(names, cm_json_text(paths[i]));
     }
     free(runs);
     free(paths);

@@ -2,6 +2,7 @@
 
 #include "src/judge/outcome.h"
 
+#include "src/support/json.h"
 #include "src/support/text.h"
 
 #include <stdlib.h>
@@ -46,10 +47,7 @@ bool cm_has_status(const json_t *object, const char *status)
 
 void cm_set_text(json_t *object, const char *name, const char *text)
 {
-    char *valid = cm_format("%s", text);
-    cm_repair_utf8(valid);
-    json_object_set_new(object, name, json_string(valid));
-    free(valid);
+    json_object_set_new(object, name, cm_json_text(text));
 }
 
 void cm_copy_members(json_t *to, const json_t *from, const char *const *names)

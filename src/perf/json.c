@@ -4,20 +4,12 @@
 #include "src/perf/perf.h"
 
 #include "src/launch/identity.h"
+#include "src/support/json.h"
 
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-static json_t *text_of(const char *text)
-{
-    char *valid = cm_format("%s", text);
-    cm_repair_utf8(valid);
-    json_t *value = json_string(valid);
-    free(valid);
-    return value;
-}
 
 static const char *truth(bool value)
 {
@@ -47,9 +39,9 @@ static json_t *arguments(const struct cm_perf *perf)
     json_t *words = json_pack("[s+]", flags->collective->name, "_perf");
     char name[32];
     for (int i = 0; i < flags->given_count; i++) {
-        json_array_append_new(words, text_of(cm_perf_flag_name(flags->given[i].letter, name)));
+        json_array_append_new(words, cm_json_text(cm_perf_flag_name(flags->given[i].letter, name)));
         if (flags->given[i].value)
-            json_array_append_new(words, text_of(flags->given[i].value));
+            json_array_append_new(words, cm_json_text(flags->given[i].value));
     }
     return words;
 }
@@ -61,7 +53,7 @@ static json_t *environment(void)
     for (char **entry = environ; *entry; entry++) {
         char *name = cm_format("%.*s", (int)strcspn(*entry, "="), *entry);
         if (cm_setting_is_recorded(name))
-            json_array_append_new(entries, text_of(*entry));
+            json_array_append_new(entries, cm_json_text(*entry));
         free(name);
     }
     return entries;
@@ -74,11 +66,12 @@ static json_t *configuration(const struct cm_perf *perf, const struct cm_perf_ra
     bool multiplies = flags->step_factor > 1;
     json_t *devices = json_array();
     for (int i = 0; i < count; i++)
-        json_array_append_new(
-            devices, json_pack("{s:i, s:i, s:i, s:o, s:i, s:o, s:o}", "rank", i, "group",
-                               ranks[i].group, "pid", ranks[i].pid, "hostname",
-                               text_of(ranks[i].host), "device", ranks[i].device, "device_hex",
-                               text_of(ranks[i].pci), "device_info", text_of(ranks[i].name)));
+        json_array_append_new(devices,
+                              json_pack("{s:i, s:i, s:i, s:o, s:i, s:o, s:o}", "rank", i, "group",
+                                        ranks[i].group, "pid", ranks[i].pid, "hostname",
+                                        cm_json_text(ranks[i].host), "device", ranks[i].device,
+                                        "device_hex", cm_json_text(ranks[i].pci), "device_info",
+                                        cm_json_text(ranks[i].name)));
     return json_pack(
         "{s:i, s:i, s:I, s:I, s:I, s:i, s:i, s:i, s:i, s:i, s:s, s:s, s:i, s:s, s:o}", "nthreads",
         1, "ngpus", 1, "minimum_bytes", (json_int_t)flags->least_bytes, "maximum_bytes",
@@ -138,7 +131,8 @@ static void add_footer(const struct cm_perf *perf, const char *failure)
                       isnan(perf->least_busbw) ? "unchecked"
                                                : truth(cm_perf_is_fast_enough(perf))));
     }
-    json_object_set_new(perf->json, "errors", json_pack("[o]", text_of(failure ? failure : "")));
+    json_object_set_new(perf->json, "errors",
+                        json_pack("[o]", cm_json_text(failure ? failure : "")));
     json_object_set_new(perf->json, "end_time", json_string(cm_perf_now().text));
     json_object_set_new(perf->json, "clustermark",
                         json_pack("{s:s, s:s, s:b}", "version", PACKAGE_VERSION, "backend",

@@ -9,6 +9,7 @@
 #include "src/results/parts.h"
 #include "src/results/saved.h"
 #include "src/support/files.h"
+#include "src/support/json.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -244,10 +245,7 @@ static bool write_file(const struct cm_study *study, const char *name, const cha
 
 static void set_text(json_t *object, const char *key, const char *text)
 {
-    char *valid = cm_format("%s", text);
-    cm_repair_utf8(valid);
-    json_object_set_new(object, key, json_string(valid));
-    free(valid);
+    json_object_set_new(object, key, cm_json_text(text));
 }
 
 static json_t *record_of(const struct cm_trial *trial, const json_t *earlier)

@@ -1,7 +1,19 @@
 #include "src/support/json.h"
 
+#include "src/support/text.h"
+
 #include <math.h>
 #include <stdbool.h>
+#include <stdlib.h>
+
+json_t *cm_json_text(const char *text)
+{
+    char *valid = cm_format("%s", text);
+    cm_repair_utf8(valid);
+    json_t *value = json_string(valid);
+    free(valid);
+    return value;
+}
 
 void cm_json_set_number(json_t *object, const char *name, double value)
 {

@@ -4,6 +4,8 @@
 
 #include <jansson.h>
 
+/* A new string, with '?' for the bytes that are not UTF-8, which Jansson would refuse. */
+json_t *cm_json_text(const char *text);
 /* Sets an integer where that is exact, and null for NaN. */
 void cm_json_set_number(json_t *object, const char *name, double value);
 /* The member's number, or NaN. */

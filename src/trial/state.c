@@ -2,6 +2,7 @@
 
 #include "src/trial/state.h"
 
+#include "src/support/json.h"
 #include "src/trial/shapes.h"
 
 #include <math.h>
@@ -12,21 +13,12 @@ const char *const cm_gate_names[] = {"load",   "smoke",    "fresh",     "stream"
                                      "shapes", "numerics", "precision", "inputs",
                                      "bounds", "timing",   NULL};
 
-static json_t *json_text(const char *text)
-{
-    char *valid = cm_format("%s", text);
-    cm_repair_utf8(valid);
-    json_t *value = json_string(valid);
-    free(valid);
-    return value;
-}
-
 static json_t *json_shape(const struct cm_spec *spec)
 {
     if (!spec)
         return json_null();
     char *text = cm_shape_text(spec);
-    json_t *value = json_text(text);
+    json_t *value = cm_json_text(text);
     free(text);
     return value;
 }
@@ -93,7 +85,7 @@ bool cm_trial_reject(struct cm_trial *trial, const struct cm_rejection *rejectio
         verdict_of(trial, rejection->status, &(struct cm_scores){NAN, NAN, NAN, NAN, NAN});
     json_object_set_new(line, "gate", json_string(cm_gate_names[rejection->gate]));
     json_object_set_new(line, "shape", json_shape(rejection->spec));
-    json_object_set_new(line, "reason", json_text(rejection->reason.text));
+    json_object_set_new(line, "reason", cm_json_text(rejection->reason.text));
     if (rejection->status == CM_WRONG)
         json_object_set_new(line, "wrong",
                             json_pack("{ss sI so so}", "buffer", wrong->buffer, "index",
@@ -106,11 +98,11 @@ bool cm_trial_reject(struct cm_trial *trial, const struct cm_rejection *rejectio
 bool cm_trial_give_up(struct cm_trial *trial, const char *cause, const char *reason)
 {
     return end(trial, json_pack("{ss ss so}", "event", "error", "cause", cause, "reason",
-                                json_text(reason)));
+                                cm_json_text(reason)));
 }
 
 void cm_trial_note_declined(struct cm_trial *trial, const struct cm_spec *spec, const char *reason)
 {
     json_array_append_new(trial->declined, json_pack("{so so}", "shape", json_shape(spec), "reason",
-                                                     json_text(reason)));
+                                                     cm_json_text(reason)));
 }
