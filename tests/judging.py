@@ -1,11 +1,10 @@
 """Candidates for the tests of the judge itself. Those for its gates are in tests/trial/."""
 
-import shutil
 import subprocess
-import threading
 import time
-from contextlib import contextmanager
 from pathlib import Path
+
+from rapl import rapl_counters
 
 SOURCE = Path(__file__).resolve().parent.parent
 SHAPE = ("m=24", "n=24", "k=24", "cache=hot", "--samples", 3, "--warmup", 1)
@@ -67,29 +66,8 @@ def judge(program, *words, output="judged.h5", form="json", **how):
     return program("judge", *words, *options, path=program.folder / output, **how)
 
 
-@contextmanager
 def meter(program, watts):
-    """A RAPL counter that rises by what `watts()` gives."""
-    zone = program.folder / "sys/class/powercap/intel-rapl:0"
-    zone.mkdir(parents=True)
-    write(zone, {"name": "package-0\n", "energy_uj": "0\n", "max_energy_range_uj": f"{10**15}\n"})
-    stop = threading.Event()
-
-    def count():
-        joules, last_s = 0, time.monotonic()
-        while not stop.wait(0.005):
-            joules, last_s = joules + watts() * (time.monotonic() - last_s), time.monotonic()
-            (zone / "next").write_text(f"{int(1e6 * joules)}\n")
-            (zone / "next").replace(zone / "energy_uj")
-
-    thread = threading.Thread(target=count)
-    thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join()
-        shutil.rmtree(zone)
+    return rapl_counters(program, {"package-0": watts})
 
 
 def left_behind(program):

@@ -6,9 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
-import threading
 import time
-from contextlib import contextmanager
 from pathlib import Path
 
 import h5py
@@ -20,6 +18,7 @@ from clustermark._plots import curves, pairs, power, ranks
 from clustermark._results import read_run
 from in_process import ANALYSIS
 from pages import Page
+from rapl import rapl_counters
 
 HOSTILE = "<script>$\\no{$</script>&lt;"
 GEMM = {"workload": "gemm", "dtype": "fp32", "m": 32, "n": 32, "k": 32, "cache": "hot"}
@@ -97,32 +96,6 @@ def summary_of(path):
 def number(text, unit):
     digits, prefix = re.fullmatch(rf"([\d.]+) (.?){unit}", text).groups()
     return float(digits) * 1000.0 ** (["n", "µ", "m", "", "k", "M", "G", "T"].index(prefix) - 3)
-
-
-@contextmanager
-def rapl_counters(sysfs, **watts):
-    zones = {sysfs / f"class/powercap/intel-rapl:{i}": name for i, name in enumerate(watts)}
-    for zone, name in zones.items():
-        zone.mkdir(parents=True)
-        for file, text in {"name": name, "max_energy_range_uj": 10**15, "energy_uj": 0}.items():
-            (zone / file).write_text(f"{text}\n")
-    began_s, stop = time.monotonic(), threading.Event()
-
-    def count():
-        while not stop.wait(0.005):
-            for zone, name in zones.items():
-                (zone / "next").write_text(
-                    f"{1e6 * watts[name] * (time.monotonic() - began_s):.0f}"
-                )
-                (zone / "next").replace(zone / "energy_uj")
-
-    thread = threading.Thread(target=count)
-    thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join()
 
 
 def test_the_program_writes_a_self_contained_page_beside_the_file(clustermark, results):
@@ -204,7 +177,7 @@ def test_a_long_sweep_is_thinned_but_keeps_its_failure(plain, page_of):
 
 
 def test_each_scope_of_meter_has_its_own_axes(clustermark, page_of):
-    with rapl_counters(clustermark.folder / "sys", package=100, psys=300):
+    with rapl_counters(clustermark, {"package": lambda: 100, "psys": lambda: 300}):
         done = clustermark.run(clustermark.suite(GEMM, samples=1_000_000, seconds=0.5))
     assert done.status == 0, done.err
     page = page_of(done.path)
