@@ -106,14 +106,14 @@ static int compare_layouts(const void *left, const void *right)
 
 static void print_hosts(const char *before, const struct layout *layouts, int count)
 {
-    struct cm_hosts names = {0};
+    struct cm_words names = {0};
     for (const struct layout *layout = layouts; layout < layouts + count; layout++)
         for (int i = 0; i < layout->count; i++)
-            cm_hosts_add(&names, layout->hosts[i].rows[0]->host);
+            cm_words_add(&names, "%s", layout->hosts[i].rows[0]->host);
     char *list = cm_hosts_format(&names);
     cm_wrap(stdout, "  ", "  ", "%s%d host%s: %s", before, names.count, cm_plural(names.count),
             cm_host_word(list).text);
-    cm_hosts_free(&names);
+    cm_words_free(&names);
     free(list);
 }
 

@@ -137,15 +137,15 @@ void cm_say_verdict(const struct cm_findings *findings, const char *path)
 /* A name that no host list can hold is kept whole. */
 static json_t *hosts_as_json(const char *list)
 {
-    struct cm_hosts hosts = {0};
+    struct cm_words hosts = {0};
     json_t *names = json_array();
     if (!cm_hosts_parse(&hosts, list, &(struct cm_error){0})) {
-        cm_hosts_free(&hosts);
-        cm_hosts_add(&hosts, list);
+        cm_words_free(&hosts);
+        cm_words_add(&hosts, "%s", list);
     }
     for (int i = 0; i < hosts.count; i++)
-        json_array_append_new(names, json_string(hosts.names[i]));
-    cm_hosts_free(&hosts);
+        json_array_append_new(names, json_string(hosts.items[i]));
+    cm_words_free(&hosts);
     return names;
 }
 

@@ -11,15 +11,15 @@
 
 static char *list_hosts(const char *names, int count, int *answers)
 {
-    struct cm_hosts hosts = {0};
+    struct cm_words hosts = {0};
     for (const char *name = names; name < names + (size_t)count * CM_HOST_BYTES;
          name += CM_HOST_BYTES) {
         *answers += name[0] != '\0';
-        if (name[0] && (hosts.count == 0 || strcmp(hosts.names[hosts.count - 1], name) != 0))
-            cm_hosts_add(&hosts, name);
+        if (name[0] && (hosts.count == 0 || strcmp(hosts.items[hosts.count - 1], name) != 0))
+            cm_words_add(&hosts, "%s", name);
     }
     char *list = cm_hosts_format(&hosts);
-    cm_hosts_free(&hosts);
+    cm_words_free(&hosts);
     return list;
 }
 

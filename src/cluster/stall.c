@@ -48,16 +48,16 @@ static int list(const struct cm_answer *answers, const char (*hosts)[CM_HOST_BYT
                 int kind, struct cm_stall *stall)
 {
     int *numbers = cm_allocate(ranks, sizeof *numbers), count = 0;
-    struct cm_hosts names = {0};
+    struct cm_words names = {0};
     for (int rank = 0; rank < ranks; rank++) {
         if (is_of(&answers[rank], kind)) {
             numbers[count++] = rank;
-            cm_hosts_add(&names, hosts[rank]);
+            cm_words_add(&names, "%s", hosts[rank]);
         }
     }
     stall->ranks = cm_format_ranges(numbers, count);
     stall->hosts = cm_hosts_format(&names);
-    cm_hosts_free(&names);
+    cm_words_free(&names);
     free(numbers);
     return count;
 }

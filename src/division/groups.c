@@ -42,7 +42,7 @@ static void add_host(void *hosts, int rank, const void *name, size_t bytes)
 {
     (void)rank;
     (void)bytes;
-    cm_hosts_add(hosts, name);
+    cm_words_add(hosts, "%s", (const char *)name);
 }
 
 /* What tells a user which group a row is of. */
@@ -55,7 +55,7 @@ static void describe(struct cm_group *group, const struct cm_runner *job)
     double most[] = {hops, hops == CM_UNKNOWN_HOPS};
     cm_team_max(&group->team, most, CM_LENGTH(most));
 
-    struct cm_hosts hosts = {0};
+    struct cm_words hosts = {0};
     cm_team_collect(&group->team, own->host, sizeof own->host, add_host, &hosts);
     char *list = cm_hosts_format(&hosts);
     cm_repair_utf8(list);
@@ -63,7 +63,7 @@ static void describe(struct cm_group *group, const struct cm_runner *job)
                                "hops", cm_hops_json(most[1] ? CM_UNKNOWN_HOPS : (int)most[0]),
                                "job_ranks", job->team->ranks, "job_nodes", job->nodes);
     free(list);
-    cm_hosts_free(&hosts);
+    cm_words_free(&hosts);
 }
 
 /* Nodes with unlike rank counts are measured, since a node that has lost a GPU is one such. */

@@ -93,10 +93,10 @@ static void add_node(void *context, int rank, const void *data, size_t bytes)
 /* The file serves if it has any of the nodes. The two sources' names need not agree. */
 static void choose_paths(struct survey *survey, bool named, struct cm_error *error)
 {
-    struct cm_hosts missing = {0};
+    struct cm_words missing = {0};
     for (int i = 0; i < survey->count; i++)
         if (!survey->nodes[i].listed)
-            cm_hosts_add(&missing, survey->nodes[i].host);
+            cm_words_add(&missing, "%s", survey->nodes[i].host);
     bool serves = missing.count < survey->count;
     for (struct node *node = survey->nodes; node < survey->nodes + survey->count; node++)
         node->path = !serves ? node->address : node->listed ? node->listed : "";
@@ -108,7 +108,7 @@ static void choose_paths(struct survey *survey, bool named, struct cm_error *err
         cm_say("warning: %s does not have %.200s, so the hops to there are not known", survey->file,
                list);
     free(list);
-    cm_hosts_free(&missing);
+    cm_words_free(&missing);
 }
 
 static int by_path(const void *left, const void *right)

@@ -30,7 +30,7 @@ struct list {
     struct suspect worst[MOST_LISTED + 1];
     int listed;
     int64_t count;
-    struct cm_hosts hosts;
+    struct cm_words hosts;
 };
 
 static int side_of(const struct cm_pair_row *row)
@@ -126,7 +126,7 @@ static void add_to_list(void *context, int rank, const void *data, size_t bytes)
         list->listed += list->listed < MOST_LISTED;
         list->count++;
         if (found[i].kind != LINK)
-            cm_hosts_add(&list->hosts, found[i].hosts[0]);
+            cm_words_add(&list->hosts, "%s", found[i].hosts[0]);
     }
 }
 
@@ -173,7 +173,7 @@ json_t *cm_find_suspects(const struct cm_pairs *pairs, const double *usual_s)
     struct list list = {0};
     cm_team_collect(world, found, count * sizeof *found, add_to_list, &list);
     json_t *metrics = world->rank == 0 ? metrics_of(&list) : NULL;
-    cm_hosts_free(&list.hosts);
+    cm_words_free(&list.hosts);
     free(blamed);
     free(found);
     return metrics;

@@ -28,15 +28,15 @@ struct cm_topology {
 static bool adopt(struct cm_topology *topology, json_t *above, const char *list, json_t *parent,
                   struct cm_error *error)
 {
-    struct cm_hosts children = {0};
+    struct cm_words children = {0};
     bool ok = !list || cm_hosts_parse(&children, list, error);
     topology->listed += children.count;
     if (topology->listed > CM_MOST_HOSTS)
         ok = cm_error_set(error, "the file lists more than %d names", CM_MOST_HOSTS);
     for (int i = 0; ok && i < children.count; i++)
-        if (!json_object_get(above, children.names[i]))
-            json_object_set_nocheck(above, children.names[i], parent);
-    cm_hosts_free(&children);
+        if (!json_object_get(above, children.items[i]))
+            json_object_set_nocheck(above, children.items[i], parent);
+    cm_words_free(&children);
     return ok;
 }
 

@@ -12,12 +12,12 @@
 static void describe_hosts(struct cm_draft *draft)
 {
     const struct cm_log_test *test = draft->test;
-    struct cm_hosts hosts = {0};
+    struct cm_words hosts = {0};
     json_t *seen = json_object();
     for (size_t i = 0; i < test->ranks.count && hosts.count < CM_MOST_HOSTS; i++) {
         const char *host = ((const struct cm_rank_row *)cm_rows_at(&test->ranks, i))->host;
         if (*host && !json_object_get(seen, host))
-            cm_hosts_add(&hosts, host);
+            cm_words_add(&hosts, "%s", host);
         json_object_set_new(seen, host, json_null());
     }
     if (hosts.count && (int64_t)test->ranks.count == test->job_ranks)
@@ -27,7 +27,7 @@ static void describe_hosts(struct cm_draft *draft)
         json_object_set_new(draft->metrics, "hosts", json_string(list));
     free(list);
     json_decref(seen);
-    cm_hosts_free(&hosts);
+    cm_words_free(&hosts);
 }
 
 struct cm_draft cm_draft_begin(struct cm_import *import, struct cm_log *log,

@@ -138,11 +138,11 @@ static json_t *with_leaders_value(const struct tally *tally, const char *name)
 
 static char *list_hosts(const struct tally *tally, const json_t *numbers)
 {
-    struct cm_hosts hosts = {0};
+    struct cm_words hosts = {0};
     for (size_t i = 0; i < json_array_size(numbers); i++)
-        cm_hosts_add(&hosts, tally->all[json_integer_value(json_array_get(numbers, i))].name);
+        cm_words_add(&hosts, "%s", tally->all[json_integer_value(json_array_get(numbers, i))].name);
     char *list = cm_hosts_format(&hosts);
-    cm_hosts_free(&hosts);
+    cm_words_free(&hosts);
     return list;
 }
 

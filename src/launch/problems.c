@@ -148,7 +148,7 @@ static char *name_of(const struct check *check, const void *row, const char **ho
 static void run_check(const struct check *check, const struct cm_rows *rows,
                       struct cm_rows *warnings)
 {
-    struct cm_hosts hosts = {0};
+    struct cm_words hosts = {0};
     char *text = cm_format("%s", "");
     for (size_t i = 0; i < rows->count; i++) {
         char *found = check->find(cm_rows_at(rows, i));
@@ -162,7 +162,7 @@ static void run_check(const struct check *check, const struct cm_rows *rows,
             free(text);
             text = longer;
         }
-        cm_hosts_add(&hosts, host);
+        cm_words_add(&hosts, "%s", host);
         free(name);
         free(found);
     }
@@ -176,7 +176,7 @@ static void run_check(const struct check *check, const struct cm_rows *rows,
         free(all);
     }
     free(text);
-    cm_hosts_free(&hosts);
+    cm_words_free(&hosts);
 }
 
 /* Cards that have no bridge between them have links too, all down. */

@@ -13,22 +13,6 @@ enum { LONGEST_NAME = 255, MOST_DIGITS = 18 };
 #define DIGITS "0123456789"
 #define SEPARATORS ", \t\n"
 
-void cm_hosts_add(struct cm_hosts *hosts, const char *name)
-{
-    /* The room doubles at each power of two. */
-    if ((hosts->count & (hosts->count - 1)) == 0)
-        hosts->names = cm_reallocate(hosts->names, 2 * (size_t)hosts->count + 1, sizeof(char *));
-    hosts->names[hosts->count++] = cm_format("%s", name);
-}
-
-void cm_hosts_free(struct cm_hosts *hosts)
-{
-    for (int i = 0; i < hosts->count; i++)
-        free(hosts->names[i]);
-    free(hosts->names);
-    *hosts = (struct cm_hosts){0};
-}
-
 /* Gives its number of digits, or 0. */
 static int read_number(const char **text, long long *number)
 {
@@ -41,7 +25,7 @@ static int read_number(const char **text, long long *number)
 }
 
 /* Adds the names that start with `length` bytes of `name` and go on as `text` does, up to `end`. */
-static bool expand(struct cm_hosts *hosts, char *name, size_t length, const char *text,
+static bool expand(struct cm_words *hosts, char *name, size_t length, const char *text,
                    const char *end, struct cm_error *error)
 {
     for (; text < end && *text != '[' && length <= LONGEST_NAME; text++) {
@@ -55,7 +39,7 @@ static bool expand(struct cm_hosts *hosts, char *name, size_t length, const char
         name[length] = '\0';
         if (hosts->count == CM_MOST_HOSTS)
             return cm_error_set(error, "there are more than %d names", CM_MOST_HOSTS);
-        cm_hosts_add(hosts, name);
+        cm_words_add(hosts, "%s", name);
         return true;
     }
     const char *close = memchr(text, ']', end - text);
@@ -81,7 +65,7 @@ static bool expand(struct cm_hosts *hosts, char *name, size_t length, const char
     return true;
 }
 
-bool cm_hosts_parse(struct cm_hosts *hosts, const char *list, struct cm_error *error)
+bool cm_hosts_parse(struct cm_words *hosts, const char *list, struct cm_error *error)
 {
     char name[LONGEST_NAME + MOST_DIGITS + 2], *tidy = cm_format("%s", list);
     cm_tidy_text(tidy);
@@ -158,7 +142,7 @@ static void print_stem(FILE *out, char *const *names, int count)
     }
 }
 
-char *cm_hosts_format(struct cm_hosts *hosts)
+char *cm_hosts_format(struct cm_words *hosts)
 {
     char *text;
     size_t size;
@@ -166,13 +150,13 @@ char *cm_hosts_format(struct cm_hosts *hosts)
     if (!out)
         cm_abort("out of host memory");
     if (hosts->count)
-        qsort(hosts->names, hosts->count, sizeof(char *), compare_names);
+        qsort(hosts->items, hosts->count, sizeof(char *), compare_names);
     for (int first = 0, end; first < hosts->count; first = end) {
         for (end = first + 1; end < hosts->count &&
-                              compare_stems(cut(hosts->names[first]), cut(hosts->names[end])) == 0;)
+                              compare_stems(cut(hosts->items[first]), cut(hosts->items[end])) == 0;)
             end++;
         fputs(first ? "," : "", out);
-        print_stem(out, hosts->names + first, end - first);
+        print_stem(out, hosts->items + first, end - first);
     }
     fclose(out);
     return text;

@@ -2,24 +2,16 @@
 #ifndef CM_HOSTLIST_H
 #define CM_HOSTLIST_H
 
-#include "src/support/support.h"
+#include "src/support/words.h"
 
 /* The fuzzers lower it, or they would spend their time on the longest lists. */
 #ifndef CM_MOST_HOSTS
 #define CM_MOST_HOSTS (1 << 20)
 #endif
 
-/* Start it zeroed. */
-struct cm_hosts {
-    int count;
-    char **names;
-};
-
-void cm_hosts_add(struct cm_hosts *, const char *name);
 /* Adds a list's names, in order. After an error some may have been added. */
-bool cm_hosts_parse(struct cm_hosts *, const char *list, struct cm_error *);
+bool cm_hosts_parse(struct cm_words *, const char *list, struct cm_error *);
 /* The names as a short list, sorted and each once, to free. Reorders them. */
-char *cm_hosts_format(struct cm_hosts *);
-void cm_hosts_free(struct cm_hosts *);
+char *cm_hosts_format(struct cm_words *);
 
 #endif

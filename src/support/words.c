@@ -9,7 +9,10 @@
 
 void cm_words_add(struct cm_words *words, const char *format, ...)
 {
-    words->items = cm_reallocate(words->items, words->count + 2, sizeof *words->items);
+    /* The room doubles at each power of two, since a host list may have a million names. */
+    if ((words->count & (words->count - 1)) == 0)
+        words->items =
+            cm_reallocate(words->items, 2 * (size_t)words->count + 2, sizeof *words->items);
     va_list arguments;
     va_start(arguments, format);
     if (vasprintf(&words->items[words->count++], format, arguments) < 0)

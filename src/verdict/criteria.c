@@ -37,7 +37,7 @@ void cm_criteria_free(struct cm_criteria *criteria)
     free(criteria->floors.items);
     cm_evidence_free(criteria->baseline);
     free(criteria->baseline_name);
-    cm_hosts_free(&criteria->expect);
+    cm_words_free(&criteria->expect);
     free(criteria);
 }
 
@@ -158,7 +158,7 @@ static bool read_named(const char *name, struct cm_criteria *criteria, struct cm
                             : read_file(name, false, criteria, error);
 }
 
-static bool read_expected(const char *list, struct cm_hosts *hosts, struct cm_error *error)
+static bool read_expected(const char *list, struct cm_words *hosts, struct cm_error *error)
 {
     if (!cm_hosts_parse(hosts, list, error))
         return cm_error_prefix(error, "--expect");

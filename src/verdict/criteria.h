@@ -40,7 +40,7 @@ struct cm_criteria {
     struct cm_list floors;
     struct cm_evidence *baseline; /* or NULL */
     char *baseline_name;
-    struct cm_hosts expect;
+    struct cm_words expect;
 };
 
 /* The defaults, without any range. */

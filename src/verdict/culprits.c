@@ -231,17 +231,17 @@ void cm_merge_culprits(struct cm_inquiry *inquiry)
 }
 
 void cm_culprit_hosts(const struct cm_inquiry *inquiry, const struct cm_culprit *culprit,
-                      struct cm_hosts *hosts)
+                      struct cm_words *hosts)
 {
     bool *met = cm_allocate(inquiry->evidence->host_names.count, sizeof *met);
     for (int i = 0; i < culprit->seats.count; i++) {
         int host = ((const struct cm_seat *)culprit->seats.items[i])->host;
         if (!met[host])
-            cm_hosts_add(hosts, cm_host_of(inquiry->evidence, host));
+            cm_words_add(hosts, "%s", cm_host_of(inquiry->evidence, host));
         met[host] = true;
     }
     if (culprit->charge.host)
-        cm_hosts_add(hosts, culprit->charge.host);
+        cm_words_add(hosts, "%s", culprit->charge.host);
     if (culprit->charge.hosts)
         cm_hosts_parse(hosts, culprit->charge.hosts, &(struct cm_error){0});
     free(met);

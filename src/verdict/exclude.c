@@ -32,7 +32,7 @@ static int busiest(const struct cm_evidence *evidence, const struct link *links,
 /* The smallest cover is hard to find; this one is greedy, and then has no host that it can spare.
  */
 static void cover(const struct cm_evidence *evidence, const struct link *links, int count,
-                  bool *out, struct cm_hosts *hosts)
+                  bool *out, struct cm_words *hosts)
 {
     int *chosen = cm_allocate(count, sizeof *chosen), picks = 0;
     for (int host; (host = busiest(evidence, links, count, out)) >= 0;)
@@ -44,13 +44,13 @@ static void cover(const struct cm_evidence *evidence, const struct link *links, 
                 needed |= link->ends[end] == chosen[i] && !out[link->ends[!end]];
         out[chosen[i]] = needed;
         if (needed)
-            cm_hosts_add(hosts, cm_host_of(evidence, chosen[i]));
+            cm_words_add(hosts, "%s", cm_host_of(evidence, chosen[i]));
     }
     free(chosen);
 }
 
 /* Slurm knows a node by its name up to the first dot, unless two would then have one name. */
-static void shorten(const struct cm_evidence *evidence, const struct cm_hosts *hosts)
+static void shorten(const struct cm_evidence *evidence, const struct cm_words *hosts)
 {
     json_t *names = json_object();
     bool distinct = true;
@@ -61,7 +61,7 @@ static void shorten(const struct cm_evidence *evidence, const struct cm_hosts *h
                         cm_tally(names, 1, "%.*s", (int)strcspn(name, "."), name) == 1;
     }
     for (int i = 0; distinct && i < hosts->count; i++)
-        hosts->names[i][strcspn(hosts->names[i], ".")] = '\0';
+        hosts->items[i][strcspn(hosts->items[i], ".")] = '\0';
     json_decref(names);
 }
 
@@ -69,7 +69,7 @@ char *cm_hosts_to_exclude(const struct cm_inquiry *inquiry)
 {
     const struct cm_evidence *evidence = inquiry->evidence;
     struct link *links = cm_allocate(inquiry->culprits.count, sizeof *links);
-    struct cm_hosts hosts = {0};
+    struct cm_words hosts = {0};
     int count = 0;
     for (int i = 0; i < inquiry->culprits.count; i++) {
         const struct cm_culprit *culprit = inquiry->culprits.items[i];
@@ -84,12 +84,12 @@ char *cm_hosts_to_exclude(const struct cm_inquiry *inquiry)
     }
     bool *out = cm_allocate(evidence->host_names.count, sizeof *out);
     for (int i = 0; i < hosts.count; i++)
-        if (cm_find_host(evidence, hosts.names[i]) >= 0)
-            out[cm_find_host(evidence, hosts.names[i])] = true;
+        if (cm_find_host(evidence, hosts.items[i]) >= 0)
+            out[cm_find_host(evidence, hosts.items[i])] = true;
     cover(evidence, links, count, out, &hosts);
     shorten(evidence, &hosts);
     char *list = cm_hosts_format(&hosts);
-    cm_hosts_free(&hosts);
+    cm_words_free(&hosts);
     free(out);
     free(links);
     return list;

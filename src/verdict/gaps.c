@@ -222,14 +222,14 @@ static int find_expected(const struct cm_inquiry *inquiry, json_t *short_names, 
 
 /* With a launch, they are those that it expected, and an earlier run does not stand in for it. */
 static void find_missing(struct cm_inquiry *inquiry, json_t *short_names,
-                         const struct cm_hosts *expected, const struct cm_past_launch *launch,
-                         struct cm_hosts *missing)
+                         const struct cm_words *expected, const struct cm_past_launch *launch,
+                         struct cm_words *missing)
 {
     for (int i = 0; i < expected->count; i++) {
-        int host = find_expected(inquiry, short_names, expected->names[i]);
+        int host = find_expected(inquiry, short_names, expected->items[i]);
         const struct cm_presence *presence = host < 0 ? NULL : inquiry->present[host];
         if (host < 0 || (launch && (!presence || cm_is_later(launch, presence->launch))))
-            cm_hosts_add(missing, expected->names[i]);
+            cm_words_add(missing, "%s", expected->items[i]);
         else if (launch && cm_is_later(presence->launch, launch) &&
                  !cm_presence_in(inquiry, launch, host) && !is_made_up(inquiry, launch, host))
             report_owed(inquiry, launch, host, "was missing");
@@ -246,14 +246,14 @@ static void report_missing(struct cm_inquiry *inquiry)
         if (!cm_tally(short_names, 0, "%.*s", length, name))
             cm_tally(short_names, host + 1, "%.*s", length, name);
     }
-    struct cm_hosts missing = {0};
+    struct cm_words missing = {0};
     find_missing(inquiry, short_names, &inquiry->criteria->expect, NULL, &missing);
     for (int i = 0; i < evidence->launches.count; i++) {
         const struct cm_past_launch *launch = evidence->launches.items[i];
-        struct cm_hosts expected = {0};
+        struct cm_words expected = {0};
         cm_hosts_parse(&expected, launch->expect, &(struct cm_error){0});
         find_missing(inquiry, short_names, &expected, launch, &missing);
-        cm_hosts_free(&expected);
+        cm_words_free(&expected);
     }
     char *list = cm_hosts_format(&missing);
     if (missing.count)
@@ -262,7 +262,7 @@ static void report_missing(struct cm_inquiry *inquiry)
                                cm_phrase(inquiry, "expected, and not there: %s", list),
                                .test = "inventory", .hosts = cm_phrase(inquiry, "%s", list)});
     free(list);
-    cm_hosts_free(&missing);
+    cm_words_free(&missing);
     json_decref(short_names);
 }
 

@@ -233,6 +233,6 @@ void cm_write_findings(struct cm_inquiry *, struct cm_rows *);
 char *cm_hosts_to_exclude(const struct cm_inquiry *);
 void cm_list_outcomes(struct cm_inquiry *, struct cm_rows *);
 /* Adds the hosts that a culprit names. */
-void cm_culprit_hosts(const struct cm_inquiry *, const struct cm_culprit *, struct cm_hosts *);
+void cm_culprit_hosts(const struct cm_inquiry *, const struct cm_culprit *, struct cm_words *);
 
 #endif

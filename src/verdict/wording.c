@@ -271,10 +271,10 @@ static void write_finding(struct cm_inquiry *inquiry, const struct cm_culprit *c
                           struct cm_finding_row *row)
 {
     const struct cm_charge *charge = &culprit->charge;
-    struct cm_hosts hosts = {0};
+    struct cm_words hosts = {0};
     cm_culprit_hosts(inquiry, culprit, &hosts);
     row->hosts = cm_hosts_format(&hosts);
-    cm_hosts_free(&hosts);
+    cm_words_free(&hosts);
     row->kind = cm_format(
         "%s", cm_finding_kind_names[culprit->confirmed ? charge->kind : CM_UNTESTED_FINDING]);
     row->switches = cm_format("%s", charge->switches ? charge->switches : "");
