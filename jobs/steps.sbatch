@@ -32,7 +32,9 @@ sizes+=("$SLURM_JOB_NUM_NODES")
 worst=0 files=()
 for nodes in "${sizes[@]}"; do
     results=$folder/nodes-$nodes.h5
-    srun --mpi="${SLURM_MPI_TYPE:-pmix}" --cpu-bind=none --export=ALL --nodes="$nodes" \
+    # PMIx can hang in a step that leaves out the first nodes of its allocation.
+    first=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | head -n "$nodes" | paste -sd,)
+    srun --mpi="${SLURM_MPI_TYPE:-pmix}" --cpu-bind=none --export=ALL --nodes="$nodes" --nodelist="$first" \
         --ntasks=$((nodes * ranks_per_node)) "$program" run --resume -o "$results" "$@"
     status=$?
     # A wrong result (1) outranks the rest.

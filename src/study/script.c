@@ -232,10 +232,35 @@ static void put_srun_options(struct script *script, const struct cm_trial *trial
         put_container(script);
 }
 
+static bool launcher_has(const struct cm_site *site, const char *option)
+{
+    for (int i = 1; i < site->launcher.count; i++)
+        if (strncmp(site->launcher.items[i], option, strlen(option)) == 0)
+            return true;
+    return false;
+}
+
+/* Slurm's PMIx plug-in mixes up a node's number in the job with its number in the step. */
+static void put_first_nodes(struct script *script, const struct cm_trial *trial)
+{
+    static const char *const choices[] = {"--nodelist", "--nodefile", "--exclude", "--relative",
+                                          "-w",         "-F",         "-x",        "-r"};
+    for (int i = 0; i < CM_LENGTH(choices); i++)
+        if (launcher_has(&script->study->site, choices[i]))
+            return;
+    fprintf(script->out,
+            "# PMIx can hang in a step that leaves out the first nodes of its allocation.\n"
+            "if [ \"$CLUSTERMARK_STEP\" ] && [ \"$SLURM_JOB_NUM_NODES\" != %d ]; then\n"
+            "    first=$(scontrol show hostnames \"$SLURM_JOB_NODELIST\" | head -n %d | paste -sd,)\n"
+            "    launcher+=(--nodelist=\"$first\")\n"
+            "fi\n",
+            trial->nodes, trial->nodes);
+}
+
 static void put_launcher(struct script *script, const struct cm_trial *trial)
 {
     const struct cm_site *site = &script->study->site;
-    bool srun = cm_site_uses_srun(site), has_plugin = false;
+    bool srun = cm_site_uses_srun(site);
     char *name = quoted(site->launcher.count ? site->launcher.items[0] : "srun");
     script->column = fprintf(script->out, "launcher=(%s", name);
     if (srun)
@@ -245,9 +270,9 @@ static void put_launcher(struct script *script, const struct cm_trial *trial)
                                   cm_trial_ranks(trial), trial->ranks_per_node);
     put_words(script, &site->launcher, 1);
     fputs(")\n", script->out);
-    for (int i = 1; i < site->launcher.count; i++)
-        has_plugin |= strncmp(site->launcher.items[i], "--mpi", strlen("--mpi")) == 0;
-    if (srun && !has_plugin)
+    if (srun)
+        put_first_nodes(script, trial);
+    if (srun && !launcher_has(site, "--mpi"))
         fprintf(script->out,
                 "if [ -z \"$SLURM_MPI_TYPE\" ] && %s --mpi=list 2>&1 | grep -q pmix; then\n"
                 "    launcher+=(--mpi=pmix)\n"

@@ -385,6 +385,7 @@ def unfinished(lasting_clustermark):
 def test_a_signal_stops_the_steps_and_still_leaves_the_report(site):
     site.tool("srun", "trap 'exit 3' USR1; : >running; while :; do sleep 0.05; done")
     site.tool("python")
+    site.tool("scontrol", "printf '%s\\n' a b")
     allocation = {"SLURM_JOB_ID": "7", "SLURM_JOB_NUM_NODES": "2", "SLURM_MPI_TYPE": "pmix"}
     env = {**allocation, "CLUSTERMARK_PYTHON": "python"}
     study = (*GEMM, "--backend=cpu", "--nodes")
@@ -399,7 +400,8 @@ def test_a_signal_stops_the_steps_and_still_leaves_the_report(site):
     assert rival.status == 2 and "another job is writing" in rival.err
     assert first.returncode == 3 and len(site.calls("srun")) == 1
     assert site.calls("python")[0][-2:] == ["report", str(site.study)]
-    assert not site.calls("sbatch") and not site.calls("scontrol")
+    assert "--nodelist=a" in site.calls("srun")[0] and not site.calls("sbatch")
+    assert [call[:2] for call in site.calls("scontrol")] == [["show", "hostnames"]]
 
 
 def test_each_point_of_a_study_of_layouts_has_its_own_cases(site):

@@ -26,7 +26,7 @@ def submit(cluster, *arguments, backend="cpu", program="clustermark", within=(),
     choice = ("--backend", "cpu") if backend == "cpu" else ()
     command = (cluster.program.parent / program, "submit", *choice, *arguments)
     done = cluster(*cluster.on(backend), *within, *command, env=env)
-    assert done.returncode == status, done.stdout + done.stderr
+    assert done.returncode == status, done.stdout + done.stderr + logs(cluster.folder / "study")
     return done
 
 
@@ -206,6 +206,8 @@ def test_in_an_allocation_the_points_are_steps(cluster, clustermark, backend, wi
         launch = file["launches/0"]
         assert (launch.attrs["slurm_job"], launch.attrs["backend"]) == (job, backend)
         assert list(launch["ranks"]["local_rank"]) == [0, 1, 0, 1]
+        # Slurm would avoid the node that submit is on, and its PMIx could then hang.
+        assert set(launch["ranks"]["host"]) == {b"node1", b"node2"}
 
 
 def test_a_wrong_smallest_point_holds_the_others_for_good(cluster, clustermark):
