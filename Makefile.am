@@ -15,7 +15,7 @@ EXTRA_DIST = quickstart
 dist_doc_DATA = LICENSE README.md
 nobase_dist_doc_DATA = docs/adding-a-workload.md docs/architecture.md docs/building.md \
 	docs/collectives.md docs/fabric.md docs/file-format.md docs/method.md docs/performance.md docs/power.md \
-	docs/files.md docs/testing.md docs/usage.md docs/workloads.md
+	docs/files.md docs/terms.md docs/testing.md docs/usage.md docs/workloads.md
 CLEANFILES = source-root
 TESTS =
 nobase_dist_pkgdata_DATA =
