@@ -1,5 +1,5 @@
 EXTRA_DIST += ruff.toml tests/cases.py tests/collective_cases.py tests/conftest.py tests/leaks.supp
-EXTRA_DIST += tests/builds.py tests/rapl.py
+EXTRA_DIST += tests/builds.py tests/folders.py tests/rapl.py
 TEST_EXTENSIONS = .py
 PY_LOG_COMPILER = $(PYTHON) -B -m pytest -q -rs -p no:cacheprovider
 AM_TESTS_ENVIRONMENT = \

@@ -1,12 +1,9 @@
 """Marks for tests that only some configurations of the build can pass."""
 
-import os
 import re
-from pathlib import Path
 
 import pytest
-
-BUILD = Path(os.environ.get("CLUSTERMARK_BUILD_DIR", Path(__file__).parent.parent / "build"))
+from folders import BUILD
 
 
 def has(file, pattern):

@@ -1,4 +1,4 @@
-"""Fixtures for every test. CLUSTERMARK_BUILD_DIR names the build (default: build/)."""
+"""Fixtures for every test."""
 
 import atexit
 import json
@@ -12,10 +12,8 @@ from pathlib import Path
 
 import h5py
 import pytest
+from folders import BUILD, MPIEXEC, SOURCE
 
-SOURCE = Path(__file__).resolve().parent.parent
-BUILD = Path(os.environ.get("CLUSTERMARK_BUILD_DIR", SOURCE / "build")).resolve()
-MPIEXEC = os.environ.get("CLUSTERMARK_MPIEXEC", "mpirun")
 sys.path.insert(0, str(SOURCE / "analysis"))
 
 # Lets Open MPI 4 and 5 and MPICH run as root and on too few cores, start quickly, and add no notes.

@@ -19,7 +19,8 @@ from pathlib import Path
 import judging
 import logs
 from cases import FAULTY, ONE_LAYER
-from conftest import BUILD, SOURCE, Program
+from conftest import Program
+from folders import BUILD, SOURCE
 from machines import add_card
 from released import FILE, READERS, RELEASED, RESUMED
 

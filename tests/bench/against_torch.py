@@ -16,8 +16,10 @@ import tempfile
 import time
 from pathlib import Path
 
-SOURCE = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("CLUSTERMARK_BUILD_DIR", SOURCE / "build")).resolve()
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from folders import BUILD, SOURCE
+
 STREAM = "stream op=triad dtype=fp32"
 SECONDS = 0.3
 MOST_WARM_UPS = 12

@@ -5,7 +5,6 @@ The argument is the program. The exit status is 1 if a target is missed.
 
 import itertools
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -16,6 +15,7 @@ from types import SimpleNamespace
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import numpy as np
+from folders import MPIEXEC
 from synthetic import Case, table
 from verdicts import gemms, halved, rings, scan, stored
 
@@ -66,7 +66,7 @@ def write_level_2(folder, nodes):
 
 
 def figures(program, folder):
-    launcher = (os.environ.get("CLUSTERMARK_MPIEXEC", "mpirun"), "-np", 2, "--bind-to", "core")
+    launcher = (MPIEXEC, "-np", 2, "--bind-to", "core")
     for level, most_s in ((1, 30), (2, 300)):
         line = (*launcher, program, "check", "--backend=cpu", "--level", level)
         seconds, verdict = timed(line, folder)

@@ -16,8 +16,10 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-SOURCE = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("CLUSTERMARK_BUILD_DIR", SOURCE / "build"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from folders import BUILD, MPIEXEC, SOURCE
+
 PROGRAM = BUILD / "clustermark"
 MOST_TRAFFIC, SECTOR_BYTES = 1.1, 32
 ENTRIES = [
@@ -62,7 +64,7 @@ def launches(line, arch, ranks):
     with tempfile.TemporaryDirectory() as folder:
         counters = Path(folder, "counters")
         options = ("--backend=cuda", "--samples=1", "--warmup=0", f"--output={folder}/f")
-        launcher = (os.environ.get("CLUSTERMARK_MPIEXEC", "mpirun"), "-np", str(ranks))
+        launcher = (MPIEXEC, "-np", str(ranks))
         output_of(
             *(SOURCE / "tests/emulator/run", f"--arch={arch}", f"--gpus={ranks}"),
             *(f"--counters={counters}", *launcher, PROGRAM, "run", *line.split(), "cache=hot"),

@@ -16,8 +16,10 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-SOURCE = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("CLUSTERMARK_BUILD_DIR", SOURCE / "build")).resolve()
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from folders import BUILD, SOURCE
+
 NODES = ("node1", "node2")
 BUCKET = ("root", "tbf", "rate", "400mbit", "burst", "128k", "latency", "100ms")
 TARGET = 0.7

@@ -6,19 +6,17 @@ from pathlib import Path
 
 import pytest
 from cases import count_gpus
+from folders import BUILD
 
 HERE = Path(__file__).resolve().parent
 
 
 @pytest.fixture(scope="session")
 def emulator_build():
-    """The build folder, found as `run` finds it. Skips when the emulator is not built."""
-    top = HERE.parents[1]
-    named = os.environ.get("CLUSTERMARK_BUILD_DIR")
-    for folder in [Path(named)] if named else [top / "build", top]:
-        if (folder / "tests/emulator/lib/libcudart.so").exists():
-            return folder.resolve()
-    pytest.skip("the emulator is not built: it needs a CUDA toolkit, libzstd and `make check`")
+    """The build folder. Skips when the emulator is not built."""
+    if not (BUILD / "tests/emulator/lib/libcudart.so").exists():
+        pytest.skip("the emulator is not built: it needs a CUDA toolkit, libzstd and `make check`")
+    return BUILD
 
 
 @pytest.fixture(scope="session")
