@@ -1,6 +1,7 @@
 """nccl-tests' definitions, written out apart from the product's, and what both back ends share."""
 
 import pytest
+from builds import is_at_least
 
 TAMPERED = "tests/cli/tampered"
 # The seeds of `enum fault` in cli/tampered.c.
@@ -17,6 +18,12 @@ MOVING = ["all_gather", "broadcast", "all_to_all", "all_to_allv", "gather", "sca
 MOVING += ["sendrecv", "hypercube"]
 SIZED = REDUCING + MOVING
 BRIEF = {"samples": 1, "warmup": 0}
+SINCE_NCCL = {
+    ("dtype", "fp8_e4m3"): "2.24",
+    ("dtype", "fp8_e5m2"): "2.24",
+    ("register", "local"): "2.19",
+    ("register", "symmetric"): "2.27",
+}
 
 
 def generated_traffic(params, n, total):
@@ -46,7 +53,7 @@ def definition(name, params, n):
 
 
 def expected_skip(row):
-    """Part of the reason, for a case that no machine could run."""
+    """Part of the reason, for a case that this build could run on no machine."""
     name, params = row["workload"], row["params"]
     if name == "hypercube" and row["ranks"] not in (2, 4, 8):
         return "a power of two"
@@ -54,6 +61,9 @@ def expected_skip(row):
         return "would receive over"
     if params.get("in_place") and name == "all_to_all" and row["impl"] == "nccl":
         return "NCCL has no all-to-all in place"
+    for (key, value), release in SINCE_NCCL.items():
+        if row["impl"] == "nccl" and params.get(key) == value and not is_at_least("NCCL", release):
+            return f"needs NCCL {release}"
     return None
 
 

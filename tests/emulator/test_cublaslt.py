@@ -5,6 +5,7 @@ import json
 import subprocess
 
 import pytest
+from builds import needs
 
 FP32, FP64, FP16, INT8, INT32, BF16, E4M3, E5M2, E2M3, E2M1 = 0, 1, 2, 3, 10, 14, 28, 29, 31, 33
 IN_INT32, TF32 = 72, 77
@@ -41,6 +42,10 @@ def candidates(run):
 
 def column(rows, name):
     return {row[name] for row in rows}
+
+
+def marks(problem):
+    return needs("cuBLASLt", "12.8") if "a_mode" in problem else ()
 
 
 def test_descriptors_answer_as_the_real_library_does(emulate, built):
@@ -86,7 +91,7 @@ PROBLEMS = [
 ]
 
 
-@pytest.mark.parametrize("problem", PROBLEMS, ids=str)
+@pytest.mark.parametrize("problem", [pytest.param(it, marks=marks(it)) for it in PROBLEMS], ids=str)
 def test_every_candidate_is_exact(candidates, problem):
     assert column(candidates(**problem), "wrong") == {0}
 
@@ -160,7 +165,8 @@ MISTAKES = [
 
 
 @pytest.mark.parametrize(
-    ("problem", "change", "words"), MISTAKES, ids=[str(m[1]) for m in MISTAKES]
+    ("problem", "change", "words"),
+    [pytest.param(*row, id=str(row[1]), marks=marks(row[0])) for row in MISTAKES],
 )
 def test_mistake(run, candidates, problem, change, words):
     assert candidates(**problem)

@@ -6,12 +6,15 @@ import subprocess
 
 import numpy as np
 import pytest
+from builds import is_at_least, needs
 from cases import FAULTY, seed_of
 
 WIDE = ["fp64", "fp32", "tf32", "fp16", "bf16"]
 FP8 = ["fp8_e4m3", "fp8_e5m2"]
 BLOCKS = ["mxfp8", "nvfp4"]
-NARROW = [*FP8, *BLOCKS, "int8"]
+LACKING = [] if is_at_least("cuBLASLt", "12.8") else BLOCKS
+TOO_OLD = "{} needs a build with CUDA 12.8 or later"
+NARROW = [dtype for dtype in (*FP8, *BLOCKS, "int8") if dtype not in LACKING]
 TRANS = ["tn", "nn", "nt", "tt"]
 GEMM = {"workload": "gemm", "cache": "hot"}
 CALLER = "tests/gemm/caller"
@@ -40,7 +43,10 @@ def test_every_type_and_form(run):
         # More groups than streams.
         {"m": 40, "n": 8, "k": 8, "groups": 6},
     )
-    assert [row["reason"] for row in outcome.rows] == [None] * 16
+    assert len(outcome.rows) == 16
+    for row in outcome.rows:
+        dtype = row["params"]["dtype"]
+        assert row["reason"] == (TOO_OLD.format(dtype) if dtype in LACKING else None), row
 
 
 def test_a_caller_gives_groups_widens_the_output_and_accumulates(run):
@@ -83,6 +89,8 @@ def test_a_skip_has_its_reason(run, arch):
     outcome = run(arch, *({"m": 16, "n": 16, "k": 32, **case} for case, _ in SKIPS[arch]))
     assert "emulator:" not in outcome.err and len(outcome.rows) == len(SKIPS[arch])
     for row, (_, reason) in zip(outcome.rows, SKIPS[arch]):
+        if arch == "sm_100" and row["params"]["dtype"] in LACKING:
+            reason = TOO_OLD.format(row["params"]["dtype"])
         assert row["status"] == ("skipped" if reason else "ok"), row
         assert not reason or reason in row["reason"]
 
@@ -112,7 +120,7 @@ def test_faults_are_named_in_each_narrow_type(run):
     seeds = [seed_of(fault) for fault in ("unwritten", "late_small_error")]
     case = {"dtype": NARROW, "m": 10, "n": 72, "k": 256, "seed": seeds}
     rows = run("sm_100", case, program=FAULTY).rows
-    assert [re.search(r"C\[(\d+)\]", row["reason"])[1] for row in rows] == ["439"] * 10
+    assert [re.search(r"C\[(\d+)\]", row["reason"])[1] for row in rows] == ["439"] * 2 * len(NARROW)
 
 
 def rounded(x, bits, least_exponent=-1000):
@@ -169,6 +177,7 @@ def test_the_table_keeps_to_100_columns(clustermark, emulator):
     assert "error" in headings and "FLOP/s" in headings and "time" not in headings
 
 
+@needs("cuBLASLt", "12.8")
 def test_the_real_library_takes_the_descriptors(built, emulate):
     program = built("../gemm/descriptors")
     real = subprocess.run([program], capture_output=True, text=True, check=True).stdout

@@ -4,6 +4,7 @@ import functools
 import json
 
 import pytest
+from builds import needs
 from collective_cases import (
     BRIEF,
     REDUCING,
@@ -50,6 +51,7 @@ def test_the_verifier_catches_a_missing_share_swapped_blocks_and_one_bit(cluster
     check_tampering_is_caught(clustermark, run, ["bf16", "uint8"])
 
 
+@needs("NCCL", "2.28.3")
 def test_nccl_gets_the_type_operator_and_root_that_were_asked_for(traced):
     types = {"fp8_e4m3": "float8e4m3", "fp8_e5m2": "float8e5m2", "fp16": "float16"}
     types |= {"bf16": "bfloat16", "fp64": "float64", "uint8": "uint8", "uint64": "uint64"}
@@ -68,7 +70,13 @@ def test_nccl_gets_the_type_operator_and_root_that_were_asked_for(traced):
     assert distinct(calls, "call")[2:] == [("ncclAlltoAll",), ("ncclGather",), ("ncclScatter",)]
 
 
-@pytest.mark.parametrize("register", ["local", "symmetric"])
+@pytest.mark.parametrize(
+    "register",
+    [
+        pytest.param("local", marks=needs("NCCL", "2.19")),
+        pytest.param("symmetric", marks=needs("NCCL", "2.27")),
+    ],
+)
 def test_graphs_and_registered_buffers(traced, register):
     cases = each_collective([2], size=3003, cache="hot", register=register, graph=True)
     outcome, calls = traced(*cases, ranks=4, order="random")
@@ -88,6 +96,7 @@ def test_each_graph_has_a_whole_sample_and_moves_on_through_the_buffers(traced):
     assert len(inputs) == len(set(inputs)) == 2 + 3 * batch
 
 
+@needs("NCCL", "2.24")
 def test_each_algorithm_and_protocol_gets_a_communicator_of_its_own(traced):
     outcome, calls = traced(
         case("all_reduce", nccl_algo="tree,nvls,ring", nccl_proto="ll,auto", size="1K,2K"),
@@ -145,6 +154,7 @@ def test_an_older_library_is_asked_only_for_what_it_has(traced):
     assert {call["call"] for call in calls} == {"ncclAllReduce", "ncclSend", "ncclRecv"}
 
 
+@needs("NCCL", "2.24")
 def test_what_nccl_will_not_do_is_skipped_and_the_job_goes_on(traced):
     outcome, _ = traced(
         case("all_reduce", dtype="fp8_e5m2"),

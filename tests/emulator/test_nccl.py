@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from builds import needs
 
 
 @pytest.fixture
@@ -75,20 +76,22 @@ MISTAKES = [
     ("destroyed", 1, ["has been destroyed"]),
     ("graph", 2, [r"ncclCommDestroy on rank \d would wait for ever"]),
     ("graph-buffer-freed", 2, ["a freed buffer of an earlier graph may still be registered"]),
-    ("unmodelled", 1, ["ncclGroupSimulateEnd is not modelled"]),
+    ("unmodelled", 1, ["ncclGroupSimulateEnd is not modelled"], "2.22"),
     ("operator-type", 2, [r"on rank 1: there is no reduction \d+ for this type", "with 4"]),
-    ("algorithm", 2, ["ncclAllGather on rank .: no algorithm and protocol", "with 5"]),
-    ("half-registered", 2, [r"rank 0 calls \S+ int32, sum\) on local buffers"]),
-    ("window-memory", 2, ["on rank 1: the memory is not from ncclMemAlloc"]),
-    ("window-offset", 2, ["symmetric buffers, at 0 and 0", "symmetric buffers, at 4 and 4"]),
-    ("window-freed", 2, ["ncclMemFree on rank 1: the memory is still registered"]),
-    ("all-to-all-in-place", 2, ["ncclAlltoAll on rank 1: it cannot be in place"]),
+    ("algorithm", 2, ["ncclAllGather on rank .: no algorithm and protocol", "with 5"], "2.24"),
+    ("half-registered", 2, [r"rank 0 calls \S+ int32, sum\) on local buffers"], "2.28.3"),
+    ("window-memory", 2, ["on rank 1: the memory is not from ncclMemAlloc"], "2.28.3"),
+    ("window-offset", 2, [f"symmetric buffers, at {at} and {at}" for at in (0, 4)], "2.28.3"),
+    ("window-freed", 2, ["ncclMemFree on rank 1: the memory is still registered"], "2.28.3"),
+    ("all-to-all-in-place", 2, ["ncclAlltoAll on rank 1: it cannot be in place"], "2.28.3"),
 ]
 
 
-@pytest.mark.parametrize(
-    ("name", "ranks", "patterns"), MISTAKES, ids=[f"{row[0]}-{row[1]}" for row in MISTAKES]
-)
+def mistake(name, ranks, patterns, release="2.18"):
+    return pytest.param(name, ranks, patterns, id=f"{name}-{ranks}", marks=needs("NCCL", release))
+
+
+@pytest.mark.parametrize(("name", "ranks", "patterns"), [mistake(*row) for row in MISTAKES])
 def test_mistake(play, name, ranks, patterns):
     assert_passes(play(name, ranks))
     result = play(name, ranks, "wrong")
@@ -104,6 +107,7 @@ def test_ranks_share_a_gpu_only_with_distinct_host_ids(play):
     assert "failed with 5" in result.stderr
 
 
+@needs("NCCL", "2.24")
 def test_reducing_fp8_needs_an_h100(play):
     assert "reducing fp8 needs sm_90" in play("types", 1, arch="sm_80").stderr
 

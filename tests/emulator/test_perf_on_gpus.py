@@ -4,6 +4,7 @@ import json
 import re
 
 import pytest
+from builds import needs
 from perf_output import check_results, table
 
 ONE_SIZE = ("-b", "256K", "-e", "256K", "-n", 2)
@@ -24,6 +25,7 @@ def import_back(clustermark, outcome):
     return clustermark("show", "back.h5", "--format=json").rows
 
 
+@needs("NCCL", "2.19")
 def test_graphs_and_registered_buffers(clustermark, perf):
     outcome = perf("all_reduce", *ONE_SIZE, "-G", 2, "-R", 1, "-J", "t.json")
     assert (outcome.status, table(outcome)[1]) == (0, "0 OK")

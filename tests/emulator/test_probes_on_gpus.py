@@ -3,13 +3,15 @@
 import json
 
 import pytest
+from builds import is_at_least, needs
 
 TENSOR_TYPES = {"tf32", "fp16", "bf16", "int8"}
 FP8 = {"fp8_e4m3", "fp8_e5m2"}
+MMA_FP8 = FP8 if is_at_least("CUDA", "12.4") else set()
 # What runs, for each implementation.
 PEAKS = {
     "sm_80": {"fma": {"fp64", "fp32"}, "mma": {"fp64", *TENSOR_TYPES}},
-    "sm_89": {"fma": {"fp64", "fp32"}, "mma": TENSOR_TYPES | FP8},
+    "sm_89": {"fma": {"fp64", "fp32"}, "mma": TENSOR_TYPES | MMA_FP8},
     "sm_90": {"fma": {"fp64", "fp32"}, "mma": {"fp64", *TENSOR_TYPES}, "wgmma": TENSOR_TYPES | FP8},
     "sm_100": {"fma": {"fp64", "fp32"}, "mma": {"fp64", *TENSOR_TYPES}},
 }
@@ -49,6 +51,7 @@ def test_peaks_count_their_loops(on_gpus, arch, impl, dtypes):
         assert row["status"] == ("ok" if runs else "skipped"), row
 
 
+@needs("CUDA", "12.4")
 def test_sums_of_fp8_must_stay_exact(on_gpus):
     (row,) = on_gpus("peak", "dtype=fp8_e4m3", "loops=1025", ranks=1, arch="sm_89").rows
     assert row["reason"] == "sums of fp8 products are exact for at most 1024 loops"

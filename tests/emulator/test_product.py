@@ -5,7 +5,7 @@ import os
 import re
 
 import pytest
-from builds import has
+from builds import is_at_least
 from cases import (
     FAULTS,
     FAULTY,
@@ -164,9 +164,9 @@ def test_no_kernel_spills_registers(clustermark, emulator_build):
     sources = [
         p for d in ("src", "kernels", "collectives") for p in (clustermark.source / d).rglob("*.cu")
     ]
-    if has("config.h", r"CUDA 12\.0 "):  # It spills 44 bytes there, as docs/building.md says.
+    if not is_at_least("CUDA", "12.1"):  # It spills 44 bytes there, as docs/building.md says.
         sources.remove(clustermark.source / "kernels/attention/wgmma.cu")
-    if has("config.h", r"CUDA 12\.[0-3] "):  # It has no kernels before 12.4.
+    if not is_at_least("CUDA", "12.4"):  # It has no kernels then.
         sources.remove(clustermark.source / "kernels/peak/mma_fp8.cu")
     assert sources
     for source in sources:
