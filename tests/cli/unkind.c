@@ -5,6 +5,7 @@
 #include <mpi.h>
 #include <stdlib.h>
 #include <sys/file.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -16,6 +17,18 @@ int flock(int file, int operation)
         return (int)syscall(SYS_flock, file, operation);
     errno = ENOLCK;
     return -1;
+}
+
+/* A limit that was set earlier would fall on MPI's shared memory too. */
+int MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
+{
+    int status = PMPI_Init_thread(argc, argv, required, provided);
+    const char *limit = getenv("FAULTY_FILE_BYTES");
+    if (limit) {
+        rlim_t bytes = strtoul(limit, NULL, 10);
+        setrlimit(RLIMIT_FSIZE, &(struct rlimit){bytes, bytes});
+    }
+    return status;
 }
 
 int MPI_Finalize(void)
