@@ -12,10 +12,6 @@ noinst_LIBRARIES =
 noinst_DATA = source-root
 EXTRA_PROGRAMS =
 EXTRA_DIST = quickstart
-dist_doc_DATA = LICENSE README.md
-nobase_dist_doc_DATA = docs/adding-a-workload.md docs/architecture.md docs/building.md \
-	docs/collectives.md docs/fabric.md docs/file-format.md docs/method.md docs/performance.md docs/power.md \
-	docs/files.md docs/terms.md docs/testing.md docs/usage.md docs/workloads.md
 CLEANFILES = source-root
 TESTS =
 nobase_dist_pkgdata_DATA =
@@ -88,6 +84,7 @@ include $(srcdir)/src/judge/Makefile.am
 include $(srcdir)/src/trial/Makefile.am
 include $(srcdir)/tests/fuzz/Makefile.am
 include $(srcdir)/packaging/Makefile.am
+include $(srcdir)/docs/Makefile.am
 
 # Other people's headers count as the system's, so that only ours are linted.
 print-lint-flags:

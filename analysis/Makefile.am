@@ -65,7 +65,6 @@ nobase_dist_pkgdata_DATA += \
 	analysis/clustermark/_verbs/report.py analysis/clustermark/_verbs/scaling.py \
 	analysis/clustermark/_verbs/trace.py
 
-nobase_dist_doc_DATA += docs/analysis.md docs/compare.md docs/pairs.png docs/report.md docs/trace.md
 EXTRA_DIST += pyproject.toml analysis/pyproject.toml analysis/LICENSE analysis/root_backend.py
 
 ANALYSIS_TESTS = tests/analysis/test_browser.py tests/analysis/test_compare.py \

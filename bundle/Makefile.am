@@ -34,5 +34,4 @@ EXTRA_DIST += \
 	bundle/torch_model.py bundle/torch_operations.py \
 	bundle/torch_rates.py \
 	bundle/wrapper \
-	docs/gpu-check.md \
 	tests/emulator/test_bundle.py

@@ -46,10 +46,6 @@ libclustermark_a_SOURCES += \
 	collectives/transformer/memory.c collectives/transformer/shapes.h \
 	collectives/transformer/transformer.h collectives/transformer/weights.c
 
-nobase_dist_doc_DATA += \
-	docs/audit.md docs/context.md docs/inference.md docs/models.md docs/moe.md docs/offload.md \
-	docs/pipeline.md docs/summa.md docs/timeline.md docs/training.md
-
 if HAVE_CUDA
 libclustermark_a_SOURCES += collectives/comm/mpi_cuda.c
 endif

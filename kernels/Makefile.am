@@ -93,7 +93,3 @@ libavx512_a_SOURCES = $(SIMD_FILES)
 libavx512_a_CFLAGS = $(SIMD_FLAGS) -DCM_SIMD_BYTES=64 -mavx512f -mfma
 endif
 noinst_LIBRARIES += $(SIMD_ARCHIVES)
-
-nobase_dist_doc_DATA += \
-	docs/attention.md docs/decode-attention.md docs/device.md docs/gemm.md docs/memory-bound.md \
-	docs/quant-gemm.md

@@ -2,9 +2,9 @@
 
 # These are generated and committed, so that a build need not run what it has compiled.
 dist_man_MANS = packaging/clustermark.1
-nobase_dist_doc_DATA += docs/packaging.md docs/parameters.md
+REFERENCE_DIR = $(srcdir)
 reference: clustermark$(EXEEXT) source-root
-	$(AM_V_GEN)$(PYTHON) -B $(srcdir)/packaging/generate.py ./clustermark$(EXEEXT) $(srcdir)
+	$(AM_V_GEN)$(PYTHON) -B $(srcdir)/packaging/generate.py ./clustermark$(EXEEXT) $(srcdir) $(REFERENCE_DIR)
 
 completiondir = $(datadir)/bash-completion/completions
 completion_DATA = clustermark.bash

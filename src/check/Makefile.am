@@ -4,7 +4,6 @@ libclustermark_a_SOURCES += \
 
 nobase_dist_pkgdata_DATA += jobs/check.sbatch \
 	jobs/suites/check-1.yaml jobs/suites/check-2.yaml jobs/suites/check-3.yaml
-nobase_dist_doc_DATA += docs/acceptance.md docs/check.md
 
 CHECK_TESTS = tests/cli/test_check.py tests/emulator/test_check_gpus.py tests/slurm/test_check.py
 TESTS += $(CHECK_TESTS)

@@ -16,4 +16,3 @@ tests_unit_checksum_LDADD = $(UNIT_LIBS)
 HEALTH_TESTS = tests/cli/test_health.py tests/emulator/test_gpu_health.py
 TESTS += $(HEALTH_TESTS)
 EXTRA_DIST += $(HEALTH_TESTS) tests/tables.py
-nobase_dist_doc_DATA += docs/health.md

@@ -9,4 +9,3 @@ libclustermark_a_SOURCES += \
 
 TESTS += tests/cli/test_import.py tests/cli/test_properties.py
 EXTRA_DIST += tests/cli/test_import.py tests/cli/test_properties.py tests/logs.py
-nobase_dist_doc_DATA += docs/nccl-tests.md

@@ -9,8 +9,6 @@ libclustermark_a_SOURCES += \
 	src/cli/judge.c src/cli/ranking.c src/cli/ranking.h src/cluster/post.c src/cluster/post.h \
 	src/results/candidates.c src/results/candidates.h
 
-nobase_dist_doc_DATA += docs/judge.md
-
 JUDGE_TESTS = tests/cli/test_judge.py tests/cli/test_judge_resume.py \
 	tests/emulator/test_judge_on_gpus.py
 TESTS += $(JUDGE_TESTS)

@@ -1,5 +1,3 @@
-nobase_dist_doc_DATA += docs/launch.md docs/slurm.md
-
 libclustermark_a_SOURCES += \
 	src/cluster/binding.c src/cluster/binding.h src/cluster/gpus.c src/cluster/gpus.h \
 	src/cluster/launcher.c src/cluster/launcher.h src/cluster/roll.c src/cluster/roll.h \

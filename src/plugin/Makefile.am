@@ -27,8 +27,6 @@ nobase_dist_pkgdata_DATA += \
 	templates/rope.c templates/rope.cu templates/softmax.c templates/softmax.cu \
 	templates/stream.c templates/stream.cu templates/swiglu.c templates/swiglu.cu
 
-nobase_dist_doc_DATA += docs/plugins.md
-
 PLUGIN_TESTS = tests/cli/test_plugin_manual.py tests/cli/test_plugins.py \
 	tests/emulator/test_plugins_on_gpus.py
 TESTS += $(PLUGIN_TESTS)

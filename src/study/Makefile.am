@@ -4,8 +4,6 @@ libclustermark_a_SOURCES += \
 	src/study/queue.c src/study/script.c src/study/site.c src/study/site.h src/study/steps.c \
 	src/study/study.h
 
-nobase_dist_doc_DATA += docs/scaling.md docs/scaling-analysis.md
-
 STUDY_TESTS = tests/analysis/test_study_report.py tests/cli/test_submit.py tests/slurm/test_study.py \
 	tests/analysis/test_scaling.py tests/analysis/test_scaling_fits.py
 TESTS += $(STUDY_TESTS)

@@ -16,4 +16,3 @@ TESTS += $(GATE_TESTS)
 EXTRA_DIST += $(GATE_TESTS) tests/gate_cases.py tests/trial/attention.c tests/trial/gemm.c \
 	tests/trial/gemm_on_gpus.cu tests/trial/named.h tests/trial/quant_gemm.c tests/trial/softmax.c \
 	tests/trial/adamw.c tests/trial/embedding.c tests/trial/rmsnorm.c tests/trial/typed.c
-nobase_dist_doc_DATA += docs/gates.md

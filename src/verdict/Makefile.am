@@ -12,7 +12,6 @@ libclustermark_a_SOURCES += \
 nobase_dist_pkgdata_DATA += jobs/criteria/models/ranges.yaml jobs/criteria/peers.yaml \
 	jobs/criteria/a100-8.yaml jobs/criteria/h100-8.yaml jobs/criteria/h200-8.yaml \
 	jobs/criteria/b200-8.yaml jobs/criteria/gb200-4.yaml
-nobase_dist_doc_DATA += docs/criteria.md docs/verdict.md
 
 UNIT_TESTS += tests/unit/verdict
 SYNTHETIC_CLUSTERS = tests/unit/clusters.c tests/unit/clusters.h

@@ -66,6 +66,19 @@ def test_the_generated_files_are_current_with_or_without_cuda(lasting_clustermar
     assert generate(listed) == list(GENERATED)
 
 
+def test_make_reference_writes_them(clustermark):
+    make(clustermark, "reference", f"REFERENCE_DIR={clustermark.folder}")
+    for name in GENERATED:
+        assert (clustermark.folder / name).read_bytes() == (clustermark.source / name).read_bytes()
+
+
+def test_every_page_is_installed(clustermark, prefix):
+    installed = {it.name for it in (prefix / "share/doc/clustermark/docs").iterdir()}
+    assert installed == {it.name for it in (clustermark.source / "docs").iterdir()} - {
+        "Makefile.am"
+    }
+
+
 def test_every_help_has_one_layout_in_100_columns(lasting_clustermark, generate):
     listed = lasting_clustermark("list", "--format", "json").rows
     generate(listed)

@@ -134,7 +134,6 @@ EXTRA_DIST += \
 	$(EMULATOR_ALL_CU:=.cu) \
 	$(EMULATOR_CUTE_PARTS) \
 	$(EMULATOR_TESTS) \
-	docs/emulator.md \
 	tests/emulator/conftest.py \
 	tests/emulator/programs/check.cuh \
 	tests/emulator/run
