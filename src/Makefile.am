@@ -42,7 +42,8 @@ libclustermark_a_SOURCES += \
 	src/results/case_group.c src/results/case_group.h \
 	src/results/columns.h src/results/part_writer.c src/results/part_writer.h \
 	src/results/claim.c src/results/claim.h src/results/parts.c src/results/parts.h \
-	src/results/resume.c src/results/resume.h src/results/saved.c src/results/saved.h \
+	src/results/resume.c src/results/resume.h src/results/runs.c src/results/runs.h \
+	src/results/saved.c src/results/saved.h \
 	src/results/row_json.c src/results/row_json.h src/results/store.c src/results/store.h \
 	src/results/table.c src/results/table.h src/results/findings.c src/results/findings.h
 

@@ -197,6 +197,18 @@ static void skip_if_too_large(struct cm_summary_row *row, double usable_bytes)
                             cm_memory_word(usable_bytes).text);
 }
 
+static void say_if_too_large(const struct cm_rows *rows, double bytes)
+{
+    int count = 0;
+    for (size_t i = 0; i < rows->count; i++) {
+        const struct cm_summary_row *row = cm_rows_at(rows, i);
+        count += row->memory_bytes > bytes;
+    }
+    if (count && bytes > 0)
+        cm_say("%d case%s would not fit in the device's %s", count, cm_plural(count),
+               cm_memory_word(bytes).text);
+}
+
 void cm_run_print_plan(const struct cm_run *run, const struct cm_device_info *info, int ranks)
 {
     struct cm_rows rows = {&cm_summary_table};
@@ -206,6 +218,8 @@ void cm_run_print_plan(const struct cm_run *run, const struct cm_device_info *in
     struct cm_device_info device = with_memory(run, *info);
     for (size_t i = 0; i < rows.count && run->memory_bytes; i++)
         skip_if_too_large(cm_rows_at(&rows, i), cm_usable_bytes(&device));
+    if (!run->memory_bytes)
+        say_if_too_large(&rows, (double)device.memory_bytes);
     cm_print_rows(&rows, run->format, true);
     cm_rows_free(&rows);
 }

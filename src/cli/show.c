@@ -5,6 +5,7 @@
 #include "src/cli/options.h"
 #include "src/cli/print.h"
 #include "src/cli/ranking.h"
+#include "src/results/runs.h"
 #include "src/results/saved.h"
 
 #include <inttypes.h>
@@ -88,34 +89,39 @@ static int show(const struct cm_registry *registry, int argc, char **argv)
         cm_error_set(&error, "show needs a results file");
     if (account && ranking)
         cm_error_set(&error, "--account and --ranking each replace the cases; give one");
-    struct cm_saved *runs = cm_allocate(arguments.word_count, sizeof *runs);
-    for (int i = 0; i < arguments.word_count && !cm_error_is_set(&error); i++) {
-        if (cm_saved_read(arguments.words[i], &runs[i], &error))
-            say_if_incomplete(arguments.words[i], &runs[i]);
+    struct cm_words paths = {0};
+    for (int i = 0; i < arguments.word_count; i++)
+        cm_add_runs(&paths, arguments.words[i], &error);
+    struct cm_saved *runs = cm_allocate(paths.count, sizeof *runs);
+    for (int i = 0; i < paths.count && !cm_error_is_set(&error); i++) {
+        if (cm_saved_read(paths.items[i], &runs[i], &error))
+            say_if_incomplete(paths.items[i], &runs[i]);
         if (ranking && runs[i].candidates.count == 0)
-            cm_error_set(&error, "%s has no ranking: `judge` did not write it", arguments.words[i]);
+            cm_error_set(&error, "%s has no ranking: `judge` did not write it", paths.items[i]);
     }
 
     bool table = format == CM_TABLE_FORMAT;
-    for (int i = 0; table && i < arguments.word_count && !cm_error_is_set(&error); i++) {
-        print_name(arguments.words, i, arguments.word_count);
+    for (int i = 0; table && i < paths.count && !cm_error_is_set(&error); i++) {
+        print_name(paths.items, i, paths.count);
         if (account)
-            cm_print_accounts(arguments.words + i, 1, level, format, &error);
+            cm_print_accounts(paths.items + i, 1, level, format, &error);
         else
-            show_table(&runs[i], arguments.words[i]);
+            show_table(&runs[i], paths.items[i]);
     }
     if (!table && account && !cm_error_is_set(&error))
-        cm_print_accounts(arguments.words, arguments.word_count, level, format, &error);
+        cm_print_accounts(paths.items, paths.count, level, format, &error);
     else if (!table && !cm_error_is_set(&error))
-        show_rows(runs, arguments.words, arguments.word_count, format, ranking);
+        show_rows(runs, paths.items, paths.count, format, ranking);
     if (cm_error_is_set(&error))
         cm_say("%s", error.text);
-    for (int i = 0; i < arguments.word_count; i++)
+    for (int i = 0; i < paths.count; i++)
         cm_saved_free(&runs[i]);
     free(runs);
+    cm_words_free(&paths);
     free(arguments.words);
     return cm_error_is_set(&error) ? CM_EXIT_USAGE : CM_EXIT_OK;
 }
 
-const struct cm_verb cm_show_verb = {
-    "show", "FILE... [options]", "Prints the results in files, finished or not.", options, show};
+const struct cm_verb cm_show_verb = {"show", "FILE|DIR... [options]",
+                                     "Prints the results in files, finished or not.", options,
+                                     show};

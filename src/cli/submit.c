@@ -40,11 +40,23 @@ struct submission {
     bool dry_run;
 };
 
+/* 1..48 doubles as far as 32, which would leave out the whole machine unnoticed. */
+static void say_if_end_is_missed(const char *name, const char *text, const struct cm_values *values)
+{
+    const char *item = strrchr(text, ','), *to = strstr(item ? item : text, "..");
+    int64_t end, last = values->items[values->count - 1];
+    if (to && cm_parse_integer(to + 2, &end, &(struct cm_error){0}) && end != last)
+        cm_say("%s doubles as far as %" PRId64 "; add ,%" PRId64 " for that point too", name, last,
+               end);
+}
+
 static bool read_list(const struct cm_arguments *arguments, const struct cm_param *param,
                       struct cm_values *values, struct cm_error *error)
 {
     const char *text = cm_option(arguments, param->name + 2);
-    return !text || cm_parse_values(NULL, param, text, CM_CPU, values, error);
+    if (text && cm_parse_values(NULL, param, text, CM_CPU, values, error))
+        say_if_end_is_missed(param->name, text, values);
+    return !cm_error_is_set(error);
 }
 
 static int largest(const struct cm_values *values)

@@ -212,6 +212,10 @@ static bool add_numbers(const struct cm_param *param, char *text, struct cm_valu
     char *to = strstr(text, ".."), *by = to ? strchr(to, ':') : NULL;
     int64_t first, last, step = 2;
     bool multiplies = true;
+    const char *dash = strchr(text, '-');
+    if (!to && dash && dash > text && isdigit((unsigned char)dash[1]) &&
+        toupper((unsigned char)dash[-1]) != 'E')
+        return cm_error_set(error, "a range is written like 1..8, which doubles, or 1..8:+1");
     if (!to)
         return parse_number(param, text, &first, error) && add(values, first, error);
     *to = '\0';

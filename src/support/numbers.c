@@ -43,7 +43,9 @@ bool cm_parse_integer(const char *text, int64_t *value, struct cm_error *error)
     const char *rest = cm_past_blanks(end);
     int shift = read_suffix(&rest);
     if (shift && toupper((unsigned char)*rest) == 'B')
-        return cm_error_set(error, "'%.60s' is ambiguous; K, M and G are powers of 1024", text);
+        return cm_error_set(error,
+                            "'%.60s' is ambiguous; K, M and G are powers of 1024, as in %.*s", text,
+                            rest - text < 60 ? (int)(rest - text) : 60, text);
     if (*cm_past_blanks(rest))
         return refuse_number(text, error);
     number = ldexpl(number, shift);

@@ -72,6 +72,7 @@ bool cm_unknown_name(struct cm_error *error, const char *what, const char *name,
 {
     if (cm_error_is_set(error))
         return false;
+    enum { HOLDS = 3 }; /* between one slip and two */
     const char *nearest = NULL;
     int least = 0;
     for (int i = 0; names[i]; i++) {
@@ -79,13 +80,15 @@ bool cm_unknown_name(struct cm_error *error, const char *what, const char *name,
         bool holds = strlen(name) > 2 && strlen(names[i]) > 2 &&
                      (strcasestr(name, names[i]) || strcasestr(names[i], name));
         int distance = 2 * edit_distance(name, names[i]);
-        distance = holds && distance > 3 ? 3 : distance;
+        distance = holds && distance > HOLDS ? HOLDS : distance;
         if (!nearest || distance < least) {
             nearest = names[i];
             least = distance;
         }
     }
-    bool near = nearest && least <= (int)strlen(name) + 1;
+    /* An option's dashes say nothing of which one it is. */
+    int allowed = (int)strlen(name) + 1 - 2 * (int)strspn(name, "-");
+    bool near = nearest && (least <= allowed || least == HOLDS);
     cm_error_set(error, "unknown %s '%.60s'%s; %s%s%s", what, name, cm_odd_character(name).text,
                  near ? "did you mean '" : "choose from", near ? nearest : "", near ? "'?" : "");
     return !near && cm_list_names(error, names);

@@ -84,6 +84,8 @@ def test_a_large_job_is_searched(dry):
 def test_memory_marks_what_is_too_large_in_any_dry_run_and_is_never_ignored(clustermark, dry):
     rows = dry("gemm", "m=8,64K", "cache=hot", "--memory=100M", ranks=1).rows
     assert [row["status"] for row in rows] == ["not_run", "skipped"]
+    assert "1 case would not fit in the device's" in dry("gemm", "m=8,8G", ranks=1).err
+    assert "would not fit" not in dry("gemm", "m=8", ranks=1).err
     assert "such as 80G" in dry("gemm", "--memory=80", ranks=1).err
     real = clustermark.run("gemm", "m=8", "--memory=80G")
     assert real.status == 2 and "--memory is for layout=all" in real.err

@@ -1,6 +1,10 @@
 """Tables for people keep to 100 columns, and lose nothing by it."""
 
+import re
+
 import pytest
+from cases import FAULTY, seed_of
+from clustermark._files import runs_in
 from builds import with_cuda
 
 
@@ -37,3 +41,18 @@ def test_a_long_label_is_broken_between_characters(clustermark):
     label = "é" * 130
     table = clustermark("run", "gemm", "--dry-run", "--backend=cpu", "--label", label).out
     assert widest(table) <= 100 and "".join(table.split()).startswith(f"{label},1rank")
+
+
+def test_a_folder_stands_for_its_runs(clustermark):
+    (clustermark.folder / "runs").mkdir()
+    assert "runs is a folder with no results files" in clustermark("show", "runs").err
+    gemm = ("gemm", "m=8", "n=8", "k=8", "cache=hot", "--samples=1")
+    whole = clustermark.run(*gemm).path
+    killed = clustermark.run(*gemm, f"seed=0,{seed_of('kill')}", program=FAULTY)
+    for name in ("a.h5", "b.h5", "d.hdf5", ".hidden.h5", "notes.txt"):
+        (clustermark.folder / "runs" / name).symlink_to(whole)
+    for name in ("b.h5.parts", "c.parts"):
+        (clustermark.folder / "runs" / name).symlink_to(f"{killed.path}.parts")
+    names = re.findall("^==> runs/(.*) <==$", clustermark("show", "runs/").out, re.M)
+    assert names == ["a.h5", "b.h5", "c", "d.hdf5"]
+    assert names == [it.name for it in runs_in(clustermark.folder / "runs")]
