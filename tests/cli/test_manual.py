@@ -12,16 +12,28 @@ from manual_runs import Reader
 # A pattern for the start of "PAGE: COMMAND", and the test that runs such a command.
 ELSEWHERE = {
     r".*: \./quickstart$": "cli/test_quickstart.py::test_one_rank_for_each_gpu",
-    r"docs/plugins.md: (cc|pkg-config|.*impl=\S*(\.c|\.so)\b)": "cli/test_plugin_manual.py",
-    r"docs/plugins.md: .*impl=\S*\.cu\b": "emulator/test_plugins_on_gpus.py",
-    r".*: make install": "cli/test_build.py",
-    r".*: (\./quickstart build --prefix|make -C build install)": "slurm/test_walkthrough.py",
-    r".*: (make bundle|tar .*bundle|\S*/gpu-check|\./mpirun)": "emulator/test_bundle.py",
-    r".*: tests/emulator/run": "emulator/test_product.py",
-    r".*: tests/slurm/minicluster": "slurm/test_launches.py",
-    r".*: salloc": "slurm/test_study.py",
-    r".*: (module |source \S*bash-completion|man )": "cli/test_packaging.py",
-    r".*: make.* reference": "cli/test_packaging.py",
+    r"docs/plugins.md: (cc|pkg-config|.*impl=\S*(\.c|\.so)\b)": (
+        "cli/test_plugin_manual.py::test_the_first_plug_in_runs_outside_the_checkout"
+    ),
+    r"docs/plugins.md: .*impl=\S*\.cu\b": (
+        "emulator/test_plugins_on_gpus.py::test_every_template_passes"
+    ),
+    r".*: make install": (
+        "cli/test_build.py::test_an_installation_finds_its_files_after_being_moved"
+    ),
+    r".*: (git clone|\./quickstart build --prefix|make -C build install)": (
+        "slurm/test_walkthrough.py::test_the_user_has_no_privileges_and_no_source"
+    ),
+    r".*: (make bundle|tar .*bundle|\S*/gpu-check)": (
+        "emulator/test_bundle.py::test_small_check_passes"
+    ),
+    r".*: \./mpirun": "emulator/test_bundle.py::test_wrappers_run_a_job",
+    r".*: tests/emulator/run": "emulator/test_product.py::test_every_workload_at_awkward_sizes",
+    r".*: (tests/slurm/minicluster|salloc)": "slurm/test_walkthrough.py::test_checking_the_launch",
+    r".*: module ": "cli/test_packaging.py::test_the_module_loads_and_unloads",
+    r".*: source \S*bash-completion": "cli/test_packaging.py::test_bash_completes",
+    r".*: man ": "cli/test_packaging.py::test_man_finds_the_page_and_sets_it_without_a_warning",
+    r".*: make.* reference": "cli/test_packaging.py::test_make_reference_writes_them",
 }
 # Those that no test can run, and why.
 NOT_RUN = {
@@ -86,8 +98,8 @@ def test_a_wrong_command_is_caught(clustermark, workloads, monkeypatch, line):
 def test_the_tables_name_real_tests_and_real_commands():
     assert len(OURS) > 80
     for test in (*ELSEWHERE.values(), *PYTHON_ELSEWHERE.values()):
-        path, _, name = test.partition("::")
-        assert f"def {name or 'test_'}" in (manual.SOURCE / "tests" / path).read_text(), test
+        path, name = test.split("::")
+        assert f"def {name}" in (manual.SOURCE / "tests" / path).read_text(), test
     patterns = (*ELSEWHERE, *NOT_RUN)
     assert [it for it in patterns if not any(matches(it, each) for each in COMMANDS)] == []
 

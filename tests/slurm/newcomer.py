@@ -48,18 +48,14 @@ class Newcomer:
         (self.home / name).write_text(text)
         (self.home / name).chmod(0o644)
 
-    def get_tarball(self, source, build):
-        """
-        From a clone, so that one build shows that git and the tarball both have all that it needs.
-        A tree that was itself unpacked has nothing to clone, and makes the tarball in its build.
-        """
-        if not (source / ".git").exists():
-            make = ("make", "-C", build, "dist")
-            subprocess.run(make, check=True, env={**os.environ, "MAKEFLAGS": ""})
-            for tarball in build.glob("clustermark-[0-9]*[0-9].tar.gz"):
-                shutil.copyfile(tarball, self.home / tarball.name)
-            return
-        # Changes that are not committed count too.
+    def install(self, folder, prefix):
+        self.types(f"""
+            cd {folder}; ./quickstart build --prefix="$HOME/{prefix}" {QUICKLY}
+            make -C build install
+        """)
+
+    def clone(self, source):
+        """Into ~/clone, by a URL. Changes that are not committed count too."""
         listing = ("git", "-C", source, "ls-files", "-z", "--cached", "--others")
         for name in subprocess.check_output([*listing, "--exclude-standard"]).decode().split("\0"):
             if (source / name).is_file():
@@ -67,11 +63,8 @@ class Newcomer:
                 shutil.copy(source / name, self.home / "origin" / name)
         owner = f"{self.account.pw_uid}:{self.account.pw_gid}"
         subprocess.run(["chown", "-R", owner, self.home / "origin"], check=True)
-        self.types(f"""
+        self.types("""
             cd origin; git init -q; git add -f .
             git -c user.name=test -c user.email=test@localhost commit -qm all; cd
-            git clone -q "file://$HOME/origin" clone; cd clone
-            autoreconf -i; ./configure {QUICKLY}; make dist GZIP_ENV=-1
-            mv clustermark-*.tar.gz ~; cd
-            rm -rf origin clone
+            git clone -q "file://$HOME/origin" clone; rm -rf origin
         """)

@@ -2,12 +2,13 @@
 
 import csv
 import re
+import shutil
 import tempfile
 from pathlib import Path
 
 import pytest
 from logs import Run
-from newcomer import QUICKLY, Newcomer
+from newcomer import PATH, Newcomer
 from pages import Page
 
 # The nodes share a busy machine, so only the planted faults may count against one.
@@ -27,15 +28,27 @@ def words(text):
 
 @pytest.fixture(scope="module")
 def user(eight_nodes, lasting_clustermark):
+    """Has a copy from a clone in ~/cloned, and on PATH one from the tarball that the clone made."""
+    if not shutil.which("git") or not (lasting_clustermark.source / ".git").exists():
+        pytest.skip("there is no repository to clone")
     with tempfile.TemporaryDirectory() as home:
         user = Newcomer(eight_nodes, Path(home))
-        user.get_tarball(lasting_clustermark.source, lasting_clustermark.build)
-        user.types(f"""
-            tar -xf clustermark-*.tar.gz; cd clustermark-*/
-            ./quickstart build --prefix="$HOME/clustermark" {QUICKLY}
-            make -C build install; cd; rm -rf clustermark-*
+        user.clone(lasting_clustermark.source)
+        user.install("clone", "cloned")
+        user.types("""
+            make -C clone/build dist GZIP_ENV=-1
+            tar -xf clone/build/clustermark-*.tar.gz; rm -rf clone
         """)
+        user.install("clustermark-*/", "clustermark")
+        user.types("rm -rf clustermark-*")
         yield user
+
+
+@pytest.fixture
+def cloner(user, monkeypatch):
+    """The same user, with the other copy."""
+    monkeypatch.setitem(user.env, "PATH", f"{user.home}/cloned/bin:{PATH}")
+    return user
 
 
 @pytest.fixture(scope="module")
@@ -74,6 +87,14 @@ def test_the_user_has_no_privileges_and_no_source(user):
     assert "all_reduce" in user.reads("clustermark list")
 
 
+def test_the_two_copies_have_the_same_files(user):
+    cloned, unpacked = (
+        {path.relative_to(top) for path in top.rglob("*") if "__pycache__" not in path.parts}
+        for top in (user.home / "cloned", user.home / "clustermark")
+    )
+    assert len(cloned) > 100 and cloned == unpacked
+
+
 def test_checking_the_launch(user):
     forgotten = user.types("srun --nodes=8 clustermark doctor", 2).stderr
     assert "srun started 8 tasks" in forgotten and "--mpi=pmix" in forgotten
@@ -98,8 +119,8 @@ def test_accepting_a_cluster_with_one_bad_node(user, check):
     second, _ = check("new", "sbatch -N4 --nodelist='node[5,1-3]'", contract, 0)
     signed = user.reads(f"clustermark check --from new/check-*.h5 {contract} {ALL_NODES}")
     assert signed.endswith(f"PASS: 0 faults and 0 untested, {ON_ALL}\n")
-    both = user.reads(f"clustermark show {first} {second}")
-    assert re.findall("^==> (.*) <==$", both, re.M) == [first, second]
+    both = user.reads("clustermark show new")
+    assert re.findall("^==> (.*) <==$", both, re.M) == sorted([first, second])
 
 
 def test_keeping_a_baseline_and_finding_a_regression(user, check):
@@ -116,19 +137,21 @@ def test_keeping_a_baseline_and_finding_a_regression(user, check):
     assert re.search(r"\nWhat else changed\n.*\n +OMP_DYNAMIC .* true\n", found), found
 
 
-def test_a_scaling_study_and_its_figures(user):
+def test_a_scaling_study_and_its_figures(cloner):
     study = "clustermark submit all_reduce size=1K,4K cache=hot --samples 6 --backend cpu"
+    short = cloner.types(f"{study} --nodes 1..6 -o plan --dry-run")
+    assert "--nodes doubles as far as 4; add ,6" in short.stderr
     study += " --nodes 1..8 -o study"
-    plan = user.reads(study)
+    plan = cloner.reads(study)
     assert "left out: a collective needs at least 2 ranks" in plan and "node-hours: about" in plan
     assert re.findall(r"submitted n(\d)x1-r1 as job", plan) == list("248")
-    user.cluster.wait_for_jobs()
-    states = [row["state"] for row in Page(user.home / "study/report.html").rows["points"]]
+    cloner.cluster.wait_for_jobs()
+    states = [row["state"] for row in Page(cloner.home / "study/report.html").rows["points"]]
     assert states == ["left out", "complete", "complete", "complete"]
-    assert user.reads(study).endswith("nothing is missing\n")
+    assert cloner.reads(study).endswith("nothing is missing\n")
 
-    assert "against 2 nodes" in words(user.reads("clustermark scaling study --export figures"))
-    figure = user.home / "figures/all_reduce-efficiency.pdf"
+    assert "against 2 nodes" in words(cloner.reads("clustermark scaling study --export figures"))
+    figure = cloner.home / "figures/all_reduce-efficiency.pdf"
     assert figure.read_bytes().startswith(b"%PDF")
     with figure.with_suffix(".csv").open() as points:
         timed = [row for row in csv.DictReader(points) if row["efficiency"]]
@@ -155,8 +178,8 @@ def test_sizing_a_llama_run(user):
     assert table.startswith("8 ranks") and len(needs) > 5 and 15 <= min(needs) < max(needs) <= 72
 
 
-def test_judging_a_kernel(user):
-    table = user.reads("""
+def test_judging_a_kernel(cloner):
+    table = cloner.reads("""
         clustermark judge --template gemm | grep -v CLUSTERMARK_TUNE >mine.c
         sed 's/sum += /sum -= /' mine.c >slip.c
         srun --mpi=pmix --nodes=2 clustermark judge mine.c slip.c m=64 n=64 k=64 --samples 6
