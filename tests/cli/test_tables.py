@@ -3,9 +3,9 @@
 import re
 
 import pytest
+from builds import with_cuda
 from cases import FAULTY, seed_of
 from clustermark._files import runs_in
-from builds import with_cuda
 
 
 def widest(text):
