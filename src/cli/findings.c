@@ -47,6 +47,13 @@ bool cm_is_left_out(const struct cm_judged_row *row)
     return strcmp(cm_or_empty(row->outcome), "left_out") == 0;
 }
 
+/* As in a finding's text, a rate of iterations is given as the time of one. */
+static void add_figure(struct cm_grid *grid, double value, const char *unit)
+{
+    bool inverse = strcmp(unit, "/s") == 0;
+    cm_grid_si(grid, inverse ? 1 / value : value, inverse ? "s" : unit);
+}
+
 static void print_tests(const struct cm_rows *tests)
 {
     static const char *const headings[] = {"outcome", "of", "median", "worst", "test", NULL};
@@ -60,8 +67,8 @@ static void print_tests(const struct cm_rows *tests)
             continue;
         cm_grid_text(&grid, row->outcome);
         cm_grid_number(&grid, (double)row->subjects, 0, "");
-        cm_grid_si(&grid, row->median, cm_or_empty(row->unit));
-        cm_grid_si(&grid, row->worst, cm_or_empty(row->unit));
+        add_figure(&grid, row->median, cm_or_empty(row->unit));
+        add_figure(&grid, row->worst, cm_or_empty(row->unit));
         cm_grid_add(&grid, label_of(row, notes));
     }
     cm_grid_print(&grid, 1);

@@ -250,7 +250,8 @@ const struct cm_seat *cm_member(const struct cm_observation *observation, int in
 
 bool cm_is_timed(const struct cm_observation *seen)
 {
-    return seen->source->by_time || (!seen->share && strcmp(seen->unit, "/s") == 0);
+    return seen->source->by_time ||
+           (seen->shape == CM_GROUP_SHAPE && strcmp(seen->unit, "/s") == 0);
 }
 
 bool cm_is_later(const struct cm_past_launch *a, const struct cm_past_launch *b)

@@ -133,7 +133,7 @@ struct cm_observation *cm_observe(struct cm_evidence *, const struct cm_past_cas
 /* Makes it a group's. Takes over the list. */
 void cm_set_members(struct cm_evidence *, struct cm_observation *, struct cm_list *seats);
 const struct cm_seat *cm_member(const struct cm_observation *, int index);
-/* Whether its figure is a time: it is a latency, or its case has no work to count. */
+/* Whether its figure is a time: it is a latency, or of a group that has no work to count. */
 bool cm_is_timed(const struct cm_observation *);
 
 /* Whether the first is known to have run after the second. */

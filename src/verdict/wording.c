@@ -49,6 +49,17 @@ static const char *reference_words(struct cm_inquiry *inquiry, const struct cm_s
                      wanted->source ? wanted->source : wanted->place);
 }
 
+/* Programs get a rate of iterations, which people read more easily as the time of one. */
+static struct cm_finding_row as_read(struct cm_finding_row row)
+{
+    if (strcmp(row.unit, "/s") != 0)
+        return row;
+    return (struct cm_finding_row){.figure = 1 / row.figure,
+                                   .reference = 1 / row.reference,
+                                   .margin = row.reference / row.figure - 1,
+                                   .unit = "s"};
+}
+
 /* Sets the row's figures, and gives them in words. */
 static const char *set_figures(struct cm_inquiry *inquiry, const struct cm_subject *subject,
                                struct cm_finding_row *row)
@@ -81,10 +92,12 @@ static const char *set_figures(struct cm_inquiry *inquiry, const struct cm_subje
         subject->tries > 1     ? cm_phrase(inquiry, "it was measured %d times", subject->tries)
         : subject->repeats > 1 ? cm_phrase(inquiry, "it was slow in %d cases", subject->repeats)
                                : "it was measured once";
+    struct cm_finding_row read = as_read(*row);
     return cm_phrase(inquiry, "is slow in %s: %s, %s %s %s; %s", subject->test->label,
-                     quote(inquiry, row->figure, row), percent(inquiry, row->margin),
-                     by_time ? "over" : "under",
-                     reference_words(inquiry, subject, quote(inquiry, row->reference, row)), tries);
+                     quote(inquiry, read.figure, &read), percent(inquiry, read.margin),
+                     strcmp(read.unit, "s") == 0 ? "over" : "under",
+                     reference_words(inquiry, subject, quote(inquiry, read.reference, &read)),
+                     tries);
 }
 
 /* A healthy GPU is at its power cap in a GEMM, so only more of that than its peers have counts. */

@@ -52,15 +52,17 @@ def test_a_new_workload_is_read_as_its_metrics_say(clustermark):
     assert [it["unit"] for it in verdict["tests"][:2]] == ["FLOP/s", "B/s"]
 
 
-def test_what_has_no_work_to_count_is_given_as_a_time(clustermark):
+def test_what_has_no_work_to_count_is_a_rate_for_programs_and_a_time_for_people(clustermark):
     loads = Case(
         "memory_latency", "cuda", {"size": 1 << 30}, np.array([5, 5, 8, 5]) * 1e-7, noise=0
     )
-    verdict = judge(clustermark, stored(clustermark, [loads], 1, 4))
+    verdict = judge(clustermark, path := stored(clustermark, [loads], 1, 4))
     ((found,), (test,)) = verdict["findings"], verdict["tests"]
     assert "800 ns, 60% over its peers' 500 ns" in found["text"]
-    assert (test["median"], test["worst"]) == pytest.approx((5e-7, 8e-7))
-    assert found["unit"] == test["unit"] == "s"
+    assert "500 ns  800 ns" in clustermark("check", "--from", path).out
+    assert (test["median"], test["worst"]) == pytest.approx((2e6, 1.25e6))
+    assert (found["figure"], found["margin"]) == pytest.approx((1.25e6, -0.375))
+    assert found["unit"] == test["unit"] == "/s"
 
 
 def test_a_retest_confirms_or_clears_and_a_check_waits_for_it(clustermark):
