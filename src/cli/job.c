@@ -17,12 +17,29 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Only the leader reads files, so that ranks cannot differ and the file system is not stormed. */
-static bool load_request(struct cm_request *request, const struct cm_team *world,
-                         struct cm_error *error)
+static bool read_first_suite(void *text, struct cm_file *file, const struct cm_contents *contents)
 {
-    if (world->rank == 0)
-        cm_request_load(request, error);
+    char group[32];
+    snprintf(group, sizeof group, CM_LAUNCH_GROUP, contents->launches.first);
+    *(char **)text = cm_file_get_text(file, group, "suite");
+    return false;
+}
+
+/* What is wrong with the file is said when it is opened to be resumed. */
+static void keep_edition(struct cm_run *run)
+{
+    char *stored = NULL;
+    if (run->resume && run->output && run->request.suite_text)
+        cm_saved_walk(run->output, read_first_suite, &stored, &(struct cm_error){0});
+    cm_request_keep_edition(&run->request, stored);
+}
+
+/* Only the leader reads files, so that ranks cannot differ and the file system is not stormed. */
+static bool load_request(struct cm_run *run, const struct cm_team *world, struct cm_error *error)
+{
+    struct cm_request *request = &run->request;
+    if (world->rank == 0 && cm_request_load(request, error))
+        keep_edition(run);
     cm_team_broadcast_text(world, &request->suite_path);
     cm_team_broadcast_text(world, &request->suite_text);
     return cm_team_agree(world, error);
@@ -261,7 +278,7 @@ int cm_run_job(struct cm_run *run, struct cm_error *error)
     struct cm_team world = cm_cluster_start();
     int status = CM_EXIT_USAGE;
     if (cm_check_launcher(&world, run->argc, run->argv, error) &&
-        (run->listener || load_request(&run->request, &world, error)))
+        (run->listener || load_request(run, &world, error)))
         status = place_and_run(run, &world, error);
     if (world.rank == 0 && cm_error_is_set(error))
         cm_say("%s", error->text);

@@ -27,6 +27,11 @@ char **cm_installed_suites(void);
 /* Unless the name is a workload's, finds and reads the suite. The caller frees its path and text.
  */
 bool cm_request_load(struct cm_request *, struct cm_error *);
+/*
+ * An installed suite gains cases at its end. A run or study that began before then goes on with the
+ * text that it stored. Takes over `stored`, which may be NULL or another suite's.
+ */
+void cm_request_keep_edition(struct cm_request *, char *stored);
 /* The loaded suite's description, to free; NULL if it has none. */
 char *cm_request_description(const struct cm_request *);
 /* Reads only the files that parameters name. The caller frees `plan->specs`. */

@@ -127,6 +127,14 @@ def test_a_namesake_takes_a_setting_that_no_other_has(plan):
     assert {row["params"]["batch"] for row in plan("gemm-search", "batch=3")} == {3}
 
 
+def test_a_built_in_name_hides_no_suite_in_silence(clustermark):
+    for name in ("scaling", "moe"):
+        clustermark.suite({"workload": "gemm"}).rename(clustermark.folder / name)
+        assert f"write ./{name}" in clustermark("run", name, "--dry-run", "--backend=cpu").err
+    (clustermark.folder / "moe").write_text("what: an earlier run printed")
+    assert clustermark("run", "moe", "--dry-run", "--backend=cpu").err == ""
+
+
 def test_list_and_help(clustermark):
     assert "pipelined_gemm" in clustermark("list").out
     described = clustermark("list", "gemm").out

@@ -97,3 +97,14 @@ def test_a_case_that_was_suspended_is_measured_again(run, suspensions, status):
     env = {"FAULTY_SUSPENSIONS": str(suspensions)}
     outcome = run(plan=f"seed={seed_of('suspended')}", ranks=2, env=env)
     assert statuses(outcome) == [status] and outcome.err.count("planted ") == 3
+
+
+def test_an_installed_suite_that_has_grown_goes_on_as_it_was(clustermark):
+    whole = (clustermark.source / "jobs/suites/quick.yaml").read_text()
+    (clustermark.folder / "then").write_text(whole[: whole.index("  - workload: attention")])
+    (clustermark.folder / "mine").write_text(whole)
+    line = (*GEMM[1:], f"seed=0,{seed_of('signal')}", "--resume", "-o", "a.h5", "--format=json")
+    assert clustermark("run", "then", *line, program=FAULTY, env=SIGNAL).status == 3
+    assert "differs from this one" in clustermark("run", "mine", *line, program=FAULTY).err
+    done = clustermark("run", "quick", *line, program=FAULTY)
+    assert (done.status, statuses(done)) == (0, ["ok"] * 4) and "has gained cases" in done.err
