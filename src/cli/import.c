@@ -16,7 +16,7 @@
 
 /* Of each kind, on the terminal. The file has them all. */
 enum { MOST_SAID = 20 };
-enum { MOST_MEBIBYTES = 1024 };
+enum { MOST_DEVICE_MEBIBYTES = 1024 };
 
 static const struct cm_option options[] = {
     {"output", "FILE", "the results file to write", 'o'},
@@ -41,6 +41,13 @@ static bool is_text(const char *path, const char *bytes, size_t length, struct c
     return true;
 }
 
+/* A log is held twice. A device may never end. */
+static int most_mebibytes(const struct stat *status)
+{
+    int64_t memory = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+    return S_ISCHR(status->st_mode) || memory <= 0 ? MOST_DEVICE_MEBIBYTES : (int)(memory >> 21);
+}
+
 static bool read_log(const char *path, struct cm_log *log, struct cm_error *error)
 {
     bool piped = strcmp(path, "-") == 0;
@@ -49,11 +56,13 @@ static bool read_log(const char *path, struct cm_log *log, struct cm_error *erro
     int file = piped ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
     if (file < 0)
         return cm_error_set(error, "cannot read %s: %s", path, strerror(errno));
-    struct stat status;
+    struct stat status = {0};
     if (fstat(file, &status) == 0 && S_ISREG(status.st_mode))
         log->changed_s = (double)status.st_mtime;
     size_t length = 0;
-    char *bytes = cm_read_rest(file, log->name, MOST_MEBIBYTES, &length, error);
+    if (S_ISDIR(status.st_mode))
+        cm_error_set(error, "%s is a folder; name its logs, as in %s/*.log", path, path);
+    char *bytes = cm_read_rest(file, log->name, most_mebibytes(&status), &length, error);
     if (!piped)
         close(file);
     if (bytes && is_text(log->name, bytes, length, error))

@@ -19,10 +19,12 @@ int64_t cm_name_file(const char *path, struct cm_error *error)
     for (int64_t i = 0; i < file_count; i++)
         if (strcmp(files[i].given_path, path) == 0)
             return i + 1;
-    char *text = cm_read_long_text(path, LARGEST_MEBIBYTES, error);
+    char *text = cm_read_untidy_text(path, LARGEST_MEBIBYTES, error);
     if (!text)
         return -1;
+    /* Of the text as it was saved, as in the keys of results that exist. */
     uint64_t digest = cm_hash_text(0, text);
+    cm_tidy_text(text);
     char *shown = cm_format("%s", path);
     cm_repair_utf8(shown);
     files = cm_reallocate(files, file_count + 1, sizeof *files);

@@ -72,7 +72,7 @@ static const struct known_option {
     {"gpus-per-socket", 0, SHAPE, PER_NODE},
     {"gpus-per-task", 0, SHAPE, PER_NODE},
     {"ntasks-per-gpu", 0, SHAPE, PER_NODE},
-    {"tres-per-task", 0, SHAPE, PER_NODE " and --cpus-per-task"},
+    {"tres-per-task", 0, SHAPE, PER_NODE},
     {"gpu-bind", 0, SHAPE, OWN_GPU},
     {"tres-bind", 0, SHAPE, OWN_GPU},
     {"oversubscribe", 's', SHAPE, ALONE},
@@ -234,6 +234,15 @@ static const struct known_option *find(const char *name, char letter, struct cm_
     return NULL;
 }
 
+/* Slurm's --tres-* options also count and bind other things than GPUs. */
+static bool spares_gpus(const char *name, const char *value)
+{
+    if (!value || strncmp(name, "tres-", strlen("tres-")) != 0)
+        return false;
+    const char *gpu = strstr(value, "gpu");
+    return !gpu || strncmp(gpu, "gpu:none", strlen("gpu:none")) == 0;
+}
+
 /* `next` is the word after it if that is no option. Gives how many of the two it took. */
 static int add_option(struct cm_site *site, const char *word, const char *next, bool for_report,
                       struct cm_error *error)
@@ -245,7 +254,7 @@ static int add_option(struct cm_site *site, const char *word, const char *next, 
     char *given = cm_format("%.*s", length, word);
     const struct known_option *known = find(given + 2, brief ? word[1] : 0, error);
     const char *name = known ? known->name : given + 2;
-    if (known && known->reach >= (for_report ? REFUSED : SHAPE))
+    if (known && known->reach >= (for_report ? REFUSED : SHAPE) && !spares_gpus(name, value))
         cm_error_set(error, "%s", known->why_refused);
     if (!cm_error_is_set(error) && !for_report)
         cm_site_set(site, name, value, error);
@@ -294,7 +303,7 @@ bool cm_site_uses_srun(const struct cm_site *site)
 }
 
 /* sbatch's variable for an option is its name in capitals, but for these. */
-static void unset_variable_of(const char *option)
+static struct cm_word variable_of(const char *option)
 {
     static const char *const odd[][2] = {
         {"array", "ARRAY_INX"},      {"bb", "BURST_BUFFER"},     {"cpu-freq", "CPU_FREQ_REQ"},
@@ -303,25 +312,31 @@ static void unset_variable_of(const char *option)
     };
     for (int i = 0; i < CM_LENGTH(odd); i++)
         option = strcmp(option, odd[i][0]) == 0 ? odd[i][1] : option;
-    char *variable = cm_format("SBATCH_%s", option);
-    for (char *letter = variable; *letter; letter++)
+    struct cm_word variable;
+    snprintf(variable.text, sizeof variable.text, "SBATCH_%.40s", option);
+    for (char *letter = variable.text; *letter; letter++)
         *letter = (char)(*letter == '-' ? '_' : toupper((unsigned char)*letter));
-    unsetenv(variable);
-    free(variable);
+    return variable;
 }
 
 void cm_site_clear_environment(const struct cm_site *site)
 {
-    static const char *const in_every_script[] = {"exclusive",  "gpus-per-node", "gres",
-                                                  "mem",        "mem-per-cpu",   "mem-per-gpu",
-                                                  "no-requeue", "requeue",       "time"};
+    static const char *const in_every_script[] = {"exclusive",   "gpus-per-node", "gres",
+                                                  "mem-per-cpu", "mem-per-gpu",   "no-requeue",
+                                                  "requeue",     "time"};
     for (int i = 0; i < CM_LENGTH(in_every_script); i++)
-        unset_variable_of(in_every_script[i]);
-    for (int i = 0; i < CM_LENGTH(known_options); i++)
-        if (known_options[i].reach >= SHAPE)
-            unset_variable_of(known_options[i].name);
+        unsetenv(variable_of(in_every_script[i]).text);
+    /* Otherwise a site's variable replaces the scripts' --mem=0, which it may forbid. */
+    if (cm_site_option(site, "mem-per-cpu") || cm_site_option(site, "mem-per-gpu"))
+        unsetenv(variable_of("mem").text);
+    for (int i = 0; i < CM_LENGTH(known_options); i++) {
+        const struct known_option *option = &known_options[i];
+        struct cm_word variable = variable_of(option->name);
+        if (option->reach >= SHAPE && !spares_gpus(option->name, getenv(variable.text)))
+            unsetenv(variable.text);
+    }
     const char *name;
     json_t *value;
     json_object_foreach (site->options, name, value)
-        unset_variable_of(name);
+        unsetenv(variable_of(name).text);
 }

@@ -20,7 +20,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { WRITER_PATIENCE_MS = 2000 };
+enum { QUIET_WAIT_MS = 2000 };
 
 /* Gives errno. It stops once it has more than `largest`. */
 static int read_all(int file, size_t largest, char **bytes, size_t *length)
@@ -61,23 +61,30 @@ char *cm_read_rest(int file, const char *name, int mebibytes, size_t *length,
     return NULL;
 }
 
+/* A named pipe's writer may start later. Until it has, the pipe would read as empty. */
+static void wait_for_writer(int file, const char *path)
+{
+    struct pollfd input = {file, POLLIN};
+    if (poll(&input, 1, QUIET_WAIT_MS) > 0)
+        return;
+    cm_say("waiting for something to write to %s", path);
+    while (poll(&input, 1, -1) < 0 && errno == EINTR)
+        continue;
+}
+
 static char *read_bytes(const char *path, int mebibytes, size_t *length, struct cm_error *error)
 {
-    /* Opening a named pipe would otherwise wait for a writer, perhaps for ever. */
+    /* Opening a named pipe would otherwise wait for a writer without a word. */
     int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (file < 0) {
         cm_error_set(error, "cannot read %s: %s", path, strerror(errno));
         return NULL;
     }
-    bool silent = poll(&(struct pollfd){file, POLLIN}, 1, WRITER_PATIENCE_MS) == 0;
+    wait_for_writer(file, path);
     fcntl(file, F_SETFL, 0);
     char *bytes = cm_read_rest(file, path, mebibytes, length, error);
     close(file);
-    if (!bytes || *length || !silent)
-        return bytes;
-    cm_error_set(error, "%s is a pipe that nothing writes to", path);
-    free(bytes);
-    return NULL;
+    return bytes;
 }
 
 /* Takes over the bytes. */
@@ -112,21 +119,21 @@ static char *from_utf16(char *bytes, size_t *length)
     return converted ? text : bytes;
 }
 
-char *cm_read_long_text(const char *path, int mebibytes, struct cm_error *error)
+char *cm_read_untidy_text(const char *path, int mebibytes, struct cm_error *error)
 {
     size_t length = 0;
     char *bytes = read_bytes(path, mebibytes, &length, error);
     if (bytes && (strncmp(bytes, "\xff\xfe", 2) == 0 || strncmp(bytes, "\xfe\xff", 2) == 0))
         bytes = from_utf16(bytes, &length);
-    char *text = as_text(bytes, length, path, error);
-    if (text)
-        cm_tidy_text(text);
-    return text;
+    return as_text(bytes, length, path, error);
 }
 
 char *cm_read_text(const char *path, struct cm_error *error)
 {
-    return cm_read_long_text(path, 1, error);
+    char *text = cm_read_untidy_text(path, 1, error);
+    if (text)
+        cm_tidy_text(text);
+    return text;
 }
 
 static bool read_line(char *line, size_t size, const char *format, va_list arguments)

@@ -8,8 +8,8 @@
 
 /* One that a person wrote, of at most 1 MiB, in UTF-8 or marked UTF-16. See cm_tidy_text. */
 char *cm_read_text(const char *path, struct cm_error *);
-/* The same with another limit. */
-char *cm_read_long_text(const char *path, int mebibytes, struct cm_error *);
+/* The same with another limit, and before cm_tidy_text. */
+char *cm_read_untidy_text(const char *path, int mebibytes, struct cm_error *);
 /* Text as it is, for a file that another program reads too. */
 char *cm_read_verbatim(const char *path, int mebibytes, struct cm_error *);
 /* The bytes that an open file has left, with a zero after them. */

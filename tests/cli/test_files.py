@@ -112,8 +112,7 @@ def savings(kind):
     yield "Notepad", respelt(text, kind).replace("\n", "\r\n").encode("utf-8-sig")
     yield "PowerShell", in_capitals(text).replace("\n", "\r\n").encode("utf-16")
     yield "a web page", ("\ufeff" + as_pasted(text).replace("\n", "\r")).encode("utf-16-be")
-    if kind != "matrix":  # whose key is a digest of its text
-        yield "tabs", with_blanks(text).encode()
+    yield "tabs", with_blanks(text).encode()
 
 
 @pytest.fixture
@@ -131,12 +130,12 @@ def read(clustermark):
         "suite": ("run", "f", *PLAN),
         "criteria": ("check", "--from", "old.h5", "--criteria=./f", "--format=json"),
         "profile": (*study, "--profile=f"),
+        "matrix": ("run", "all_to_allv", "matrix=f", "--ranks=2", *PLAN),
         "model": ("run", "attention", "model=./f", *PLAN),
         "table": (*study, "--backend=cpu", "--peaks=f"),  # of peaks, which this only checks
     }
 
     runs = {
-        "matrix": ("all_to_allv", "matrix=f", *TINY[4:]),
         "peaks": (*TINY, "--peaks=f"),
         "topology": (*TINY, "--topology=f"),
     }
@@ -150,8 +149,7 @@ def read(clustermark):
 
 
 def meaning(kind, outcome, folder):
-    # A floor is missed, and one rank alone skips a collective.
-    assert outcome.status == {"criteria": 1, "matrix": 3}.get(kind, 0), outcome.err
+    assert outcome.status == (kind == "criteria"), outcome.err  # A floor is missed.
     if kind == "profile":
         return (folder / "study/n2x4-r1.sbatch").read_text()
     if kind == "criteria":
@@ -171,7 +169,7 @@ def meaning(kind, outcome, folder):
         ("profile", "export NOTE='a b'"),
         ("peaks", "made up"),
         ("model", '"tied": true'),
-        ("matrix", "matrix=#"),
+        ("matrix", "3200"),
         ("topology", "top.leaf"),
     ],
 )
@@ -260,21 +258,28 @@ def test_what_is_no_file_is_refused(clustermark, read):
         assert "f is larger than 1 MiB" in read(kind).err
     path.unlink()
     path.touch()
-    os.truncate(path, 1 << 32)
+    half_the_memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE") // 2
+    os.truncate(path, half_the_memory + (1 << 30))
     assert "f is larger than 256 MiB" in read("matrix").err
-    assert "f is larger than 1024 MiB" in clustermark("import", "f", "-o", "new.h5").err
+    imported = clustermark("import", "f", "-o", "new.h5")
+    assert f"f is larger than {half_the_memory >> 20} MiB" in imported.err
     path.unlink()
     path.mkdir()
     assert "cannot read f: Is a directory" in read("suite").err
-    path.rmdir()
-    os.mkfifo(path)
-    assert "f is a pipe that nothing writes to" in read("criteria").err
 
 
 def test_a_suite_may_come_through_a_pipe(clustermark, read):
     clean = read("suite", CLEAN["suite"]).out
     piped = ("bash", "-c", 'exec "$@" <(cat f)', "-")
     assert clustermark("run", *PLAN, prefix=piped).out == clean
+
+    os.mkfifo(pipe := clustermark.folder / "pipe")
+    how = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    command = clustermark.command("run", pipe, *PLAN)
+    with subprocess.Popen(command, env=clustermark.env, **how) as waiting:
+        assert f"waiting for something to write to {pipe}" in waiting.stderr.readline()
+        pipe.write_text(CLEAN["suite"])
+        assert waiting.stdout.read() == clean
 
 
 @pytest.fixture(scope="module")

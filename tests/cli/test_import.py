@@ -279,7 +279,7 @@ def test_bad_input_writes_nothing(clustermark, imported):
         (["hello\n"], (), "there is nothing to import"),
         ([gzip.compress(text.encode())], (), "0.log is compressed"),
         ([text], ("absent.log",), "cannot read absent.log: No such file"),
-        ([text], (".",), "cannot read .: Is a directory"),
+        ([text], (".",), ". is a folder; name its logs, as in ./*.log"),
         ([text], ("--workload", "allreduce"), "did you mean 'all_reduce'?"),
         ([text], ("--ranks", 0), "--ranks: must be from 1"),
         ([], (), "needs a log"),

@@ -228,8 +228,9 @@ def test_a_profile_and_sbatchs_options_reach_the_scripts(site):
 def test_sbatchs_variables_do_not_override_the_scripts(site):
     site.tool("sbatch", "env | grep ^SBATCH_ >seen; echo 1")
     site.tool("squeue", "echo $SLURM_CLUSTERS >cluster")
-    names = "TIMELIMIT GPUS JOB_NAME ACCOUNT QOS MEM_PER_CPU TRES_PER_TASK GRES_FLAGS REQ_SWITCH"
+    names = "TIMELIMIT GPUS JOB_NAME ACCOUNT QOS MEM_PER_CPU GRES_FLAGS REQ_SWITCH"
     env = {f"SBATCH_{name}": "1" for name in (*names.split(), "CLUSTERS")}
+    env["SBATCH_TRES_PER_TASK"] = "gres/gpu=1"
     options = ("-Ax", "--gres-flags=disable-binding", "--switches=1")
     profile = site.profile({"report_sbatch": ["--qos=brief"]})
     site.submit(*GEMM, "--backend=cpu", "--nodes", 1, *profile, "--", *options, env=env)
@@ -238,10 +239,20 @@ def test_sbatchs_variables_do_not_override_the_scripts(site):
     assert ["--qos=brief" in call for call in site.calls("sbatch")] == [False, True] * 2
 
 
+def test_variables_that_contradict_no_script_stay(site):
+    site.tool("sbatch", "env | grep ^SBATCH_ | sort >seen; echo 1")
+    env = {"SBATCH_MEM_PER_NODE": "9G", "SBATCH_TRES_PER_TASK": "cpu=4"}
+    kept = [f"{name}={value}" for name, value in env.items()]
+    for options, seen in ((), kept), (["--mem=1G"], kept[1:]), (["--mem-per-cpu=1G"], kept[1:]):
+        site.submit(*GEMM, "--backend=cpu", "--nodes", 1, "--", *options, env=env)
+        assert (site.folder / "seen").read_text().split() == seen
+
+
 def test_the_options_of_a_newer_slurm_are_passed_on(site):
     options = ("--extra=rack=2", "--requeue=expedite")
+    options += ("--tres-per-task=cpu=4", "--tres-bind=gres/gpu:none")
     site.submit(*GEMM, "--backend=cpu", "--nodes", 1, "--dry-run", "--", *options)
-    assert site.directives("n1x1-r1").items() >= {("extra", "rack=2"), ("requeue", "expedite")}
+    assert {f"--{name}={it}" for name, it in site.directives("n1x1-r1").items()} >= set(options)
 
 
 @pytest.mark.parametrize(
@@ -447,3 +458,35 @@ def test_a_study_tries_its_plug_in_and_is_known_by_its_content(site):
     assert f"impl={source}" in script and f",{source}:{source}:ro,{header}:{header}:ro" in script
     header.write_text("/* edited */")
     assert "a different plan" in site.submit(*study, status=2).err
+
+
+# The digests of keys and sampling in existing results, by which they resume and compare.
+RELEASED_PLANS = {
+    "check-1": "02b26adc8500f6dc",
+    "check-2": "576fa6cf9daecf6f",
+    "check-3": "4fb73271c53ee2ad",
+    "collectives": "b5b14f63b33b0220",
+    "device": "9309bdc75498ef18",
+    "fabric": "95bf5a1b61ba56d9",
+    "gemm-search": "be3c2b9f2ca6f3c6",
+    "kernels": "abf59d1bbe9ba2fb",
+    "overlap": "9dd1f8fbe90a8dd3",
+    "peaks": "8ed6925da976d7df",
+    "./first-quick": "314cd6f37ebfc26c",
+    "all_to_allv matrix=crlf": "33105965467ff7fb",
+}
+
+
+def first_quick(site):
+    whole = (site.clustermark.source / "jobs/suites/quick.yaml").read_text()
+    (site.folder / "first-quick").write_text(whole[: whole.index("\n  - workload: ulysses")])
+    return "./first-quick"
+
+
+def test_released_plans_keep_their_digests(site):
+    first_quick(site)
+    (site.folder / "crlf").write_bytes(b"0 1600\r\n3200 0\r\n")
+    for plan, digest in RELEASED_PLANS.items():
+        site.study = site.folder / digest
+        site.submit(*plan.split(), "--backend=cpu", "--nodes=2", "--dry-run")
+        assert json.loads((site.study / "study.json").read_text())["plan_digest"] == digest, plan
