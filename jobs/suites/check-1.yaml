@@ -1,4 +1,4 @@
-description: check's level 1, each node by itself, in under 30 s
+description: check's level 1, each node by itself, meant to take under 30 s
 seconds: 0.5
 
 # The tests of single devices go first, so that a bad one is found before others depend on it.

@@ -1,4 +1,4 @@
-description: check's level 2, the nodes and a sample of the fabric, in under 5 minutes
+description: check's level 2, the nodes and a sample of the fabric, meant to take under 5 minutes
 seconds: 0.5
 
 # Level 1's cases, unchanged so that the results of the two levels compare.

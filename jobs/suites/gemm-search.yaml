@@ -1,4 +1,4 @@
-description: the best rate of each type over a range of shapes; a few minutes on a GPU
+description: the best rate of each type over a range of shapes
 seconds: 1
 
 cases:

@@ -132,7 +132,8 @@ def test_every_link_leads_somewhere():
             if "://" not in link:
                 name, _, anchor = link.partition("#")
                 target = Path(page).parent / name if name else Path(page)
-                exists = (manual.SOURCE / target).exists()
+                # An installed manual has only its own pages.
+                exists = (manual.SOURCE / target).exists() and ".." not in target.parts
                 count += 1
                 if not exists or (anchor and anchor not in manual.anchors(target)):
                     broken.append(f"{page}: {link}")
