@@ -262,8 +262,16 @@ static bool mount_files(struct cm_site *site, struct cm_error *error)
     return ok;
 }
 
+static void keep_edition(struct submission *s)
+{
+    char *copy = cm_format("%s/" CM_SUITE_COPY, cm_option(&s->arguments, "output"));
+    cm_request_keep_edition(&s->run.request, cm_read_text(copy, &(struct cm_error){0}));
+    free(copy);
+}
+
 static bool plan(struct submission *s, struct cm_error *error)
 {
+    keep_edition(s);
     struct cm_study *study = &s->study;
     const char *job = getenv("SLURM_JOB_ID");
     study->as_steps = job && *job;

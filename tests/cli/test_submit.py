@@ -490,3 +490,10 @@ def test_released_plans_keep_their_digests(site):
         site.study = site.folder / digest
         site.submit(*plan.split(), "--backend=cpu", "--nodes=2", "--dry-run")
         assert json.loads((site.study / "study.json").read_text())["plan_digest"] == digest, plan
+
+
+def test_a_study_of_a_suite_that_has_grown_goes_on_as_it_was(site):
+    how = ("--backend=cpu", "--nodes=2", "--dry-run")
+    site.submit(first_quick(site), *how)
+    assert "has gained cases" in site.submit("quick", *how).err
+    assert (site.study / "suite.yaml").read_text() == (site.folder / "first-quick").read_text()
