@@ -1,5 +1,5 @@
 libclustermark_a_SOURCES += \
-	src/check/check.h src/check/epilogue.c src/check/examiner.c src/check/plan.c \
+	src/check/check.h src/check/epilogue.c src/check/examiner.c src/check/floors.c src/check/plan.c \
 	src/check/retest.c src/cli/check.c
 
 nobase_dist_pkgdata_DATA += jobs/check.sbatch \

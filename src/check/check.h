@@ -28,6 +28,10 @@ struct cm_hardware {
 bool cm_check_plan(struct cm_run *, const struct cm_hardware *, json_t *left_out,
                    struct cm_error *);
 
+/* Warns of each floor that no case of the plan can match. */
+void cm_check_try_floors(const struct cm_criteria *, const struct cm_plan *,
+                         const struct cm_hardware *);
+
 extern const struct cm_examiner cm_check_examiner;
 
 /* Collective. Measures again what the leader's judgement asks for. False if that was cut short. */

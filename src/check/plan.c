@@ -89,22 +89,6 @@ static void leave_out(json_t *left_out, const struct cm_spec *spec, const char *
     free(name);
 }
 
-/* A misspelt floor shows now, and not after an hour's soak. */
-static void try_floors(const struct cm_criteria *criteria, const struct cm_plan *plan)
-{
-    json_t *cases = json_array();
-    for (const struct cm_spec *spec = plan->specs; spec < plan->specs + plan->count; spec++) {
-        const struct cm_impl *impl = cm_spec_impl(spec);
-        json_t *params = cm_spec_params(spec);
-        json_object_set_new(params, "workload", json_string(spec->workload->name));
-        json_object_set_new(params, "impl", json_string(impl ? impl->name : ""));
-        json_object_set_new(params, "timing", json_string(cm_timing_names[spec->sampling.timing]));
-        json_array_append_new(cases, params);
-    }
-    cm_criteria_warn_unplanned(criteria, cases);
-    json_decref(cases);
-}
-
 bool cm_check_plan(struct cm_run *run, const struct cm_hardware *hardware, json_t *left_out,
                    struct cm_error *error)
 {
@@ -135,7 +119,7 @@ bool cm_check_plan(struct cm_run *run, const struct cm_hardware *hardware, json_
         return cm_error_set(error, "the soak's slices make more than the limit of 100,000 cases");
     const struct cm_check *check = run->context;
     if (check->criteria && plan.count > 0)
-        try_floors(check->criteria, &plan);
+        cm_check_try_floors(check->criteria, &plan, hardware);
     return plan.count > 0 ||
            cm_error_set(error, "no test of %s applies to this hardware", run->request.name);
 }

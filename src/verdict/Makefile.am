@@ -7,7 +7,7 @@ libclustermark_a_SOURCES += \
 	src/verdict/outcomes.c src/verdict/pairs.c src/verdict/peers.c src/verdict/read.c \
 	src/verdict/read_case.c src/verdict/read_launch.c src/verdict/retests.c \
 	src/verdict/subjects.c src/verdict/switches.c src/verdict/symptoms.c src/verdict/symptoms.h \
-	src/verdict/traits.c src/verdict/verdict.h src/verdict/wording.c
+	src/verdict/matching.c src/verdict/traits.c src/verdict/verdict.h src/verdict/wording.c
 
 nobase_dist_pkgdata_DATA += jobs/criteria/models/ranges.yaml jobs/criteria/peers.yaml \
 	jobs/criteria/a100-8.yaml jobs/criteria/h100-8.yaml jobs/criteria/h200-8.yaml \
@@ -30,6 +30,7 @@ bench-verdict: tests/bench/verdict$(EXEEXT)
 	@tests/bench/verdict $(DEVIATIONS)
 .PHONY: bench-verdict
 
-VERDICT_TESTS = tests/cli/test_criteria.py tests/cli/test_quoting.py tests/cli/test_verdict.py
+VERDICT_TESTS = tests/cli/test_criteria.py tests/cli/test_quoting.py tests/cli/test_sign_off.py \
+	tests/cli/test_verdict.py
 TESTS += $(VERDICT_TESTS)
 EXTRA_DIST += $(VERDICT_TESTS) tests/verdicts.py

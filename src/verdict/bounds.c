@@ -57,8 +57,7 @@ static double least_rate(const struct cm_inquiry *inquiry, const struct cm_floor
         return seen->rate * seen->time_s / wanted->longest_s;
     if (isnan(wanted->port_share))
         return wanted->least;
-    if (seen->shape != CM_PAIR_SHAPE || seen->nodes != 2 ||
-        !(seen->hops == 1 || seen->source->launch->nodes == 2 || inquiry->criteria->flat_fabric))
+    if (seen->hops != 1 && seen->source->launch->nodes != 2 && !inquiry->criteria->flat_fabric)
         return NAN;
     double one = port_rate(inquiry, seen->ends[0]), other = port_rate(inquiry, seen->ends[1]);
     return wanted->port_share * (1 + seen->source->both_ways) *
@@ -93,6 +92,21 @@ static void report_unmatched(struct cm_inquiry *inquiry, const char *test, const
               &(struct cm_charge){CM_UNTESTED_FINDING, CM_BY_CRITERIA, text, text, .test = test});
 }
 
+static void report_floor(struct cm_inquiry *inquiry, const struct cm_floor *wanted)
+{
+    struct cm_miss nearest = {0};
+    for (size_t i = 0; i < inquiry->subject_count; i++) {
+        const struct cm_subject *s = &inquiry->subjects[i];
+        if (has_rate(s) && !s->successor)
+            cm_note_miss(&nearest, wanted, s->seen[0], s->leading);
+    }
+    char *why = cm_end_miss(&nearest, wanted);
+    report_unmatched(
+        inquiry, wanted->workload,
+        cm_phrase(inquiry, "the floor at %s matches no result: %s", wanted->place, why));
+    free(why);
+}
+
 static void hold_floors(struct cm_inquiry *inquiry)
 {
     for (int i = 0; i < inquiry->criteria->floors.count; i++) {
@@ -102,11 +116,7 @@ static void hold_floors(struct cm_inquiry *inquiry)
             if (strcasecmp(wanted->workload, inquiry->tests[t].first->source->workload) == 0)
                 applied |= hold_floor(inquiry, wanted, &inquiry->tests[t]);
         if (!applied && !wanted->of_model)
-            report_unmatched(inquiry, wanted->workload,
-                             cm_phrase(inquiry,
-                                       "the floor at %s matches no result: none has its workload, "
-                                       "parameters, device, ranks, nodes and kind of unit",
-                                       wanted->place));
+            report_floor(inquiry, wanted);
     }
 }
 

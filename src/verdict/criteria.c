@@ -3,12 +3,14 @@
 #include "src/verdict/criteria.h"
 
 #include "src/support/files.h"
+#include "src/support/lines.h"
 #include "src/support/text.h"
 #include "src/support/yaml_tree.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #define FOLDER "jobs/criteria"
 #define RANGES FOLDER "/models/ranges.yaml"
@@ -58,7 +60,7 @@ static bool read_tolerances(struct cm_yaml *yaml, struct cm_criteria *criteria)
     if (!node)
         return true;
     bool ok = cm_yaml_expect(yaml, node, YAML_MAPPING_NODE, "tolerance") &&
-              cm_yaml_known_keys(yaml, node, field_names);
+              cm_respell_keys(yaml, node) && cm_yaml_known_keys(yaml, node, field_names);
     for (int field = 0; ok && field < CM_FIELDS; field++)
         ok = cm_read_share(yaml, node, field_names[field], &criteria->tolerance[field]);
     return ok;
@@ -83,22 +85,44 @@ static bool read_words(struct cm_yaml *yaml, const char *key, take_word *take,
 
 static bool allow(struct cm_yaml *yaml, const char *word, struct cm_criteria *criteria)
 {
-    int fault = cm_find_name(word, fault_names);
+    char *name = cm_format("%s", word);
+    cm_respell(name);
+    int fault = cm_find_name(name, fault_names);
+    free(name);
     if (fault < 0)
         return cm_unknown_name(yaml->error, "fault", word, fault_names);
     criteria->allowed |= 1u << fault;
     return true;
 }
 
+static bool is_folder(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+/* A list is known by all its names, since a figure may come from any. */
+static void name_baseline(struct cm_criteria *criteria, const char *path)
+{
+    const char *end = path + strlen(path), *start;
+    while (end > path + 1 && end[-1] == '/')
+        end--;
+    for (start = end; start > path && start[-1] != '/';)
+        start--;
+    cm_append(&criteria->baseline_name, " or ", "%.*s%s", (int)(end - start), start,
+              is_folder(path) ? "/" : "");
+}
+
 static bool add_baseline(struct cm_criteria *criteria, const char *path, struct cm_error *error)
 {
-    if (!criteria->baseline) {
-        const char *slash = strrchr(path, '/');
-        criteria->baseline = cm_evidence_new();
-        criteria->baseline_name = cm_format("%s", slash ? slash + 1 : path);
-    }
-    return cm_evidence_read(criteria->baseline, path, false, error) ||
-           cm_error_prefix(error, "baseline");
+    struct cm_words runs = {0};
+    criteria->baseline = criteria->baseline ? criteria->baseline : cm_evidence_new();
+    name_baseline(criteria, path);
+    bool ok = cm_add_measured_runs(&runs, path, error);
+    for (int i = 0; ok && i < runs.count; i++)
+        ok = cm_evidence_read(criteria->baseline, runs.items[i], false, error);
+    cm_words_free(&runs);
+    return ok || cm_error_prefix(error, "baseline");
 }
 
 /* A path is taken from the criteria file's own folder, so that the two can be moved together. */
@@ -118,7 +142,8 @@ static bool read_tree(struct cm_yaml *yaml, bool of_model, struct cm_criteria *c
                                        "tolerance", "flat_fabric", "model_ranges",
                                        "allow",     NULL};
     const yaml_node_t *root = cm_yaml_root(yaml), *floors = cm_yaml_find(yaml, root, "floors");
-    return cm_yaml_known_keys(yaml, root, keys) && read_tolerances(yaml, criteria) &&
+    return cm_respell_keys(yaml, root) && cm_yaml_known_keys(yaml, root, keys) &&
+           read_tolerances(yaml, criteria) &&
            read_flag(yaml, "model_ranges", &criteria->model_ranges) &&
            read_flag(yaml, "flat_fabric", &criteria->flat_fabric) &&
            cm_read_share(yaml, root, "baseline_tolerance", &criteria->baseline_tolerance) &&
@@ -144,7 +169,9 @@ static bool read_installed(const char *name, struct cm_criteria *criteria, struc
     int index = cm_find_name(name, (const char *const *)names);
     char *path = index >= 0 ? cm_installed_path(FOLDER, names[index]) : NULL;
     bool ok = path ? read_file(path, false, criteria, error)
-                   : cm_unknown_name(error, "criteria", name, (const char *const *)names);
+              : is_folder(name)
+                  ? add_baseline(criteria, name, error)
+                  : cm_unknown_name(error, "criteria", name, (const char *const *)names);
     free(path);
     cm_free_names(names);
     return ok;
@@ -154,8 +181,8 @@ static bool read_named(const char *name, struct cm_criteria *criteria, struct cm
 {
     if (!strpbrk(name, "./") && !cm_is_regular_file(name))
         return read_installed(name, criteria, error);
-    return cm_is_hdf5(name) ? add_baseline(criteria, name, error)
-                            : read_file(name, false, criteria, error);
+    return cm_is_hdf5(name) || is_folder(name) ? add_baseline(criteria, name, error)
+                                               : read_file(name, false, criteria, error);
 }
 
 static bool read_expected(const char *list, struct cm_words *hosts, struct cm_error *error)

@@ -55,7 +55,39 @@ void cm_floor_free(struct cm_floor *);
 /* "8%" as 0.08. Leaves `share` alone where the mapping lacks the key. */
 bool cm_read_share(struct cm_yaml *, const struct yaml_node_s *mapping, const char *key,
                    double *share);
+/* In place: a name may be written with hyphens for its underscores. */
+void cm_respell(char *name);
+/* The same of a mapping's keys. False if two are then alike. */
+bool cm_respell_keys(struct cm_yaml *, const struct yaml_node_s *mapping);
+
+/* "1G..8G", or either end alone; or one number, which is both. */
+bool cm_pattern_range(const char *pattern, int64_t *least, int64_t *most, struct cm_error *);
 /* `leading` is false for the smaller sizes of a sweep, which match only where a size is named. */
 bool cm_floor_matches(const struct cm_floor *, const struct cm_observation *, bool leading);
+
+/* How near a floor has come to matching. Start it zeroed. */
+struct cm_miss {
+    enum { /* the first part that did not match, in the order in which they are tried */
+           CM_WORKLOAD_MISS,
+           CM_PARAM_MISS,
+           CM_VARIANT_MISS,
+           CM_SWEEP_MISS,
+           CM_SHARE_MISS,
+           CM_UNIT_MISS,
+           CM_RANKS_MISS,
+           CM_NODES_MISS,
+           CM_DEVICE_MISS,
+           CM_PORT_MISS,
+           CM_NO_MISS,
+    } part;
+    int params;       /* how many of those did */
+    const char *name; /* of the parameter that missed */
+    const struct cm_past_case *example;
+    struct cm_words offered; /* what the nearest have in its place */
+};
+void cm_note_miss(struct cm_miss *, const struct cm_floor *, const struct cm_observation *,
+                  bool leading);
+/* Frees it, and gives it in words, to free. */
+char *cm_end_miss(struct cm_miss *, const struct cm_floor *);
 
 #endif

@@ -125,8 +125,11 @@ struct cm_past_case *cm_evidence_add_case(struct cm_evidence *, const struct cm_
                                           const json_t *metrics);
 /* Its last step. */
 void cm_set_traits(struct cm_past_case *, const json_t *metrics);
-/* Whether an object has a member for each parameter that makes the case a variant. */
-bool cm_names_variant(const json_t *named, const struct cm_past_case *);
+/* A parameter that makes the case a variant, and for which the object has no member; or NULL. */
+const char *cm_unnamed_variant(const json_t *named, const struct cm_past_case *);
+/* Whether a GPU's or a group's rate is of FLOPs, and not of bytes. */
+bool cm_counts_flops(const struct cm_past_case *, enum cm_shape, double flops, double bytes,
+                     bool has_bus);
 /* An `ok` one of one or two ranks, with no figure yet. It is valid until the next is added. */
 struct cm_observation *cm_observe(struct cm_evidence *, const struct cm_past_case *, enum cm_shape,
                                   const struct cm_seat *, const struct cm_seat *other);

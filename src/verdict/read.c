@@ -3,6 +3,8 @@
 
 #include "src/verdict/evidence.h"
 
+#include "src/results/runs.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -156,4 +158,35 @@ bool cm_evidence_read(struct cm_evidence *evidence, const char *path, bool finis
     free(folder);
     free(parts);
     return ok;
+}
+
+static bool holds_only_verdict(const char *path)
+{
+    struct cm_error ignored = {0}; /* The reading proper reports it. */
+    struct cm_file *file = cm_file_open(path, &ignored);
+    if (!file)
+        return false;
+    char *judged = cm_file_get_text(file, "/launches/0", "judged_files");
+    bool only = judged;
+    free(judged);
+    cm_file_close(file, &ignored);
+    return only;
+}
+
+bool cm_add_measured_runs(struct cm_words *runs, const char *path, struct cm_error *error)
+{
+    struct cm_words found = {0};
+    int before = runs->count;
+    /* The parts of a job that ended at its start hold only its last words. */
+    char *ending = cm_parts_ending(path, 0);
+    if (ending)
+        cm_words_add(&found, "%s", path);
+    bool ok = ending || cm_add_runs(&found, path, error);
+    free(ending);
+    for (int i = 0; i < found.count; i++)
+        if (strcmp(found.items[i], path) == 0 || !holds_only_verdict(found.items[i]))
+            cm_words_add(runs, "%s", found.items[i]);
+    cm_words_free(&found);
+    return ok && (runs->count > before ||
+                  cm_error_set(error, "the files in %s hold verdicts and no results", path));
 }

@@ -3,7 +3,6 @@
 
 #include "src/verdict/evidence.h"
 
-#include "src/device/peaks.h"
 #include "src/measure/statistics.h"
 #include "src/support/text.h"
 
@@ -173,8 +172,7 @@ static struct cm_observation *observe_device(struct reader *reader, int index, d
     struct cm_observation *seen =
         cm_observe(reader->evidence, reader->c, CM_DEVICE_SHAPE, seat, seat);
     set_status(reader, seen, row);
-    bool computes =
-        row->flops > 0 && !cm_is_memory_bound(row->flops, row->bytes) && !reader->c->in_bytes;
+    bool computes = cm_counts_flops(reader->c, CM_DEVICE_SHAPE, row->flops, row->bytes, false);
     /* The row's work is a mean, which is no one's where the shares differ. */
     double work = part->share ? 0 : computes ? row->flops : row->bytes;
     set_figure(seen, work, computes ? "FLOP/s" : "B/s", time_s);
@@ -250,7 +248,8 @@ static void observe_group(struct reader *reader, const struct cm_summary_row *ro
     set_status(reader, seen, row);
     seen->ranks = (int)row->ranks;
     seen->nodes = (int)row->nodes;
-    bool computes = !(row->busbw_bytes_per_s > 0) && row->flops_per_s > 0 && !reader->c->in_bytes;
+    bool computes = cm_counts_flops(reader->c, CM_GROUP_SHAPE, row->flops_per_s, row->bytes_per_s,
+                                    row->busbw_bytes_per_s > 0);
     double rate = computes                     ? row->flops_per_s
                   : row->busbw_bytes_per_s > 0 ? row->busbw_bytes_per_s
                                                : row->bytes_per_s;

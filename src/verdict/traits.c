@@ -6,6 +6,7 @@
 
 #include "src/verdict/evidence.h"
 
+#include "src/device/peaks.h"
 #include "src/support/text.h"
 
 #include <string.h>
@@ -85,12 +86,19 @@ void cm_set_traits(struct cm_past_case *c, const json_t *metrics)
     assume_traits(c);
 }
 
-bool cm_names_variant(const json_t *named, const struct cm_past_case *c)
+const char *cm_unnamed_variant(const json_t *named, const struct cm_past_case *c)
 {
     for (size_t i = 0; i < json_array_size(c->variant); i++) {
         const char *name = json_string_value(json_array_get(c->variant, i));
         if (name && !json_object_get(named, name))
-            return false;
+            return name;
     }
-    return true;
+    return NULL;
+}
+
+bool cm_counts_flops(const struct cm_past_case *c, enum cm_shape shape, double flops, double bytes,
+                     bool has_bus)
+{
+    return flops > 0 && !c->in_bytes &&
+           (shape == CM_DEVICE_SHAPE ? !cm_is_memory_bound(flops, bytes) : !has_bus);
 }

@@ -6,6 +6,7 @@
 #define CM_VERDICT_H
 
 #include "src/results/store.h"
+#include "src/support/words.h"
 
 #include <jansson.h>
 
@@ -17,9 +18,8 @@ struct cm_criteria;
  */
 struct cm_criteria *cm_criteria_load(const char *name, const char *expect, struct cm_error *);
 void cm_criteria_free(struct cm_criteria *);
-/* Of floors that no case can match. Each case has its parameters, `workload`, `impl` and `timing`.
- */
-void cm_criteria_warn_unplanned(const struct cm_criteria *, const json_t *cases);
+/* Beyond the models' ranges. */
+bool cm_criteria_have_floors(const struct cm_criteria *);
 
 /* What is known of a cluster, from any number of runs. */
 struct cm_evidence;
@@ -30,6 +30,10 @@ struct cm_evidence *cm_evidence_new(void);
  */
 bool cm_evidence_read(struct cm_evidence *, const char *path, bool finished, struct cm_error *);
 void cm_evidence_free(struct cm_evidence *);
+/* Of floors that nothing can match. The plan's observations have no figures: see src/check. */
+void cm_criteria_warn_unplanned(const struct cm_criteria *, const struct cm_evidence *plan);
+/* As cm_add_runs; but of a folder's files, those that hold only a verdict are passed over. */
+bool cm_add_measured_runs(struct cm_words *runs, const char *path, struct cm_error *);
 
 /*
  * A case to measure again, with the same parameters, and to store with `retest_of` = `case_index`.
@@ -45,6 +49,9 @@ struct cm_retest {
 
 enum cm_result { CM_PASS, CM_FAIL, CM_INCOMPLETE };
 extern const char *const cm_result_names[];
+
+/* The note of a test all of whose results are so. */
+#define CM_STALE_NOTE "it was measured before a repair, and has not run on those nodes since"
 
 struct cm_judgement {
     enum cm_result result;

@@ -2,12 +2,15 @@
 
 import itertools
 import os
+import re
 from dataclasses import dataclass
 
 import logs
 import pytest
 from synthetic import Case, gemm
 from verdicts import H100, again, gemms, halved, judge, rings, run_from, scan, stored
+
+LARGE = ("--backend=cuda", "--nodes=64", "--ranks=512")
 
 
 def test_a_cluster_that_is_slow_everywhere_fails_where_a_range_applies(clustermark):
@@ -74,17 +77,68 @@ def test_a_memory_bound_workload_has_a_floor_in_bytes(clustermark):
     assert verdicts == ["PASS", "FAIL"]
 
 
+def warnings_of(clustermark, floors, *options):
+    """What a dry run on 64 nodes says of each floor, or None."""
+    lines = "".join(f"- {{{floor}}}\n" for floor in floors)
+    (clustermark.folder / "slips.yaml").write_text(f"floors:\n{lines}")
+    done = clustermark("check", "--dry-run", *LARGE, "--criteria=slips.yaml", *options)
+    assert done.status == 0, done.err
+    said = dict(re.findall(r"slips.yaml:(\d+) matches no test.* cannot pass: (.*)", done.err))
+    return [said.get(str(2 + index)) for index in range(len(floors))]
+
+
 def test_the_plan_warns_of_floors_that_it_cannot_match(clustermark):
-    size = ("--backend=cuda", "--nodes=2", "--ranks=16")
-    (clustermark.folder / "slips.yaml").write_text(
-        "floors:\n- {workload: gem, min: 1 TFLOP/s}\n"
-        "- {workload: gemm, params: {m: 8K, dtyp: bf16}, min: 1 TFLOP/s}\n"
-        "- {workload: all_reduce, params: {group: rail, timing: stream}, min: 1 GB/s}\n"
-    )
-    done = clustermark("check", "--dry-run", *size, "--criteria=slips.yaml")
-    first, second = (line for line in done.err.splitlines() if "matches no test" in line)
-    assert "slips.yaml:2" in first and "no 'gem'" in first and "its 'dtyp'" in second
-    assert "matches no" not in clustermark("check", "--dry-run", *size, "--criteria=h100-8").err
+    product, ring = "workload: gemm, min: 1 TFLOP/s", "workload: all_reduce, min: 1 GB/s"
+    expected = {
+        "workload: gem, min: 1 TFLOP/s": "none is of the workload 'gem'",
+        f"{product}, params: {{m: 8K, dtyp: bf16}}": "gemm: unknown parameter 'dtyp'; "
+        "did you mean 'dtype'?",
+        f"{product}, params: {{m: [1K, 2K]}}": "its 'm' is 1K or 2K, where the nearest gemm has 8K",
+        "workload: gemm, min: 450 GB/s": "its 'min' is in B/s, where the nearest gemm has FLOP/s",
+        "workload: all_reduce, min: 1 TFLOP/s": "its 'min' is in FLOP/s, "
+        "where the nearest all_reduce has B/s",
+        f"{ring}, ranks: 16, nodes: 1": "its 'ranks' is 16, "
+        "where the nearest all_reduce has 8 or 64 or 512",
+        f"{ring}, ranks: 64, nodes: 8": "its 'nodes' is 8, where the nearest all_reduce has 64",
+        "workload: pair_scan, min: 1 GB/s, params: {links: node}, nodes: 2": "its 'nodes' is 2, "
+        "where the nearest pair_scan has 1",
+        f"{ring}, params: {{group: rail, timing: stream}}": None,
+        f"{ring}, ranks: 512, nodes: 64, device: '*any*'": None,
+        "workload: stream, min: 1 GB/s, ranks: 1": None,
+        "workload: pair_scan, min_port_share: 30%": None,
+        "workload: soak, min: 1 TFLOP/s, ranks: 1": None,
+        "workload: soak, min: 1 TFLOP/s, ranks: 512": None,
+    }
+    assert warnings_of(clustermark, list(expected), "--level=3") == list(expected.values())
+    assert "default 'trans'" in warnings_of(clustermark, [product], "trans=nn")[0]
+    assert "matches no" not in clustermark("check", "--dry-run", *LARGE, "--criteria=h100-8").err
+
+
+def test_a_floor_that_matches_no_result_says_which_part_missed(clustermark):
+    path = stored(clustermark, [gemms(4), scan(4, 1), rings(4, 4, status="skipped")], 4, 1)
+    floor = {"workload": "gemm", "min": "1 TFLOP/s"}
+    misses = {
+        "unknown parameter 'dtpye'; did you mean 'dtype'?": {**floor, "params": {"dtpye": "fp64"}},
+        f"'device' is *A100*, where the nearest gemm has {H100}": {**floor, "device": "*A100*"},
+        "'ranks' is 2, where the nearest gemm has 1": {**floor, "ranks": 2},
+        "none is of the workload 'all_reduce'": {"workload": "all_reduce", "min": "1 GB/s"},
+        "whose ports' rates are known": {"workload": "pair_scan", "min_port_share": "30%"},
+    }
+    found = judge(clustermark, path, criteria={"floors": list(misses.values())})["findings"]
+    texts = [it["text"] for it in found if it["basis"] == "criteria"]
+    assert [sum(words in text for text in texts) for words in misses] == [1] * len(misses), texts
+
+
+def test_spellings_that_can_mean_only_one_thing(clustermark):
+    params = {"size": 1 << 30, "group": "world", "in_place": False}
+    path = stored(clustermark, [rings(8, 8, gb_per_s=1, params=params)], 1, 8)
+    for units, limit in (("GB/S gB/s GBps", 400e9), ("Gb/S Gbps GBIT/S", 50e9)):
+        for unit in units.split():
+            floor = {"workload": "all-reduce", "params": {"in-place": False}, "min": f"400 {unit}"}
+            rest = {"flat-fabric": True, "tolerance": {"host-copy": "5%"}, "allow": "power-limit"}
+            criteria = {"floors": [floor], "model-ranges": False, **rest}
+            (found,) = judge(clustermark, path, criteria=criteria)["findings"]
+            assert found["reference"] == limit, unit
 
 
 def test_a_near_miss_is_quoted_with_enough_digits(clustermark):
@@ -164,6 +218,9 @@ def test_bad_criteria_are_refused_with_their_line(clustermark):
         ("baseline: none.h5", "baseline: cannot read none.h5"),
         ("floors: [{workload: gemm, min: 600}]", "with its unit"),
         ("floors: [{workload: gemm, min: '1,5 TB/s'}]", "with its unit"),
+        ("floors: [{workload: gemm, min: 1 GBPS}]", "tells bytes (GB/s) from bits"),
+        ("floors: [{workload: gemm, min: 1 gbps}]", "tells bytes (GB/s) from bits"),
+        ("{flat-fabric: true, flat_fabric: false}", "is given twice"),
         ("floors: [{workload: gemm}]", "needs one of"),
         ("floors: [{min: 1 GB/s}]", "needs a 'workload'"),
         ("floors: [{workload: gemm, min: 1 GB/s, params: {m: 9..2}}]", "goes down"),
@@ -216,6 +273,13 @@ def test_logs_of_pairs_give_links_and_few_hosts_to_exclude(clustermark):
     assert (verdict["named"], verdict["exclude"]) == ([*links, ("untested", 3, 7)], "node[002,005]")
     reruns = [log(clustermark, f"again{pair}", pair, 999) for pair in ((3, 7), (6, 5))]
     assert judge(clustermark, imported(clustermark, "b.h5", *reruns), "a.h5")["named"] == links[:3]
+
+
+def test_a_floor_for_a_nodes_group_holds_for_a_log_of_one_node(clustermark):
+    floors = [{"workload": "sendrecv", "params": {"group": "node"}, "min": "300 GB/s"}]
+    for hosts, verdict in (([1, 1], "FAIL"), ([1, 2], "INCOMPLETE")):
+        path = imported(clustermark, f"{verdict}.h5", log(clustermark, "a", hosts, gb_per_s=200))
+        assert judge(clustermark, path, criteria={"floors": floors})["verdict"] == verdict
 
 
 def test_a_log_replaces_another_only_if_it_is_clearly_later(clustermark):
