@@ -50,4 +50,16 @@ fi
 if has_results; then
     "$program" report "$name.h5"
 fi
+
+# srun's and the report's lines follow the verdict, so its end is said again. The JUnit file has it
+# even after a hang; one that disagrees with the status is from an earlier step.
+property() { sed -n "/<property name=\"$1\"/{s/.* value=\"\(.*\)\"\/>/\1/p;q;}" "$name.xml"; }
+conclusion=$([ -f "$name.xml" ] && property conclusion)
+case $status:$conclusion in
+0:PASS:* | 1:FAIL:* | 3:INCOMPLETE:*)
+    echo "$conclusion"
+    property exclude | sed -n 's/./--exclude=&/p'
+    ;;
+*) echo "No verdict: the check ended with status $status" ;;
+esac
 exit $status

@@ -27,12 +27,14 @@ void cm_check_free(struct cm_check *check)
     json_decref(check->left_out);
 }
 
-static void say_absent(const struct cm_absence *absence)
+static void say_absent(const struct cm_absence *absence, int backend)
 {
     const struct cm_absent_row *rows = absence->rows.data;
     for (size_t i = 0; i < absence->rows.count && i < MOST_ABSENT_SAID; i++)
         cm_say("task %" PRId64 " on %s has no working GPU: %s", rows[i].task, rows[i].host,
                rows[i].reason);
+    if (absence->total && backend != CM_CUDA)
+        cm_say("the job has GPUs, but none can be used. To test the CPUs, say --backend cpu");
     if (absence->rows.count && !absence->total)
         cm_say("going on without %zu task%s; the other ranks are numbered anew",
                absence->rows.count, absence->rows.count == 1 ? "" : "s");
@@ -64,7 +66,7 @@ static bool plan(struct cm_run *run, struct cm_runner *runner, struct cm_error *
     runner->isolates_faults = true;
     list_idle_gpus(run, runner->placement);
     if (runner->team->rank == 0) {
-        say_absent(&run->absence);
+        say_absent(&run->absence, run->backend);
         check->criteria = cm_criteria_load(check->criteria_name, check->expect, error);
     }
     struct cm_hardware hardware = {runner->placement->device.info, runner->nodes,

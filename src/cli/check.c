@@ -22,7 +22,7 @@ static const struct cm_option options[] = {
     {"warmup", "N", "run N untimed iterations before each test"},
     {"criteria", "FILE", "floors, tolerances or a baseline: a file, or an installed one's name"},
     {"expect", "HOSTLIST", "the nodes that must be there"},
-    {"from", NULL, "judge the FILEs, and measure nothing"},
+    {"from", NULL, "judge the FILEs, or folders of them, and measure nothing"},
     {"output", "FILE", "the results file (default: a new name; with --from, none)", 'o'},
     {"junit", "FILE", "also write the verdict as JUnit XML"},
     {"format", "table|csv|json", "how to print the verdict (default: table)"},

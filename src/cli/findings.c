@@ -54,6 +54,20 @@ static void add_figure(struct cm_grid *grid, double value, const char *unit)
     cm_grid_si(grid, inverse ? 1 / value : value, inverse ? "s" : unit);
 }
 
+/* People take `passed` to say that its speed is right, and is so now. */
+static const char *outcome_of(const struct cm_judged_row *row)
+{
+    static const char *const of_speed[] = {"floor", "peers", "baseline", "model"};
+    if (strcmp(cm_or_empty(row->outcome), "passed") != 0)
+        return row->outcome;
+    if (strstr(cm_or_empty(row->note), CM_STALE_NOTE))
+        return "stale";
+    for (int i = 0; i < CM_LENGTH(of_speed); i++)
+        if (strstr(cm_or_empty(row->bases), of_speed[i]))
+            return row->outcome;
+    return "unjudged";
+}
+
 static void print_tests(const struct cm_rows *tests)
 {
     static const char *const headings[] = {"outcome", "of", "median", "worst", "test", NULL};
@@ -65,13 +79,16 @@ static void print_tests(const struct cm_rows *tests)
         const struct cm_judged_row *row = &rows[i];
         if (cm_is_left_out(row))
             continue;
-        cm_grid_text(&grid, row->outcome);
+        cm_grid_text(&grid, outcome_of(row));
         cm_grid_number(&grid, (double)row->subjects, 0, "");
         add_figure(&grid, row->median, cm_or_empty(row->unit));
         add_figure(&grid, row->worst, cm_or_empty(row->unit));
         cm_grid_add(&grid, label_of(row, notes));
     }
+    bool any = grid.count > grid.columns;
     cm_grid_print(&grid, 1);
+    if (any)
+        puts("  of: how many devices, pairs or groups the median and the worst are taken over");
     const char *note;
     json_object_foreach (notes, note, number)
         cm_wrap(stdout, "  ", "      ", "[%d] %s", (int)json_integer_value(number), note);
@@ -104,8 +121,7 @@ bool cm_is_gap(const struct cm_finding_row *row)
     return strcmp(cm_or_empty(row->kind), "untested") == 0;
 }
 
-/* To free. */
-static char *conclusion_of(const struct cm_findings *findings)
+char *cm_conclusion_of(const struct cm_findings *findings)
 {
     size_t gaps = 0;
     for (size_t i = 0; i < findings->rows.count; i++)
@@ -125,7 +141,7 @@ void cm_print_findings(const struct cm_findings *findings)
     if (findings->rows.count > MOST_PRINTED)
         printf("\nand %zu more, which check's --format json and csv give\n",
                findings->rows.count - MOST_PRINTED);
-    char *conclusion = conclusion_of(findings);
+    char *conclusion = cm_conclusion_of(findings);
     char *exclude = cm_printable(cm_format("%s", cm_or_empty(findings->exclude)));
     printf("\n%s\n", conclusion);
     if (*exclude)
@@ -136,7 +152,7 @@ void cm_print_findings(const struct cm_findings *findings)
 
 void cm_say_verdict(const struct cm_findings *findings, const char *path)
 {
-    char *conclusion = conclusion_of(findings);
+    char *conclusion = cm_conclusion_of(findings);
     cm_say("%s%s%s", path ? path : "", path ? ": " : "", conclusion);
     free(conclusion);
 }

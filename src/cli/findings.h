@@ -10,6 +10,8 @@ void cm_print_judgement(const struct cm_judgement *, enum cm_output_format);
 /* A stored verdict as a table; or its last line alone, on standard error. `path` may be NULL. */
 void cm_print_findings(const struct cm_findings *);
 void cm_say_verdict(const struct cm_findings *, const char *path);
+/* That line, to free. */
+char *cm_conclusion_of(const struct cm_findings *);
 bool cm_is_gap(const struct cm_finding_row *);
 bool cm_is_left_out(const struct cm_judged_row *);
 /* Replaces the file, by a rename. */

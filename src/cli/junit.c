@@ -104,6 +104,11 @@ static void put_suite(FILE *out, const char *name, const struct cm_rows *rows,
         name, rows->count, counts[FAILURE], counts[ERROR], counts[SKIPPED],
         cm_result_names[judgement->result]);
     put_attribute(out, "value", judgement->exclude);
+    struct cm_findings findings = cm_judgement_view(judgement);
+    char *conclusion = cm_conclusion_of(&findings);
+    fputs("/>\n      <property name=\"conclusion\"", out);
+    put_attribute(out, "value", conclusion);
+    free(conclusion);
     fputs("/>\n    </properties>\n", out);
     for (struct entry *entry = entries; entry < entries + rows->count; entry++) {
         put_entry(out, entry);

@@ -89,10 +89,21 @@ static void blame_group(struct cm_inquiry *inquiry, struct cm_subject *subject)
     free(seats.items);
 }
 
+/* It was not found bad, but says nothing of the nodes as they are now. */
+static void mark_stale(struct cm_inquiry *inquiry)
+{
+    for (size_t i = 0; i < inquiry->subject_count; i++) {
+        struct cm_subject *s = &inquiry->subjects[i];
+        s->stale = s->seen[0]->shape == CM_GROUP_SHAPE && s->state == CM_GOOD &&
+                   predates_repair(inquiry, s);
+    }
+}
+
 /* Nodes go first, since one may explain a larger group. */
 void cm_blame_groups(struct cm_inquiry *inquiry)
 {
     struct cm_subject *end = inquiry->subjects + inquiry->subject_count;
+    mark_stale(inquiry);
     for (int wide = 0; wide < 2; wide++) {
         for (struct cm_subject *s = inquiry->subjects; s < end; s++) {
             const struct cm_observation *seen = s->seen[0];

@@ -58,6 +58,7 @@ struct cm_subject {
     bool under_floor; /* of the user's own */
     bool outlasts;    /* a slice of a soak that is longer than any later one */
     bool cleared;     /* in its first, and not in all */
+    bool stale;       /* a good group's, from before a repair of one of its ranks */
     bool explained;
     const struct cm_past_launch *successor; /* set where a later run replaces it */
 };

@@ -13,9 +13,10 @@
 struct outcome {
     const struct cm_test *test;
     double *rates;
-    int count, cleared, replaced;
+    int count, cleared, replaced, stale;
     unsigned bases;
     bool failed, has_gaps, leading, sampled, unverified;
+    bool bettered;                        /* a retest beat a figure that is shown */
     const struct cm_observation *example; /* one that has a figure */
     char *notes;
 };
@@ -56,6 +57,8 @@ static void add_test(struct outcome *outcome, const struct cm_test *test)
         outcome->unverified |= seen->source->unverified;
         if (seen->status == CM_OK) {
             outcome->rates[outcome->count++] = s->cleared ? s->rate : seen->rate;
+            outcome->bettered |= !s->cleared && s->rate > seen->rate;
+            outcome->stale += s->stale;
             outcome->example = seen;
         }
     }
@@ -79,6 +82,13 @@ static void add_limits(const struct cm_inquiry *inquiry, struct outcome *outcome
         cm_add_clause(&outcome->notes, "its results were not verified");
     if (outcome->cleared)
         cm_add_clause(&outcome->notes, "cleared by a retest: %d", outcome->cleared);
+    if (outcome->bettered && outcome->bases & outside)
+        cm_add_clause(&outcome->notes,
+                      "these are first tries, and a limit is held against the best");
+    if (outcome->stale && outcome->stale == outcome->count)
+        cm_add_clause(&outcome->notes, CM_STALE_NOTE);
+    else if (outcome->stale)
+        cm_add_clause(&outcome->notes, "results from before a repair: %d", outcome->stale);
     if (outcome->replaced)
         cm_add_clause(&outcome->notes, "results replaced by a later run: %d", outcome->replaced);
 }

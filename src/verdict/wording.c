@@ -93,8 +93,10 @@ static const char *set_figures(struct cm_inquiry *inquiry, const struct cm_subje
         : subject->repeats > 1 ? cm_phrase(inquiry, "it was slow in %d cases", subject->repeats)
                                : "it was measured once";
     struct cm_finding_row read = as_read(*row);
-    return cm_phrase(inquiry, "is slow in %s: %s, %s %s %s; %s", subject->test->label,
-                     quote(inquiry, read.figure, &read), percent(inquiry, read.margin),
+    /* The table of tests has the first try. */
+    const char *best = subject->tries > 1 && rate > subject->seen[0]->rate ? " at best" : "";
+    return cm_phrase(inquiry, "is slow in %s: %s%s, %s %s %s; %s", subject->test->label,
+                     quote(inquiry, read.figure, &read), best, percent(inquiry, read.margin),
                      strcmp(read.unit, "s") == 0 ? "over" : "under",
                      reference_words(inquiry, subject, quote(inquiry, read.reference, &read)),
                      tries);

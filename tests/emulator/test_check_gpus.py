@@ -50,7 +50,10 @@ def test_two_slow_gpus_of_three_are_named_and_not_the_third(check):
 def test_a_node_with_no_working_gpu_fails_without_a_launcher(check):
     done = check("--backend=cuda", gpus=1, ranks=0, fault="no-driver")
     assert (done.status, done.rows["verdict"], done.rows["exclude"]) == (1, "FAIL", HOST)
-    assert Stored(done.path).cases == []
+    assert Stored(done.path).cases == [] and "--backend cpu" not in done.err
+    given = {"SLURM_GPUS_ON_NODE": "1", "SLURM_JOB_GPUS": "0"}
+    unasked = check("--force", gpus=1, ranks=0, fault="no-driver", env=given)
+    assert unasked.status == 1 and "say --backend cpu" in unasked.err
 
 
 def test_gpus_without_a_rank_are_listed(check):
