@@ -18,7 +18,8 @@
 
 struct call {
     struct cm_gemm problem;
-    int threads; /* ours, which each make a tile of C; 1 where the library has its own */
+    int threads;  /* ours, which each make a tile of C; 1 where the library has its own */
+    int restored; /* in a trial, the library's threads; else 0 */
     struct cm_gemm_operands operands;
 };
 
@@ -59,7 +60,7 @@ static void *plan(struct cm_case *c, const struct cm_gemm *problem,
 #endif
     struct call *kept = cm_host_alloc(c, 1, sizeof *kept);
     if (kept)
-        *kept = (struct call){*problem, threads};
+        *kept = (struct call){*problem, threads, c->on_trial ? c->info->units / threads : 0};
     return kept;
 }
 
@@ -132,6 +133,11 @@ static void launch(void *kept, struct cm_stream *stream, const struct cm_gemm_op
 {
     struct call call = *(const struct call *)kept;
     call.operands = *operands;
+#ifdef HAVE_OPENBLAS
+    /* A candidate may have lowered the count, to call the BLAS from its own threads. */
+    if (call.restored)
+        openblas_set_num_threads(call.restored);
+#endif
     cm_cpu_launch(stream, multiply, &call, sizeof call);
 }
 

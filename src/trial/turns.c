@@ -3,7 +3,6 @@
 
 #include "src/trial/turns.h"
 
-#include <dlfcn.h>
 #include <float.h>
 #include <math.h>
 #include <omp.h>
@@ -34,13 +33,9 @@ static bool check_calls(struct cm_subject *subject, int first)
     return true;
 }
 
-/* A candidate that lowers a count, to call the BLAS from its own threads, would slow the default.
- */
+/* A candidate that lowers the count would slow the default. */
 static void restore_threads(const void *threads)
 {
-    void (*set_for_blas)(int) = dlsym(RTLD_DEFAULT, "openblas_set_num_threads");
-    if (set_for_blas)
-        set_for_blas(*(const int *)threads);
     omp_set_num_threads(*(const int *)threads);
 }
 
