@@ -56,6 +56,7 @@ static bool is_compiler_broken(struct cm_workshop *shop)
     if (shop->compiler_works)
         return false;
     struct cm_plugin_file bare = shop->file;
+    bare.parameter_count = 0; /* Their macros are the candidate's, and may break the header. */
     bare.path = cm_format("%s/bare.%s", shop->folder, bare.backend == CM_CUDA ? "cu" : "c");
     FILE *source = fopen(bare.path, "we");
     if (source) {
@@ -80,6 +81,13 @@ static json_t *compile_failure(const struct cm_terms *terms, const struct cm_chi
     return cm_failure(CM_COMPILE_GATE, reason.text);
 }
 
+static json_t *without_compiler(const char *reason)
+{
+    json_t *outcome = cm_no_verdict(reason);
+    json_object_set_new(outcome, "no_compiler", json_true());
+    return outcome;
+}
+
 json_t *cm_compile_order(struct cm_workshop *shop)
 {
     struct cm_error fault = {0};
@@ -92,7 +100,7 @@ json_t *cm_compile_order(struct cm_workshop *shop)
     json_object_set_new(shop->facts, "compile_s", json_real(child.seconds));
     cm_set_text(shop->facts, "compiler_message", child.output);
     if (cm_error_is_set(&fault))
-        outcome = cm_no_verdict(fault.text);
+        outcome = without_compiler(fault.text);
     else if (child.end == CM_CHILD_NOT_STARTED)
         outcome = cm_unfit_rank("it cannot start a process");
     else if (child.end != CM_CHILD_EXITED || child.code != 0)

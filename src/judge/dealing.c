@@ -34,7 +34,7 @@ struct dealer {
     int *held;     /* by rank: its task */
     int *returned; /* tasks, at most one from each rank */
     int *idle;     /* ranks, the next to be served last */
-    int returned_count, idle_count, busy_count, gone_count;
+    int returned_count, idle_count, busy_count, retired_count, gone_count;
     bool ending;
 };
 
@@ -110,19 +110,31 @@ static void deal(struct dealer *dealer)
     }
 }
 
+/*
+ * A rank without a compiler would soon draw most of the sources, so it leaves them to the others.
+ * The last one stays: it can still judge libraries, and gives each source the reason.
+ */
+static bool gives_way(const struct dealer *dealer, const json_t *outcome)
+{
+    return json_is_true(json_object_get(outcome, "no_compiler")) &&
+           dealer->retired_count + 1 < dealer->post->team->ranks;
+}
+
 /* The rank gets its next task first, so that it does not wait for the disk. */
 static void take_outcome(struct dealer *dealer, int rank, const json_t *outcome)
 {
     const struct cm_deck *deck = dealer->deck;
     int task = dealer->held[rank];
-    bool unfit = *cm_text_of(outcome, "unfit");
-    bool done = !unfit || *cm_text_of(outcome, "status");
+    bool leaves = gives_way(dealer, outcome);
+    const char *unfit = cm_text_of(outcome, leaves ? "reason" : "unfit");
+    bool done = !leaves && (!*unfit || *cm_text_of(outcome, "status"));
     dealer->busy_count--;
-    if (unfit)
-        deck->retired(deck->context, rank, cm_text_of(outcome, "host"),
-                      cm_text_of(outcome, "unfit"));
-    else
+    if (*unfit) {
+        dealer->retired_count++;
+        deck->retired(deck->context, rank, cm_text_of(outcome, "host"), unfit);
+    } else {
         dealer->idle[dealer->idle_count++] = rank;
+    }
     if (!done)
         dealer->returned[dealer->returned_count++] = task;
     deal(dealer);

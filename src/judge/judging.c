@@ -97,9 +97,8 @@ static void announce(const struct cm_ledger *ledger, const struct cm_runner *run
     for (int i = 0; i < count; i++)
         variants += ledger->roster.entrants[i].variants;
     char *tuned = variants > count ? cm_format(" with %d variants", variants) : NULL;
-    cm_say("%d candidate%s%s on %d rank%s of the %s back end", count, count == 1 ? "" : "s",
-           cm_or_empty(tuned), ranks, ranks == 1 ? "" : "s",
-           cm_backend_names[ledger->device->backend]);
+    cm_say("%d candidate%s%s on %d rank%s of the %s back end", count, cm_plural(count),
+           cm_or_empty(tuned), ranks, cm_plural(ranks), cm_backend_names[ledger->device->backend]);
     free(tuned);
     if (ledger->earlier.launches)
         cm_say("resuming %s, which has %d of the %d verdicts", ledger->store.path,

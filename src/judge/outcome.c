@@ -2,7 +2,7 @@
 
 #include "src/judge/outcome.h"
 
-#include "src/support/json.h"
+#include "src/support/lines.h"
 #include "src/support/text.h"
 
 #include <stdlib.h>
@@ -32,12 +32,6 @@ json_t *cm_unfit_rank(const char *reason)
     json_t *outcome = json_object();
     cm_set_text(outcome, "unfit", reason);
     return outcome;
-}
-
-const char *cm_text_of(const json_t *object, const char *name)
-{
-    const char *text = json_string_value(json_object_get(object, name));
-    return text ? text : "";
 }
 
 bool cm_has_status(const json_t *object, const char *status)
@@ -71,11 +65,9 @@ char *cm_tuning_text(const json_t *tuning)
     json_t *value;
     json_object_foreach ((json_t *)tuning, name, value) {
         char *number = json_dumps(value, JSON_ENCODE_ANY);
-        char *longer = cm_format("%s%s%s=%s", text, *text ? "," : "", name,
-                                 json_is_string(value) ? json_string_value(value) : number);
+        cm_append(&text, ",", "%s=%s", name,
+                  json_is_string(value) ? json_string_value(value) : number);
         free(number);
-        free(text);
-        text = longer;
     }
     return text;
 }

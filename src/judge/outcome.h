@@ -5,14 +5,14 @@
  * timed           the trial's "shape" lines
  * clock_offset_s  what puts their times on the common clock
  * usage           true: the settings do not suit the candidate
+ * no_compiler     true: `reason` is this rank's own, and another may do better
  * unfit           why this rank can judge no more. With no status, another is to take the variant
  */
 #ifndef CM_OUTCOME_H
 #define CM_OUTCOME_H
 
+#include "src/support/json.h"
 #include "src/support/support.h"
-
-#include <jansson.h>
 
 /* The judge's own, before the trial's. */
 #define CM_COMPILE_GATE "compile"
@@ -22,8 +22,6 @@ json_t *cm_failure(const char *gate, const char *reason);
 json_t *cm_no_verdict(const char *reason);
 json_t *cm_unfit_rank(const char *reason);
 
-/* Empty if the member is missing, or no text. */
-const char *cm_text_of(const json_t *object, const char *name);
 bool cm_has_status(const json_t *, const char *status);
 /* What is not UTF-8 in it is replaced. */
 void cm_set_text(json_t *object, const char *name, const char *text);

@@ -30,6 +30,12 @@ double cm_json_number(const json_t *object, const char *name)
     return json_is_number(value) ? json_number_value(value) : NAN;
 }
 
+const char *cm_text_of(const json_t *object, const char *name)
+{
+    const char *text = json_string_value(json_object_get(object, name));
+    return text ? text : "";
+}
+
 json_t *cm_json_member(json_t *object, const char *key, json_t *(*make)(void))
 {
     if (!json_object_get(object, key))

@@ -10,6 +10,8 @@ json_t *cm_json_text(const char *text);
 void cm_json_set_number(json_t *object, const char *name, double value);
 /* The member's number, or NaN. */
 double cm_json_number(const json_t *object, const char *name);
+/* The member's text; empty if it is missing, or no text. */
+const char *cm_text_of(const json_t *object, const char *name);
 /* The member, which `make` supplies if it is missing. The object keeps the reference. */
 json_t *cm_json_member(json_t *object, const char *key, json_t *(*make)(void));
 /* A new object of what turns `theirs` into `ours`; null removes a name. */

@@ -8,7 +8,7 @@ import subprocess
 
 import clustermark as package
 from in_process import verb
-from judging import SHAPE, by_name, is_alive, judge, left_behind, source, wait_until, write
+from judging import SHAPE, TIMED_ONLY, by_name, is_alive, judge, left_behind, source, wait_until, write
 from pages import Page
 
 TWO_SHAPES = ("m=24,32", *SHAPE[1:])
@@ -138,9 +138,24 @@ def test_a_missing_or_broken_compiler_is_no_verdict(clustermark):
     outcome = judge(clustermark, "a.c", *SHAPE, "--resume", env={"CC": "cc --no-such-flag"})
     assert (outcome.status, statuses(outcome)) == (3, {"a.c": "not_run"})
     assert re.search("fails on an empty source too: .*no-such-flag", outcome.rows[0]["reason"])
-    write(clustermark.folder, {"typo.c": "#error its own"})
-    outcome = judge(clustermark, "typo.c", "a.c", *SHAPE, "--resume")
-    assert statuses(outcome) == {"a.c": "ok", "typo.c": "failed"}
+    write(clustermark.folder, {"macro.c": source(top="CLUSTERMARK_TUNE(int32_t, 1);")})
+    outcome = judge(clustermark, "macro.c", "a.c", *SHAPE, "--resume")
+    assert statuses(outcome) == {"a.c": "ok", "macro.c": "failed"}
+
+
+def test_a_rank_without_a_compiler_leaves_the_sources_to_the_others(clustermark):
+    """The first rank that compiles finds none, and never will."""
+    compiler = clustermark.folder / "patchy-cc"
+    compiler.write_text(
+        '#!/bin/sh\nln -s $PPID unlucky 2>/dev/null\n'
+        '[ "$(readlink unlucky)" != $PPID ] && exec cc "$@"\necho no cc here; exit 1\n'
+    )
+    compiler.chmod(0o755)
+    write(clustermark.folder / "all", {f"{name}.c": source(top=TIMED_ONLY) for name in "abc"})
+    outcome = judge(clustermark, "all", *SHAPE, ranks=2, env={"CC": str(compiler)})
+    assert (outcome.status, set(statuses(outcome).values())) == (0, {"ok"})
+    said = " ".join(outcome.err.split())
+    assert len(re.findall(r"takes no more candidates: the compiler .*? no cc here", said)) == 1
 
 
 def test_it_ends_when_no_rank_can_go_on(clustermark):
