@@ -4,6 +4,7 @@
 
 #include "src/plan/sweep.h"
 #include "src/support/hostlist.h"
+#include "src/support/json.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -39,10 +40,8 @@ struct cm_draft cm_draft_begin(struct cm_import *import, struct cm_log *log,
                                       .warnings = {&cm_warning_table}};
     struct cm_draft draft = {
         import, log, test, made, .ranks = test->job_ranks, .nodes = -1, .params = json_object()};
-    char *name = cm_format("%s", log->name);
-    cm_repair_utf8(name);
-    draft.metrics = json_pack("{s:s, s:I}", "log", name, "test", (json_int_t)import->test_count++);
-    free(name);
+    draft.metrics = json_pack("{s:o, s:I}", "log", cm_json_text(log->name), "test",
+                              (json_int_t)import->test_count++);
     describe_hosts(&draft);
     json_object_set_new(draft.params, "comm", json_string(test->library));
     if (strcmp(test->buffers, "cpu") != 0 && strcmp(test->buffers, "cuda") != 0)

@@ -58,8 +58,7 @@ static bool size_fits(const struct cm_log_row *row, const struct cm_nccl_test *c
 static bool rates_fit(const struct cm_log_test *test, const struct cm_log_row *row,
                       const struct cm_nccl_test *collective, int64_t ranks)
 {
-    bool known = ranks > 0 || collective->bus == CM_BUS_WHOLE;
-    double factor = known ? cm_bus_factor(collective->bus, (double)ranks) : NAN;
+    double factor = cm_bus_factor(collective->bus, ranks);
     struct cm_figure whole =
         test->cpu_time ? (struct cm_figure){NAN} : cm_rate_by_time(row, (double)row->size);
     bool usual = agree(row->algbw, whole, 1) && agree(row->busbw, row->algbw, factor);

@@ -2,7 +2,7 @@
 
 #include "src/import/log.h"
 
-#include "src/import/lines.h"
+#include "src/import/lexer.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -57,6 +57,15 @@ struct cm_rank_row *cm_log_add_rank(struct cm_log_test *test, int64_t rank, int6
     return row;
 }
 
+void cm_log_note_perf(struct cm_log_test *test, bool on_cpus)
+{
+    cm_copy_text(test->version, sizeof test->version, "clustermark perf");
+    if (on_cpus) {
+        cm_copy_text(test->library, sizeof test->library, "mpi");
+        cm_copy_text(test->buffers, sizeof test->buffers, "cpu");
+    }
+}
+
 void cm_log_read_command(struct cm_log_test *test, int count, char *const *words)
 {
     static const char *const flags[][2] = {
@@ -76,9 +85,14 @@ void cm_log_read_command(struct cm_log_test *test, int count, char *const *words
                               : i + 1 < count ? words[i + 1]
                                               : "",
                               &value))
-                json_object_set_new(test->settings, flags[j / 2][1] + 2, json_integer(value));
+                cm_log_set(test, flags[j / 2][1] + 2, value);
         }
     }
+}
+
+void cm_log_set(struct cm_log_test *test, const char *name, int64_t value)
+{
+    json_object_set_new(test->settings, name, json_integer(value));
 }
 
 int64_t cm_log_setting(const struct cm_log_test *test, const char *name, int64_t otherwise)

@@ -80,8 +80,11 @@ struct cm_log_row cm_log_empty_row(int64_t line);
 void cm_log_add_row(struct cm_log_test *, const struct cm_log_row *);
 /* NULL for a number that no rank can have. */
 struct cm_rank_row *cm_log_add_rank(struct cm_log_test *, int64_t rank, int64_t group);
+/* For a log of our own `perf`. */
+void cm_log_note_perf(struct cm_log_test *, bool on_cpus);
 /* Notes what a command line of nccl-tests says and its table does not. */
 void cm_log_read_command(struct cm_log_test *, int count, char *const *words);
+void cm_log_set(struct cm_log_test *, const char *name, int64_t value);
 int64_t cm_log_setting(const struct cm_log_test *, const char *name, int64_t otherwise);
 /* `line` is 0 for the whole log, and `text` may be NULL. */
 void cm_log_problem(struct cm_log *, int64_t line, const char *what, const char *text);

@@ -83,8 +83,7 @@ static double best_rate(struct cm_figure printed, struct cm_figure by_time)
 static void set_figures(const struct cm_draft *draft, const struct cm_nccl_test *collective,
                         const struct cm_log_row *from, bool fits, struct cm_summary_row *row)
 {
-    bool known = draft->ranks > 0 || collective->bus == CM_BUS_WHOLE;
-    double factor = known ? cm_bus_factor(collective->bus, (double)draft->ranks) : NAN;
+    double factor = cm_bus_factor(collective->bus, draft->ranks);
     double size = (double)from->size;
     row->flops = 0;
     row->bytes = collective->bus_is_alg ? size * factor : size;

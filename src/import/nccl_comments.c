@@ -25,6 +25,15 @@ static void word_after(const char *text, const char *label, char *word, size_t s
     cm_repair_utf8(word);
 }
 
+/* Keeps the number after a label, if there is one. */
+static void take_setting(struct cm_log_test *test, const char *name, const char *text,
+                         const char *label)
+{
+    int64_t value = number_after(text, label);
+    if (value >= 0)
+        cm_log_set(test, name, value);
+}
+
 static void read_version(struct cm_reader *reader, const char *text)
 {
     struct cm_log_test *test = reader->reading->test;
@@ -36,20 +45,10 @@ static void read_version(struct cm_reader *reader, const char *text)
 static void read_own_version(struct cm_reader *reader, const char *text)
 {
     struct cm_log_test *test = reader->reading->test;
-    cm_copy_text(test->version, sizeof test->version, "clustermark perf");
+    cm_log_note_perf(test, strstr(text, "backend=cpu"));
     test->nccl_version = number_after(text, "nccl-library=");
-    if (strstr(text, "backend=cpu")) {
-        cm_copy_text(test->library, sizeof test->library, "mpi");
-        cm_copy_text(test->buffers, sizeof test->buffers, "cpu");
-    }
-    static const char *const settings[] = {"local_register", "average"};
-    for (int i = 0; i < CM_LENGTH(settings); i++) {
-        char *label = cm_format("%s=", settings[i]);
-        if (number_after(text, label) >= 0)
-            json_object_set_new(test->settings, settings[i],
-                                json_integer(number_after(text, label)));
-        free(label);
-    }
+    take_setting(test, "local_register", text, "local_register=");
+    take_setting(test, "average", text, "average=");
 }
 
 static void read_name(struct cm_reader *reader, const char *text)
@@ -75,20 +74,17 @@ static void read_settings(struct cm_reader *reader, const char *text)
     };
     struct cm_log_test *test = reader->reading->test;
     for (int i = 0; i < CM_LENGTH(labels); i++)
-        if (number_after(text, labels[i][0]) >= 0)
-            json_object_set_new(test->settings, labels[i][1],
-                                json_integer(number_after(text, labels[i][0])));
+        take_setting(test, labels[i][1], text, labels[i][0]);
     const char *warmup = strstr(text, "warmup iters: ");
-    int64_t iterations = warmup ? number_after(warmup + strlen("warmup iters"), " iters: ") : -1;
-    if (iterations >= 0)
-        json_object_set_new(test->settings, "iterations", json_integer(iterations));
+    if (warmup)
+        take_setting(test, "iterations", warmup + strlen("warmup iters"), " iters: ");
     test->announced = true;
 }
 
 static void read_blocking(struct cm_reader *reader, const char *text)
 {
     int mode = strstr(text, "outer") ? 3 : strstr(text, "no barrier") ? 2 : 1;
-    json_object_set_new(reader->reading->test->settings, "blocking", json_integer(mode));
+    cm_log_set(reader->reading->test, "blocking", mode);
 }
 
 static void read_repeats(struct cm_reader *reader, const char *text)
@@ -103,9 +99,9 @@ static void read_cap(struct cm_reader *reader, const char *text)
     int64_t cap = number_after(text, "Bytes to ");
     if (cap < 0)
         return;
-    json_object_set_new(test->settings, "maximum_bytes", json_integer(cap));
+    cm_log_set(test, "maximum_bytes", cap);
     if (cm_log_setting(test, "minimum_bytes", 0) > cap)
-        json_object_set_new(test->settings, "minimum_bytes", json_integer(cap));
+        cm_log_set(test, "minimum_bytes", cap);
 }
 
 static void read_rank(struct cm_reader *reader, const char *text)

@@ -1,9 +1,10 @@
 /* The file that nccl-tests' -J writes, in its versions 1 to 3. */
 #include "config.h"
 
-#include "src/import/lines.h"
+#include "src/import/lexer.h"
 
 #include "src/launch/identity.h"
+#include "src/support/json.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -13,12 +14,6 @@
 enum { MOST_DEPTH = 32 };
 /* It prints six decimals. */
 #define SLACK 5e-7
-
-static const char *text_at(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
-}
 
 static int64_t count_at(const json_t *object, const char *key)
 {
@@ -30,15 +25,14 @@ static int64_t count_at(const json_t *object, const char *key)
 
 static struct cm_figure figure_at(const json_t *object, const char *key)
 {
-    const json_t *value = json_object_get(object, key);
-    double number = json_is_number(value) ? json_number_value(value) : NAN;
+    double number = cm_json_number(object, key);
     return (struct cm_figure){number == 0 || (number > 1e-30 && number < 1e30) ? number : NAN,
                               SLACK};
 }
 
 static void copy_member(char *to, size_t size, const json_t *object, const char *key)
 {
-    cm_copy_text(to, size, text_at(object, key));
+    cm_copy_text(to, size, cm_text_of(object, key));
     cm_repair_utf8(to);
 }
 
@@ -99,10 +93,10 @@ static void read_config(struct cm_log_test *test, json_t *config)
         if (count_at(config, name) >= 0)
             json_object_set(test->settings, name, value);
     /* Only the arguments tell which kind. */
-    if (strcmp(text_at(config, "blocking_collectives"), "true") != 0)
+    if (strcmp(cm_text_of(config, "blocking_collectives"), "true") != 0)
         json_object_del(test->settings, "blocking");
     else if (!cm_log_setting(test, "blocking", 0))
-        json_object_set_new(test->settings, "blocking", json_integer(1));
+        cm_log_set(test, "blocking", 1);
     read_devices(test, json_object_get(config, "devices"));
 }
 
@@ -124,10 +118,10 @@ static json_t *read_iterations(const json_t *summary)
 
 static bool read_case(const json_t *result, struct cm_log_row *row)
 {
-    const char *op = text_at(result, "redop"), *root = text_at(result, "root");
+    const char *op = cm_text_of(result, "redop"), *root = cm_text_of(result, "root");
     row->size = count_at(result, "size");
     row->count = count_at(result, "count");
-    row->type = cm_find_name(text_at(result, "type"), cm_nccl_types);
+    row->type = cm_find_name(cm_text_of(result, "type"), cm_nccl_types);
     row->op = strcmp(op, "none") == 0 ? CM_NO_OP : cm_find_name(op, cm_nccl_ops);
     if (!cm_read_count(root + strspn(root, " "), &row->root))
         row->root = count_at(result, "root");
@@ -182,11 +176,7 @@ static void read_result(struct cm_log *log, struct cm_log_test *test, const json
 /* What `perf` adds of its own. */
 static void read_ours(struct cm_log_test *test, const json_t *ours)
 {
-    cm_copy_text(test->version, sizeof test->version, "clustermark perf");
-    if (strcmp(text_at(ours, "backend"), "cpu") == 0) {
-        cm_copy_text(test->library, sizeof test->library, "mpi");
-        cm_copy_text(test->buffers, sizeof test->buffers, "cpu");
-    }
+    cm_log_note_perf(test, strcmp(cm_text_of(ours, "backend"), "cpu") == 0);
     test->repeats_columns = json_is_true(json_object_get(ours, "in_place_repeats"));
 }
 
@@ -200,7 +190,7 @@ static void read_document(struct cm_log *log, json_t *document)
     test->announced = true;
     test->failed_checks = count_at(checks, "count");
     test->finished = test->failed_checks >= 0;
-    test->too_slow = strcmp(text_at(average, "okay"), "false") == 0;
+    test->too_slow = strcmp(cm_text_of(average, "okay"), "false") == 0;
     test->nccl_version = count_at(document, "nccl_version");
     copy_member(test->started, sizeof test->started, document, "start_time");
     read_arguments(test, json_object_get(document, "args"));

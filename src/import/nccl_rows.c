@@ -8,8 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define DIGITS "0123456789"
-
 enum outcome { WHOLE, UNFINISHED, UNREADABLE };
 
 static bool starts_with_type(const char *text)
@@ -26,8 +24,8 @@ const char *cm_find_nccl_row(const char *text)
     for (const char *at = text; *at; at++) {
         if (at > text && at[-1] != ' ' && at[-1] != ':' && at[-1] != ']')
             continue;
-        size_t size = strspn(at, DIGITS);
-        size_t count = size && at[size] == ' ' ? strspn(at + size + 1, DIGITS) : 0;
+        size_t size = strspn(at, CM_DIGITS);
+        size_t count = size && at[size] == ' ' ? strspn(at + size + 1, CM_DIGITS) : 0;
         if (count && at[size + 1 + count] == ' ' && starts_with_type(at + size + count + 2))
             return at;
     }

@@ -75,9 +75,8 @@ static void set_figures(const struct cm_draft *draft, const struct osu_test *kin
                         const struct cm_log_row *from, double bytes, struct cm_summary_row *row)
 {
     const struct cm_nccl_test *collective = cm_find_nccl_test(kind->workload);
-    double ranks = draft->ranks > 0 ? (double)draft->ranks : NAN;
     double factor =
-        collective ? cm_bus_factor(collective->bus, ranks) : 1.0 / fmax(kind->directions, 1);
+        collective ? cm_bus_factor(collective->bus, draft->ranks) : 1.0 / fmax(kind->directions, 1);
     row->flops = 0;
     row->bytes = bytes;
     if (isnan(from->time_us.value)) {

@@ -82,7 +82,7 @@ static void read_headings(struct cm_reading *reading, const char *text)
     text += reading->has_size ? 5 : 0;
     for (reading->column_count = 0; *text; text += *text == ' ') {
         char column[sizeof *reading->columns] = "";
-        size_t digits = *text == 'P' ? strspn(text + 1, "0123456789") : 0;
+        size_t digits = *text == 'P' ? strspn(text + 1, CM_DIGITS) : 0;
         if (digits && digits < 4 && strncmp(text + 1 + digits, " Tail ", 6) == 0) {
             const char *unit = text + 1 + digits + 6;
             snprintf(column, sizeof column, "p%.*s_%s", (int)digits, text + 1,

@@ -2,7 +2,7 @@
 #ifndef CM_READER_H
 #define CM_READER_H
 
-#include "src/import/lines.h"
+#include "src/import/lexer.h"
 
 /* What a launcher puts before each line: so many words, and perhaps one more that is glued on. */
 struct cm_prefix {

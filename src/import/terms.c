@@ -1,5 +1,6 @@
 #include "src/import/terms.h"
 
+#include <math.h>
 #include <string.h>
 #include <strings.h>
 
@@ -47,7 +48,8 @@ const struct cm_nccl_test *cm_find_nccl_test(const char *name)
     return NULL;
 }
 
-double cm_bus_factor(enum cm_bus_rule rule, double ranks)
+double cm_bus_factor(enum cm_bus_rule rule, int64_t ranks)
 {
-    return rule == CM_BUS_WHOLE ? 1 : (rule == CM_BUS_TWICE ? 2 : 1) * (ranks - 1) / ranks;
+    double count = ranks > 0 ? (double)ranks : NAN;
+    return rule == CM_BUS_WHOLE ? 1 : (rule == CM_BUS_TWICE ? 2 : 1) * (count - 1) / count;
 }

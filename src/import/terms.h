@@ -26,7 +26,8 @@ extern const struct cm_nccl_test cm_nccl_tests[];
 
 /* By our name or theirs, with or without a folder, _perf and a suffix. NULL if there is none. */
 const struct cm_nccl_test *cm_find_nccl_test(const char *name);
-double cm_bus_factor(enum cm_bus_rule, double ranks);
+/* NaN if it depends on the ranks, and they are not known. */
+double cm_bus_factor(enum cm_bus_rule, int64_t ranks);
 
 /* Each is in the order that `all` takes, is ended by NULL, and has our names in the same order. */
 extern const char *const cm_nccl_types[], *const cm_nccl_types_ours[];

@@ -7,8 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define DIGITS "0123456789"
-
 static const char *const test_failures[] = {": Test NCCL failure", ": Test CUDA failure",
                                             ": Test timeout", NULL};
 static const char *const launcher_failures[] = {
@@ -67,10 +65,10 @@ static char *label_of(struct cm_prefix prefix, const char *text)
     const char *end = cm_after_prefix(prefix, text);
     char *label = cm_allocate(end - text + 1, 1), *to = label;
     for (const char *at = text; at < end; at++) {
-        size_t digits = strspn(at, DIGITS);
+        size_t digits = strspn(at, CM_DIGITS);
         bool since_1970 = digits == 10;
         if (since_1970 || (digits == 2 && at[2] == ':' && isdigit((unsigned char)at[3])))
-            at += strspn(at, DIGITS ":.,") - 1;
+            at += strspn(at, CM_DIGITS ":.,") - 1;
         else if (*at != ' ')
             *to++ = *at;
     }
@@ -131,8 +129,8 @@ static const char *find_debug(const char *text)
                                          NULL};
     const char *level = find_any(text, levels), *found = NULL;
     for (const char *at = text; level && at < level; at++) {
-        size_t process = *at == ':' ? strspn(at + 1, DIGITS) : 0;
-        size_t thread = process && at[process + 1] == ':' ? strspn(at + process + 2, DIGITS) : 0;
+        size_t process = *at == ':' ? strspn(at + 1, CM_DIGITS) : 0;
+        size_t thread = process && at[process + 1] == ':' ? strspn(at + process + 2, CM_DIGITS) : 0;
         const char *after = at + process + thread + 2;
         if (thread && (after == level || (after[0] == ' ' && after[1] == '[')))
             found = at;
@@ -156,9 +154,9 @@ static size_t field_length(const struct cm_reading *reading, const char *word, s
         for (const char *const *name = lists[i]; *name; name++)
             if (strncmp(copy, *name, strlen(*name)) == 0)
                 return strlen(*name);
-    size_t digits = strspn(copy, DIGITS);
+    size_t digits = strspn(copy, CM_DIGITS);
     bool exponent = digits && copy[digits] == 'e' && strspn(copy + digits + 1, "+-") == 1;
-    return exponent ? digits + 2 + strspn(copy + digits + 2, DIGITS) : digits;
+    return exponent ? digits + 2 + strspn(copy + digits + 2, CM_DIGITS) : digits;
 }
 
 /* The length of what is before a message that starts with a host's name, or a time and that. */
@@ -209,7 +207,7 @@ static bool looks_like_data(const struct cm_reading *reading, const char *text)
         numbers += cm_is_numeric(words.at[i]);
         fractions += cm_is_numeric(words.at[i]) && strpbrk(words.at[i], ".,");
     }
-    bool leads = words.count && strpbrk(words.at[0], DIGITS "-");
+    bool leads = words.count && strpbrk(words.at[0], CM_DIGITS "-");
     bool mostly = 2 * numbers >= words.count;
     free(words.copy);
     if (in_table)

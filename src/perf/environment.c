@@ -76,9 +76,7 @@ static bool form_groups(struct cm_perf *perf, struct cm_error *error)
     cm_team_max(world, sizes, CM_LENGTH(sizes));
     if (sizes[0] == -sizes[1] && sizes[0] > 1)
         return true;
-    char *line = cm_perf_run_line(perf, "group=node,rail");
-    cm_perf_refuse(perf, cm_format("For a row for each group: %s", line));
-    free(line);
+    cm_perf_refuse(perf, cm_perf_run_advice(perf, "For a row for each group", "group=node,rail"));
     return cm_error_set(error,
                         "the split gives groups of %.0f to %.0f ranks; they must all be of one "
                         "size, and that at least 2",

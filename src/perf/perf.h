@@ -70,8 +70,8 @@ bool cm_perf_plan(struct cm_perf *, struct cm_plan *, struct cm_error *);
 char *cm_perf_variable(const struct cm_perf *, const char *name);
 /* Sets the status and the advice for something that we cannot do. Takes over `instead`. */
 void cm_perf_refuse(struct cm_perf *, char *instead);
-/* "clustermark run ..." for the same sizes, to free. */
-char *cm_perf_run_line(const struct cm_perf *, const char *more);
+/* "PURPOSE: clustermark run ... MORE" for the same sizes, to free. */
+char *cm_perf_run_advice(const struct cm_perf *, const char *purpose, const char *more);
 
 /* ---- The leader's output ---- */
 

@@ -4,6 +4,7 @@
 #include "src/perf/perf.h"
 
 #include "src/plan/request.h"
+#include "src/support/lines.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -49,9 +50,7 @@ static bool set_traffic(struct cm_perf *perf, struct cm_sweep *sweep, struct cm_
         cm_error_set(error, "a matrix has one size, so -b and -e must be the same");
     if (values[SUMMARY] && strcmp(values[SUMMARY], "0") != 0 && !cm_error_is_set(error)) {
         cm_error_set(error, "cannot honour %s", names[SUMMARY][0]);
-        char *line = cm_perf_run_line(perf, "-o FILE");
-        cm_perf_refuse(perf, cm_format("For each rank's times: %s", line));
-        free(line);
+        cm_perf_refuse(perf, cm_perf_run_advice(perf, "For each rank's times", "-o FILE"));
     }
     for (int i = 0; i < VARIABLES; i++)
         free(values[i]);
@@ -155,11 +154,9 @@ static bool add_series(struct cm_perf *perf, struct series *series, int type, in
     set_name(&spec, "op", cm_nccl_ops_ours[op]);
     set(&spec, "root", root);
     if (!can_run(perf, spec, false, &why, &series->bad_input)) {
-        char *lines = cm_format("%s# Left out: %s%s%s: %s\n", perf->left_out ? perf->left_out : "",
-                                cm_nccl_types[type], flags->collective->op ? "" : " ",
-                                flags->collective->op ? "" : cm_nccl_ops[op], why.text);
-        free(perf->left_out);
-        perf->left_out = lines;
+        cm_append(&perf->left_out, "", "# Left out: %s%s%s: %s\n", cm_nccl_types[type],
+                  flags->collective->op ? "" : " ", flags->collective->op ? "" : cm_nccl_ops[op],
+                  why.text);
         cm_error_set(&series->first_reason, "%s", why.text);
         return true;
     }

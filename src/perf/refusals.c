@@ -3,43 +3,38 @@
 
 #include "src/perf/perf.h"
 
+#include "src/support/lines.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* Takes over the text, and gives it with more. */
-static char *add(char *text, const char *between, const char *more)
-{
-    char *longer = cm_format("%s%s%s", text, *text && *more ? between : "", more);
-    free(text);
-    return longer;
-}
-
-static char *add_word(char *text, const char *word)
+static void add_word(char **text, const char *word)
 {
     char *quoted = cm_quote_words(1, (char *[]){(char *)word});
-    text = add(text, " ", quoted);
+    cm_append(text, " ", "%s", quoted);
     free(quoted);
-    return text;
 }
 
 /* The same command, less the flags with these letters. */
 static char *command_without(const struct cm_perf *perf, const char *letters)
 {
     const struct cm_perf_flags *flags = &perf->flags;
-    char *text = add_word(cm_format("%s", ""), perf->argv[0]), name[32];
+    char *text = NULL, name[32];
+    add_word(&text, perf->argv[0]);
     if (!strstr(basename(perf->argv[0]), "_perf"))
-        text = add_word(add_word(text, "perf"), flags->collective->name);
+        cm_append(&text, " ", "perf %s", flags->collective->name);
     for (int i = 0; i < flags->given_count; i++) {
         const struct cm_given_flag *given = &flags->given[i];
         if (given->letter < 256 && strchr(letters, given->letter))
             continue;
-        text = add_word(text, cm_perf_flag_name(given->letter, name));
-        text = given->value ? add_word(text, given->value) : text;
+        add_word(&text, cm_perf_flag_name(given->letter, name));
+        if (given->value)
+            add_word(&text, given->value);
     }
     return text;
 }
 
-char *cm_perf_run_line(const struct cm_perf *perf, const char *more)
+char *cm_perf_run_advice(const struct cm_perf *perf, const char *purpose, const char *more)
 {
     const struct cm_perf_flags *flags = &perf->flags;
     bool multiplies = flags->step_factor > 1;
@@ -48,8 +43,9 @@ char *cm_perf_run_line(const struct cm_perf *perf, const char *more)
             ? cm_format("%s", "")
             : cm_format("..%s:%s%s", cm_size_word(flags->most_bytes).text, multiplies ? "x" : "+",
                         cm_size_word(multiplies ? flags->step_factor : flags->step_bytes).text);
-    char *line = cm_format("clustermark run %s size=%s%s %s", flags->collective->workload,
-                           cm_size_word(flags->least_bytes).text, sizes, more);
+    char *line =
+        cm_format("%s: clustermark run %s size=%s%s %s", purpose, flags->collective->workload,
+                  cm_size_word(flags->least_bytes).text, sizes, more);
     free(sizes);
     return line;
 }
@@ -60,6 +56,7 @@ void cm_perf_refuse(struct cm_perf *perf, char *instead)
     perf->advice = instead;
 }
 
+/* Each is NULL while it is empty. */
 struct refusal {
     char *causes, *letters, *more, *notes;
 };
@@ -68,26 +65,11 @@ struct refusal {
 static void refuse(struct refusal *all, const char *letters, int64_t value, const char *what,
                    char *note)
 {
-    char *cause = cm_format("-%c %" PRId64 " (%s)", *letters, value, what);
-    all->causes = add(all->causes, ", ", cause);
-    all->letters = add(all->letters, "", letters);
-    all->notes = add(all->notes, "\n", note ? note : "");
-    free(cause);
+    cm_append(&all->causes, ", ", "-%c %" PRId64 " (%s)", *letters, value, what);
+    cm_append(&all->letters, "", "%s", letters);
+    if (note)
+        cm_append(&all->notes, "", "\n%s", note);
     free(note);
-}
-
-static void replace(struct refusal *all, const char *flag, int64_t value)
-{
-    char *words = cm_format("%s %" PRId64, flag, value);
-    all->more = add(all->more, " ", words);
-    free(words);
-}
-
-static char *run_note(const struct cm_perf *perf, const char *purpose, const char *more)
-{
-    char *line = cm_perf_run_line(perf, more), *note = cm_format("%s: %s", purpose, line);
-    free(line);
-    return note;
 }
 
 static void find_refusals(const struct cm_perf *perf, struct refusal *all)
@@ -99,17 +81,18 @@ static void find_refusals(const struct cm_perf *perf, struct refusal *all)
         refuse(all, "g", flags->gpus, "a process drives one GPU", NULL);
     if (flags->aggregated > 1) {
         refuse(all, "mn", flags->aggregated, "operations are not grouped", NULL);
-        replace(all, "-n", flags->iterations * flags->aggregated);
+        cm_append(&all->more, "", " -n %" PRId64, flags->iterations * flags->aggregated);
     }
     if (flags->blocking == 1 || flags->blocking == 2) {
         refuse(all, "z", flags->blocking, "waits between iterations are not timed", NULL);
-        replace(all, "-z", 3);
+        cm_append(&all->more, "", " -z 3");
     }
     if (flags->checks > 2)
         refuse(all, "c", flags->checks, "each result is checked twice",
                cm_format("-N repeats the sizes, and their checks with them."));
     if (flags->cycles == 0)
-        refuse(all, "N", 0, "a run has an end", run_note(perf, "For a long run", "--seconds 600"));
+        refuse(all, "N", 0, "a run has an end",
+               cm_perf_run_advice(perf, "For a long run", "--seconds 600"));
     if (flags->null_stream)
         refuse(all, "y", 1, "the default stream is not used", NULL);
     if (flags->cpu_time)
@@ -123,35 +106,36 @@ static void find_refusals(const struct cm_perf *perf, struct refusal *all)
         refuse(all, "DV", flags->device_kernel, "only NCCL's own kernels are run", NULL);
     if (flags->memory)
         refuse(all, "M", 1, "NCCL's memory is not measured",
-               run_note(perf, "For the buffers' memory", "--dry-run --ranks N"));
+               cm_perf_run_advice(perf, "For the buffers' memory", "--dry-run --ranks N"));
     if (flags->unalign)
         refuse(all, "u", flags->unalign, "buffers are aligned", NULL);
     if (flags->per_iteration || flags->skipped)
         refuse(all, flags->per_iteration ? "IK" : "K", flags->per_iteration ? 1 : flags->skipped,
                "this table has no times of single iterations",
-               run_note(perf, "For each iteration's time on each rank", "--timing isolated"));
+               cm_perf_run_advice(perf, "For each iteration's time on each rank",
+                                  "--timing isolated"));
 }
 
 bool cm_perf_check_flags(struct cm_perf *perf, struct cm_error *error)
 {
-    struct refusal all = {cm_format("%s", ""), cm_format("%s", ""), cm_format("%s", ""),
-                          cm_format("%s", "")};
+    struct refusal all = {0};
     find_refusals(perf, &all);
     int nodes = perf->runner->nodes;
     int64_t ranks = perf->runner->team->ranks * perf->flags.threads * perf->flags.gpus;
-    if (*all.causes)
+    if (all.causes)
         cm_error_set(error, "cannot honour %s", all.causes);
     else if (ranks == 1)
         cm_error_set(error, "a collective needs at least 2 ranks, with one GPU each");
     if (cm_error_is_set(error)) {
         ranks = ranks < 2 ? 2 : ranks;
         int64_t each = (ranks + nodes - 1) / nodes;
-        char *command = add(command_without(perf, all.letters), " ", all.more);
+        char *command = command_without(perf, cm_or_empty(all.letters));
+        cm_append(&command, "", "%s", cm_or_empty(all.more));
         cm_perf_refuse(perf, cm_format("The nearest launch is one of:\n"
                                        "  mpirun -np %" PRId64 " --map-by ppr:%" PRId64 ":node %s\n"
-                                       "  srun --nodes %d --ntasks-per-node %" PRId64 " %s%s%s",
+                                       "  srun --nodes %d --ntasks-per-node %" PRId64 " %s%s",
                                        ranks, each, command, nodes, each, command,
-                                       *all.notes ? "\n" : "", all.notes));
+                                       cm_or_empty(all.notes)));
         free(command);
     }
     free(all.causes);

@@ -4,6 +4,7 @@
 
 #include "src/cluster/watch.h"
 #include "src/plugin/compile.h"
+#include "src/support/json.h"
 
 #include <stdlib.h>
 
@@ -59,30 +60,28 @@ const struct cm_plugin_file *cm_planned_plugin(int index)
     return NULL;
 }
 
-/* Frees the text. */
-static json_t *json_of(char *text)
+static json_t *describe(const struct cm_plugin_file *file, int capability)
 {
-    cm_repair_utf8(text);
-    json_t *value = json_string(text);
-    free(text);
-    return value;
+    char *name = cm_plugin_name(file, 0), *command = NULL;
+    if (file->is_source) {
+        struct cm_words words = cm_plugin_command(file, 0, capability, "plugin.so");
+        command = cm_quote_words(words.count, words.items);
+        cm_words_free(&words);
+    }
+    json_t *description =
+        json_pack("{s:o, s:o, s:o}", "impl", cm_json_text(name), "path", cm_json_text(file->path),
+                  "command", command ? cm_json_text(command) : json_null());
+    free(name);
+    free(command);
+    return description;
 }
 
 json_t *cm_describe_plugins(const struct cm_device_info *info)
 {
     json_t *list = json_array();
     const struct cm_plugin_file *file;
-    for (int i = 0; (file = cm_planned_plugin(i)); i++) {
-        struct cm_words words = {0};
-        if (file->is_source)
-            words = cm_plugin_command(file, 0, info->capability, "plugin.so");
-        json_t *command =
-            words.count ? json_of(cm_quote_words(words.count, words.items)) : json_null();
-        json_array_append_new(
-            list, json_pack("{s:o, s:o, s:o}", "impl", json_of(cm_plugin_name(file, 0)), "path",
-                            json_of(cm_format("%s", file->path)), "command", command));
-        cm_words_free(&words);
-    }
+    for (int i = 0; (file = cm_planned_plugin(i)); i++)
+        json_array_append_new(list, describe(file, info->capability));
     return list;
 }
 

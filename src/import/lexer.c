@@ -1,14 +1,12 @@
 #include "config.h"
 
-#include "src/import/lines.h"
+#include "src/import/lexer.h"
 
 #include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-
-#define DIGITS "0123456789"
 
 /* What we read is ASCII, so any other character only has to stay one character. */
 static size_t narrow(const unsigned char *bytes, size_t length, char *text)
@@ -27,7 +25,7 @@ static size_t code_length(const char *text)
 {
     if (text[0] != '\033' || text[1] != '[')
         return 0;
-    size_t length = 2 + strspn(text + 2, DIGITS ";?");
+    size_t length = 2 + strspn(text + 2, CM_DIGITS ";?");
     return isalpha((unsigned char)text[length]) ? length + 1 : 0;
 }
 
@@ -77,7 +75,7 @@ void cm_split_words(const char *text, struct cm_line_words *words)
 
 bool cm_read_count(const char *word, int64_t *count)
 {
-    size_t digits = strspn(word, DIGITS);
+    size_t digits = strspn(word, CM_DIGITS);
     if (digits == 0 || digits > 18 || word[digits])
         return false;
     *count = strtoll(word, NULL, 10);
@@ -88,12 +86,12 @@ bool cm_read_figure(const char *word, struct cm_figure *figure)
 {
     char *end;
     double value = strtod(word, &end);
-    if (!isdigit((unsigned char)*word) || *end || word[strspn(word, DIGITS ".eE+-")] ||
+    if (!isdigit((unsigned char)*word) || *end || word[strspn(word, CM_DIGITS ".eE+-")] ||
         !(value < 1e30) || (value > 0 && value < 1e-30))
         return false;
     const char *point = strchr(word, '.'), *exponent = strpbrk(word, "eE");
     double place = (exponent ? strtod(exponent + 1, NULL) : 0) -
-                   (point ? (double)strspn(point + 1, DIGITS) : 0);
+                   (point ? (double)strspn(point + 1, CM_DIGITS) : 0);
     *figure = (struct cm_figure){value, 0.5 * pow(10, fmin(place, 30))};
     return true;
 }
@@ -103,8 +101,8 @@ bool cm_is_numeric(const char *word)
     word += *word == '-';
     if (strcasecmp(word, "nan") == 0 || strcasecmp(word, "inf") == 0 || strcmp(word, "N/A") == 0)
         return true;
-    const char *rest = word + strspn(word, DIGITS ".,");
+    const char *rest = word + strspn(word, CM_DIGITS ".,");
     if (*rest == 'e' || *rest == 'E')
-        rest += 1 + strspn(rest + 1, DIGITS "+-");
+        rest += 1 + strspn(rest + 1, CM_DIGITS "+-");
     return isdigit((unsigned char)*word) && !*rest;
 }

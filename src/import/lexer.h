@@ -1,9 +1,11 @@
 /* From the bytes of a log to its words and numbers. */
-#ifndef CM_LINES_H
-#define CM_LINES_H
+#ifndef CM_LEXER_H
+#define CM_LEXER_H
 
 #include "src/import/log.h"
 #include "src/support/text.h"
+
+#define CM_DIGITS "0123456789"
 
 /* Valid UTF-8 to free, from that or UTF-16: with \n for line ends, and no terminal codes. */
 char *cm_plain_text(const char *bytes, size_t length);
