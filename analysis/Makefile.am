@@ -4,11 +4,11 @@ nobase_dist_pkgdata_DATA += \
 	analysis/clustermark/__init__.py analysis/clustermark/__main__.py \
 	analysis/clustermark/_candidates.py analysis/clustermark/_case.py analysis/clustermark/_cli.py \
 	analysis/clustermark/_errors.py analysis/clustermark/_export.py analysis/clustermark/_files.py \
-	analysis/clustermark/_frames.py analysis/clustermark/_hdf5.py \
+	analysis/clustermark/_frames.py analysis/clustermark/_groups.py analysis/clustermark/_hdf5.py \
 	analysis/clustermark/_help.py analysis/clustermark/_library.py \
 	analysis/clustermark/_lists.py analysis/clustermark/_output.py \
 	analysis/clustermark/_records.py analysis/clustermark/_results.py \
-	analysis/clustermark/_study.py analysis/clustermark/_timeline.py \
+	analysis/clustermark/_sizes.py analysis/clustermark/_study.py analysis/clustermark/_timeline.py \
 	analysis/clustermark/_words.py analysis/clustermark/plots.py analysis/clustermark/py.typed
 
 nobase_dist_pkgdata_DATA += \
@@ -62,6 +62,7 @@ nobase_dist_pkgdata_DATA += \
 
 nobase_dist_pkgdata_DATA += \
 	analysis/clustermark/_verbs/__init__.py analysis/clustermark/_verbs/compare.py \
+	analysis/clustermark/_verbs/exporting.py \
 	analysis/clustermark/_verbs/report.py analysis/clustermark/_verbs/scaling.py \
 	analysis/clustermark/_verbs/trace.py
 

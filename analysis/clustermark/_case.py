@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _words as words
+from ._groups import grouped
 from ._hdf5 import Row, attribute, attributes, opened, rows
 from ._records import Wrong, records
 
@@ -219,7 +220,4 @@ class Case:
 
 def by_case(summary: Iterable[Case]) -> list[list[Case]]:
     """The rows of each case: one, or one for each of its groups."""
-    cases: dict[int, list[Case]] = {}
-    for row in summary:
-        cases.setdefault(row.case, []).append(row)
-    return list(cases.values())
+    return list(grouped(summary, lambda row: row.case).values())

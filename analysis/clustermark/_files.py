@@ -98,6 +98,14 @@ def runs_in(folder: Path) -> list[Path]:
     return sorted(found)
 
 
+def given_paths(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> list[Path]:
+    """As a caller of the library gives them."""
+    every = [paths] if isinstance(paths, (str, os.PathLike)) else list(paths)
+    if not every:
+        raise InputError("no results files were given")
+    return [Path(path).expanduser() for path in every]
+
+
 def find_runs(paths: Iterable[Path]) -> list[Path]:
     """A folder stands for the runs directly in it, in the order of their names."""
     found: dict[str, Path] = {}

@@ -6,7 +6,6 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import fields, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ import pandas as pd
 from . import _frames as frames
 from ._candidates import read_table
 from ._errors import InputError
+from ._files import given_paths
 from ._records import Finding
 from ._results import Array, Case, Run, by_case, read_runs
 
@@ -194,10 +194,7 @@ def load(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> Re
 
     Raises `InputError` if a file is missing, not clustermark's, cut short, or of a newer format.
     """
-    every = [Path(paths)] if isinstance(paths, (str, os.PathLike)) else [Path(it) for it in paths]
-    if not every:
-        raise InputError("no results files were given")
-    return Results(read_runs(path.expanduser() for path in every))
+    return Results(read_runs(given_paths(paths)))
 
 
 def runs_of(results: Results) -> list[Run]:

@@ -10,14 +10,14 @@ from pathlib import Path
 import h5py
 
 from ._errors import InputError
-from ._files import parts_of
+from ._files import SUFFIXES, parts_of
 
 HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 
 
 def default_output(results: Path, suffix: str) -> Path:
     """Other endings stay, so that run.1 and run.2 get a page each."""
-    known = results.suffix in (".h5", ".hdf5")
+    known = results.suffix in SUFFIXES
     return results.with_suffix(suffix) if known else Path(f"{results}{suffix}")
 
 

@@ -11,12 +11,15 @@ import h5py
 
 from ._candidates import ranked, read_table
 from ._case import READINGS_AT_ONCE, Array, Case, by_case
-from ._files import PARTS_SUFFIX, Files, find_files, find_runs
+from ._files import Files, find_files, find_runs, whole_name
+from ._groups import grouped
 from ._hdf5 import Row, attribute, attributes, opened, plain, rows
 from ._records import Caution, Finding, Meter, Rank, Setting, records
 
 __all__ = ["Array", "Case", "Caution", "Finding", "Launch", "Meter", "Rank", "Run", "Setting"]
 __all__ += ["by_case", "read_run", "read_runs"]
+
+MOST_WARNINGS = 20
 
 # What the launch of `check --from`, which measures nothing, does not say.
 UNMEASURED = {
@@ -101,6 +104,11 @@ class Run:
         hosts = frozenset(rank.host for rank in self.launch.ranks)
         return *origin, hosts, *(case.time_s for case in self.cases if case.ok)
 
+    def warnings(self, loud: bool) -> list[Caution]:
+        """The first few, each once, however many launches had it."""
+        every = dict.fromkeys(warning for launch in self.launches for warning in launch.warnings)
+        return [warning for warning in every if (warning.loud == 1) == loud][:MOST_WARNINGS]
+
     def rows(self, table: str) -> list[Row]:
         """One of the verdict's tables, such as `judged`, with every column; none without one."""
         if not self.judged_in:
@@ -126,12 +134,11 @@ class Run:
                     yield view[first : first + READINGS_AT_ONCE]
 
     def workloads(self) -> dict[str, list[Case]]:
-        cases: dict[str, list[Case]] = {}
-        for case in self.cases:
+        def name(case: Case) -> str:
             ranks = f", {case.ranks} ranks" if case.ranks > 0 else ""
-            origin = f" ({case.source}{ranks})" if case.imported else ""
-            cases.setdefault(case.workload + origin, []).append(case)
-        return cases
+            return case.workload + (f" ({case.source}{ranks})" if case.imported else "")
+
+        return grouped(self.cases, name)
 
 
 def with_json(row: Row, *names: str) -> Row:
@@ -207,8 +214,7 @@ def read_run(path: Path) -> Run:
     with opened(files.launches[0]) as file:
         complete = attribute(file, "status") == "complete" and not files.folder
     launches = read_launches(files)
-    if files.folder == path and path.suffix == PARTS_SUFFIX:
-        path = path.with_suffix("")
+    path = whole_name(path) if files.folder == path else path
     with_cases = [files.launches[0], *files.cases]
     cases = [case for each in with_cases for case in read_cases(each, len(launches))]
     run = with_verdict(Run(path, with_cases, complete, launches, cases), files.findings())

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from . import _words as words
 from ._errors import InputError
-from ._files import LAUNCH_PART, parts_of
+from ._files import is_parts, parts_of
 from ._hdf5 import Row
 from ._results import Launch, Run, read_run
 
@@ -70,6 +70,10 @@ class Trial:
     plan: str  # alike for the trials that should have the same cases; empty if not known
     job: str = ""
     log: Log | None = None
+
+    @property
+    def fate(self) -> str:
+        return f"{self.name}, {self.state}: {self.cause}"
 
 
 @dataclass(frozen=True)
@@ -139,7 +143,7 @@ def point_of(launch: Launch) -> Point:
 
 
 def read_results(path: Path, point: Point, planned_cases: int | None) -> Run | None:
-    if not os.path.lexists(path) and not os.path.lexists(parts_of(path) / LAUNCH_PART.format(0)):
+    if not os.path.lexists(path) and not is_parts(parts_of(path)):
         return None
     run = read_run(path)
     for launch in run.launches:

@@ -8,7 +8,17 @@ import subprocess
 
 import clustermark as package
 from in_process import verb
-from judging import SHAPE, TIMED_ONLY, by_name, is_alive, judge, left_behind, source, wait_until, write
+from judging import (
+    SHAPE,
+    TIMED_ONLY,
+    by_name,
+    is_alive,
+    judge,
+    left_behind,
+    source,
+    wait_until,
+    write,
+)
 from pages import Page
 
 TWO_SHAPES = ("m=24,32", *SHAPE[1:])
@@ -147,7 +157,7 @@ def test_a_rank_without_a_compiler_leaves_the_sources_to_the_others(clustermark)
     """The first rank that compiles finds none, and never will."""
     compiler = clustermark.folder / "patchy-cc"
     compiler.write_text(
-        '#!/bin/sh\nln -s $PPID unlucky 2>/dev/null\n'
+        "#!/bin/sh\nln -s $PPID unlucky 2>/dev/null\n"
         '[ "$(readlink unlucky)" != $PPID ] && exec cc "$@"\necho no cc here; exit 1\n'
     )
     compiler.chmod(0o755)

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .. import _words as words
+from .._groups import grouped
 from .._hdf5 import blamed_on
 from .._lists import host_list, ranges
 from .._results import Case, Launch, Run, by_case
@@ -144,25 +145,21 @@ def near_names(key: str) -> Iterator[tuple[tuple[str, str], str]]:
 def by_part(
     entries: list[Entry], shared: set[str], pool: bool
 ) -> dict[tuple[str, int], list[Entry]]:
-    parts: dict[tuple[str, int], list[Entry]] = {}
-    for entry in entries:
-        other = pool and entry.part not in shared
-        name = (OTHER_HOSTS, entry.case.ranks) if other else (entry.part, 0)
-        parts.setdefault(name, []).append(entry)
-    return parts
+    return grouped(
+        entries,
+        lambda it: (OTHER_HOSTS, it.case.ranks) if pool and it.part not in shared else (it.part, 0),
+    )
 
 
 def slowest(pool: list[Entry]) -> list[Entry]:
     """The rows of each file's slowest part."""
-    files: dict[int, dict[str, list[Entry]]] = {}
-    for entry in pool:
-        if entry.case.ok and entry.case.time_s > 0:
-            files.setdefault(entry.job.file, {}).setdefault(entry.part, []).append(entry)
+    timed = (entry for entry in pool if entry.case.ok and entry.case.time_s > 0)
     return [
         entry
-        for parts in files.values()
+        for of_file in grouped(timed, lambda it: it.job.file).values()
         for entry in max(
-            parts.values(), key=lambda it: statistics.median(e.case.time_s for e in it)
+            grouped(of_file, lambda it: it.part).values(),
+            key=lambda part: statistics.median(it.case.time_s for it in part),
         )
     ]
 
@@ -183,10 +180,7 @@ def pooled(pool: Match, new: list[Entry], compared: bool) -> Iterator[Match]:
     else:
         # A job runs all of its groups, but a log can be left out of an import.
         there = frozenset().union(*{entry.job.in_file for entry in new})
-        lost: dict[bool, list[Entry]] = {}
-        for entry in pool.old:
-            left_out = entry.case.imported and there.issuperset(entry.job.ranks_on)
-            lost.setdefault(left_out, []).append(entry)
+        lost = grouped(pool.old, lambda it: it.case.imported and there.issuperset(it.job.ranks_on))
         for left_out, entries in lost.items():
             yield Match(entries, [], named(entries), excused=compared and not left_out)
 

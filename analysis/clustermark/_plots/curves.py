@@ -16,19 +16,18 @@ from matplotlib.ticker import FuncFormatter, NullLocator
 from .. import _words as words
 from .._hdf5 import Row
 from .._results import Array, Case, Run, by_case
+from .._sizes import BATCHES, bandwidth_of, size_of, swept
 from .axes import label_from_zero, label_logarithmic
 from .chart import Chart
 from .names import first_tries, identity, shared_settings
-from .style import COLOURS, MARKERS, legend_below, new_figure, styled
+from .style import COLOURS, MARKERS, MOST_CURVES, legend_below, new_figure, styled
 
-MOST_CURVES = len(COLOURS)
 MOST_GROUPS = 4
 MOST_NAMED_TESTS = 3
 MOST_STRANDS = 150
 MOST_MARKERS = 32
 MOST_BAND_POINTS = 100
 BAND_PERCENTILES = (5, 95)
-BATCHES = {"quant_gemm": "m", "decode_attention": "batch"}  # what these sweep in place of a size
 
 Strand = list[Case]  # cases that differ only in size, from the smallest up
 
@@ -44,20 +43,6 @@ class Curve:
     @property
     def cases(self) -> list[Case]:
         return [case for strand in self.strands for case in strand]
-
-
-def swept(case: Case) -> str:
-    return BATCHES.get(case.workload, "size")
-
-
-def size_of(case: Case) -> float:
-    """A collective rounds down the size that it was asked for."""
-    moved = case.metric("size_bytes")
-    return float(case.params.get(swept(case)) or 0) if math.isnan(moved) else moved
-
-
-def bandwidth_of(case: Case) -> float:
-    return case.busbw_bytes_per_s if case.collective else case.bytes_per_s
 
 
 def time_of(case: Case) -> float:

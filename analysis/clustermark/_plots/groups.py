@@ -11,9 +11,9 @@ from matplotlib.ticker import MaxNLocator
 from .. import _words as words
 from .._hdf5 import Row
 from .._results import Case, Run, by_case
+from .._sizes import bandwidth_of, size_of
 from .axes import LONGEST_HOST, label_from_zero
 from .chart import Chart
-from .curves import bandwidth_of, size_of
 from .names import first_tries, identity, shared_settings
 from .style import COLOURS, literal, new_figure, styled
 

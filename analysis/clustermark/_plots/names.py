@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from .. import _words as words
+from .._groups import grouped
 from .._hdf5 import Row
 from .._results import Case, Rank, Run
 
@@ -27,10 +28,7 @@ def for_speed(case: Case) -> bool:
 
 def take_turns(items: Iterable[Item], kind: Callable[[Item], str]) -> Iterator[Item]:
     """The first of each kind, then the second of each, and so on."""
-    kinds: dict[str, list[Item]] = {}
-    for item in items:
-        kinds.setdefault(kind(item), []).append(item)
-    for turn in itertools.zip_longest(*kinds.values()):
+    for turn in itertools.zip_longest(*grouped(items, kind).values()):
         yield from (item for item in turn if item is not None)
 
 
@@ -50,11 +48,8 @@ def stored(case: Case, column: str) -> float:
 
 def case_names(cases: Iterable[Case]) -> dict[int, str]:
     """By number: the workload, and the settings that differ between its cases among these."""
-    workloads: dict[str, list[Case]] = {}
-    for case in cases:
-        workloads.setdefault(case.workload, []).append(case)
     names = {}
-    for workload, own in workloads.items():
+    for workload, own in grouped(cases, lambda case: case.workload).items():
         _, varying = words.split_settings([case.settings for case in own])
         for case in own:
             settings = words.settings({name: case.settings.get(name) for name in varying})

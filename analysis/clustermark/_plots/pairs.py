@@ -15,11 +15,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from .. import _words as words
+from .._groups import grouped
 from .._hdf5 import Row, plain
 from .._results import Array, Case, Rank, Run, by_case
+from .._sizes import size_of
 from .axes import BOUNDARY, LETTER_INCHES, LONGEST_HOST, si_scale
 from .chart import Chart
-from .curves import size_of
 from .names import hosts_in_order, runs_of_equal, shared_settings
 from .style import literal, new_figure, styled
 
@@ -263,9 +264,7 @@ def imported_chart(run: Run, workload: str, cases: Sequence[Case]) -> Chart:
 def imported_charts(run: Run) -> Iterator[Chart]:
     """From logs that each ran on two nodes."""
     for workload, cases in run.workloads().items():
-        tests: dict[int, list[Case]] = {}
-        for case in cases:
-            tests.setdefault(case.launch, []).append(case)
+        tests = grouped(cases, lambda case: case.launch)
         chosen = at_common_size([it for it in tests.values() if len(ends_of(run, it[0])) == 2])
         links = {frozenset(ends_of(run, case)) for case in chosen if case.busbw_bytes_per_s > 0}
         if len(links) >= FEWEST_IMPORTED_PAIRS:

@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from .. import _words as words
+from .._groups import grouped
 from .._hdf5 import Row
 from .._results import Array, Meter, Run, by_case
 from .axes import label_rows
@@ -137,9 +138,7 @@ def find_power(run: Run, span: tuple[float, float] | None = None) -> Power | Non
     if not run.launch.meters or not (span := span or span_s(run)):
         return None
     traces = find_traces(run, list(QUANTITIES), span)
-    scopes: dict[str, list[Meter]] = {}
-    for meter in run.launch.meters:
-        scopes.setdefault(meter.scope, []).append(meter)
+    scopes = grouped(run.launch.meters, lambda meter: meter.scope)
     gpus = scopes.get("gpu", [])
     wanted = [(meters, "power_w") for meters in scopes.values()]
     wanted += [(gpus, "clock_mhz"), (gpus, "temperature_c")]

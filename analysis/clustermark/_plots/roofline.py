@@ -14,6 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from .. import _words as words
+from .._groups import gathered, grouped
 from .._hdf5 import Row
 from .._results import Case, Run
 from .axes import label_logarithmic
@@ -61,10 +62,7 @@ def find_roofs(run: Run, cases: Sequence[Case]) -> Roofs:
 
 def draw_roofs(axes: Axes, roofs: Roofs, left: float, right: float) -> None:
     dash, named = "-" if roofs.stored else "--", "" if roofs.stored else "best "
-    levels: dict[float, list[str]] = {}
-    for dtype, rate in roofs.flops_per_s.items():
-        if rate > 0:
-            levels.setdefault(rate, []).append(dtype)
+    levels = gathered((rate, dtype) for dtype, rate in roofs.flops_per_s.items() if rate > 0)
     label_at = -math.inf  # in points; each label keeps clear of the one below
     for rate in levels:
         ridge = rate / roofs.bytes_per_s if roofs.bytes_per_s > 0 else left
@@ -106,9 +104,7 @@ def markers_for(workloads: Sequence[str]) -> dict[str, str]:
 def plot(cases: Sequence[Case], roofs: Roofs) -> Figure:
     figure = new_figure(3.8)
     axes = figure.add_subplot(xscale="log", yscale="log")
-    series: dict[tuple[str, str], list[Case]] = {}
-    for case in cases:
-        series.setdefault((case.workload, dtype_of(case)), []).append(case)
+    series = grouped(cases, lambda case: (case.workload, dtype_of(case)))
     markers = markers_for(list(dict.fromkeys(name for name, _ in series)))
     dtypes = dict.fromkeys(dtype for _, dtype in series)
     colours = dict(zip(dtypes if len(dtypes) > 1 else markers, itertools.cycle(COLOURS)))

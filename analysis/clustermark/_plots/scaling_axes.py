@@ -19,7 +19,6 @@ from .._scaling.statistics import Estimate
 from .._study import Point
 from .style import COLOURS, MARKERS, legend_below, new_figure
 
-MOST_CURVES = len(COLOURS)
 MOST_TICKS = 7
 AXIS_DIGITS = 22  # that fit along a panel, with room between the numbers
 PANEL_INCHES = (3.3, 2.6)  # one panel is a column of a paper

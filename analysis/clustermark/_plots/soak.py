@@ -9,6 +9,7 @@ from functools import partial
 from matplotlib.figure import Figure
 
 from .. import _words as words
+from .._groups import grouped
 from .._results import Case, Run, by_case
 from .axes import label_from_zero
 from .chart import Chart
@@ -51,10 +52,10 @@ def plot(slices: Sequence[Slice]) -> Figure:
 
 
 def charts(run: Run) -> Iterator[Chart]:
-    soaks: dict[str, list[list[Case]]] = {}
-    for rows in by_case(case for case in first_tries(run.cases) if case.workload == "soak"):
-        settings = {**rows[0].settings, "seed": None, "slice": None}
-        soaks.setdefault(words.settings(settings), []).append(rows)
+    soaks = grouped(
+        by_case(case for case in first_tries(run.cases) if case.workload == "soak"),
+        lambda rows: words.settings({**rows[0].settings, "seed": None, "slice": None}),
+    )
     for cases in soaks.values():
         if len(cases) > 1:
             slices = list(map(slice_of, cases))

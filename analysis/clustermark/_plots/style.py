@@ -19,6 +19,7 @@ WIDTH_INCHES = 9.6
 # Okabe and Ito's colours, less the yellow. Markers and dashes tell them apart in grey too.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 MARKERS = ("o", "s", "^", "D", "v", "P", "X")
+MOST_CURVES = len(COLOURS)
 DASHES = ("-", "--", "-.", ":")
 UNKNOWN = "#bdbdbd"  # what has no figure
 LONGEST_LABEL = 110

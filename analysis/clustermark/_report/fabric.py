@@ -30,11 +30,10 @@ def count(value: float) -> str:
 
 
 def part_columns(row: Case) -> dict[str, str]:
-    in_pairs = not math.isnan(row.metric("pairs"))
     return {
         "#": str(row.part) if row.in_groups else words.NOTHING,
         "group's hosts": str(row.metrics.get("hosts", ""))[:60] if row.in_groups else "",
-        "hops": count(row.metric("hops") if in_pairs or row.metric("hops") else math.nan),
+        "hops": count(row.metric("hops") if row.in_pairs or row.metric("hops") else math.nan),
         "pairs": count(row.metric("pairs")),
     }
 

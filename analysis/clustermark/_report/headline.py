@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from .. import _words as words
-from .._plots.curves import BATCHES, bandwidth_of, size_of
+from .._groups import grouped
 from .._plots.names import first_tries, for_speed
 from .._results import Case, Run
+from .._sizes import BATCHES, bandwidth_of, size_of
 from .grid import Grid, make_grid
 
 MOST_ROWS = 40
@@ -129,12 +130,8 @@ def question_of(case: Case) -> tuple[str, ...]:
 
 
 def headline(run: Run) -> Grid:
-    workloads: dict[str, list[Case]] = {}
-    questions: dict[tuple[str, ...], list[Case]] = {}
-    for case in first_tries(run.cases):
-        if for_speed(case) and case.time_s > 0:
-            questions.setdefault(question_of(case), []).append(case)
-            workloads.setdefault(case.workload, []).append(case)
+    timed = [case for case in first_tries(run.cases) if for_speed(case) and case.time_s > 0]
+    workloads, questions = grouped(timed, lambda case: case.workload), grouped(timed, question_of)
     found = [row_of(cases, workloads[question[0]]) for question, cases in questions.items()]
     numeric = ("figure", "latency", "limit", "reached")
     grid = make_grid([row for row, _ in found], numeric, MOST_ROWS)

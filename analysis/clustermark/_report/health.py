@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 
 from .. import _words as words
+from .._groups import grouped
 from .._hdf5 import Row, plain
 from .._results import Run, by_case
 from .grid import Grid, make_grid
@@ -53,9 +54,7 @@ def heading(column: str) -> str:
 def reading_row(column: str, rows: Sequence[Row], name: Callable[[Row], str]) -> dict[str, str]:
     # An idle link shifts down, so its generation says nothing.
     known = [row for row in rows if column != "pcie_generation" or row.get("loaded")]
-    alike: dict[str, list[Row]] = {}
-    for row in known:
-        alike.setdefault(reading(column, row[column]), []).append(row)
+    alike = grouped(known, lambda row: reading(column, row[column]))
     usual = max(alike, key=lambda text: len(alike[text]), default=words.NOTHING)
     # The rarest first, and of those the largest, as a counter's would be.
     odd = sorted(set(alike) - {usual}, key=lambda text: (len(alike[text]), -len(text), text))

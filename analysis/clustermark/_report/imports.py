@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import PurePath
 
 from .. import _words as words
-from .._plots.curves import size_of
 from .._results import Case, Run
+from .._sizes import size_of
 from .grid import Grid, make_grid
 from .system import distinct
 

@@ -1,15 +1,15 @@
-"""What a reader must know first: warnings, and the cases that have no figures."""
+"""The cases that have no figures, and why."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
 from .. import _words as words
-from .._results import Case, Caution, Run
+from .._groups import grouped
+from .._results import Case, Run
 from .grid import Grid, make_grid
 
 MOST_REASONS = 12
-MOST_WARNINGS = 20
 MOST_WRONG_CASES = 6
 MOST_WRONG_RANKS = 4
 
@@ -25,11 +25,10 @@ def reason_row(cases: Sequence[Case]) -> dict[str, str]:
 
 def reasons(run: Run, status: str) -> Grid:
     """A row for each workload and reason, since a sweep tends to repeat one."""
-    alike: dict[tuple[str, str, int], list[Case]] = {}
-    for case in run.cases:
-        if case.status == status:
-            test = case.launch if case.imported else 0
-            alike.setdefault((case.workload, case.reason, test), []).append(case)
+    alike = grouped(
+        (case for case in run.cases if case.status == status),
+        lambda case: (case.workload, case.reason, case.launch if case.imported else 0),
+    )
     return make_grid([reason_row(cases) for cases in alike.values()], most=MOST_REASONS)
 
 
@@ -53,9 +52,3 @@ def wrong_elements(run: Run) -> Grid:
     cases = list({c.case: c for c in run.cases if c.status == "wrong"}.values())[:MOST_WRONG_CASES]
     rows = [row for case in cases for row in wrong_element_rows(case)]
     return make_grid(rows, numeric=("expected", "actual"))
-
-
-def warnings(run: Run, loud: bool) -> list[Caution]:
-    """Each once, however many launches had it."""
-    every = dict.fromkeys(warning for launch in run.launches for warning in launch.warnings)
-    return [warning for warning in every if (warning.loud == 1) == loud][:MOST_WARNINGS]

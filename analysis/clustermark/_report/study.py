@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 from pathlib import PurePath
 
 from .. import _words as words
+from .._groups import gathered
 from .._plots.chart import Chart
-from .._plots.scaling_axes import MOST_CURVES
-from .._results import Caution
+from .._plots.style import MOST_CURVES
+from .._results import MOST_WARNINGS, Caution
 from .._scaling import cells, charts
 from .._scaling.analysis import (
     Analysis,
@@ -27,7 +28,6 @@ from .._scaling.fit import Sweep
 from .._scaling.inputs import folder_names
 from .._scaling.tables import hosts_of
 from .._study import LOG_LINES, UNFINISHED, Trial
-from . import notices
 from .figures import Picture, picture_of
 from .grid import Grid, make_grid
 from .page import load_template
@@ -93,13 +93,12 @@ def trial_grid(trials: Sequence[Trial]) -> Grid:
 
 def warnings(trials: Sequence[Trial], loud: bool) -> list[tuple[str, Caution]]:
     """Each with the trials that had it."""
-    names: dict[Caution, list[str]] = {}
-    for trial in trials:
-        for warning in notices.warnings(trial.run, loud) if trial.run else ():
-            names.setdefault(warning, []).append(trial.name)
-    return [(words.listed(names[warning], 6), warning) for warning in names][
-        : notices.MOST_WARNINGS
-    ]
+    names = gathered(
+        (warning, trial.name)
+        for trial in trials
+        for warning in (trial.run.warnings(loud) if trial.run else ())
+    )
+    return [(words.listed(names[it], 6), it) for it in list(names)[:MOST_WARNINGS]]
 
 
 def named_rows(curve: Curve, name: str, rows: Iterable[Cells]) -> list[Cells]:

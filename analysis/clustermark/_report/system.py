@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from .. import _words as words
+from .._groups import grouped
 from .._results import Launch, Rank, Run
 from .grid import Grid, make_grid
 
@@ -103,10 +104,7 @@ def kind_row(ranks: list[Rank]) -> dict[str, str]:
 
 def kinds(launch: Launch) -> Grid:
     """Ranks that are alike share a row, so that an odd one stands out among thousands."""
-    alike: dict[tuple[object, ...], list[Rank]] = {}
-    for rank in launch.ranks:
-        kind = (rank.device, rank.threads, rank.isa, rank.driver, rank.kernel)
-        alike.setdefault(kind, []).append(rank)
+    alike = grouped(launch.ranks, lambda it: (it.device, it.threads, it.isa, it.driver, it.kernel))
     return make_grid([kind_row(ranks) for ranks in alike.values()], most=MOST_ROWS)
 
 

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from .. import _words as words
 from .._errors import InputError
+from .._groups import grouped
 from .._hdf5 import Row
 from .._study import Study, Trial
 from .cautions import curve_cautions, study_cautions
@@ -69,10 +70,7 @@ def family_names(every: Sequence[Sequence[Curve]], whole: bool) -> list[str]:
 
 
 def by_workload(every: Iterable[Named]) -> dict[str, list[Named]]:
-    found: dict[str, list[Named]] = {}
-    for it in every:
-        found.setdefault(it.settings["workload"], []).append(it)
-    return found
+    return grouped(every, lambda it: str(it.settings["workload"]))
 
 
 def follows(name: str, by: str, curves: Sequence[Curve]) -> bool:

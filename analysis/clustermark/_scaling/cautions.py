@@ -18,8 +18,7 @@ MOST_NAMED = 4
 
 def is_warned(each: Measured) -> bool:
     """Of something that spoils figures, such as TCP beside an idle InfiniBand."""
-    runs = [it.trial.run for it in each.repeats if it.trial.run]
-    return any(it.loud == 1 for run in runs for launch in run.launches for it in launch.warnings)
+    return any(it.trial.run and it.trial.run.warnings(loud=True) for it in each.repeats)
 
 
 def base_cautions(curve: Curve) -> Iterator[str]:

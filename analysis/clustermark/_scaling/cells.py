@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from .. import _words as words
+from .._groups import gathered
 from .._lists import ranges
 from .analysis import Analysis
 from .curves import Curve, Measured
@@ -203,10 +204,7 @@ def remarks(analysis: Analysis, curve: Curve, brief: bool = False) -> list[str]:
 
 def shared_remarks(analysis: Analysis, curves: Sequence[Curve], brief: bool) -> list[str]:
     """Each once, with the curves that it holds for unless that is all of them."""
-    numbers: dict[str, list[int]] = {}
-    for curve in curves:
-        for remark in remarks(analysis, curve, brief):
-            numbers.setdefault(remark, []).append(curve.number)
+    numbers = gathered((text, it.number) for it in curves for text in remarks(analysis, it, brief))
     return [
         remark
         if len(own) == len(curves)

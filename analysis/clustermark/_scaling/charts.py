@@ -9,7 +9,7 @@ from .. import _words as words
 from .._hdf5 import Row
 from .._plots import scaling, scaling_costs, scaling_fit
 from .._plots.chart import Chart
-from .._plots.scaling_axes import MOST_CURVES
+from .._plots.style import MOST_CURVES
 from . import tables
 from .analysis import Analysis, by_workload, families, family_names, names_of, split_settings
 from .curves import Curve

@@ -9,8 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
+from .._groups import grouped
 from .._hdf5 import Row
-from .._study import Point, Trial
+from .._study import Point
 from .options import BASE
 from .readings import Parts, Reading, severity, work_of
 from .statistics import Estimate, estimate
@@ -126,26 +127,19 @@ class Curve:
 
 def one_for_each_run(readings: Sequence[Reading]) -> list[Reading]:
     """A job that measured a case twice has not repeated it: the nodes and the hour are the same."""
-    runs: dict[Trial, list[Reading]] = {}
-    for reading in readings:
-        runs.setdefault(reading.trial, []).append(reading)
     return [
         min(own, key=lambda it: severity(it.status))
         if any(not it.case for it in own)
         else sorted(own, key=lambda it: it.time_s)[len(own) // 2]
-        for own in runs.values()
+        for own in grouped(readings, lambda it: it.trial).values()
     ]
 
 
 def points_of(readings: Sequence[Reading]) -> list[Measured]:
-    at: dict[Point, list[Reading]] = {}
-    for reading in sorted(
-        one_for_each_run(readings), key=lambda it: (it.point, severity(it.status))
-    ):
-        at.setdefault(reading.point, []).append(reading)
+    ordered = sorted(one_for_each_run(readings), key=lambda it: (it.point, severity(it.status)))
     return [
         Measured(point, [it for it in own if it.case], [it for it in own if not it.case])
-        for point, own in at.items()
+        for point, own in grouped(ordered, lambda it: it.point).items()
     ]
 
 

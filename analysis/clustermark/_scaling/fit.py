@@ -11,8 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _words as words
+from .._groups import gathered, grouped
 from .._hdf5 import Row
 from .._results import Array
+from .._sizes import size_of
 from .._study import Point
 from .curves import Curve, Measured
 from .grouping import key_of
@@ -145,17 +147,9 @@ def find_breaks(size: Array, time_s: Array) -> tuple[int, ...]:
     return best
 
 
-def size_of(each: Measured) -> float:
-    """What it moved, which is less than was asked for where a share is rounded down."""
-    case = each.repeats[0].case
-    if not case:
-        return math.nan
-    moved = case.metric("size_bytes")
-    return float(case.params["size"] or 0) if math.isnan(moved) else moved
-
-
 def fit_point(point: Point, every: Sequence[Measured]) -> Fit | None:
-    sized = sorted({size_of(each): each for each in every if size_of(each) > 0}.items())
+    by_size = {size_of(case): each for each in every if (case := each.repeats[0].case)}
+    sized = sorted((size, each) for size, each in by_size.items() if size > 0)
     if len(sized) < LEAST_SIZES:
         return None
     size = np.array([size for size, _ in sized])
@@ -172,15 +166,10 @@ def fit_point(point: Point, every: Sequence[Measured]) -> Fit | None:
 
 
 def find_sweeps(curves: Sequence[Curve]) -> Iterator[Sweep]:
-    alike: dict[str, list[Curve]] = {}
-    for curve in curves:
-        if curve.kind == "collective" and "size" in curve.settings:
-            alike.setdefault(key_of(curve.settings, ["size"]), []).append(curve)
+    sized = (curve for curve in curves if curve.kind == "collective" and "size" in curve.settings)
     numbers = itertools.count()
-    for own in alike.values():
-        at: dict[Point, list[Measured]] = {}
-        for each in (each for curve in own for each in curve.measured):
-            at.setdefault(each.point, []).append(each)
+    for own in grouped(sized, lambda curve: key_of(curve.settings, ["size"])).values():
+        at = gathered((each.point, each) for curve in own for each in curve.measured)
         if fits := [fit for point in sorted(at) if (fit := fit_point(point, at[point]))]:
             settings = {name: value for name, value in own[0].settings.items() if name != "size"}
             yield Sweep(next(numbers), settings, fits)

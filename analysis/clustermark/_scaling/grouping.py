@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from .. import _words as words
 from .._errors import InputError
+from .._groups import grouped
 from .._hdf5 import Row
 from .._study import Point, Trial
 from .inputs import folder_names
@@ -26,12 +27,9 @@ def key_of(settings: Row, without: Collection[str] = ()) -> str:
     return json.dumps(kept, sort_keys=True)
 
 
-def grouped(readings: Iterable[Reading]) -> list[list[Reading]]:
-    groups: dict[str, list[Reading]] = {}
-    for reading in readings:
-        # In files from before `comm` was a choice, it was the implementation.
-        settings = {"comm": reading.settings["impl"], **reading.settings}
-        groups.setdefault(key_of(settings), []).append(reading)
+def by_settings(readings: Iterable[Reading]) -> list[list[Reading]]:
+    """In files from before `comm` was a choice, it was the implementation."""
+    groups = grouped(readings, lambda it: key_of({"comm": it.settings["impl"], **it.settings}))
     return list(groups.values())
 
 
@@ -60,7 +58,7 @@ def with_origins(readings: list[Reading], trials: Sequence[Trial], by: str) -> l
         readings = [
             replace(it, settings={**it.settings, by: names[it.trial.folder]}) for it in readings
         ]
-    if by == "label" or labels_tell_series_apart(grouped(readings)):
+    if by == "label" or labels_tell_series_apart(by_settings(readings)):
         readings = [replace(it, settings={**it.settings, "label": it.label}) for it in readings]
     return readings
 
@@ -154,5 +152,5 @@ def sort_readings(
     if not readings:
         return []
     check_keys(readings, options)
-    groups = with_gaps(grouped(with_origins(readings, trials, options.by)), trials)
+    groups = with_gaps(by_settings(with_origins(readings, trials, options.by)), trials)
     return chosen([part for group in groups for part in by_layout(group)], trials, options)

@@ -5,12 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from .._errors import InputError
+from .._files import given_paths
 from . import tables
 from .analysis import Analysis, analyse
 from .options import THRESHOLD, Options
@@ -87,10 +86,8 @@ def scaling(
     The settings are that verb's options. In `where`, a list stands for any of its items; an empty
     `extrapolate` turns extrapolation off. Raises `InputError` for bad settings or files.
     """
-    every = [Path(paths)] if isinstance(paths, (str, os.PathLike)) else [Path(it) for it in paths]
-    if not every:
-        raise InputError("no results files were given")
+    every = given_paths(paths)
     wanted = {name: np.array(it, object).ravel().tolist() for name, it in (where or {}).items()}
     ahead = None if extrapolate is None else list(extrapolate)
     options = Options(by, wanted, str(base), threshold, ahead)
-    return Scaling(analyse([path.expanduser() for path in every], options))
+    return Scaling(analyse(every, options))

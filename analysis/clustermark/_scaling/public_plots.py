@@ -11,7 +11,7 @@ from .._errors import InputError
 from .._plots import scaling as of_curves
 from .._plots import scaling_costs
 from .._plots import scaling_fit as of_fits
-from .._plots.scaling_axes import MOST_CURVES
+from .._plots.style import MOST_CURVES
 from .analysis import families
 from .charts import drawn_of, fits_drawn
 from .curves import Curve

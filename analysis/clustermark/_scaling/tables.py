@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from .. import _words as words
+from .._groups import gathered
 from .._hdf5 import Row
 from .._study import Point, Trial
 from .analysis import Analysis
@@ -40,9 +41,7 @@ def size_columns(point: Point | None, prefix: str = "") -> Row:
 
 def note_of(each: Measured) -> str:
     """Why runs are lacking, and whether those that count had a warning."""
-    runs: dict[tuple[str, str], list[str]] = {}
-    for gap in each.gaps:
-        runs.setdefault((gap.status, gap.reason), []).append(gap.trial.name)
+    runs = gathered(((gap.status, gap.reason), gap.trial.name) for gap in each.gaps)
     notes = [
         f"{words.listed(names, 2)} {status}: {reason}" for (status, reason), names in runs.items()
     ]

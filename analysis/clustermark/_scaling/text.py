@@ -5,10 +5,11 @@ from __future__ import annotations
 import textwrap
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from .. import _words as words
-from .._report.notices import warnings
-from .._study import Point
+from .._groups import gathered
+from .._study import Point, Trial
 from . import cells
 from .analysis import Analysis, by_workload, families, family_names, names_of, split_settings
 from .cautions import devices
@@ -65,10 +66,19 @@ def table(rows: Sequence[Cells], keys: int = 2) -> Iterator[str]:
         yield ""
 
 
-def losses(curves: Sequence[Curve]) -> Iterator[str]:
-    """Why points have no figure, or fewer repeats: each reason once."""
-    notes = dict.fromkeys(note_of(each) for curve in curves for each in curve.points if each.gaps)
-    yield from listing(list(notes))
+def incomplete(analysis: Analysis) -> list[Trial]:
+    return [trial for trial in analysis.trials if trial.state != "complete"]
+
+
+def losses(analysis: Analysis, curves: Sequence[Curve]) -> Iterator[str]:
+    """Why points have no figure, or fewer repeats: each reason once, unless the heading gave it."""
+    said = {(trial, trial.cause) for trial in incomplete(analysis)[:MOST_LISTED]}
+    points = (
+        replace(each, gaps=[gap for gap in each.gaps if (gap.trial, gap.reason) not in said])
+        for curve in curves
+        for each in curve.points
+    )
+    yield from listing(list(dict.fromkeys(note_of(each) for each in points if each.gaps)))
 
 
 def listing(items: Sequence[str]) -> Iterator[str]:
@@ -98,7 +108,7 @@ def in_full(analysis: Analysis, curve: Curve) -> Iterator[str]:
     if costs := cells.cost_cells(curve):
         yield ""
         yield from table(costs)
-    yield from losses([curve])
+    yield from losses(analysis, [curve])
 
 
 def brief_row(analysis: Analysis, curve: Curve, headings: dict[Point, str]) -> Cells:
@@ -154,7 +164,7 @@ def in_brief(analysis: Analysis, every: Sequence[Curve]) -> Iterator[str]:
     some = f" These are {len(curves)} of {len(every):,} curves." if len(curves) < len(every) else ""
     yield from paragraph(f"{key}.{some} For a curve's full table, choose it with --where.")
     yield from table(rows, keys=1)
-    yield from losses(curves)
+    yield from losses(analysis, curves)
 
 
 def family_lines(analysis: Analysis, family: Sequence[Curve], title: str) -> Iterator[str]:
@@ -188,11 +198,12 @@ def heading(analysis: Analysis) -> Iterator[str]:
     states = ", ".join(f"{n:,} {state}" for state, n in Counter(t.state for t in trials).items())
     on = "; ".join(devices(trials))
     yield from paragraph(f"{words.counted(len(trials), 'run')}: {states}{on and f'; on {on}'}", "")
-    yield from listing([f"{t.name}, {t.state}: {t.cause}" for t in trials if t.state != "complete"])
-    loud: dict[str, list[str]] = {}
-    for trial in trials:
-        for warning in warnings(trial.run, loud=True) if trial.run else ():
-            loud.setdefault(warning.text, []).append(trial.name)
+    yield from listing([trial.fate for trial in incomplete(analysis)])
+    loud = gathered(
+        (warning.text, trial.name)
+        for trial in trials
+        for warning in (trial.run.warnings(loud=True) if trial.run else ())
+    )
     yield from listing(
         [f"Warning for {words.listed(names, 4)}: {text}" for text, names in loud.items()]
     )

@@ -6,9 +6,7 @@ import argparse
 from collections.abc import Iterable
 from pathlib import Path
 
-from .. import _words as words
 from .._errors import InputError
-from .._export import FORMATS, export
 from .._files import is_parts, whole_name
 from .._output import check_output, default_output, write_output
 from .._plots.catalogue import flattened, report_charts
@@ -20,7 +18,7 @@ from .._scaling.analysis import analyse
 from .._scaling.charts import all_charts
 from .._scaling.options import Options
 from .._study import MANIFEST, UNFINISHED, is_study
-from . import say
+from . import EXIT_OK, exporting, say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,14 +35,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=Path,
         help="the page to write (default: the results file's name, with .html; or DIR/report.html)",
     )
-    parser.add_argument(
-        "--export",
-        metavar="DIR",
-        type=Path,
-        help="also write each figure into this folder, with a CSV file of its numbers",
-    )
-    parser.add_argument(
-        "--export-format", choices=FORMATS, help=f"of those figures (default: {FORMATS[0]})"
+    exporting.add_arguments(
+        parser, "also write each figure into this folder, with a CSV file of its numbers"
     )
 
 
@@ -55,7 +47,7 @@ def report_study(folder: Path, output: Path | None) -> Iterable[Chart]:
     write_output(page, render_study(analysis))
     for trial in analysis.trials:
         if trial.state in UNFINISHED:
-            say(f"{trial.name}, {trial.state}: {trial.cause}")
+            say(trial.fate)
     say(f"the report is in {page}")
     return all_charts(analysis)
 
@@ -78,12 +70,8 @@ def report_run(path: Path, output: Path | None) -> Iterable[Chart]:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if arguments.export_format and not arguments.export:
-        raise InputError("--export-format needs --export DIR")
+    exporting.check(arguments)
     report = report_study if is_study(arguments.file) else report_run
     charts = report(arguments.file, arguments.output)
-    if arguments.export:
-        kind = arguments.export_format or FORMATS[0]
-        written = export(charts, arguments.export, kind, whole_name(arguments.file))
-        say(f"exported {words.counted(len(written), 'figure')} to {arguments.export}")
-    return 0
+    exporting.write(arguments, charts, whole_name(arguments.file))
+    return EXIT_OK

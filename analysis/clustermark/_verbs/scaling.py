@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 from .._errors import InputError
-from .._export import FORMATS, csv_text, export
+from .._export import csv_text
 from .._hdf5 import Row
 from .._output import check_output, write_output
 from .._report.study import render_study
@@ -19,8 +19,7 @@ from .._scaling.analysis import Analysis, analyse
 from .._scaling.charts import all_charts
 from .._scaling.options import THRESHOLD, Options
 from .._study import MANIFEST, UNFINISHED, is_study
-from .._words import counted
-from . import EXIT_INCOMPLETE, EXIT_OK, say
+from . import EXIT_INCOMPLETE, EXIT_OK, exporting, say
 
 
 def setting(given: str) -> tuple[str, list[str]]:
@@ -97,10 +96,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--table", choices=tables.TABLES, help="the one to print as CSV (default: points) or JSON")
     add("-o", "--output", metavar="PAGE", type=Path, help="also write an HTML page")
-    add(
-        "--export", metavar="DIR", type=Path, help="write each figure there, with the CSV behind it"
-    )
-    add("--export-format", choices=FORMATS, help=f"of those figures (default: {FORMATS[0]})")
+    exporting.add_arguments(parser, "write each figure there, with the CSV behind it")
 
 
 def without_nan(rows: list[Row]) -> list[Row]:
@@ -128,8 +124,7 @@ def options_of(arguments: argparse.Namespace) -> Options:
         raise InputError("--where has a key twice; list its values as KEY=A,B")
     if arguments.table and arguments.format == "table":
         raise InputError("--table goes with --format csv or json")
-    if arguments.export_format and not arguments.export:
-        raise InputError("--export-format needs --export DIR")
+    exporting.check(arguments)
     return Options(arguments.by, where, arguments.base, arguments.threshold, arguments.extrapolate)
 
 
@@ -141,14 +136,11 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.output:
         write_output(arguments.output, render_study(analysis))
         say(f"the report is in {arguments.output}")
-    if arguments.export:
-        kind = arguments.export_format or FORMATS[0]
-        written = export(all_charts(analysis), arguments.export, kind, paths[0])
-        say(f"exported {counted(len(written), 'figure')} to {arguments.export}")
+    exporting.write(arguments, all_charts(analysis), paths[0])
     sys.stdout.write(printed(analysis, arguments.format, arguments.table))
     if arguments.format != "table":
         # Or a reader of one table would never learn of them.
-        lost = [f"{t.name}, {t.state}: {t.cause}" for t in analysis.trials if t.state in UNFINISHED]
+        lost = [trial.fate for trial in analysis.trials if trial.state in UNFINISHED]
         cautions = dict.fromkeys(it for own in analysis.cautions.values() for it in own)
         for line in (*lost, *analysis.notes, *cautions):
             say(line)
