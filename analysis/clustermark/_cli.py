@@ -9,7 +9,7 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from ._errors import InputError
 from ._help import verb_help
@@ -29,6 +29,12 @@ class Parser(argparse.ArgumentParser):
 
 
 class VerbParser(Parser):
+    def add_argument(self, *names: str, **how: Any) -> argparse.Action:
+        """A choice may be in any letter case, as in the C verbs."""
+        return super().add_argument(
+            *names, **({"type": str.lower, **how} if "choices" in how else how)
+        )
+
     def format_help(self) -> str:
         return verb_help(self)
 
@@ -47,6 +53,7 @@ def make_parser(chosen: str) -> Parser:
 
 def main(line: Sequence[str] | None = None) -> int:
     line = sys.argv[1:] if line is None else line
+    line = [*map(str.lower, line[:1]), *line[1:]]
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")  # as the C verbs, in any locale

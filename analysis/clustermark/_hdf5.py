@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -16,6 +17,7 @@ from ._errors import InputError
 
 FORMAT_NAME = "clustermark"
 FORMAT_VERSION = 1
+LOG_SIGNS = re.compile(rb'# nThread |algbw +busbw|# OSU |"nccl_version"')
 
 Row = dict[str, Any]
 
@@ -45,6 +47,13 @@ def rows(group: h5py.Group, name: str) -> list[Row]:
     return [dict(zip(table.dtype.names, map(plain, row))) for row in table.tolist()]
 
 
+def is_log(path: Path) -> bool:
+    """Of nccl-tests or OSU, by its start."""
+    with suppress(OSError), path.open("rb") as file:
+        return bool(LOG_SIGNS.search(file.read(1 << 16)))
+    return False
+
+
 def open_hdf5(path: Path) -> h5py.File:
     try:
         mode = path.stat().st_mode
@@ -60,7 +69,8 @@ def open_hdf5(path: Path) -> h5py.File:
         if error.errno:
             raise InputError(f"cannot read {path}: {os.strerror(error.errno)}") from error
         problem = "is cut short or damaged" if h5py.is_hdf5(path) else "is not an HDF5 file"
-        raise InputError(f"{path} {problem}") from error
+        hint = "; `clustermark import` makes one of such a log" if is_log(path) else ""
+        raise InputError(f"{path} {problem}{hint}") from error
 
 
 def check_format(file: h5py.File, path: Path) -> None:

@@ -6,7 +6,9 @@
 #include "src/judge/outcome.h"
 #include "src/plan/request.h"
 #include "src/support/files.h"
+#include "src/support/lines.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
@@ -82,9 +84,14 @@ static bool add_file(struct listing *listing, const char *path, struct cm_error 
     return true;
 }
 
+/* In any letter case, so that one such as UP.C, which is C++ to a compiler, gets a word. */
 static int is_candidate(const struct dirent *entry)
 {
-    return entry->d_name[0] != '.' && cm_is_plugin_path(entry->d_name);
+    char name[sizeof entry->d_name];
+    cm_copy_text(name, sizeof name, entry->d_name);
+    for (char *at = name; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    return name[0] != '.' && cm_is_plugin_path(name);
 }
 
 static bool add_folder(struct listing *listing, const char *folder, struct cm_error *error)
@@ -95,7 +102,9 @@ static bool add_folder(struct listing *listing, const char *folder, struct cm_er
         return cm_error_set(error, "cannot read %s: %s", folder, strerror(errno));
     for (int i = 0; i < count; i++) {
         char *path = cm_format("%s%s%s", folder, *basename(folder) ? "/" : "", entries[i]->d_name);
-        if (!cm_error_is_set(error) && cm_is_regular_file(path))
+        if (!cm_is_plugin_path(path))
+            cm_say("warning: %s is left out, since its ending has capitals", cm_printable(path));
+        else if (!cm_error_is_set(error) && cm_is_regular_file(path))
             files += add_file(listing, path, error);
         free(path);
         free(entries[i]);

@@ -54,6 +54,12 @@ def test_false_alarms_are_rare_and_a_slowdown_is_found(pattern, files, trials):
     assert alarms <= trials / 20 and found >= 0.95 * trials
 
 
+def test_an_intervals_ends_have_one_unit(made):
+    old = made("old.h5", all_reduce(1e-3).but(noise=0))
+    new = made("new.h5", all_reduce(1e-2).but(noise=0))
+    assert re.search(r" x9\.\d to x10 ", verb("compare", old, new, "--format", "Table").out)
+
+
 def test_each_change_has_its_interval_and_outcome(made):
     factors = [1.2, 1 / 1.2, 1.03, 1.2, 1.0]
     cases = [all_reduce(1e-3, size=1 + i).but(noise=0) for i in range(len(factors))]

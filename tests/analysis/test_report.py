@@ -265,6 +265,10 @@ def set_attribute(path, name, value):
         (Path.unlink, "cannot read {}: No such file or directory"),
         (lambda path: (path.unlink(), path.mkdir()), "cannot read {}: it is a folder"),
         (lambda path: path.write_text("text"), "{} is not an HDF5 file"),
+        (
+            lambda path: path.write_text("# nThread 1 nGpus 1"),
+            "{} is not an HDF5 file; `clustermark import` makes one of such a log",
+        ),
         (lambda path: os.truncate(path, 5000), "{} is cut short"),
         (lambda path: h5py.File(path, "w").close(), "{} is not a clustermark results file"),
         (lambda path: set_attribute(path, "format_version", 2), "{} has format version 2, and"),

@@ -231,6 +231,13 @@ def test_the_formats_agree_and_the_table_fits_the_terminal(folder, study):
     assert scaling(folder, *chosen, "--table", "fits").out.startswith("sweep,nodes,ranks,piece,")
 
 
+def test_the_verb_its_choices_and_its_keys_take_any_letter_case(folder):
+    line = "--where workload=all_reduce --by size --base smallest --extrapolate none --format csv"
+    assert verb("SCALING", folder, *re.sub(r" \w\S*", lambda it: it[0].upper(), line).split()) == (
+        scaling(folder, *line.split())
+    )
+
+
 def test_export_gives_each_figure_with_its_numbers_and_marks_what_was_not_measured(
     folder, tmp_path
 ):

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from clustermark import plots, scaling
 from clustermark._cli import main
+from in_process import verb
 from pages import Page
 
 HOSTILE = "<script>$\\no{$</script>&lt;"
@@ -142,6 +143,13 @@ def test_a_point_that_is_missing_has_a_tick_and_one_that_is_left_out_has_none(st
     (study.path / "study.json").write_text(json.dumps(study.manifest))
     figure = plots.scaling(scaling(study.path, where={"workload": "all_reduce"}))
     assert list(figure.axes[0].get_xticks()) == [2, 4, 8]
+
+
+def test_the_terminal_gives_a_runs_reason_once(study):
+    study.plan(1, left_out="no case fits")
+    study.add(2)
+    (study.path / "study.json").write_text(json.dumps(study.manifest))
+    assert " ".join(verb("scaling", study.path).out.split()).count("no case fits") == 1
 
 
 def test_each_point_has_its_state_and_cause(study):

@@ -161,6 +161,11 @@ def test_nothing_of_a_candidate_outlives_it(judged, lasting_clustermark):
     assert len(list((lasting_clustermark.folder / "all").iterdir())) == len(CANDIDATES) + 1
 
 
+def test_a_folders_file_with_a_capital_ending_gets_a_word(clustermark):
+    outcome = judge(clustermark, write(clustermark.folder / "all", {"UP.C": source()}), *SHAPE)
+    assert outcome.status == 2 and "UP.C is left out" in " ".join(outcome.err.split())
+
+
 def test_what_it_prints_is_kept_short_and_apart(judged):
     output = by_name(judged)["chatty.c"]["output"]
     assert output.startswith("first ]}") and output.endswith("last\n") and len(output) < 10000

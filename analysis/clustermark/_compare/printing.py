@@ -52,8 +52,11 @@ class Table:
     left_out: int = 0
 
 
-def signed(fraction: float) -> str:
-    return f"{100 * fraction:+.1f}%" if fraction < 9 else f"x{1 + fraction:.0f}"
+def signed(*fractions: float) -> str:
+    """One change, or an interval's ends: in percent, or all as factors if any is tenfold."""
+    if max(fractions) < 9:
+        return " to ".join(f"{100 * it:+.1f}%" for it in fractions)
+    return " to ".join(f"x{1 + it:.2g}" if it < 9 else f"x{1 + it:.0f}" for it in fractions)
 
 
 def plain_percent(fraction: float) -> str:
@@ -64,7 +67,7 @@ def figures(estimate: Estimate | None) -> list[str]:
     if not estimate:
         return [words.NOTHING] * len(FIGURES)
     low, high = estimate.interval
-    interval = f"{signed(low)} to {signed(high)}" if high < 1e6 else "unknown"
+    interval = signed(low, high) if high < 1e6 else "unknown"
     times = [
         words.si(it, "s").replace("\N{MICRO SIGN}", "u") for it in (estimate.old_s, estimate.new_s)
     ]

@@ -90,7 +90,7 @@ class Panel:
         margin = (max(high, 2) / low) ** 0.06
         self.axes.set_ylim(low / margin, max(high, 2) * margin)
         self.axes.yaxis.set_major_locator(LogLocator(base=2, numticks=9))
-        self.axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.6g}"))
+        self.axes.yaxis.set_major_formatter(FuncFormatter(speed_up_tick))
         self.axes.yaxis.set_minor_locator(NullLocator())
         self.axes.set_ylabel(f"speed-up{against(curves, self.sizes)}")
 
@@ -120,6 +120,10 @@ class Panel:
             curve = next((it for it in curves if it.measured), curves[0])
             shared.label_values(self.axes, low, high, curve.unit, rate_name(curve))
         self.sizes.label(self.axes)
+
+
+def speed_up_tick(value: float, _position: int) -> str:
+    return f"1/{1 / value:.6g}" if 0 < value < 1 else f"{value:.6g}"
 
 
 def rate_name(curve: Curve) -> str:

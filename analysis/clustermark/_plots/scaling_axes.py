@@ -32,7 +32,7 @@ class Sizes:
 
     def __init__(self, curves: Sequence[Curve], more: Iterable[Point] = ()) -> None:
         every = [each for curve in curves for each in curve.points]
-        tried = [each for each in every if each.status != "left out"] or every
+        tried = [each for each in every if each.status not in ("left out", "skipped")] or every
         self.points = sorted({each.point for each in tried}.union(more))
         self.curves = len(curves)
         self.by_nodes = all(

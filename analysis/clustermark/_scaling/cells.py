@@ -38,7 +38,7 @@ def factor(value: float) -> str:
 
 
 def seconds(value: float) -> str:
-    return words.si(value, "s")
+    return words.si(value, "s") if value else "0"
 
 
 def rough_size(size_bytes: float) -> str:

@@ -31,7 +31,9 @@ def chosen(option: str, text: str, known: Iterable[tuple[int, str]], name: str) 
     every, numbers = list(known), set()
     for word in text.split(","):
         span = parse_range(word) or ()
-        if not (found := {it for it, called in every if it in span or called == word}):
+        if not (
+            found := {it for it, called in every if it in span or called.lower() == word.lower()}
+        ):
             have = f"{ranges(it for it, _ in every)}, with the {name}s "
             have += words.listed(list(dict.fromkeys(called for _, called in every)), 8)
             raise InputError(f"{option}: nothing is '{word}'; the file has {have}")

@@ -72,7 +72,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--format",
-        type=lambda it: OTHER_NAMES.get(it, it),
+        type=lambda it: OTHER_NAMES.get(it.lower(), it.lower()),
         choices=list(PRINTERS),
         default="text",
         help="how to print the comparison (default: text)",

@@ -27,7 +27,7 @@ def setting(given: str) -> tuple[str, list[str]]:
     name, equals, values = given.partition("=")
     if not name or not equals:
         raise argparse.ArgumentTypeError(f"expected KEY=VALUE, not '{given}'")
-    return name, [values, *values.split(",")]
+    return name.strip().lower(), [values, *values.split(",")]
 
 
 def percentage(given: str) -> float:
@@ -40,11 +40,11 @@ def percentage(given: str) -> float:
 
 
 def node_counts(given: str) -> list[int]:
-    if not re.fullmatch(r"none|[0-9]{1,12}(,[0-9]{1,12})*", given):
+    if not re.fullmatch(r"none|[0-9]{1,12}(,[0-9]{1,12})*", given.lower()):
         raise argparse.ArgumentTypeError(
             f"expected node counts such as 64,128, or none; not '{given}'"
         )
-    return [] if given == "none" else [int(count) for count in given.split(",")]
+    return [] if given.lower() == "none" else [int(count) for count in given.split(",")]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -55,6 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--by",
         metavar="KEY",
+        type=str.lower,
         default="",
         help="a figure has a curve for each value of this parameter, or of label, folder, device, "
         "source or ranks_per_node",
@@ -71,6 +72,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--base",
         metavar="NODES",
+        type=str.lower,
         default="auto",
         help="a node count; 1x4 for 4 ranks on one node; or smallest (default: the smallest, but "
         "for a collective the smallest that loads the network)",
