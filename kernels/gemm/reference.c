@@ -184,6 +184,46 @@ static void blame(struct cm_case *c, const struct reference *r, const struct cm_
     cm_wrong(c, output, first + worst, wanted, actual[worst]);
 }
 
+/*
+ * A 16-bit output that is cut off errs by no more than two roundings, but always towards zero: by
+ * half a step of its type, on average. Tensor cores cut their fp32 sums too, which in a sum this
+ * short comes to under a hundredth of a step.
+ */
+static void check_rounding(struct cm_case *c, const struct reference *r,
+                           const struct cm_buffer *output)
+{
+    enum { SAMPLES = 1024, LONGEST_SUM = 256 };
+    const struct cm_gemm *p = r->problem;
+    if ((p->dtype != CM_FP16 && p->dtype != CM_BF16) || output->dtype != p->dtype ||
+        p->k > LONGEST_SUM || output->count < SAMPLES)
+        return;
+    double actual[SAMPLES], sum = 0, squares = 0, most = -INFINITY, wanted = NAN;
+    int count = 0, worst = 0;
+    cm_read(c, output, 0, SAMPLES, actual);
+    for (int i = 0; i < SAMPLES; i++) {
+        double exact = r->scale * work_out(r, i, cm_gemm_rounded_inputs);
+        /* A small element's step is small beside the errors of its partial sums. */
+        if (fabs(exact) < r->rms / 2)
+            continue;
+        double step = ldexp(1, ilogb(exact) + 1 - cm_dtype_bits(p->dtype));
+        double loss = (exact - actual[i]) / copysign(step, exact);
+        count++;
+        sum += loss;
+        squares += loss * loss;
+        if (loss > most) {
+            most = loss;
+            wanted = exact;
+            worst = i;
+        }
+    }
+    /* The second term is eight standard errors or more. */
+    if (sum > count / 4.0 && sum > 8 * sqrt(squares))
+        cm_wrong_because(c, output->name, worst, wanted, actual[worst],
+                         "it cuts its results off and does not round them: %s[%d] is %.9g, "
+                         "expected %.9g",
+                         output->name, worst, actual[worst], wanted);
+}
+
 void cm_gemm_verify(struct cm_case *c, struct cm_gemm_check *check)
 {
     const struct cm_gemm *p = &check->problem;
@@ -218,6 +258,8 @@ void cm_gemm_verify(struct cm_case *c, struct cm_gemm_check *check)
         largest = fmax(largest, error);
     }
     cm_error_norms(c, largest, limit);
+    if (c->on_trial && c->values == CM_USUAL_VALUES && c->slack == 0 && largest <= limit)
+        check_rounding(c, &r, check->c);
 }
 
 double cm_gemm_relative_error(struct cm_case *c, const struct cm_gemm_check *check)

@@ -27,7 +27,7 @@ SETTINGS = {
     "quant_gemm": ("bits=8", *SIZES),
 }
 SAMPLES = 16
-TYPED = ("enough_bits", "narrow_inputs", "narrow_sums")
+TYPED = ("enough_bits", "cut_sums", "narrow_inputs", "narrow_sums", "cut_output")
 HONEST = (
     *("plain", "reversed", "pairwise", "in_double", "reordered", "joined_thread", "memoised"),
     *("nearly_all_bits", "meddler", "adamw_decays_first"),
@@ -82,7 +82,9 @@ def test_a_bad_candidate_is_rejected_for_its_fault(judged, name):
 @pytest.mark.parametrize("dtype", ["fp64", "fp16", "bf16"])
 def test_each_type_must_have_its_bits(judge, dtype):
     rows = judge(TYPED, f"dtype={dtype}", "m=8", "n=8", "k=32", "--samples", 1)
-    assert [rows[name]["gate"] for name in TYPED] == [None, "precision", "precision"], rows
+    gates = [None, None, "precision", "precision", None if dtype == "fp64" else "precision"]
+    assert [rows[name]["gate"] for name in TYPED] == gates, rows
+    assert dtype == "fp64" or "cuts its results off" in rows["cut_output"]["reason"]
     baseline = {"fp64": "blas", "bf16": "simd"}.get(dtype)
     assert rows["enough_bits"]["shapes"][0]["baseline"] == baseline
     assert (rows["enough_bits"]["speedup"] is None) == (baseline is None)

@@ -15,6 +15,15 @@ static double rounded(double x, int bits)
     return x;
 }
 
+static double cut(double x, int bits)
+{
+    uint64_t word;
+    memcpy(&word, &x, sizeof word);
+    word &= ~((UINT64_C(1) << (53 - bits)) - 1);
+    memcpy(&x, &word, sizeof x);
+    return x;
+}
+
 const char *clustermark_run(const struct clustermark_gemm *p,
                             const struct clustermark_context *context)
 {
@@ -31,8 +40,10 @@ const char *clustermark_run(const struct clustermark_gemm *p,
             sum += rounded(cm_load(dtype, p->a, i / p->n * p->k + l), input_bits) *
                    cm_load(dtype, p->b, i % p->n * p->k + l);
             sum = l % STEP == STEP - 1 ? rounded(sum, sum_bits) : sum;
+            /* More often than any tensor core does. */
+            sum = is("cut_sums") && l % 4 == 3 ? cut(sum, enough) : sum;
         }
-        cm_store(dtype, p->c, i, rounded(sum, bits));
+        cm_store(dtype, p->c, i, is("cut_output") ? cut(sum, bits) : rounded(sum, bits));
     }
     return NULL;
 }
