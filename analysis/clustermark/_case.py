@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from . import _words as words
 from ._groups import grouped
-from ._hdf5 import Row, attribute, attributes, opened, rows
+from ._hdf5 import Row, attribute, attributes, members, opened, rows
 from ._records import Wrong, records
 
 READINGS_AT_ONCE = 1 << 20
@@ -156,7 +156,7 @@ class Case:
     def phases_s(self) -> dict[str, Array]:
         """By name, [rank, repeat] of the whole case. Empty for most workloads."""
         with opened(self.file) as file:
-            phases = file[self.group].get("phases", {})
+            phases = members(file[self.group], "phases")
             return {name: np.asarray(times) for name, times in phases.items()}
 
     def array(self, name: str) -> Array:

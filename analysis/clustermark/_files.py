@@ -11,7 +11,7 @@ from pathlib import Path
 import h5py
 
 from ._errors import InputError
-from ._hdf5 import opened
+from ._hdf5 import member, opened
 
 SUFFIXES = (".h5", ".hdf5")
 PARTS_SUFFIX = ".parts"
@@ -55,7 +55,7 @@ def numbered(folder: Path, name: str, number: int) -> Iterator[Path]:
 
 
 def count(file: h5py.File, name: str) -> int:
-    return len(file.get(name, ()))
+    return len(member(file, name, ()))
 
 
 def case_parts(folder: Path, number: int) -> Iterator[Path]:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ._candidates import FLAGS
-from ._hdf5 import Row, opened, plain
+from ._hdf5 import Row, member, members, opened, plain
 from ._results import Array, Case, Launch, Run, by_case
 from ._timeline import OCCUPATIONS, spent_s
 
@@ -169,7 +169,7 @@ def judge_table(of_runs: Sequence[Sequence[Row]]) -> pd.DataFrame:
 
 
 def stored_table(group: h5py.Group, name: str) -> Array | None:
-    table = group.get(name)
+    table = member(group, name)
     return table[()] if isinstance(table, h5py.Dataset) and table.dtype.names else None
 
 
@@ -179,7 +179,7 @@ def launch_table(every: Sequence[Run], name: str) -> pd.DataFrame:
         for path in dict.fromkeys(launch.file for launch in run.launches):
             with opened(path) as file:
                 found = {
-                    int(n): stored_table(it, name) for n, it in file.get("launches", {}).items()
+                    int(n): stored_table(it, name) for n, it in members(file, "launches").items()
                 }
             for launch, table in sorted(found.items()):
                 if table is not None:

@@ -31,12 +31,23 @@ def plain(value: Any) -> Any:
     return value.decode(errors="replace") if isinstance(value, bytes) else value
 
 
+def member(within: h5py.Group | h5py.AttributeManager, name: str, default: Any = None) -> Any:
+    """h5py's own `get` takes a damaged object for one that is not there."""
+    return within[name] if name in within else default  # noqa: SIM401
+
+
+def members(group: h5py.Group, name: str) -> dict[str, Any]:
+    """Those of a subgroup, which may be missing."""
+    found = member(group, name, ())
+    return {it: found[it] for it in found}
+
+
 def attribute(group: h5py.Group, name: str) -> Any:
-    return plain(group.attrs.get(name))
+    return plain(member(group.attrs, name))
 
 
 def attributes(group: h5py.Group) -> Row:
-    return {name: plain(value) for name, value in group.attrs.items()}
+    return {name: plain(group.attrs[name]) for name in group.attrs}
 
 
 def rows(group: h5py.Group, name: str) -> list[Row]:

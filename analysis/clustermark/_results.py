@@ -13,7 +13,7 @@ from ._candidates import ranked, read_table
 from ._case import READINGS_AT_ONCE, Array, Case, by_case
 from ._files import Files, find_files, find_runs, whole_name
 from ._groups import grouped
-from ._hdf5 import Row, attribute, attributes, opened, plain, rows
+from ._hdf5 import Row, attribute, attributes, member, opened, plain, rows
 from ._records import Caution, Finding, Meter, Rank, Setting, records
 
 __all__ = ["Array", "Case", "Caution", "Finding", "Launch", "Meter", "Rank", "Run", "Setting"]
@@ -128,7 +128,7 @@ class Run:
         With no `columns`, all of them."""
         for path in self.files:
             with opened(path) as file:
-                table = file.get(f"launches/{self.launch.number}/telemetry", ())
+                table = member(file, f"launches/{self.launch.number}/telemetry", ())
                 for first in range(0, len(table), READINGS_AT_ONCE):
                     view = table.fields(list(columns)) if columns else table
                     yield view[first : first + READINGS_AT_ONCE]
@@ -172,11 +172,11 @@ def read_cases(path: Path, launches: int) -> list[Case]:
         summary = [with_json(row, "params", "metrics") for row in rows(file, "summary")]
         places: dict[int, Row] = {}
         for number in {row["case"] for row in summary}:
-            stored = getattr(file.get(f"cases/{number:06d}"), "attrs", {})
+            stored = getattr(member(file, f"cases/{number:06d}"), "attrs", {})
             launch = range(launches)[stored["launch"] if launches > 1 else 0]
-            places[number] = {"launch": launch, "retest_of": int(stored.get("retest_of", -1))}
-            places[number]["key"] = plain(stored.get("key", ""))
-            places[number]["single_device"] = bool(stored.get("single_device", 0))
+            places[number] = {"launch": launch, "retest_of": int(member(stored, "retest_of", -1))}
+            places[number]["key"] = plain(member(stored, "key", ""))
+            places[number]["single_device"] = bool(member(stored, "single_device", 0))
         whole = (
             {**r, **places[r["case"]], "file": path, "part": r["group"], "row": r} for r in summary
         )
@@ -188,7 +188,7 @@ def with_verdict(run: Run, path: Path) -> Run:
     with opened(path) as file:
         root = attributes(file)
         findings = tuple(records(Finding, rows(file, "findings")))
-        own = len(file.get("cases", ())), len(file.get("launches", ()))
+        own = len(member(file, "cases", ())), len(member(file, "launches", ()))
     judged = root.get("judged_cases", own[0]), root.get("judged_launches", own[1])
     if "verdict" not in root or run.case_count > judged[0] or len(run.launches) > judged[1]:
         return run

@@ -54,6 +54,17 @@ def test_false_alarms_are_rare_and_a_slowdown_is_found(pattern, files, trials):
     assert alarms <= trials / 20 and found >= 0.95 * trials
 
 
+def test_a_damaged_group_is_not_taken_for_a_missing_one(made):
+    path = made("run.h5", SMALL)
+    with h5py.File(path) as file:
+        header = h5py.h5o.get_info(file["cases/000000"].id).addr
+    with path.open("r+b") as file:
+        file.seek(header)
+        file.write(b"junk")
+    done = verb("compare", path, path)
+    assert done.status == 2 and "is damaged" in done.err
+
+
 def test_an_intervals_ends_have_one_unit(made):
     old = made("old.h5", all_reduce(1e-3).but(noise=0))
     new = made("new.h5", all_reduce(1e-2).but(noise=0))
