@@ -62,8 +62,9 @@ static void send_to(int rank, enum tag tag, int call)
     *sending = (struct sending){{call, roll.standing}, MPI_REQUEST_NULL, roll.sendings};
     roll.sendings = sending;
     /* NOLINTNEXTLINE(clang-analyzer-optin.mpi.MPI-Checker): finish_sendings completes it. */
-    MPI_Isend(&sending->message, sizeof sending->message, MPI_BYTE, rank, tag, roll.comm,
-              &sending->request);
+    if (MPI_Isend(&sending->message, sizeof sending->message, MPI_BYTE, rank, tag, roll.comm,
+                  &sending->request) != MPI_SUCCESS)
+        sending->request = MPI_REQUEST_NULL;
 }
 
 static void finish_sendings(void)
@@ -130,11 +131,13 @@ static void read_messages(void)
         int found = 0;
         MPI_Status status;
         struct message message;
-        MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, roll.comm, &found, &status);
-        misses += !found;
-        if (found && MPI_Recv(&message, sizeof message, MPI_BYTE, status.MPI_SOURCE, status.MPI_TAG,
-                              roll.comm, MPI_STATUS_IGNORE) == MPI_SUCCESS)
+        if (MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, roll.comm, &found, &status) == MPI_SUCCESS &&
+            found &&
+            MPI_Recv(&message, sizeof message, MPI_BYTE, status.MPI_SOURCE, status.MPI_TAG,
+                     roll.comm, MPI_STATUS_IGNORE) == MPI_SUCCESS)
             take(&message, status.MPI_TAG, status.MPI_SOURCE);
+        else
+            misses++;
     }
 }
 
@@ -251,5 +254,5 @@ void cm_roll_call_stop(void)
         MPI_Request_free(&sending->request);
     drop_call();
     free(roll.hosts);
-    MPI_Comm_free(&roll.comm);
+    /* The communicator stays too, or a message on its way could reach one that took its context. */
 }

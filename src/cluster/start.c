@@ -31,6 +31,19 @@ static void on_error(MPI_Comm *comm, int *code, ...)
     cm_abort("%s", text);
 }
 
+/*
+ * New communicators inherit the handler. A call that has none, as on a type or an operator, raises
+ * its error on the world up to MPI 3.1, and on MPI_COMM_SELF from 4.0.
+ */
+static void handle_errors(void)
+{
+    MPI_Errhandler handler;
+    MPI_Comm_create_errhandler(on_error, &handler);
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, handler);
+    MPI_Errhandler_free(&handler);
+}
+
 struct cm_team cm_cluster_start(void)
 {
     cm_host_name();
@@ -48,14 +61,10 @@ struct cm_team cm_cluster_start(void)
     if (provided < MPI_THREAD_MULTIPLE)
         cm_abort("this MPI does not provide MPI_THREAD_MULTIPLE. MVAPICH2 needs "
                  "MV2_ENABLE_AFFINITY=0 for it, and Cray's MPICH_MAX_THREAD_SAFETY=multiple");
+    handle_errors();
 
     MPI_Comm comm;
-    MPI_Errhandler handler;
     MPI_Comm_dup(MPI_COMM_WORLD, &comm);
-    MPI_Comm_create_errhandler(on_error, &handler);
-    MPI_Comm_set_errhandler(comm, handler);
-    MPI_Errhandler_free(&handler);
-
     struct cm_team world = {.rank = world_rank, .mpi_handle = MPI_Comm_c2f(comm)};
     MPI_Comm_size(comm, &world.ranks);
     cm_roll_call_start(&world);

@@ -7,6 +7,7 @@
 #include "src/measure/measurement.h"
 #include "src/plan/request.h"
 
+#include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -62,6 +63,8 @@ int main(int argc, char **argv)
 {
     struct cm_error error = {0};
     struct cm_team world = cm_cluster_start(), team = cm_team_split(&world, world.rank % 2);
+    if (getenv("TEAMS_BAD_TYPE"))
+        MPI_Type_contiguous(-1, MPI_INT, &(MPI_Datatype){0});
     struct cm_placement placement;
     if (!cm_place(&placement, &world, cm_find_name(argv[argc - 1], cm_backend_names), false,
                   &error))

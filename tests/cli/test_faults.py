@@ -76,3 +76,9 @@ def test_a_killed_run_keeps_its_finished_cases(clustermark):
     assert clustermark("show", killed.path, "--format", "json").rows == shown.rows
     assert clustermark(*again, "--force").status == 0
     assert sorted(path.name for path in clustermark.folder.iterdir()) == [killed.path.name]
+
+
+def test_an_mpi_error_that_has_no_communicator_ends_the_job_as_any_other(clustermark):
+    outcome = clustermark("cpu", program="tests/cli/teams", env={"TEAMS_BAD_TYPE": "1"})
+    assert outcome.status == 3 and "ends the job: " in outcome.err
+    assert "count" in outcome.err.split("ends the job: ")[1]
