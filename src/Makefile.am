@@ -38,6 +38,7 @@ libclustermark_a_SOURCES += \
 
 libclustermark_a_SOURCES += \
 	src/results/format.c src/results/format.h src/results/hdf5_file.c src/results/hdf5_file.h \
+	src/results/hdf5_guard.c src/results/hdf5_guard.h \
 	src/results/hdf5_handle.h src/results/hdf5_read.c src/results/hdf5_write.c \
 	src/results/case_group.c src/results/case_group.h \
 	src/results/columns.h src/results/part_writer.c src/results/part_writer.h \

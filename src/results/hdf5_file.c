@@ -49,6 +49,18 @@ void cm_hdf5_damaged(struct cm_file *file, const char *path, const char *attribu
              attribute ? " of " : "", path);
 }
 
+/* The format of 1.10 is the first with a checksum on every header and index. */
+static void set_up_writing(struct cm_file *file, hid_t access)
+{
+#if H5_VERSION_GE(1, 10, 2)
+    cm_hdf5_checked(file, H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110));
+#else
+    cm_hdf5_checked(file, H5Pset_libver_bounds(access, H5F_LIBVER_LATEST, H5F_LIBVER_LATEST));
+#endif
+    /* By default, closing a file that has an object open succeeds and leaves it unfinished. */
+    cm_hdf5_checked(file, H5Pset_fclose_degree(access, H5F_CLOSE_SEMI));
+}
+
 static struct cm_file *open_file(const char *path, bool writing)
 {
     H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
@@ -57,16 +69,14 @@ static struct cm_file *open_file(const char *path, bool writing)
     file->text = H5Tcopy(H5T_C_S1);
     H5Tset_size(file->text, H5T_VARIABLE);
     H5Tset_cset(file->text, H5T_CSET_UTF8);
-    file->with_groups = H5Pcreate(H5P_LINK_CREATE);
-    H5Pset_create_intermediate_group(file->with_groups, 1);
 
     hid_t access = H5Pcreate(H5P_FILE_ACCESS);
     /* HDF5_DRIVER could choose one that makes several files, which no rename commits. */
     H5Pset_fapl_sec2(access);
-#if H5_VERSION_GE(1, 10, 2)
     if (writing)
-        H5Pset_libver_bounds(access, H5F_LIBVER_EARLIEST, H5F_LIBVER_V110);
-#endif
+        set_up_writing(file, access);
+    else
+        file->guard = cm_guard_start(file->path);
 #if HAS_LOCKING_PROPERTY
     H5Pset_file_locking(access, false, true);
 #endif
@@ -115,7 +125,6 @@ bool cm_file_close(struct cm_file *file, struct cm_error *error)
     if (file->matrix >= 0)
         cm_hdf5_checked(file, H5Dclose(file->matrix));
     H5Tclose(file->text);
-    H5Pclose(file->with_groups);
     cm_hdf5_checked(file, H5Fclose(file->id));
     if (file->writing && !file->failed) {
         int descriptor = (int)cm_hdf5_checked(file, open(file->path, O_WRONLY | O_CLOEXEC));
@@ -123,6 +132,7 @@ bool cm_file_close(struct cm_file *file, struct cm_error *error)
         cm_hdf5_checked(file, close(descriptor));
     }
     bool ok = !file->failed || report(file, error);
+    cm_guard_stop(file->guard);
     free(file->path);
     free(file);
     return ok;
@@ -141,7 +151,7 @@ bool cm_file_has(struct cm_file *file, const char *path)
     return found > 0;
 }
 
-hid_t cm_hdf5_row_type(const struct cm_file *file, const struct cm_table *table, hid_t stored)
+hid_t cm_hdf5_row_type(struct cm_file *file, const struct cm_table *table, hid_t stored)
 {
     hid_t row = H5Tcreate(H5T_COMPOUND, table->row_bytes);
     for (const struct cm_column *column = table->columns; column->name; column++) {
@@ -155,18 +165,18 @@ hid_t cm_hdf5_row_type(const struct cm_file *file, const struct cm_table *table,
             H5Tset_size(type, column->size);
             H5Tset_cset(type, H5T_CSET_UTF8);
         }
-        H5Tinsert(row, column->name, column->offset, type);
+        cm_hdf5_checked(file, H5Tinsert(row, column->name, column->offset, type));
         H5Tclose(type);
     }
     return row;
 }
 
-hsize_t cm_hdf5_length(hid_t dataset)
+hsize_t cm_hdf5_length(struct cm_file *file, hid_t dataset)
 {
     hid_t space = H5Dget_space(dataset);
     hssize_t length = H5Sget_simple_extent_npoints(space);
     H5Sclose(space);
-    return length < 0 ? 0 : (hsize_t)length;
+    return cm_hdf5_checked(file, length) < 0 ? 0 : (hsize_t)length;
 }
 
 void cm_hdf5_select(hid_t dataset, hsize_t first, hsize_t count, hid_t *memory, hid_t *stored)
@@ -176,8 +186,11 @@ void cm_hdf5_select(hid_t dataset, hsize_t first, hsize_t count, hid_t *memory, 
     int dimensions = H5Sget_simple_extent_dims(*stored, extent, NULL);
     extent[0] = count;
     *memory = dimensions == 1 || dimensions == 2 ? H5Screate_simple(dimensions, extent, NULL) : -1;
-    if (*memory >= 0)
-        H5Sselect_hyperslab(*stored, H5S_SELECT_SET, start, NULL, extent, NULL);
+    if (*memory >= 0 &&
+        H5Sselect_hyperslab(*stored, H5S_SELECT_SET, start, NULL, extent, NULL) < 0) {
+        H5Sclose(*memory);
+        *memory = -1;
+    }
 }
 
 void cm_hdf5_version(char *text, size_t size)

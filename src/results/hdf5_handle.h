@@ -3,6 +3,7 @@
 #define CM_HDF5_HANDLE_H
 
 #include "src/results/hdf5_file.h"
+#include "src/results/hdf5_guard.h"
 
 #include <hdf5.h>
 
@@ -11,7 +12,8 @@ struct cm_file {
     bool writing, failed;
     int cause;        /* errno at the first failure */
     char damaged[96]; /* what could not be read, within the file */
-    hid_t id, with_groups, text, matrix;
+    hid_t id, text, matrix;
+    struct cm_guard *guard; /* NULL when writing */
 };
 
 /* Passes on an identifier or a status, remembering failure. */
@@ -20,8 +22,8 @@ hid_t cm_hdf5_checked(struct cm_file *, hid_t result);
 void cm_hdf5_damaged(struct cm_file *, const char *path, const char *attribute);
 
 /* The type of a row in memory, to close; given a `stored` type, only of the columns that it has. */
-hid_t cm_hdf5_row_type(const struct cm_file *, const struct cm_table *, hid_t stored);
-hsize_t cm_hdf5_length(hid_t dataset);
+hid_t cm_hdf5_row_type(struct cm_file *, const struct cm_table *, hid_t stored);
+hsize_t cm_hdf5_length(struct cm_file *, hid_t dataset);
 /* Selects `count` along the first dimension and all along the second. Close both spaces. */
 void cm_hdf5_select(hid_t dataset, hsize_t first, hsize_t count, hid_t *memory, hid_t *stored);
 

@@ -76,8 +76,10 @@ char *cm_file_get_text(struct cm_file *file, const char *group, const char *name
         return NULL;
     char *text = NULL;
     hid_t type = H5Aget_type(attribute);
+    cm_guard_enter(file->guard, group);
     if (!read_text(attribute, type, &text))
         cm_hdf5_damaged(file, group, name);
+    cm_guard_leave(file->guard);
     H5Tclose(type);
     H5Aclose(attribute);
     return text;
@@ -187,10 +189,12 @@ static void read_rows(struct cm_file *file, const char *path, struct cm_rows *ro
     hid_t dataset = H5Dopen2(file->id, path, H5P_DEFAULT), stored = H5Dget_type(dataset);
     bool ok = H5Tget_class(stored) == H5T_COMPOUND;
     hid_t type = ok ? cm_hdf5_row_type(file, rows->table, stored) : -1;
-    for (hsize_t first = 0, length = cm_hdf5_length(dataset); ok && first < length;
-         first += BATCH) {
+    hsize_t length = ok ? cm_hdf5_length(file, dataset) : 0;
+    for (hsize_t first = 0; ok && first < length; first += BATCH) {
+        cm_guard_enter(file->guard, path);
         ok =
             read_batch(dataset, type, first, length - first < BATCH ? length - first : BATCH, rows);
+        cm_guard_leave(file->guard);
         if (to)
             cm_file_append(to, path, rows->table, rows->data, rows->count);
         for (size_t i = 0; visit && i < rows->count; i++)
