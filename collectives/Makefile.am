@@ -2,7 +2,7 @@ libclustermark_a_SOURCES += \
 	collectives/comm/calls.c collectives/comm/calls.h collectives/comm/comms.c \
 	collectives/comm/comms.h collectives/comm/mpi.c collectives/comm/mpi_background.c \
 	collectives/comm/mpi_collectives.c collectives/comm/mpi_comm.c collectives/comm/mpi_comm.h \
-	collectives/comm/mpi_elements.c
+	collectives/comm/mpi_elements.c collectives/comm/environment.c collectives/comm/environment.h
 
 libclustermark_a_SOURCES += \
 	collectives/basic/all_gather.c collectives/basic/all_reduce.c \

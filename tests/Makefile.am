@@ -6,7 +6,7 @@ AM_TESTS_ENVIRONMENT = \
 	export CLUSTERMARK_BUILD_DIR='$(abs_builddir)' CLUSTERMARK_MPIEXEC='$(MPIEXEC)';
 
 UNIT_TESTS = tests/unit/cpu_device tests/unit/energy tests/unit/patterns tests/unit/statistics
-UNIT_TESTS += tests/unit/stall
+UNIT_TESTS += tests/unit/environment tests/unit/stall
 if HAVE_CMOCKA
 check_PROGRAMS += $(UNIT_TESTS)
 TESTS += $(UNIT_TESTS)
@@ -20,6 +20,9 @@ tests_unit_cpu_device_LDADD = $(UNIT_LIBS)
 tests_unit_energy_SOURCES = tests/unit/energy.c
 tests_unit_energy_CPPFLAGS = $(UNIT_CPPFLAGS)
 tests_unit_energy_LDADD = $(UNIT_LIBS)
+tests_unit_environment_SOURCES = tests/unit/environment.c
+tests_unit_environment_CPPFLAGS = $(UNIT_CPPFLAGS)
+tests_unit_environment_LDADD = $(UNIT_LIBS)
 tests_unit_patterns_SOURCES = tests/unit/patterns.c
 tests_unit_patterns_CPPFLAGS = $(UNIT_CPPFLAGS)
 tests_unit_patterns_LDADD = $(UNIT_LIBS)
@@ -57,6 +60,7 @@ $(QUICK_CUBLASLT): tests/emulator/lib/libcublasLt.so$(EXEEXT)
 PROGRAM_TESTS = \
 	tests/cli/test_bad_input.py tests/cli/test_build.py tests/cli/test_faults.py \
 	tests/cli/test_plans.py tests/cli/test_power.py tests/cli/test_quickstart.py \
+	tests/cli/test_damage.py \
 	tests/cli/test_results.py tests/cli/test_workloads.py tests/emulator/test_product.py
 PROGRAM_TESTS += tests/cli/test_files.py
 PROGRAM_TESTS += tests/cli/test_released.py tests/cli/test_resume.py

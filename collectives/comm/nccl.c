@@ -6,6 +6,8 @@
 
 #include "collectives/comm/nccl_comm.h"
 
+#include "collectives/comm/environment.h"
+
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -56,10 +58,9 @@ static ncclComm_t with_any_algorithm(ncclComm_t nccl, int rank)
     char *saved = value ? strdup(value) : NULL;
     if (value && !saved)
         cm_abort("out of host memory");
-    unsetenv("NCCL_ALGO");
+    cm_put_environment("NCCL_ALGO", NULL);
     ncclComm_t plain = cm_nccl_split(nccl, 0, rank);
-    if (saved && setenv("NCCL_ALGO", saved, 1) != 0)
-        cm_abort("out of host memory");
+    cm_put_environment("NCCL_ALGO", saved);
     free(saved);
     return plain;
 }
@@ -82,13 +83,27 @@ static struct cm_comm *adopt(ncclComm_t nccl, bool barrier_apart)
     return &comm->base;
 }
 
+/*
+ * NCCL_COMM_ID would make every id one address, at which each communicator's first rank must
+ * listen: but those are on any host, and several at once. MPI carries the id, so nothing needs it.
+ */
+static ncclUniqueId agree_on_id(const struct cm_bootstrap *bootstrap)
+{
+    ncclUniqueId id = {{0}};
+    /* NCCL's first call may bring it back, from nccl.conf. */
+    do {
+        cm_put_environment("NCCL_COMM_ID", NULL);
+        if (bootstrap->rank == 0)
+            COMPLETE(NULL, ncclGetUniqueId, &id);
+    } while (getenv("NCCL_COMM_ID"));
+    bootstrap->broadcast(bootstrap, &id, sizeof id);
+    return id;
+}
+
 static struct cm_comm *create(const struct cm_bootstrap *bootstrap, struct cm_device *device)
 {
     (void)device; /* NCCL takes the current one. */
-    ncclUniqueId id = {{0}};
-    if (bootstrap->rank == 0)
-        COMPLETE(NULL, ncclGetUniqueId, &id);
-    bootstrap->broadcast(bootstrap, &id, sizeof id);
+    ncclUniqueId id = agree_on_id(bootstrap);
     /* Rank 0 decides, since a launcher may not pass the variable on. NCCL has read nccl.conf. */
     bool barrier_apart = may_forbid_barrier(getenv("NCCL_ALGO"));
     bootstrap->broadcast(bootstrap, &barrier_apart, sizeof barrier_apart);

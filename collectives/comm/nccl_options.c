@@ -3,6 +3,8 @@
 
 #include "collectives/comm/nccl_comm.h"
 
+#include "collectives/comm/environment.h"
+
 #include <stdlib.h>
 #include <strings.h>
 
@@ -67,8 +69,8 @@ static void change_environment(struct cm_nccl *comm, const char *const *choices)
     for (int i = 0; i < CM_NCCL_CHOICES; i++) {
         const char *before = getenv(variables[i]);
         comm->saved_environment[i] = before ? strdup(before) : NULL;
-        if (choices[i] && setenv(variables[i], choices[i], 1) != 0)
-            cm_abort("out of host memory");
+        if (choices[i])
+            cm_put_environment(variables[i], choices[i]);
     }
     comm->environment_changed = true;
 }
@@ -76,10 +78,7 @@ static void change_environment(struct cm_nccl *comm, const char *const *choices)
 static void restore_environment(struct cm_nccl *comm)
 {
     for (int i = 0; i < CM_NCCL_CHOICES && comm->environment_changed; i++) {
-        if (comm->saved_environment[i])
-            setenv(variables[i], comm->saved_environment[i], 1);
-        else
-            unsetenv(variables[i]);
+        cm_put_environment(variables[i], comm->saved_environment[i]);
         free(comm->saved_environment[i]);
     }
     comm->environment_changed = false;

@@ -82,6 +82,7 @@ static void examine_health(struct cm_placement *placement, struct cm_diagnosis *
     for (int i = 0; i < TABLES; i++)
         cm_team_collect(&placement->world, own[i]->data, own[i]->count * own[i]->table->row_bytes,
                         add_rows, all[i]);
+    cm_warn_of_narrow_slot(&placement->world, &health.latest, &found->inspection.warnings);
     cm_health_close(&health);
     cm_find_health_problems(&found->inventory, &found->inspection.warnings);
 }

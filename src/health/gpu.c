@@ -6,6 +6,7 @@
 #include "src/device/nvml_library.h"
 #include "src/support/files.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <dlfcn.h>
 #include <math.h>
@@ -194,6 +195,17 @@ static int64_t count_pci_gpus(void)
         closedir(folder);
     free(path);
     return count ? count : -1;
+}
+
+int64_t cm_gpu_own_lanes(const char *pci)
+{
+    enum { MOST_LANES = 32 };
+    char *address = cm_format("%s", pci);
+    for (char *letter = address; *letter; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    double lanes = cm_read_number("%s/bus/pci/devices/%s/max_link_width", cm_sysfs_root(), address);
+    free(address);
+    return lanes >= 1 && lanes <= MOST_LANES ? (int64_t)lanes : -1;
 }
 
 bool cm_gpu_probe_open(struct cm_gpu_probe *probe, const char *pci)

@@ -19,6 +19,9 @@ void cm_gpu_probe_read(const struct cm_gpu_probe *, struct cm_health_row *);
 /* The PCIe link's generation at this moment, or -1. */
 int64_t cm_gpu_probe_generation(const struct cm_gpu_probe *);
 
+/* The lanes that the card itself has, or -1. NVML's maximum is no more than its slot's. */
+int64_t cm_gpu_own_lanes(const char *pci);
+
 /* What a link can carry each way after its line code; NaN for a null or unknown one. */
 double cm_pcie_bytes_per_s(int64_t generation, int64_t lanes);
 

@@ -67,6 +67,17 @@ static void warn_of_sharing(const struct cm_placement *placement, struct cm_rows
             (struct cm_warning){"shared_gpu", true, remedy ? own.text : NULL, remedy});
 }
 
+static void warn_of_comm_id(const struct cm_team *world, struct cm_inspection *inspection)
+{
+    const char *text =
+        cm_nccl_setting(inspection->nccl_files, "NCCL_COMM_ID")
+            ? "NCCL_COMM_ID is ignored, since each communicator needs its own address"
+            : NULL;
+    cm_warn(world, &inspection->warnings,
+            (struct cm_warning){"comm_id", false, text,
+                                "Unset it; NCCL_SOCKET_IFNAME chooses the interface"});
+}
+
 void cm_inspect_hosts(struct cm_runner *runner, struct cm_inspection *inspection)
 {
     const struct cm_placement *placement = runner->placement;
@@ -84,6 +95,8 @@ void cm_inspect_hosts(struct cm_runner *runner, struct cm_inspection *inspection
     warn_of_sharing(placement, &inspection->warnings);
     warn_of_foreign_gpus(placement, &inspection->warnings);
     warn_of_placement(placement, &inspection->warnings);
+    if (nccl)
+        warn_of_comm_id(&placement->world, inspection);
     json_t *facts = cm_own_facts(runner, inspection);
     cm_compare_hosts(placement, facts, &inspection->warnings);
     json_decref(facts);

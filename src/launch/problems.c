@@ -188,6 +188,23 @@ static bool uses_nvlink(const struct cm_rows *gpus)
     return false;
 }
 
+void cm_warn_of_narrow_slot(const struct cm_team *team, const struct cm_inventory *own,
+                            struct cm_rows *warnings)
+{
+    const struct cm_health_row *gpu = own->gpus.count ? cm_rows_at(&own->gpus, 0) : NULL;
+    int64_t slot = gpu ? gpu->pcie_max_width : -1;
+    int64_t lanes = slot > 0 ? cm_gpu_own_lanes(gpu->pci) : -1;
+    char *text = slot > 0 && slot < lanes
+                     ? cm_format("GPU %s has %" PRId64 " PCIe lanes, but its slot only %" PRId64,
+                                 gpu->pci, lanes, slot)
+                     : NULL;
+    cm_warn(team, warnings,
+            (struct cm_warning){"gpu_slot", false, text,
+                                "Unless the server is built so, move it to a wider slot, or look "
+                                "at the slot's bifurcation in the BIOS"});
+    free(text);
+}
+
 void cm_find_health_problems(const struct cm_inventory *inventory, struct cm_rows *warnings)
 {
     for (const struct check *check = checks; check < checks + CM_LENGTH(checks); check++)

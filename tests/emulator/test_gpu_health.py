@@ -81,10 +81,16 @@ def test_what_nvml_does_not_say_is_null(clustermark, on_gpus):
 def test_doctor_says_what_is_wrong_with_which_gpu(clustermark, emulator):
     """On the A100, whose NVLink errors come by another call."""
     prefix = emulator(gpus=3, arch="sm_80", fault=",".join([*FAULTS, "power-limit:1:250", "mig:2"]))
+    sysfs = clustermark.folder / "sys"
+    for address, lanes in (("0b94:1b:00.0", 32), ("0b94:27:00.0", 16), ("0b94:33:00.0", 255)):
+        add_gpu(sysfs, address, "pci0000:00")
+        (sysfs / "bus/pci/devices" / address / "max_link_width").write_text(f"{lanes}\n")
     outcome = clustermark("doctor", "--size=64", "--format=json", ranks=3, prefix=prefix)
     found, pci = problems(outcome.rows), column(outcome.rows["health"], "pci")
     assert outcome.status == 0
     found.pop("power_limit", None)
+    slot = found.pop("gpu_slot")["text"]
+    assert f"GPU {pci[0]} has 32 PCIe lanes, but its slot only 16" in slot
     assert {kind: row["text"].split("'s GPU ", 1)[1] for kind, row in found.items()} == {
         "ecc": f"{pci[1]} has counted 2 uncorrected ECC errors",
         "remapped_rows": f"{pci[1]} has failed to remap a row of its memory",
@@ -171,3 +177,13 @@ def test_gpus_that_are_dead_lost_or_missing(clustermark, on_gpus):
     health = table(fewer, "launches/0/health")
     assert column(health, "nvml_gpus") == [2, 2]
     assert health[0]["uuid"] == table(lost, "launches/0/ranks")[1]["uuid"]
+
+
+@pytest.mark.parametrize("in_a_file", [False, True])
+def test_a_sites_nccl_comm_id_is_ignored_with_a_warning(clustermark, on_gpus, in_a_file):
+    (clustermark.folder / "nccl.conf").write_text("NCCL_COMM_ID=head:1234\n")
+    env = {"NCCL_CONF_FILE": "nccl.conf"} if in_a_file else {"NCCL_COMM_ID": "head:1234"}
+    case = {"workload": "all_reduce", "size": 64, "cache": "hot", "group": [2, 4]}
+    outcome = on_gpus(clustermark.suite(case, samples=1, warmup=0), ranks=4, env=env)
+    assert outcome.status == 0 and "NCCL_COMM_ID is ignored" in outcome.err
+    assert {(row["status"], row["impl"]) for row in outcome.rows} == {("ok", "nccl")}

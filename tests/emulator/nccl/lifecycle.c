@@ -6,6 +6,7 @@
 #include "registration.h"
 #include "settings.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 _Static_assert(sizeof(struct segment_name) == sizeof(ncclUniqueId), "an id is a segment's name");
@@ -14,8 +15,9 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId *id)
 {
     if (!id)
         return REFUSE(ncclInvalidArgument, "ncclGetUniqueId: the id is NULL");
-    struct segment_name name;
-    ncclResult_t result = segment_reserve(&name);
+    log_start();
+    struct segment_name name = {0};
+    ncclResult_t result = getenv("NCCL_COMM_ID") ? ncclSuccess : segment_reserve(&name);
     if (!result)
         memcpy(id, &name, sizeof name);
     return result;
@@ -42,6 +44,9 @@ static ncclResult_t begin_init(ncclComm_t *comm, int size, const ncclUniqueId *i
         return result;
 
     log_init(rank);
+    /* As where the address is another host's, or another communicator has taken it. */
+    if (rank == 0 && getenv("NCCL_COMM_ID"))
+        return REFUSE(ncclSystemError, "ncclCommInitRank: rank 0 cannot listen at NCCL_COMM_ID");
     struct segment_name name;
     memcpy(&name, id, sizeof name);
     nccl_lock();

@@ -175,10 +175,16 @@ static void show_version(int rank)
         say(old || state.level == INFO ? INFO : VERSION, true, "%s", text);
 }
 
+void log_start(void)
+{
+    static pthread_once_t started = PTHREAD_ONCE_INIT;
+    pthread_once(&started, start);
+}
+
 void log_init(int rank)
 {
-    static pthread_once_t started = PTHREAD_ONCE_INIT, chosen = PTHREAD_ONCE_INIT;
-    pthread_once(&started, start);
+    static pthread_once_t chosen = PTHREAD_ONCE_INIT;
+    log_start();
     show_version(rank);
     pthread_once(&chosen, choose_network);
     say(INFO, false, "Using network %s", state.network);

@@ -7,6 +7,9 @@
 /* The header's, or EMULATOR_NCCL_VERSION. */
 int log_version(void);
 
+/* Reads the configuration files into the environment and opens the log, the first time. */
+void log_start(void);
+
 /* As a rank begins to join a communicator. */
 void log_init(int rank);
 
