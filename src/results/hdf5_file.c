@@ -2,6 +2,7 @@
 
 #include "src/results/hdf5_handle.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -93,6 +94,15 @@ struct cm_file *cm_file_create(const char *path)
     return open_file(path, true);
 }
 
+static bool starts_as_text(const char *path)
+{
+    FILE *stream = fopen(path, "re");
+    int first = stream ? fgetc(stream) : EOF;
+    if (stream)
+        fclose(stream);
+    return isprint(first) || isspace(first);
+}
+
 struct cm_file *cm_file_open(const char *path, struct cm_error *error)
 {
     struct stat status;
@@ -107,7 +117,8 @@ struct cm_file *cm_file_open(const char *path, struct cm_error *error)
     struct cm_file *file = open_file(path, false);
     if (!file->failed)
         return file;
-    cm_error_set(error, "%s is not an HDF5 file, or is cut short", path);
+    cm_error_set(error, "%s is not an HDF5 file, or is cut short%s", path,
+                 starts_as_text(path) ? "; 'clustermark import' reads logs" : "");
     cm_file_close(file, error);
     return NULL;
 }

@@ -48,3 +48,10 @@ def test_a_heap_on_which_hdf5_loops_ends_the_reading(clustermark):
     done = clustermark("show", path)
     assert done.status in (2, 3) and done.out == ""
     assert "is damaged: HDF5 never finishes reading /" in done.err
+
+
+def test_only_a_text_file_is_taken_for_a_log(clustermark):
+    for start, is_log in ((b"# nThread 1 nGpus 1\n", True), (b"\x89HDF\r\n", False), (b"", False)):
+        (clustermark.folder / "given").write_bytes(start)
+        done = clustermark("show", "given")
+        assert done.status == 2 and ("'clustermark import' reads logs" in done.err) == is_log
