@@ -216,8 +216,15 @@ void cm_copies_compare(struct cm_line_audit *a, struct cm_comm *comm, const char
     send_seals(a, comm, &(struct cm_call){CM_ALL_GATHER});
 
     const struct cm_seal *seals = read_seals(a, CLAIMED, comm->ranks);
+    uint64_t own = read_seals(a, SENT, 1)->checksum;
+    /* Seals that never came are all alike. */
+    if (seals[comm->rank].checksum != own) {
+        cm_wrong_because(a->c, w->name, w->first, NAN, NAN,
+                         "%s: the all-gather of the checksums of %s lost this rank's own", where,
+                         w->name);
+        return;
+    }
     const struct cm_seal *usual = majority(seals, comm->ranks), *other = usual ? usual : seals;
-    uint64_t own = seals[comm->rank].checksum;
     while (!usual && other->checksum == own)
         other++;
     if (other->checksum != own)

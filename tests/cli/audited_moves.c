@@ -6,14 +6,14 @@
 #include "kernels/gemm/gemm.h"
 
 enum { RING = CM_EXCHANGES, REGROUPED, REPLICAS };
-enum fault { NONE, SPOILT, UNWRITTEN, LOW_BIT, LOST_TERM, GIVEN_NAN, ALREADY_FAILED };
+enum fault { NONE, SPOILT, UNWRITTEN, LOW_BIT, LOST_TERM, GIVEN_NAN, ALREADY_FAILED, DEAF };
 
 static const char *const move_names[] = {"all_reduce", "all_gather", "reduce_scatter", "broadcast",
                                          "reduce",     "all_to_all", "all_to_allv",    "gather",
                                          "scatter",    "ring",       "regrouped",      "replicas",
                                          NULL};
 static const char *const fault_names[] = {"none",      "spoilt",    "unwritten",      "low_bit",
-                                          "lost_term", "given_nan", "already_failed", NULL};
+                                          "lost_term", "given_nan", "already_failed", "deaf", NULL};
 
 static const struct cm_param params[] = {
     {"move", CM_CHOICE, "all_reduce", NULL, "what is audited", move_names},
@@ -78,8 +78,11 @@ static void after_call(struct state *s)
 static void collective(struct cm_comm *comm, struct cm_stream *stream, const struct cm_call *call)
 {
     struct state *s = (struct state *)comm->impl;
+    struct cm_call made = *call;
+    if (s->fault == DEAF) /* In the audit's own calls too. */
+        made.receive = cm_at(s->c, s->kept, 0);
     before_call(s);
-    s->real->collective(comm, stream, call);
+    s->real->collective(comm, stream, &made);
     after_call(s);
 }
 

@@ -94,17 +94,19 @@ def test_the_blame_goes_no_further_than_the_evidence(clustermark):
         move("ring", members=2, fault="low_bit", culprit=3),
         move("replicas", members=2, fault="low_bit", culprit=3),
         move("replicas", fault="low_bit", culprit=0),
+        move("replicas", fault="deaf", culprit=2),
         move("all_reduce", fault="given_nan", culprit=3),
         move("reduce_scatter", fault="lost_term", culprit=3),
         move([*SUMS, "all_gather", "regrouped", "replicas"], fault="already_failed", culprit=2),
         ranks=4,
     )
-    ring, pair, odd_one, handed, lost, *failed = outcome.rows
+    ring, pair, odd_one, deaf, handed, lost, *failed = outcome.rows
     assert re.match(r"rank 3 on [^ ]+, .*bytes 0 to 403 from rank 1 ", ring["reason"])
     assert re.match(
         r"rank 1 on \S+ \(and 1 more\).* on rank 3; there is no majority", pair["reason"]
     )
     assert re.match(r"rank 0 on [^ ]+, .* on rank \d and most others", odd_one["reason"])
+    assert re.match(r"rank 2 on [^ ]+, .* checksums of send lost this rank's own", deaf["reason"])
     assert handed["status"] == "failed"
     assert handed["reason"].endswith("the inputs to result[100] are not finite")
     assert lost["status"] == "wrong"
