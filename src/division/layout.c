@@ -65,9 +65,9 @@ static void load_file(struct survey *survey, const char *named, struct cm_error 
 static char *introduce(void)
 {
     const char *name = getenv("SLURMD_NODENAME");
-    char *address =
-        cm_address_path(getenv("SLURM_TOPOLOGY_ADDR"), getenv("SLURM_TOPOLOGY_ADDR_PATTERN"));
     name = name ? name : "";
+    char *address =
+        cm_address_path(getenv("SLURM_TOPOLOGY_ADDR"), getenv("SLURM_TOPOLOGY_ADDR_PATTERN"), name);
     char *text = cm_format("%s\n%.*s\n%s", cm_host_name(), (int)strcspn(name, "\n"), name, address);
     free(address);
     return text;

@@ -16,14 +16,24 @@ static int count_dots(const char *text)
     return dots;
 }
 
+/* How many dots end the address's switches, or lie within their names. */
+static int dots_before_node(const char *address, const char *node)
+{
+    size_t all = strlen(address), own = strlen(node);
+    bool ends_in_it =
+        all > own && address[all - own - 1] == '.' && strcmp(address + all - own, node) == 0;
+    return count_dots(address) - (ends_in_it ? count_dots(node) : 0);
+}
+
 /*
  * The address is the switches and then the node, joined by dots; the pattern has a word for each.
- * Names may have dots of their own. If they cannot all have as many, the levels cannot be told
+ * Switches may have dots of their own. If they cannot all have as many, the levels cannot be told
  * apart, and count as one switch: nodes under it are then one hop apart, and others are unknown.
  */
-char *cm_address_path(const char *address, const char *pattern)
+char *cm_address_path(const char *address, const char *pattern, const char *node)
 {
-    int parts = address ? count_dots(address) : 0, levels = pattern ? count_dots(pattern) : parts;
+    int parts = address ? dots_before_node(address, node) : 0;
+    int levels = pattern ? count_dots(pattern) : parts;
     if (parts == 0 || levels == 0 || strpbrk(address, " \t\r\n#"))
         return cm_format("%s", "");
     int parts_in_name = parts % levels || levels > CM_MOST_LEVELS ? parts : parts / levels;

@@ -23,8 +23,11 @@ struct cm_topology *cm_topology_parse(const char *name, const char *text, cm_top
 char *cm_topology_path(const struct cm_topology *, const char *node);
 void cm_topology_free(struct cm_topology *);
 
-/* From SLURM_TOPOLOGY_ADDR and its _PATTERN, either of which may be NULL. To free; may be empty. */
-char *cm_address_path(const char *address, const char *pattern);
+/*
+ * From SLURM_TOPOLOGY_ADDR and its _PATTERN, either of which may be NULL, and Slurm's name for the
+ * node, which may have dots, or be empty. To free; may be empty.
+ */
+char *cm_address_path(const char *address, const char *pattern, const char *node);
 
 /* The named switches of a path, joined by dots, to free. */
 char *cm_path_switches(const char *path);

@@ -59,7 +59,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (topology)
         check_hops(topology);
     cm_topology_free(topology);
-    check_path(cm_address_path(text, included));
+    check_path(cm_address_path(text, included, "n1.x"));
     free(text);
     return 0;
 }

@@ -92,10 +92,19 @@ TEST(addresses_give_paths)
         {NULL, NULL, NULL, CM_UNKNOWN_HOPS},
     };
     for (int i = 0; i < CM_LENGTH(cases); i++)
-        assert_int_equal(hops_of_paths(cm_address_path(cases[i].a, cases[i].pattern),
-                                       cm_address_path(cases[i].b, cases[i].pattern)),
+        assert_int_equal(hops_of_paths(cm_address_path(cases[i].a, cases[i].pattern, "n1"),
+                                       cm_address_path(cases[i].b, cases[i].pattern, "")),
                          cases[i].hops);
-    check_switches(cm_address_path("sw.2.1.sw.1.1.n1", "switch.switch.node"), "sw.2.1.sw.1.1");
+    check_switches(cm_address_path("sw.2.1.sw.1.1.n1", "switch.switch.node", "n1"), "sw.2.1.sw.1.1");
+}
+
+TEST(a_nodes_domain_is_not_taken_for_switches)
+{
+    const char *pattern = "switch.switch.node";
+    assert_int_equal(hops_of_paths(cm_address_path("top.s0.a.site.org", pattern, "a.site.org"),
+                                   cm_address_path("top.s0.b.site.org", pattern, "b.site.org")),
+                     1);
+    check_switches(cm_address_path("top.s0.a.site", pattern, "a.site"), "top.s0");
 }
 
 TEST(bad_files_say_where_and_why)
@@ -186,6 +195,7 @@ int main(void)
         cmocka_unit_test(a_fat_tree_and_an_island),
         cmocka_unit_test(blocks_join_by_their_sizes),
         cmocka_unit_test(addresses_give_paths),
+        cmocka_unit_test(a_nodes_domain_is_not_taken_for_switches),
         cmocka_unit_test(bad_files_say_where_and_why),
         cmocka_unit_test(any_forest_in_any_spelling_gives_its_hops),
     };
