@@ -33,8 +33,8 @@ OPERATIONS = {
 }
 ATTENTIONS = ["attention", "attention_backward", "decode"]
 LAYERS = [op for op in OPERATIONS if op not in ["product", *ATTENTIONS]]
-COPIES = ["all_gather", "broadcast", "all_to_all", "all_to_allv", "gather", "scatter", "ring"]
-SUMS = ["all_reduce", "reduce_scatter", "reduce"]
+COPIES = ["all_gather", "ring"]
+SUMS = ["all_reduce", "reduce_scatter"]
 
 
 def operation(op, **params):
@@ -94,7 +94,6 @@ def healthy_moves(dtypes):
 
 
 def spoilt_moves():
-    """Rank 1 is the root of what has one."""
     return [
         move([*COPIES, "all_reduce", "replicas"], fault="low_bit", culprit=1),
         move([*COPIES, *SUMS], fault="unwritten", culprit=1),

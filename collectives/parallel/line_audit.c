@@ -1,6 +1,5 @@
 #include "collectives/parallel/line_auditor.h"
 
-#include "collectives/comm/calls.h"
 #include "kernels/step/audit.h"
 
 #include <inttypes.h>
@@ -31,12 +30,6 @@ struct cm_move_name cm_move_name(const struct cm_line_audit *a, const struct cm_
         [CM_ALL_REDUCE] = "all-reduce",
         [CM_ALL_GATHER] = "all-gather",
         [CM_REDUCE_SCATTER] = "reduce-scatter",
-        [CM_BROADCAST] = "broadcast",
-        [CM_REDUCE] = "reduce",
-        [CM_ALL_TO_ALL] = "all-to-all",
-        [CM_ALL_TO_ALLV] = "all-to-allv",
-        [CM_GATHER] = "gather",
-        [CM_SCATTER] = "scatter",
         [CM_EXCHANGES] = "exchange",
     };
     const char *place = cm_audit_last_place(a->operations);
@@ -49,24 +42,35 @@ struct cm_move_name cm_move_name(const struct cm_line_audit *a, const struct cm_
 
 static bool is_empty(const struct cm_move *move)
 {
-    return move->transfers ? move->count == 0
-                           : move->call.count == 0 && move->call.collective != CM_ALL_TO_ALLV;
+    return (move->transfers ? move->count : move->call.count) == 0;
 }
 
-static bool reduces(const struct cm_move *move)
+static bool copies(const struct cm_move *move)
 {
-    return !move->transfers && cm_collective_reduces(move->call.collective);
+    return move->transfers || move->call.collective == CM_ALL_GATHER;
+}
+
+static bool has_check(const struct cm_move *move)
+{
+    const struct cm_call *call = &move->call;
+    bool reduces = call->collective == CM_ALL_REDUCE || call->collective == CM_REDUCE_SCATTER;
+    return copies(move) || (reduces && call->op == CM_SUM);
 }
 
 const struct cm_move *cm_line_audit_begin(struct cm_line_audit *a, const struct cm_move *move)
 {
     if (!a || is_empty(move))
         return move;
+    if (!has_check(move)) {
+        cm_fail(a->c, "the audit checks only exchanges, all-gathers, and the sums of all-reduces "
+                      "and reduce-scatters");
+        return move;
+    }
     /* Its own compute must end first, or a kernel that hangs would pass for a wait. */
     a->c->stream->device->ops->drain(a->c->stream);
     cm_note_progress(true);
     a->moves++;
-    if (!reduces(move))
+    if (copies(move))
         return cm_copies_begin(a, move);
     cm_sums_begin(a, move);
     return move;
@@ -74,14 +78,11 @@ const struct cm_move *cm_line_audit_begin(struct cm_line_audit *a, const struct 
 
 void cm_line_audit_conclude(struct cm_line_audit *a, const struct cm_move *move)
 {
-    if (!a || is_empty(move))
+    if (!a || is_empty(move) || !has_check(move))
         return;
     const struct cm_call *call = &move->call;
-    if (reduces(move))
-        cm_sums_conclude(a, move);
-    else
-        cm_copies_conclude(a, move);
-    if (reduces(move) && call->collective == CM_ALL_REDUCE)
+    (copies(move) ? cm_copies_conclude : cm_sums_conclude)(a, move);
+    if (!copies(move) && call->collective == CM_ALL_REDUCE)
         cm_copies_compare(
             a, move->comm, cm_move_name(a, move).text,
             &(struct cm_view){"result", call->receive, call->dtype, 0, 1, call->count});

@@ -1,4 +1,7 @@
-/* Checks each move of a line against what the other ranks in fact gave it. */
+/*
+ * Checks each move of a line against what the other ranks in fact gave it. A kind of move that the
+ * models do not make has no check, and fails the case.
+ */
 #ifndef CM_LINE_AUDIT_H
 #define CM_LINE_AUDIT_H
 

@@ -1,7 +1,6 @@
 /* The audit of what is only copied: each sender seals a piece, and its receiver seals it again. */
 #include "collectives/parallel/line_auditor.h"
 
-#include "collectives/comm/calls.h"
 #include "kernels/counts.h"
 
 #include <inttypes.h>
@@ -21,7 +20,6 @@ void cm_copies_plan(struct cm_line_audit *a)
     a->aligned = cm_scratch(c, "audit's aligned copy", CM_UINT8, ALIGNED_BYTES);
     a->host_seals = cm_host_alloc(c, SEAL_KINDS * a->most_seals, sizeof *a->host_seals);
     a->transfers = cm_host_alloc(c, 2 * a->most_seals, sizeof *a->transfers);
-    a->counts = cm_host_alloc(c, 2 * (size_t)c->ranks, sizeof *a->counts);
 }
 
 static struct cm_seal *seal_at(const struct cm_line_audit *a, enum seals kind, int64_t index)
@@ -68,24 +66,18 @@ struct pieces {
     int count;
 };
 
-/* What a move sends and receives. A piece that goes to every rank is listed once. */
+/* What a move sends and receives. An all-gather's own piece, which all ranks get, is sent once. */
 static struct pieces pieces_of(const struct cm_line_audit *a, const struct cm_move *move)
 {
-    const struct cm_call *call = &move->call;
-    int rank = move->comm->rank, ranks = move->comm->ranks, count = 0;
     if (move->transfers)
         return (struct pieces){move->transfers, move->count};
-    bool gathers = call->collective == CM_ALL_GATHER;
-    if (!gathers && call->collective != CM_BROADCAST)
-        return (struct pieces){a->transfers, cm_call_transfers(call, rank, ranks, a->transfers)};
-
+    const struct cm_call *call = &move->call;
     size_t bytes = call->count * cm_dtype_size(call->dtype);
-    if (gathers || rank == call->root)
-        a->transfers[count++] = (struct cm_transfer){CM_SEND, rank, (void *)call->send, bytes};
-    for (int i = 0; i < (gathers ? ranks : 1); i++)
-        a->transfers[count++] = (struct cm_transfer){CM_RECEIVE, gathers ? i : call->root,
-                                                     (char *)call->receive + i * bytes, bytes};
-    return (struct pieces){a->transfers, count};
+    a->transfers[0] = (struct cm_transfer){CM_SEND, move->comm->rank, (void *)call->send, bytes};
+    for (int peer = 0; peer < move->comm->ranks; peer++)
+        a->transfers[1 + peer] =
+            (struct cm_transfer){CM_RECEIVE, peer, (char *)call->receive + peer * bytes, bytes};
+    return (struct pieces){a->transfers, 1 + move->comm->ranks};
 }
 
 /* Seals those that are sent, or those that have come, in their order. Gives their number. */
@@ -138,23 +130,10 @@ const struct cm_move *cm_copies_begin(struct cm_line_audit *a, const struct cm_m
     return move->transfers ? with_seals(a, move) : move;
 }
 
-/* The same collective, with a seal for each piece. */
-static void send_seals(const struct cm_line_audit *a, struct cm_comm *comm,
-                       const struct cm_call *like)
+static void gather_seals(const struct cm_line_audit *a, struct cm_comm *comm)
 {
-    struct cm_call call = {
-        like->collective,       CM_UINT64,          SEAL_WORDS, seal_at(a, SENT, 0),
-        seal_at(a, CLAIMED, 0), .root = like->root,
-    };
-    if (call.collective == CM_ALL_TO_ALLV) {
-        for (int peer = 0; peer < comm->ranks; peer++) {
-            a->counts[peer] = like->send_counts[peer] ? SEAL_WORDS : 0;
-            a->counts[comm->ranks + peer] = like->receive_counts[peer] ? SEAL_WORDS : 0;
-        }
-        call.count *= comm->ranks;
-        call.send_counts = a->counts;
-        call.receive_counts = a->counts + comm->ranks;
-    }
+    struct cm_call call = {CM_ALL_GATHER, CM_UINT64, SEAL_WORDS, seal_at(a, SENT, 0),
+                           seal_at(a, CLAIMED, 0)};
     comm->impl->collective(comm, a->c->stream, &call);
 }
 
@@ -177,7 +156,7 @@ static void blame_piece(const struct cm_line_audit *a, const struct cm_move *mov
 void cm_copies_conclude(struct cm_line_audit *a, const struct cm_move *move)
 {
     if (!move->transfers)
-        send_seals(a, move->comm, &move->call);
+        gather_seals(a, move->comm);
     struct pieces pieces = pieces_of(a, move);
     int count = seal_pieces(a, pieces, FOUND);
     const struct cm_seal *claimed = read_seals(a, CLAIMED, count);
@@ -213,7 +192,7 @@ void cm_copies_compare(struct cm_line_audit *a, struct cm_comm *comm, const char
     spoil_claims(a);
     blank_seals(a, SENT, 1);
     seal(a, seal_at(a, SENT, 0), (const char *)w->tensor + w->first * size, w->width * size);
-    send_seals(a, comm, &(struct cm_call){CM_ALL_GATHER});
+    gather_seals(a, comm);
 
     const struct cm_seal *seals = read_seals(a, CLAIMED, comm->ranks);
     uint64_t own = read_seals(a, SENT, 1)->checksum;

@@ -4,7 +4,6 @@
  */
 #include "collectives/parallel/line_auditor.h"
 
-#include "collectives/comm/calls.h"
 #include "kernels/counts.h"
 
 #include <math.h>
@@ -121,20 +120,10 @@ void cm_sums_conclude(struct cm_line_audit *a, const struct cm_move *move)
     struct cm_case *c = a->c;
     const struct cm_call *made = &move->call;
     struct cm_comm *comm = move->comm;
-    if (made->op != CM_SUM) {
-        cm_fail(c, "%s: the audit has a reference only for sums", cm_move_name(a, move).text);
-        return;
-    }
     int64_t length = share_length(samples_in_share(a, move));
-    struct cm_call call = {
-        made->collective,   CM_FP64, length, cm_at(c, a->sums, 0), cm_at(c, a->sums, a->most_sums),
-        .root = made->root,
-    };
+    struct cm_call call = {made->collective, CM_FP64, length, cm_at(c, a->sums, 0),
+                           cm_at(c, a->sums, a->most_sums), CM_SUM};
     comm->impl->collective(comm, c->stream, &call);
-    if (cm_receive_count(made, comm->rank, comm->ranks) == 0) {
-        c->stream->device->ops->drain(c->stream);
-        return;
-    }
     struct cm_view result = a->sampled;
     result.tensor = made->receive;
     result.rows /= shares_of(move);

@@ -25,7 +25,6 @@ struct cm_line_audit {
     struct cm_buffer *seals, *aligned;
     struct cm_seal *host_seals;
     struct cm_transfer *transfers;
-    int64_t *counts; /* two for each rank */
     struct cm_move sealed;
 
     /* The device has two arrays of `most_sums` numbers: this rank's terms, and the sums. */
@@ -45,7 +44,7 @@ struct cm_move_name {
 };
 struct cm_move_name cm_move_name(const struct cm_line_audit *, const struct cm_move *);
 
-/* Moves that only copy. */
+/* Exchanges and all-gathers. */
 void cm_copies_plan(struct cm_line_audit *);
 const struct cm_move *cm_copies_begin(struct cm_line_audit *, const struct cm_move *);
 void cm_copies_conclude(struct cm_line_audit *, const struct cm_move *);
@@ -53,7 +52,7 @@ void cm_copies_conclude(struct cm_line_audit *, const struct cm_move *);
 void cm_copies_compare(struct cm_line_audit *, struct cm_comm *, const char *where,
                        const struct cm_view *);
 
-/* Reductions. */
+/* All-reduces and reduce-scatters. */
 void cm_sums_plan(struct cm_line_audit *);
 void cm_sums_begin(struct cm_line_audit *, const struct cm_move *);
 void cm_sums_conclude(struct cm_line_audit *, const struct cm_move *);

@@ -5,13 +5,11 @@
 #include "collectives/parallel/line_audit.h"
 #include "kernels/gemm/gemm.h"
 
-enum { RING = CM_EXCHANGES, REGROUPED, REPLICAS };
+enum { RING = CM_BROADCAST + 1, REGROUPED, REPLICAS };
 enum fault { NONE, SPOILT, UNWRITTEN, LOW_BIT, LOST_TERM, GIVEN_NAN, ALREADY_FAILED, DEAF };
 
 static const char *const move_names[] = {"all_reduce", "all_gather", "reduce_scatter", "broadcast",
-                                         "reduce",     "all_to_all", "all_to_allv",    "gather",
-                                         "scatter",    "ring",       "regrouped",      "replicas",
-                                         NULL};
+                                         "ring", "regrouped", "replicas", NULL};
 static const char *const fault_names[] = {"none",      "spoilt",    "unwritten",      "low_bit",
                                           "lost_term", "given_nan", "already_failed", "deaf", NULL};
 
@@ -37,7 +35,6 @@ struct state {
     int move, made;
     enum fault fault; /* on this rank */
     struct cm_buffer *send, *receive, *kept;
-    int64_t *counts;
     struct cm_comm *comm;
     struct cm_line line;
     struct cm_line_audit *audit;
@@ -104,23 +101,11 @@ static void give(struct state *s, bool same_everywhere)
     s->due = true;
 }
 
-/* In an all-to-allv, a third of the pairs send nothing. */
 static void make_collective(struct state *s)
 {
     int rank = s->comm->rank, ranks = s->comm->ranks;
     int64_t count = s->in.width, size = cm_dtype_size(s->in.dtype);
-    struct cm_call call = {s->move,
-                           s->in.dtype,
-                           count,
-                           .root = 1,
-                           .send_counts = s->counts,
-                           .receive_counts = s->counts + ranks,
-                           .in_place = cm_param(s->c, "in_place")};
-    for (int peer = 0; peer < ranks; peer++) {
-        s->counts[peer] = (rank + 2 * peer) % 3 * count / 2;
-        s->counts[ranks + peer] = (peer + 2 * rank) % 3 * count / 2;
-    }
-    call.count *= s->move == CM_ALL_TO_ALLV ? ranks : 1;
+    struct cm_call call = {s->move, s->in.dtype, count, .in_place = cm_param(s->c, "in_place")};
     if (call.in_place) {
         char *whole = s->in.memory, *share = whole + rank * count * size;
         s->in.memory = s->move == CM_ALL_GATHER ? share : whole;
@@ -169,7 +154,6 @@ static void plan(struct cm_case *c)
     s->send = cm_scratch(c, "send", cm_param(c, "dtype"), count);
     s->receive = cm_scratch(c, "receive", cm_param(c, "dtype"), count);
     s->kept = cm_scratch(c, "kept", cm_param(c, "dtype"), count);
-    s->counts = cm_host_alloc(c, 2 * (size_t)c->ranks, sizeof *s->counts);
     s->audit = cm_line_audit_plan(c);
 }
 

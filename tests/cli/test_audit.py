@@ -97,10 +97,11 @@ def test_the_blame_goes_no_further_than_the_evidence(clustermark):
         move("replicas", fault="deaf", culprit=2),
         move("all_reduce", fault="given_nan", culprit=3),
         move("reduce_scatter", fault="lost_term", culprit=3),
+        move("broadcast"),
         move([*SUMS, "all_gather", "regrouped", "replicas"], fault="already_failed", culprit=2),
         ranks=4,
     )
-    ring, pair, odd_one, deaf, handed, lost, *failed = outcome.rows
+    ring, pair, odd_one, deaf, handed, lost, unknown, *failed = outcome.rows
     assert re.match(r"rank 3 on [^ ]+, .*bytes 0 to 403 from rank 1 ", ring["reason"])
     assert re.match(
         r"rank 1 on \S+ \(and 1 more\).* on rank 3; there is no majority", pair["reason"]
@@ -110,5 +111,7 @@ def test_the_blame_goes_no_further_than_the_evidence(clustermark):
     assert handed["status"] == "failed"
     assert handed["reason"].endswith("the inputs to result[100] are not finite")
     assert lost["status"] == "wrong"
+    assert unknown["status"] == "failed"
+    assert "the audit checks only exchanges" in unknown["reason"]
     for row in failed:
         assert re.match(r"rank 2 on [^ ]+, before timing: a planted failure", row["reason"])
