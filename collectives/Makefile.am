@@ -17,14 +17,14 @@ libclustermark_a_SOURCES += \
 	collectives/parallel/line.c collectives/parallel/line.h collectives/parallel/line_audit.c \
 	collectives/parallel/line_audit.h collectives/parallel/line_audit_copies.c \
 	collectives/parallel/line_audit_sums.c collectives/parallel/line_auditor.h \
-	collectives/parallel/offload.c collectives/parallel/pipelined_gemm.c \
-	collectives/parallel/ring.c collectives/parallel/ring.h \
-	collectives/parallel/ring_attention.c collectives/parallel/summa.c
+	collectives/parallel/offload.c collectives/parallel/parts.h \
+	collectives/parallel/pipelined_gemm.c collectives/parallel/ring.c \
+	collectives/parallel/ring.h collectives/parallel/summa.c
 
 libclustermark_a_SOURCES += \
 	collectives/context/backward.c collectives/context/context.c collectives/context/context.h \
 	collectives/context/deal.c collectives/context/deal.h collectives/context/divided.c \
-	collectives/context/divided.h collectives/context/forward.c \
+	collectives/context/divided.h collectives/context/forward.c collectives/context/ring_attention.c \
 	collectives/context/ulysses_attention.c collectives/context/visit.h \
 	collectives/inference/checks.c collectives/inference/checks.h collectives/inference/engine.c \
 	collectives/inference/engine.h collectives/inference/plan.c collectives/inference/workload.c \

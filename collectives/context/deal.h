@@ -9,7 +9,8 @@
 #ifndef CM_DEAL_H
 #define CM_DEAL_H
 
-#include "collectives/parallel/ring.h"
+#include "collectives/parallel/line.h"
+#include "collectives/parallel/parts.h"
 #include "kernels/step/ops.h"
 
 /* For tensors of one shape. A row is what one unit has of a chunk at one position. */

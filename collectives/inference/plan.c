@@ -1,18 +1,12 @@
 /* An engine's sizes and buffers, and what they start with. */
 #include "collectives/inference/engine.h"
 
-#include "collectives/training/batches.h"
 #include "kernels/counts.h"
 
 #include <inttypes.h>
 
 /* In elements. Each weight, and each step's words, start on such a boundary. */
 enum { ALIGNMENT = 128 };
-
-static int64_t aligned(int64_t count)
-{
-    return cm_pieces(count, ALIGNMENT) * ALIGNMENT;
-}
 
 static int64_t larger(int64_t a, int64_t b)
 {
@@ -65,8 +59,8 @@ static bool plan_cache(struct cm_case *c, struct cm_engine *e)
         cm_skip(c, "%s", why.text);
         return false;
     }
-    e->step_words = aligned((int64_t)(sizeof(struct cm_step_head) / sizeof(int32_t)) + p.head_dim +
-                            e->decode.schedule_words);
+    int64_t head_words = sizeof(struct cm_step_head) / sizeof(int32_t);
+    e->step_words = cm_padded(head_words + p.head_dim + e->decode.schedule_words, ALIGNMENT);
     return true;
 }
 
@@ -97,7 +91,7 @@ static int64_t place_block(const struct cm_engine *e, enum cm_block_kind kind, i
             c->stream->device->ops->fill(c->stream, memory, t->dtype, weight->count,
                                          &weight->pattern);
         }
-        count += aligned(weight->count);
+        count += cm_padded(weight->count, ALIGNMENT);
     }
     return count;
 }
@@ -186,7 +180,7 @@ static void fill_weights(struct cm_engine *e)
 /* The sequences of train_step's first batch. */
 int64_t cm_engine_prompt_token(const struct cm_engine *e, int64_t request, int64_t position)
 {
-    return cm_token_at(cm_engine_case(e), e->transformer.model.vocab, 0,
+    return cm_token_at(cm_text_key(cm_engine_case(e)), e->transformer.model.vocab, 0,
                        e->replica * e->batch + request, position);
 }
 

@@ -4,6 +4,7 @@
 
 #include "collectives/moe/check.h"
 #include "collectives/moe/shuffle.h"
+#include "collectives/parallel/line.h"
 #include "kernels/combine/combine.h"
 #include "kernels/gemm/gemm.h"
 #include "kernels/layers/layers.h"

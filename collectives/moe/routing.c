@@ -1,6 +1,6 @@
 #include "collectives/moe/routing.h"
 
-#include "collectives/parallel/ring.h"
+#include "collectives/parallel/parts.h"
 #include "kernels/counts.h"
 
 #include <math.h>

@@ -7,7 +7,7 @@
 #define CM_MOE_SHUFFLE_H
 
 #include "collectives/moe/routing.h"
-#include "collectives/parallel/ring.h"
+#include "collectives/parallel/parts.h"
 
 struct cm_shuffle_chunk {
     struct cm_span tokens, rows; /* among this rank's, and among all that arrive here */

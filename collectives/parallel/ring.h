@@ -3,8 +3,9 @@
 #define CM_RING_H
 
 #include "collectives/parallel/line.h"
+#include "collectives/parallel/parts.h"
 
-enum { CM_MAX_CHUNKS = 64, CM_MAX_LOADS = 4 };
+enum { CM_MAX_LOADS = 4 };
 
 #define CM_RING_PARAMS(cpu_chunks, gpu_chunks)                                                     \
     CM_OVERLAP_PARAM,                                                                              \
@@ -28,24 +29,6 @@ struct cm_ring_load {
     void *receive;
     size_t receive_bytes;
 };
-
-/* Where part `index` starts when `total` is cut into `parts`, the longer ones first. */
-static inline int64_t cm_part_start(int64_t total, int64_t parts, int64_t index)
-{
-    return total / parts * index + (index < total % parts ? index : total % parts);
-}
-
-static inline int64_t cm_part_length(int64_t total, int64_t parts, int64_t index)
-{
-    return total / parts + (index < total % parts);
-}
-
-/* Where a rank's share of a GEMM's side starts: at a multiple of 8 if it can, for tensor cores. */
-static inline int64_t cm_share_start(int64_t total, int ranks, int rank)
-{
-    int64_t unit = total % 8 == 0 && total / 8 >= ranks ? 8 : 1;
-    return cm_part_start(total / unit, ranks, rank) * unit;
-}
 
 /* The rank so many steps before this one. */
 int cm_ring_behind(const struct cm_ring *, int steps);

@@ -3,7 +3,8 @@
  * the grid's columns (for A) and rows (for B) own in turn. Each panel's owners broadcast it, A's
  * along their rows and B's down their columns, while the one before is multiplied.
  */
-#include "collectives/parallel/ring.h"
+#include "collectives/parallel/line.h"
+#include "collectives/parallel/parts.h"
 #include "kernels/counts.h"
 #include "kernels/gemm/gemm.h"
 
@@ -79,8 +80,7 @@ static void declare_factor(struct cm_case *c, struct factor *f, const struct fac
     enum cm_dtype dtype = s->whole.dtype;
     f->first_row = cm_share_start(all_rows, other->sharers, other->place);
     f->rows = cm_share_start(all_rows, other->sharers, other->place + 1) - f->first_row;
-    int64_t unit = PANEL_ALIGNMENT / cm_dtype_size(dtype);
-    f->stride = cm_product((cm_product(f->rows, s->width) - 1) / unit + 1, unit);
+    f->stride = cm_padded(cm_product(f->rows, s->width), PANEL_ALIGNMENT / cm_dtype_size(dtype));
     f->pattern = cm_pattern(c, CM_UNIFORM, dtype, !is_a);
     f->pattern.offset = cm_product(f->first_row, s->whole.k);
     int64_t owned = cm_part_length(s->panels, f->sharers, f->place);

@@ -1,5 +1,7 @@
 #include "collectives/pipeline/executor.h"
 
+#include "collectives/parallel/parts.h"
+
 #include <inttypes.h>
 
 const char *const cm_chunks_names[] = {"auto", NULL};
@@ -44,8 +46,7 @@ bool cm_executor_plan(struct cm_case *c, struct cm_executor *e)
     struct cm_pipeline_shape shape;
     if (!choose_shape(c, e, &shape) || !cm_stage_schedule_make(c, &e->schedule, &shape, e->stage))
         return false;
-    int64_t unit = ALIGNMENT / cm_dtype_size(e->dtype);
-    e->stride = cm_product((e->count - 1) / unit + 1, unit);
+    e->stride = cm_padded(e->count, ALIGNMENT / cm_dtype_size(e->dtype));
     e->boundaries =
         cm_scratch(c, "boundaries", e->dtype, cm_product(e->schedule.boundaries, e->stride));
     if (e->stages > 1) {

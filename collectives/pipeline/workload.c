@@ -2,7 +2,7 @@
  * A pipeline of plain linear layers, with a stage on each rank. Forward, a layer is Y = X W^T.
  * Backward it is dX = dY W, and dW += dY^T X.
  */
-#include "collectives/parallel/ring.h"
+#include "collectives/parallel/parts.h"
 #include "collectives/pipeline/exact.h"
 #include "collectives/pipeline/executor.h"
 #include "collectives/pipeline/forecast.h"

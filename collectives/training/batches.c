@@ -1,22 +1,5 @@
 #include "collectives/training/batches.h"
 
-static int64_t token_of(uint64_t key, int64_t vocab, int64_t batch, int64_t sequence,
-                        int64_t position)
-{
-    return (int64_t)(cm_hash(cm_hash(cm_hash(key, batch), sequence), position) % vocab);
-}
-
-static uint64_t key_of(const struct cm_case *c)
-{
-    return cm_pattern(c, CM_NATURAL, CM_INT32, 0).key;
-}
-
-int64_t cm_token_at(const struct cm_case *c, int64_t vocab, int64_t batch, int64_t sequence,
-                    int64_t position)
-{
-    return token_of(key_of(c), vocab, batch, sequence, position);
-}
-
 void cm_batches_plan(struct cm_case *c, struct cm_batches *b, const struct cm_transformer *t,
                      const struct cm_parallel_layout *layout)
 {
@@ -35,12 +18,12 @@ static void write_tokens(struct cm_case *c, const struct cm_batches *b,
     int32_t *tokens = buffer->count ? cm_host_alloc(c, buffer->count, sizeof *tokens) : NULL;
     if (!tokens)
         return;
-    uint64_t key = key_of(c);
+    uint64_t key = cm_text_key(c);
     int64_t share = cm_wide_columns(t, CM_EMBEDDING_BLOCK, CM_TABLE), ahead = buffer == b->targets;
     for (int64_t i = 0; i < buffer->count; i++) {
         int64_t row = i % b->rows, pass = i / b->rows;
         int64_t microbatch = layout->dp.place * b->microbatches + pass % b->microbatches;
-        int64_t token = token_of(key, t->model.vocab, pass / b->microbatches,
+        int64_t token = cm_token_at(key, t->model.vocab, pass / b->microbatches,
                                  microbatch * t->sequences + row % t->sequences,
                                  cm_position_of(held, row / t->sequences) + ahead);
         tokens[i] = token / share == t->tp_rank ? (int32_t)(token % share) : -1;

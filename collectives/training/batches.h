@@ -7,15 +7,11 @@
 
 struct cm_batches {
     int64_t count, microbatches, rows;
-    /* [batch][microbatch][row], on the first stage and on the last. */
+    /* [batch][microbatch][row], on the first stage and on the last. A target is the next token. */
     struct cm_buffer *tokens, *targets;
     struct cm_buffer *angles;
     struct cm_buffer *dlosses; /* the step's loss is the mean of all its tokens' */
 };
-
-/* A sequence has seq + 1 tokens, since each position is to predict the next one's. */
-int64_t cm_token_at(const struct cm_case *, int64_t vocab, int64_t batch, int64_t sequence,
-                    int64_t position);
 
 void cm_batches_plan(struct cm_case *, struct cm_batches *, const struct cm_transformer *,
                      const struct cm_parallel_layout *);

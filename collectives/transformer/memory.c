@@ -20,7 +20,7 @@ struct carver {
 static void *carve(struct carver *carver, int64_t count)
 {
     int64_t first = carver->count;
-    carver->count += cm_pieces(count, ALIGNMENT) * ALIGNMENT;
+    carver->count += cm_padded(count, ALIGNMENT);
     return carver->memory ? carver->memory + first * cm_dtype_size(carver->t->dtype) : NULL;
 }
 

@@ -123,6 +123,10 @@ int64_t cm_wide_columns(const struct cm_transformer *, enum cm_block_kind, int m
 /* Of one token's forward pass through the whole model, when it sees so many keys. */
 double cm_token_flops(const struct cm_model *, double keys);
 
+/* The text is random tokens, which follow from the case's seed by way of this key. */
+uint64_t cm_text_key(const struct cm_case *);
+int64_t cm_token_at(uint64_t key, int64_t vocab, int64_t batch, int64_t sequence, int64_t position);
+
 /* Writes `head_dim` floats: a position's row of a table of angles. */
 void cm_fill_angles(const struct cm_model *, int64_t position, float *row);
 

@@ -1,4 +1,4 @@
-/* The model's weights: their sizes, their first values, and the work that they imply. */
+/* What a model starts from, its weights and its text, and the work that they imply. */
 #include "collectives/transformer/transformer.h"
 
 #include <math.h>
@@ -8,8 +8,7 @@ const char *const cm_block_names[] = {"embedding", "attention", "mlp", "head"};
 
 /* Weights start with bf16's precision in every type, so that all back ends run the same model. */
 enum { WEIGHT_BITS = 8, NORM_BITS = 7 };
-/* Pattern 0 is left to the tokens. */
-enum { FIRST_PATTERN = 1, BLOCK_PATTERNS = CM_MOST_MATRICES + CM_MOST_NORMS };
+enum { TEXT_PATTERN, FIRST_PATTERN, BLOCK_PATTERNS = CM_MOST_MATRICES + CM_MOST_NORMS };
 
 static const char *const matrix_names[CM_BLOCK_KINDS][CM_MOST_MATRICES] = {
     {"table"}, {"query", "key", "value", "projection"}, {"gate", "up", "down"}, {"table"}};
@@ -82,6 +81,16 @@ double cm_token_flops(const struct cm_model *m, double keys)
     double queries = (double)m->heads * m->head_dim, kv = (double)m->kv_heads * m->head_dim;
     double layer = 2 * (2 * queries + 2 * kv + 3.0 * m->ffn) * m->hidden + 4 * queries * keys;
     return layer * m->layers + 2.0 * m->vocab * m->hidden;
+}
+
+uint64_t cm_text_key(const struct cm_case *c)
+{
+    return cm_pattern(c, CM_NATURAL, CM_INT32, TEXT_PATTERN).key;
+}
+
+int64_t cm_token_at(uint64_t key, int64_t vocab, int64_t batch, int64_t sequence, int64_t position)
+{
+    return (int64_t)(cm_hash(cm_hash(cm_hash(key, batch), sequence), position) % vocab);
 }
 
 void cm_fill_angles(const struct cm_model *model, int64_t position, float *row)

@@ -1,5 +1,6 @@
 """The installed program, and the shape of the source."""
 
+import graphlib
 import os
 import re
 import subprocess
@@ -64,6 +65,15 @@ def test_includes_point_one_way(clustermark):
     for path, header in found:
         for start, users in allowed.items():
             assert not header.startswith(start) or path.startswith(users), (path, header)
+
+
+def test_the_folders_of_collectives_form_no_cycle(clustermark):
+    folders = graphlib.TopologicalSorter()
+    for path, header in includes(clustermark.source):
+        user, used = os.path.dirname(path), os.path.dirname(header)
+        if used.startswith("collectives/") and used != user:
+            folders.add(user, used)
+    assert "collectives/parallel" in list(folders.static_order())
 
 
 def test_the_folders_of_src_include_only_those_listed_before_them(clustermark):
