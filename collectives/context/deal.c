@@ -98,10 +98,8 @@ bool cm_deal_plan(struct cm_case *c, struct cm_deal *d, const struct cm_attentio
     }
     *d = (struct cm_deal){p->seq, cm_part_length(p->seq, c->ranks, c->rank), .ops.c = c};
     divide_heads(d, p, c->ranks, c->ranks > 1 ? chunks : 1);
-    if (c->ranks > 1) {
-        cm_ops_plan(c, &d->ops, p->dtype);
-        d->ops.gemm_workspace->count = 0; /* there is no product */
-    }
+    if (c->ranks > 1)
+        cm_ops_plan_layers(c, &d->ops, p->dtype);
     d->queries = plan_route(d, d->splits, 1);
     d->keys = plan_route(d, 1, d->replicas);
     return true;

@@ -53,24 +53,12 @@ static void declare_rows(struct cm_experts *e)
     e->active = cm_scratch(c, "active", m->dtype, s->most_rows * m->ffn);
 }
 
-static bool allow_layers(struct cm_experts *e)
-{
-    const struct cm_mixture *m = &e->mixture;
-    struct cm_layer widest = {CM_SWIGLU, m->dtype, 1, m->hidden > m->ffn ? m->hidden : m->ffn};
-    struct cm_error why = {0};
-    if (!e->kernels.layer->supports(&widest, e->c->info, &why)) {
-        cm_skip(e->c, "%s", why.text);
-        return false;
-    }
-    e->layer_workspace = cm_scratch(e->c, "layers' workspace", CM_FP32,
-                                    e->kernels.layer->workspace_bytes(&widest, e->c->info) / 4);
-    return true;
-}
-
 void cm_experts_plan(struct cm_experts *e, int chunks)
 {
     const struct cm_mixture *m = &e->mixture;
-    if (!allow_layers(e) || !cm_routing_init(e->c, &e->routing, m, cm_group_of_rank(m, e->c->rank)))
+    struct cm_layer widest = {CM_SWIGLU, m->dtype, 1, m->hidden > m->ffn ? m->hidden : m->ffn};
+    cm_ops_plan_layers(e->c, &e->ops, m->dtype);
+    if (!cm_ops_allow(&e->ops, &widest) || !cm_routing_init(e->c, &e->routing, m, cm_group_of_rank(m, e->c->rank)))
         return;
     cm_shuffle_plan(e->c, &e->shuffle, &e->routing, chunks);
     e->check = (struct cm_mixture_check){&e->routing, e->shuffle.member, chunks};
@@ -130,12 +118,8 @@ static void gather(struct cm_experts *e, void *to, const void *from, const struc
 {
     const struct cm_mixture *m = &e->mixture;
     int64_t count = cm_span_length(rows);
-    e->kernels.layer->launch(
-        e->c->stream, &(struct cm_layer){CM_EMBEDDING, m->dtype, count, m->hidden, .vocab = count},
-        &(struct cm_layer_operands){.table = from,
-                                    .tokens = cm_at(e->c, table, rows.first),
-                                    .y = to,
-                                    .workspace = cm_at(e->c, e->layer_workspace, 0)});
+    cm_op_layer(&e->ops, &(struct cm_layer){CM_EMBEDDING, m->dtype, count, m->hidden, .vocab = count},
+        (struct cm_layer_operands){.table = from, .tokens = cm_at(e->c, table, rows.first), .y = to});
 }
 
 static void *row_in(const struct cm_experts *e, const struct cm_buffer *buffer, int64_t row)
@@ -170,11 +154,8 @@ static void apply_experts(struct cm_experts *e, int chunk)
                  &(struct cm_gemm_operands){in, cm_at(c, e->matrices[CM_GATE_MATRIX], 0), gate});
     gemm->launch(e->chunks[chunk].widening, c->stream,
                  &(struct cm_gemm_operands){in, cm_at(c, e->matrices[CM_UP_MATRIX], 0), up});
-    e->kernels.layer->launch(
-        c->stream,
-        &(struct cm_layer){CM_SWIGLU, e->mixture.dtype, cm_span_length(rows), e->mixture.ffn},
-        &(struct cm_layer_operands){
-            .x = up, .gate = gate, .y = active, .workspace = cm_at(c, e->layer_workspace, 0)});
+    cm_op_layer(&e->ops, &(struct cm_layer){CM_SWIGLU, e->mixture.dtype, cm_span_length(rows), e->mixture.ffn},
+        (struct cm_layer_operands){.x = up, .gate = gate, .y = active});
     gemm->launch(e->chunks[chunk].narrowing, c->stream,
                  &(struct cm_gemm_operands){active, cm_at(c, e->matrices[CM_DOWN_MATRIX], 0),
                                             grouped ? grouped : results});
@@ -187,7 +168,7 @@ static void combine(struct cm_experts *e, int chunk)
     const struct cm_mixture *m = &e->mixture;
     struct cm_span tokens = e->shuffle.chunks[chunk].tokens;
     int64_t first = packed_rows(e, chunk).first;
-    e->kernels.combine(e->c->stream,
+    e->combine(e->c->stream,
                        &(struct cm_combination){
                            m->dtype, cm_span_length(tokens), m->hidden, m->top_k,
                            row_in(e, e->packed, first), cm_at(e->c, e->shuffle.places, first),

@@ -6,18 +6,12 @@
 #include "collectives/moe/shuffle.h"
 #include "collectives/parallel/line.h"
 #include "kernels/combine/combine.h"
-#include "kernels/gemm/gemm.h"
-#include "kernels/layers/layers.h"
-
-/* A back end's kernels, beside the case's GEMM. */
-struct cm_expert_kernels {
-    const struct cm_layer_impl *layer;
-    cm_combine *combine;
-};
+#include "kernels/step/ops.h"
 
 struct cm_experts {
     struct cm_case *c;
-    struct cm_expert_kernels kernels;
+    cm_combine *combine;
+    struct cm_ops ops; /* for the layers; the products have groups */
     struct cm_mixture mixture;
     struct cm_routing routing;
     struct cm_shuffle shuffle;
@@ -27,7 +21,7 @@ struct cm_experts {
     struct cm_buffer *packed;            /* the rows that leave, and then their results */
     struct cm_buffer *arrived, *results; /* in a group of one, both are `packed` */
     struct cm_buffer *grouped, *gate, *up, *active; /* a chunk's */
-    struct cm_buffer *gemm_workspace, *layer_workspace;
+    struct cm_buffer *gemm_workspace;
 
     struct cm_comm *comm; /* the group's */
     struct cm_line line;
@@ -37,7 +31,7 @@ struct cm_experts {
     } chunks[CM_MAX_CHUNKS];
 };
 
-/* With `c`, `kernels` and `mixture` set. Declares the buffers, or skips the case. */
+/* With `c`, `combine` and `mixture` set. Declares the buffers, or skips the case. */
 void cm_experts_plan(struct cm_experts *, int chunks);
 /* Collective. */
 void cm_experts_setup(struct cm_experts *, bool overlap);

@@ -16,10 +16,10 @@ static const struct cm_impl *const impls[] = {
     NULL,
 };
 
-static const struct cm_expert_kernels kernels[CM_BACKEND_COUNT] = {
-    [CM_CPU] = {&cm_layer_simd, cm_combine_cpu},
+static cm_combine *const combiners[CM_BACKEND_COUNT] = {
+    [CM_CPU] = cm_combine_cpu,
 #ifdef HAVE_CUDA
-    [CM_CUDA] = {&cm_layer_cuda, cm_combine_cuda},
+    [CM_CUDA] = cm_combine_cuda,
 #endif
 };
 
@@ -97,7 +97,7 @@ static void plan(struct cm_case *c)
 {
     struct cm_experts *e = c->state;
     e->c = c;
-    e->kernels = kernels[c->impl->backend];
+    e->combine = combiners[c->impl->backend];
     e->mixture = (struct cm_mixture){
         .dtype = cm_param(c, "dtype"),
         .tokens = cm_param(c, "tokens"),

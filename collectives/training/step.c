@@ -38,23 +38,16 @@ static void declare_activations(struct cm_case *c, struct cm_training *s)
         cm_output(c, "losses", CM_FP32, last ? cm_product(s->layout.microbatches, t->rows) : 0);
 }
 
-/* wgmma has only a forward pass, so mma's backward pass goes with it. */
-static const struct cm_attention_backward *backward_for(const struct cm_attention_impl *impl)
-{
-    const struct cm_impl *const *other = cm_piecewise_attention_impls;
-    while ((*other)->backend != impl->impl.backend)
-        other++;
-    return impl->backward ? impl->backward : ((const struct cm_attention_impl *)*other)->backward;
-}
-
 static bool plan_attention(struct cm_case *c, struct cm_training *s)
 {
     const struct cm_parallel_layout *l = &s->layout;
     const struct cm_transformer *t = &s->transformer;
     const struct cm_attention_impl *impl = (const struct cm_attention_impl *)c->impl;
+    const struct cm_attention_impl *first = cm_first_impl(c, cm_piecewise_attention_impls);
     s->context = (struct cm_context){
         .impl = impl,
-        .backward = backward_for(impl),
+        /* wgmma has only a forward pass, so mma's backward pass goes with it. */
+        .backward = impl->backward ? impl->backward : first->backward,
         .problem = {t->dtype, l->microbatch, t->model.heads / t->tp, t->model.kv_heads / t->tp,
                     t->model.head_dim, l->seq, .causal = true},
         .rank = l->cp.place,

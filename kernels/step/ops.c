@@ -9,23 +9,25 @@ struct cm_planned_product {
     struct cm_planned_product *next;
 };
 
-static const void *first_for(const struct cm_impl *const *impls, enum cm_backend backend)
+const void *cm_first_impl(const struct cm_case *c, const struct cm_impl *const *impls)
 {
-    while ((*impls)->backend != backend)
+    while ((*impls)->backend != c->impl->backend)
         impls++;
     return *impls;
 }
 
-void cm_ops_plan(struct cm_case *c, struct cm_ops *ops, enum cm_dtype dtype)
+void cm_ops_plan_layers(struct cm_case *c, struct cm_ops *ops, enum cm_dtype dtype)
 {
-    *ops = (struct cm_ops){
-        .c = c,
-        .gemm = first_for(cm_gemm_impls, c->impl->backend),
-        .layer = first_for(cm_layer_impls, c->impl->backend),
-    };
-    ops->gemm_workspace = cm_scratch(c, "workspace", CM_FP32, ops->gemm->workspace_bytes / 4);
+    *ops = (struct cm_ops){.c = c, .layer = cm_first_impl(c, cm_layer_impls)};
     ops->layer_workspace = cm_scratch(c, "layers' workspace", CM_FP32, 0);
     cm_ops_allow(ops, &(struct cm_layer){CM_ADD, dtype, 1, 1});
+}
+
+void cm_ops_plan(struct cm_case *c, struct cm_ops *ops, enum cm_dtype dtype)
+{
+    cm_ops_plan_layers(c, ops, dtype);
+    ops->gemm = cm_first_impl(c, cm_gemm_impls);
+    ops->gemm_workspace = cm_scratch(c, "workspace", CM_FP32, ops->gemm->workspace_bytes / 4);
 }
 
 bool cm_ops_allow(struct cm_ops *ops, const struct cm_layer *layer)

@@ -17,9 +17,14 @@ struct cm_ops {
     struct cm_planned_product *products;
 };
 
+/* The first of a list's implementations for the case's back end. The list must have one. */
+const void *cm_first_impl(const struct cm_case *, const struct cm_impl *const *);
+
 /* In `plan`. Takes the back end's first GEMM and layers, or skips the case if they lack the type.
  */
 void cm_ops_plan(struct cm_case *, struct cm_ops *, enum cm_dtype);
+/* In its place, for layers and no products. */
+void cm_ops_plan_layers(struct cm_case *, struct cm_ops *, enum cm_dtype);
 /* In `plan`, for each layer that needs a workspace or may be too large. False after a skip. */
 bool cm_ops_allow(struct cm_ops *, const struct cm_layer *);
 

@@ -312,13 +312,6 @@ static void decode(struct state *s)
 
 /* ---- The workload ---- */
 
-static const void *first_for(const struct cm_case *c, const struct cm_impl *const *impls)
-{
-    while ((*impls)->backend != c->impl->backend)
-        impls++;
-    return *impls;
-}
-
 /* Gives the most elements that a tensor has. */
 static int64_t plan_attention(struct cm_case *c, struct state *s)
 {
@@ -326,8 +319,8 @@ static int64_t plan_attention(struct cm_case *c, struct state *s)
     int64_t heads = kv_heads * cm_param(c, "group"), width = cm_param(c, "head_dim");
     int64_t seq = s->m + s->n + OTHER_KEYS + PAGE_SIZE, pages = cm_pieces(s->n, PAGE_SIZE);
     s->attention = (struct cm_attention){s->dtype, batch, heads, kv_heads, width, seq, s->causal};
-    s->attention_impl = first_for(c, cm_piecewise_attention_impls);
-    s->decode_impl = first_for(c, cm_decode_impls);
+    s->attention_impl = cm_first_impl(c, cm_piecewise_attention_impls);
+    s->decode_impl = cm_first_impl(c, cm_decode_impls);
     struct cm_decode p = {s->dtype, batch, heads, kv_heads, width, batch * pages, PAGE_SIZE, pages};
     struct cm_error why = {0};
     if (!cm_decode_lay_out(&s->decode, s->decode_impl, &p, c->info, &why))
