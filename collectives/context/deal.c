@@ -51,7 +51,7 @@ static void divide_heads(struct cm_deal *d, const struct cm_attention *p, int ra
     d->split_heads = group / d->replicas / d->splits;
 }
 
-static int64_t packed_rows(const struct cm_deal *d, const struct cm_route *route)
+static int64_t packed_rows(const struct cm_deal *d, const struct cm_deal_route *route)
 {
     return cm_product(d->count, d->units * route->splits * d->ops.c->ranks);
 }
@@ -64,7 +64,7 @@ static int64_t chunk_indices(const struct cm_deal *d)
 }
 
 /* A gather, or where there are replicas its transpose, which adds them in fp32. */
-static struct cm_layer unpacking(const struct cm_deal *d, const struct cm_route *route,
+static struct cm_layer unpacking(const struct cm_deal *d, const struct cm_deal_route *route,
                                  enum cm_dtype dtype, int64_t width)
 {
     int64_t home = cm_product(d->count, route->home_rows), packed = packed_rows(d, route);
@@ -73,10 +73,10 @@ static struct cm_layer unpacking(const struct cm_deal *d, const struct cm_route 
     return (struct cm_layer){CM_EMBEDDING, dtype, home, width, .vocab = packed};
 }
 
-static struct cm_route plan_route(struct cm_deal *d, int splits, int64_t replicas)
+static struct cm_deal_route plan_route(struct cm_deal *d, int splits, int64_t replicas)
 {
     struct cm_case *c = d->ops.c;
-    struct cm_route route = {splits, replicas, d->real_units / replicas * splits};
+    struct cm_deal_route route = {splits, replicas, d->real_units / replicas * splits};
     if (c->ranks == 1)
         return route;
     route.there = cm_prepared(c, "rows to pack", CM_INT32,
@@ -105,7 +105,7 @@ bool cm_deal_plan(struct cm_case *c, struct cm_deal *d, const struct cm_attentio
     return true;
 }
 
-struct cm_dealt cm_deal_tensor(struct cm_deal *d, const struct cm_route *route,
+struct cm_dealt cm_deal_tensor(struct cm_deal *d, const struct cm_deal_route *route,
                                struct cm_buffer *home, const char *name, bool kept,
                                const struct cm_dealt *sharer)
 {
@@ -123,7 +123,7 @@ struct cm_dealt cm_deal_tensor(struct cm_deal *d, const struct cm_route *route,
     return t;
 }
 
-static struct cut cut_of(const struct cm_deal *d, const struct cm_route *route, int chunk)
+static struct cut cut_of(const struct cm_deal *d, const struct cm_deal_route *route, int chunk)
 {
     int bundle = chunk / d->splits, split = chunk % route->splits;
     int64_t first = cm_part_start(d->units, d->bundles, bundle);
@@ -132,7 +132,7 @@ static struct cut cut_of(const struct cm_deal *d, const struct cm_route *route, 
                         bundle * route->splits + split};
 }
 
-static void list_rows(const struct cm_deal *d, const struct cm_route *route, struct cut cut,
+static void list_rows(const struct cm_deal *d, const struct cm_deal_route *route, struct cut cut,
                       int32_t *there, int32_t *back)
 {
     int ranks = d->ops.c->ranks;
@@ -151,7 +151,7 @@ static void list_rows(const struct cm_deal *d, const struct cm_route *route, str
     }
 }
 
-static void write_route(const struct cm_deal *d, const struct cm_route *route)
+static void write_route(const struct cm_deal *d, const struct cm_deal_route *route)
 {
     struct cm_case *c = d->ops.c;
     int32_t *there = cm_host_alloc(c, route->there->count, sizeof *there);

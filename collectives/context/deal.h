@@ -14,7 +14,7 @@
 #include "kernels/step/ops.h"
 
 /* For tensors of one shape. A row is what one unit has of a chunk at one position. */
-struct cm_route {
+struct cm_deal_route {
     int splits;                     /* rows that a unit has at a position */
     int64_t replicas;               /* units that have the same row */
     int64_t home_rows;              /* at a position */
@@ -28,7 +28,7 @@ struct cm_deal {
     /* A rank's units are cut into bundles. A chunk is a bundle with one split of its queries. */
     int bundles, splits, chunks;
     int64_t split_heads; /* query heads of a unit in a chunk */
-    struct cm_route queries, keys;
+    struct cm_deal_route queries, keys;
 
     struct cm_ops ops;
     struct cm_line *line;
@@ -37,7 +37,7 @@ struct cm_deal {
 
 /* On one rank it is at home abroad, and nothing moves. */
 struct cm_dealt {
-    const struct cm_route *route;
+    const struct cm_deal_route *route;
     int64_t width;                   /* of a row */
     struct cm_buffer *home, *abroad; /* a chunk abroad is [seq][unit][width] */
     struct cm_buffer *packed;        /* a chunk is [rank][position][unit][width] */
@@ -52,8 +52,9 @@ bool cm_deal_plan(struct cm_case *, struct cm_deal *, const struct cm_attention 
  * In `plan`. If it is `kept`, what `setup` leaves abroad stays there. It may share the packed form
  * of another of its shape, if no chunk of either travels before the other is done with that chunk.
  */
-struct cm_dealt cm_deal_tensor(struct cm_deal *, const struct cm_route *, struct cm_buffer *home,
-                               const char *name, bool kept, const struct cm_dealt *sharer);
+struct cm_dealt cm_deal_tensor(struct cm_deal *, const struct cm_deal_route *,
+                               struct cm_buffer *home, const char *name, bool kept,
+                               const struct cm_dealt *sharer);
 void cm_deal_setup(struct cm_deal *, struct cm_line *);
 
 /* What a chunk's heads make of the problem. The first chunk's are the most. */

@@ -14,7 +14,7 @@ enum { DEPTH = 256, SLAB_ELEMENTS = 1 << 18 };
 
 struct sample {
     int64_t token;
-    struct cm_route route;
+    struct cm_token_route route;
     double *y;
     double variance; /* of an element of y, over all the weights that it might have met */
 };

@@ -58,7 +58,8 @@ void cm_experts_plan(struct cm_experts *e, int chunks)
     const struct cm_mixture *m = &e->mixture;
     struct cm_layer widest = {CM_SWIGLU, m->dtype, 1, m->hidden > m->ffn ? m->hidden : m->ffn};
     cm_ops_plan_layers(e->c, &e->ops, m->dtype);
-    if (!cm_ops_allow(&e->ops, &widest) || !cm_routing_init(e->c, &e->routing, m, cm_group_of_rank(m, e->c->rank)))
+    if (!cm_ops_allow(&e->ops, &widest) ||
+        !cm_routing_init(e->c, &e->routing, m, cm_group_of_rank(m, e->c->rank)))
         return;
     cm_shuffle_plan(e->c, &e->shuffle, &e->routing, chunks);
     e->check = (struct cm_mixture_check){&e->routing, e->shuffle.member, chunks};
@@ -118,8 +119,10 @@ static void gather(struct cm_experts *e, void *to, const void *from, const struc
 {
     const struct cm_mixture *m = &e->mixture;
     int64_t count = cm_span_length(rows);
-    cm_op_layer(&e->ops, &(struct cm_layer){CM_EMBEDDING, m->dtype, count, m->hidden, .vocab = count},
-        (struct cm_layer_operands){.table = from, .tokens = cm_at(e->c, table, rows.first), .y = to});
+    cm_op_layer(&e->ops,
+                &(struct cm_layer){CM_EMBEDDING, m->dtype, count, m->hidden, .vocab = count},
+                (struct cm_layer_operands){
+                    .table = from, .tokens = cm_at(e->c, table, rows.first), .y = to});
 }
 
 static void *row_in(const struct cm_experts *e, const struct cm_buffer *buffer, int64_t row)
@@ -154,7 +157,9 @@ static void apply_experts(struct cm_experts *e, int chunk)
                  &(struct cm_gemm_operands){in, cm_at(c, e->matrices[CM_GATE_MATRIX], 0), gate});
     gemm->launch(e->chunks[chunk].widening, c->stream,
                  &(struct cm_gemm_operands){in, cm_at(c, e->matrices[CM_UP_MATRIX], 0), up});
-    cm_op_layer(&e->ops, &(struct cm_layer){CM_SWIGLU, e->mixture.dtype, cm_span_length(rows), e->mixture.ffn},
+    cm_op_layer(
+        &e->ops,
+        &(struct cm_layer){CM_SWIGLU, e->mixture.dtype, cm_span_length(rows), e->mixture.ffn},
         (struct cm_layer_operands){.x = up, .gate = gate, .y = active});
     gemm->launch(e->chunks[chunk].narrowing, c->stream,
                  &(struct cm_gemm_operands){active, cm_at(c, e->matrices[CM_DOWN_MATRIX], 0),
@@ -168,11 +173,11 @@ static void combine(struct cm_experts *e, int chunk)
     const struct cm_mixture *m = &e->mixture;
     struct cm_span tokens = e->shuffle.chunks[chunk].tokens;
     int64_t first = packed_rows(e, chunk).first;
-    e->combine(e->c->stream,
-                       &(struct cm_combination){
-                           m->dtype, cm_span_length(tokens), m->hidden, m->top_k,
-                           row_in(e, e->packed, first), cm_at(e->c, e->shuffle.places, first),
-                           cm_at(e->c, e->shuffle.gates, first), row_in(e, e->y, tokens.first)});
+    e->combine(e->c->stream, &(struct cm_combination){m->dtype, cm_span_length(tokens), m->hidden,
+                                                      m->top_k, row_in(e, e->packed, first),
+                                                      cm_at(e->c, e->shuffle.places, first),
+                                                      cm_at(e->c, e->shuffle.gates, first),
+                                                      row_in(e, e->y, tokens.first)});
 }
 
 static void compute(struct cm_experts *e, const char *name, void (*step)(struct cm_experts *, int),

@@ -14,7 +14,8 @@ struct cm_span cm_span_of(int64_t total, int64_t parts, int64_t index)
                             cm_part_start(total, parts, index + 1)};
 }
 
-struct cm_span cm_ranks_of_group(const struct cm_mixture *m, int group)
+/* The smaller groups come first, since their ranks have more experts. */
+static struct cm_span ranks_of_group(const struct cm_mixture *m, int group)
 {
     struct cm_span from_end = cm_span_of(m->ranks, m->groups, m->groups - 1 - group);
     return (struct cm_span){m->ranks - from_end.end, m->ranks - from_end.first};
@@ -62,7 +63,7 @@ static void share_out(struct cm_routing *r)
 
 bool cm_routing_init(struct cm_case *c, struct cm_routing *r, const struct cm_mixture *m, int group)
 {
-    struct cm_span ranks = cm_ranks_of_group(m, group);
+    struct cm_span ranks = ranks_of_group(m, group);
     *r = (struct cm_routing){m, (int)ranks.first, (int)cm_span_length(ranks),
                              cm_host_alloc(c, m->experts + 1, sizeof *r->edges)};
     if (r->edges)
@@ -102,7 +103,8 @@ static int seat_under(const struct cm_routing *r, int64_t point)
 }
 
 /* Gates sum to 1, and are within a factor of 3 of each other, so that every expert's part shows. */
-void cm_route_token(const struct cm_routing *r, int member, int64_t token, struct cm_route *route)
+void cm_route_token(const struct cm_routing *r, int member, int64_t token,
+                    struct cm_token_route *route)
 {
     int64_t point = point_of(r, member, token);
     float sum = 0;
@@ -184,7 +186,7 @@ static void add_loads(const struct cm_routing *r, int groups, int64_t *of_expert
 /* Groups with the same numbers of ranks and of tokens are routed alike, and are neighbours. */
 static bool are_alike(const struct cm_mixture *m, int one, int other)
 {
-    struct cm_span a = cm_ranks_of_group(m, one), b = cm_ranks_of_group(m, other);
+    struct cm_span a = ranks_of_group(m, one), b = ranks_of_group(m, other);
     int64_t longer = m->tokens % m->ranks;
     return cm_span_length(a) == cm_span_length(b) && (b.end <= longer || a.first >= longer);
 }

@@ -48,8 +48,6 @@ static inline int64_t cm_span_length(struct cm_span span)
 struct cm_span cm_span_of(int64_t total, int64_t parts, int64_t index);
 
 int cm_group_of_rank(const struct cm_mixture *, int rank);
-/* The smaller groups come first, since their ranks have more experts. */
-struct cm_span cm_ranks_of_group(const struct cm_mixture *, int group);
 /* False, and the case has failed, if the host's memory is full. */
 bool cm_routing_init(struct cm_case *, struct cm_routing *, const struct cm_mixture *, int group);
 
@@ -59,11 +57,11 @@ struct cm_span cm_member_tokens(const struct cm_routing *, int member);
 /* A rank's tokens repeat, with their routes, after so many: that is what checks them all. */
 int64_t cm_token_period(int64_t tokens);
 
-struct cm_route {
+struct cm_token_route {
     int seats[CM_MOST_CHOICES]; /* rising */
     float gates[CM_MOST_CHOICES];
 };
-void cm_route_token(const struct cm_routing *, int member, int64_t token, struct cm_route *);
+void cm_route_token(const struct cm_routing *, int member, int64_t token, struct cm_token_route *);
 bool cm_token_takes(const struct cm_routing *, int member, int64_t token, int64_t seat);
 /* How many rows these tokens of a member send to these seats. */
 int64_t cm_routed_rows(const struct cm_routing *, int member, struct cm_span tokens,

@@ -53,7 +53,7 @@ static void write_packing(struct cm_case *c, const struct cm_shuffle *s, int chu
         t->next[seat] = cm_routed_rows(s->routing, s->member, tokens, (struct cm_span){0, seat});
     int64_t count = 0;
     for (int32_t token = 0; token < cm_span_length(tokens); token++) {
-        struct cm_route route;
+        struct cm_token_route route;
         cm_route_token(s->routing, s->member, tokens.first + token, &route);
         for (int j = 0; j < m->top_k; j++, count++) {
             t->back[count] = (int32_t)t->next[route.seats[j]]++;

@@ -121,8 +121,12 @@ void cm_sums_conclude(struct cm_line_audit *a, const struct cm_move *move)
     const struct cm_call *made = &move->call;
     struct cm_comm *comm = move->comm;
     int64_t length = share_length(samples_in_share(a, move));
-    struct cm_call call = {made->collective, CM_FP64, length, cm_at(c, a->sums, 0),
-                           cm_at(c, a->sums, a->most_sums), CM_SUM};
+    struct cm_call call = {made->collective,
+                           CM_FP64,
+                           length,
+                           cm_at(c, a->sums, 0),
+                           cm_at(c, a->sums, a->most_sums),
+                           CM_SUM};
     comm->impl->collective(comm, c->stream, &call);
     struct cm_view result = a->sampled;
     result.tensor = made->receive;

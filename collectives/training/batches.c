@@ -24,8 +24,8 @@ static void write_tokens(struct cm_case *c, const struct cm_batches *b,
         int64_t row = i % b->rows, pass = i / b->rows;
         int64_t microbatch = layout->dp.place * b->microbatches + pass % b->microbatches;
         int64_t token = cm_token_at(key, t->model.vocab, pass / b->microbatches,
-                                 microbatch * t->sequences + row % t->sequences,
-                                 cm_position_of(held, row / t->sequences) + ahead);
+                                    microbatch * t->sequences + row % t->sequences,
+                                    cm_position_of(held, row / t->sequences) + ahead);
         tokens[i] = token / share == t->tp_rank ? (int32_t)(token % share) : -1;
     }
     cm_write(c, buffer, 0, buffer->count, tokens);

@@ -67,7 +67,7 @@ bool cm_turn_affords(struct cm_audit_turn *turn, int64_t cost, int64_t affordabl
 void cm_view_wrong(struct cm_case *c, const char *where, const struct cm_view *w, int64_t i,
                    double expected, double actual)
 {
-    int64_t index = cm_view_index(w, i);
+    int64_t index = w->first + i / w->width * w->stride + i % w->width;
     if (!isfinite(expected))
         cm_fail(c, "%s: the inputs to %s[%" PRId64 "] are not finite", where, w->name, index);
     else if (isinf(actual) && fabs(expected) > (w->dtype == CM_FP16 ? 65504 : FLT_MAX))

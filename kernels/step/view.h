@@ -19,12 +19,6 @@ struct cm_view {
 /* Blocks. One download, however many rows. They arrive end to end. */
 void cm_view_read(struct cm_stream *, const struct cm_view *, double *values);
 
-/* Where the i-th of those values lies in the tensor. */
-static inline int64_t cm_view_index(const struct cm_view *w, int64_t i)
-{
-    return w->first + i / w->width * w->stride + i % w->width;
-}
-
 static inline struct cm_view cm_view_rows(struct cm_view w, struct cm_extent rows)
 {
     w.first += rows.first * w.stride;

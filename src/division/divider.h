@@ -36,6 +36,9 @@ void cm_outcome_plan(struct cm_outcome *, const struct cm_runner *, const struct
                      int ranks);
 /* Not collective. Adds a row for the whole job, as `own.instance` describes it. */
 struct cm_summary_row *cm_outcome_add_row(struct cm_outcome *, const struct cm_runner *);
+/* Not collective. Ends a planned case whose `own.instance` has been skipped: the leader gets its
+ * row. */
+void cm_outcome_skip(struct cm_outcome *, const struct cm_runner *);
 /* Gives the outcome the worst of the ranks' statuses; or CM_STOPPED if any has that. */
 void cm_outcome_agree(struct cm_outcome *, const struct cm_team *, enum cm_status own);
 /* The leader's outcome gets a copy of each rank's row, which may be NULL. */

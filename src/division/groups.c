@@ -151,13 +151,6 @@ static struct cm_group *find_group(const struct cm_runner *job, int64_t value)
     return kept[0] = group;
 }
 
-static void finish_row(const struct cm_group *group, struct cm_measurement *own)
-{
-    struct cm_summary_row *row = &own->row;
-    row->group = group->number;
-    cm_add_metrics(row, json_incref(group->metrics));
-}
-
 static void measure(struct cm_runner *job, struct cm_group *group, struct cm_company *company,
                     const struct cm_spec *spec, struct cm_outcome *outcome)
 {
@@ -186,7 +179,9 @@ void cm_run_groups(struct cm_runner *job, const struct cm_spec *spec, int64_t va
     }
     cm_outcome_agree(outcome, job->team, group->idle ? CM_OK : outcome->own.instance.status);
     bool leads = group->team.rank == 0 && !group->idle;
-    if (leads)
-        finish_row(group, &outcome->own);
+    if (leads) {
+        outcome->own.row.group = group->number;
+        cm_add_metrics(&outcome->own.row, json_incref(group->metrics));
+    }
     cm_outcome_collect(outcome, job->team, leads ? &outcome->own.row : NULL);
 }

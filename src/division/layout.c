@@ -32,10 +32,9 @@ static char *find_file(void)
     static const char *const usual[] = {"/etc/slurm/", "/etc/slurm-llnl/", "/run/slurm/conf/"};
     const char *conf = getenv("SLURM_CONF");
     for (int i = 0; i < (conf ? 1 : CM_LENGTH(usual)); i++) {
-        const char *near = conf ? conf : usual[i], *slash = strrchr(near, '/');
-        int folder = slash ? (int)(slash - near + 1) : 0;
-        char *path = cm_format("%.*stopology.conf", folder, near);
-        char *newer = cm_format("%.*stopology.yaml", folder, near);
+        const char *near = conf ? conf : usual[i];
+        char *path = cm_path_beside(near, "topology.conf");
+        char *newer = cm_path_beside(near, "topology.yaml");
         bool found = access(path, F_OK) == 0 && access(newer, F_OK) != 0;
         free(newer);
         if (found)

@@ -28,6 +28,13 @@ struct cm_summary_row *cm_outcome_add_row(struct cm_outcome *outcome,
     return row;
 }
 
+void cm_outcome_skip(struct cm_outcome *outcome, const struct cm_runner *runner)
+{
+    outcome->status = CM_SKIPPED;
+    if (runner->team->rank == 0)
+        cm_outcome_add_row(outcome, runner);
+}
+
 void cm_add_metrics(struct cm_summary_row *row, json_t *more)
 {
     json_t *metrics = json_loads(row->metrics, 0, NULL);

@@ -136,25 +136,37 @@ struct part {
     struct cm_team team;
 };
 
-/* Loading ranks are dealt out to their teams like cards, so that each team spans the job. */
+static int partner_in(const struct cm_pairs *pairs, int round)
+{
+    const struct cm_runner *job = pairs->job;
+    if (job->divider->fitness != CM_FIT)
+        return CM_NO_PARTNER;
+    if (pairs->partners)
+        return pairs->partners[round];
+    return cm_schedule_partner(&pairs->schedule, round, job->divider->end.node,
+                               job->placement->node.rank);
+}
+
+/* Collective. Loading ranks are dealt out to their teams like cards, so that each spans the job. */
+static int load_team(const struct cm_team *world, bool loads)
+{
+    int before = cm_team_count_before(world, loads);
+    double all = loads;
+    cm_team_sum(world, &all, 1);
+    return loads ? before % (int)ceil(all / CM_LOAD_TEAM) : -1;
+}
+
 static struct part find_part(const struct cm_pairs *pairs, int round)
 {
     const struct cm_team *world = pairs->job->team;
-    const struct cm_end *own = &pairs->job->divider->end;
-    int partner = pairs->job->divider->fitness != CM_FIT ? CM_NO_PARTNER
-                  : pairs->partners                      ? pairs->partners[round]
-                                    : cm_schedule_partner(&pairs->schedule, round, own->node,
-                                                          pairs->job->placement->node.rank);
+    int partner = partner_in(pairs, round), own = world->rank;
     struct part part = {partner == CM_NO_PARTNER ? IDLE : PAIRED};
-    int colour = part.role == IDLE ? world->ranks : partner < own->rank ? partner : own->rank;
+    int colour = part.role == IDLE ? world->ranks : partner < own ? partner : own;
     if (pairs->schedule.kind == CM_PROBES && round >= pairs->first_counted) {
-        double spare = part.role == IDLE && pairs->job->divider->fitness == CM_FIT;
-        bool loads = spare;
-        int before = cm_team_count_before(world, (int)spare);
-        cm_team_sum(world, &spare, 1);
-        if (loads) {
+        int team = load_team(world, part.role == IDLE && pairs->job->divider->fitness == CM_FIT);
+        if (team >= 0) {
             part.role = LOADING;
-            colour += 1 + before % (int)ceil(spare / CM_LOAD_TEAM);
+            colour += 1 + team;
         }
     }
     part.team = cm_team_split(world, colour);
@@ -238,13 +250,6 @@ static bool run_round(struct cm_pairs *pairs, int round, struct cm_measurement *
     return sums[STOPPED] == 0;
 }
 
-static void skip_whole(struct cm_runner *job, struct cm_outcome *outcome)
-{
-    outcome->status = CM_SKIPPED;
-    if (job->team->rank == 0)
-        cm_outcome_add_row(outcome, job);
-}
-
 void cm_run_pairs(struct cm_runner *job, const struct cm_planned_case *planned,
                   struct cm_outcome *outcome)
 {
@@ -259,7 +264,7 @@ void cm_run_pairs(struct cm_runner *job, const struct cm_planned_case *planned,
     if (pairs.rounds == 0)
         cm_skip(&own->instance.c, "%s", why_no_rounds(&pairs.schedule));
     if (cm_team_first(job->team, own->instance.status == CM_OK) < 0) {
-        skip_whole(job, outcome);
+        cm_outcome_skip(outcome, job);
         return;
     }
 
@@ -273,7 +278,7 @@ void cm_run_pairs(struct cm_runner *job, const struct cm_planned_case *planned,
         outcome->status = CM_STOPPED;
     } else if (cm_team_first(job->team, pairs.met.count > 0) < 0) {
         cm_skip(&own->instance.c, "no pair is left of which both ranks work");
-        skip_whole(job, outcome);
+        cm_outcome_skip(outcome, job);
     } else {
         cm_summarise_pairs(&pairs, outcome);
     }

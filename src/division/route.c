@@ -16,7 +16,6 @@ static int count_dots(const char *text)
     return dots;
 }
 
-/* How many dots end the address's switches, or lie within their names. */
 static int dots_before_node(const char *address, const char *node)
 {
     size_t all = strlen(address), own = strlen(node);

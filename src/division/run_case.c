@@ -91,9 +91,7 @@ static void run(struct cm_runner *runner, const struct cm_planned_case *planned,
         !has_ranks(runner, spec, &why)) {
         cm_outcome_plan(outcome, runner, spec, runner->team->ranks);
         skip(&outcome->own.instance, &why);
-        outcome->status = CM_SKIPPED;
-        if (runner->team->rank == 0)
-            cm_outcome_add_row(outcome, runner);
+        cm_outcome_skip(outcome, runner);
     } else if (in_groups(spec)) {
         cm_run_groups(runner, spec, cm_spec_value(spec, "group"), outcome);
     } else if (in_pairs(spec)) {

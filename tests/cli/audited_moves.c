@@ -9,9 +9,10 @@ enum { RING = CM_BROADCAST + 1, REGROUPED, REPLICAS };
 enum fault { NONE, SPOILT, UNWRITTEN, LOW_BIT, LOST_TERM, GIVEN_NAN, ALREADY_FAILED, DEAF };
 
 static const char *const move_names[] = {"all_reduce", "all_gather", "reduce_scatter", "broadcast",
-                                         "ring", "regrouped", "replicas", NULL};
-static const char *const fault_names[] = {"none",      "spoilt",    "unwritten",      "low_bit",
-                                          "lost_term", "given_nan", "already_failed", "deaf", NULL};
+                                         "ring",       "regrouped",  "replicas",       NULL};
+static const char *const fault_names[] = {"none",           "spoilt",    "unwritten",
+                                          "low_bit",        "lost_term", "given_nan",
+                                          "already_failed", "deaf",      NULL};
 
 static const struct cm_param params[] = {
     {"move", CM_CHOICE, "all_reduce", NULL, "what is audited", move_names},

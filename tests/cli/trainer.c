@@ -45,8 +45,8 @@ static void put_tokens(struct cm_case *c, FILE *file, const char *what, int64_t 
     int64_t length = s->layout.seq + 1, count = s->layout.batch * length;
     double *tokens = cm_host_alloc(c, count, sizeof *tokens);
     for (int64_t i = 0; i < count; i++)
-        tokens[i] =
-            (double)cm_token_at(cm_text_key(c), s->transformer.model.vocab, batch, i / length, i % length);
+        tokens[i] = (double)cm_token_at(cm_text_key(c), s->transformer.model.vocab, batch,
+                                        i / length, i % length);
     put(file, what, "tokens", 0, count, tokens);
 }
 

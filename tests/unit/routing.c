@@ -16,7 +16,7 @@ static void route_tokens(const struct cm_routing *r, int member, struct cm_span 
 {
     const struct cm_mixture *m = r->mixture;
     for (int64_t token = tokens.first; token < tokens.end; token++) {
-        struct cm_route route;
+        struct cm_token_route route;
         cm_route_token(r, member, token, &route);
         double gates = 0;
         int taken = 0;

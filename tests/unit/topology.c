@@ -95,7 +95,8 @@ TEST(addresses_give_paths)
         assert_int_equal(hops_of_paths(cm_address_path(cases[i].a, cases[i].pattern, "n1"),
                                        cm_address_path(cases[i].b, cases[i].pattern, "")),
                          cases[i].hops);
-    check_switches(cm_address_path("sw.2.1.sw.1.1.n1", "switch.switch.node", "n1"), "sw.2.1.sw.1.1");
+    check_switches(cm_address_path("sw.2.1.sw.1.1.n1", "switch.switch.node", "n1"),
+                   "sw.2.1.sw.1.1");
 }
 
 TEST(a_nodes_domain_is_not_taken_for_switches)
