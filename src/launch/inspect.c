@@ -74,8 +74,9 @@ static void warn_of_comm_id(const struct cm_team *world, struct cm_inspection *i
             ? "NCCL_COMM_ID is ignored, since each communicator needs its own address"
             : NULL;
     cm_warn(world, &inspection->warnings,
-            (struct cm_warning){"comm_id", false, text,
-                                "Unset it; NCCL_SOCKET_IFNAME chooses the interface"});
+            (struct cm_warning){
+                "comm_id", false, text,
+                "Unset it, also in nccl.conf; NCCL_SOCKET_IFNAME chooses the interface"});
 }
 
 void cm_inspect_hosts(struct cm_runner *runner, struct cm_inspection *inspection)

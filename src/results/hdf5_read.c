@@ -152,15 +152,18 @@ double *cm_file_get_reals(struct cm_file *file, const char *path, size_t *count)
     return vector.values;
 }
 
-static bool read_batch(hid_t dataset, hid_t type, hsize_t first, size_t count, struct cm_rows *rows)
+static bool read_batch(struct cm_file *file, const char *path, hid_t dataset, hid_t type,
+                       hsize_t first, size_t count, struct cm_rows *rows)
 {
     size_t start = rows->count;
     for (size_t i = 0; i < count; i++)
         cm_rows_add(rows);
     hid_t memory, stored;
     cm_hdf5_select(dataset, first, count, &memory, &stored);
+    cm_guard_enter(file->guard, path);
     bool ok = H5Sget_simple_extent_ndims(stored) == 1 &&
               H5Dread(dataset, type, memory, stored, H5P_DEFAULT, cm_rows_at(rows, start)) >= 0;
+    cm_guard_leave(file->guard);
     H5Sclose(memory);
     H5Sclose(stored);
     rows->count = ok ? rows->count : start;
@@ -183,7 +186,7 @@ static bool read_batch(hid_t dataset, hid_t type, hsize_t first, size_t count, s
 static void read_rows(struct cm_file *file, const char *path, struct cm_rows *rows,
                       struct cm_file *to, cm_row_visit *visit, void *context)
 {
-    enum { BATCH = 4096 };
+    enum { BATCH = 1024 }; /* far within the guard's time, even under a sanitizer */
     if (!cm_file_has(file, path))
         return;
     hid_t dataset = H5Dopen2(file->id, path, H5P_DEFAULT), stored = H5Dget_type(dataset);
@@ -191,10 +194,8 @@ static void read_rows(struct cm_file *file, const char *path, struct cm_rows *ro
     hid_t type = ok ? cm_hdf5_row_type(file, rows->table, stored) : -1;
     hsize_t length = ok ? cm_hdf5_length(file, dataset) : 0;
     for (hsize_t first = 0; ok && first < length; first += BATCH) {
-        cm_guard_enter(file->guard, path);
-        ok =
-            read_batch(dataset, type, first, length - first < BATCH ? length - first : BATCH, rows);
-        cm_guard_leave(file->guard);
+        size_t count = length - first < BATCH ? length - first : BATCH;
+        ok = read_batch(file, path, dataset, type, first, count, rows);
         if (to)
             cm_file_append(to, path, rows->table, rows->data, rows->count);
         for (size_t i = 0; visit && i < rows->count; i++)

@@ -4,6 +4,7 @@
 
 #include "src/support/text.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -186,5 +187,11 @@ void cm_file_put_row(struct cm_file *file, size_t row, const double *values)
 void cm_file_copy(struct cm_file *to, struct cm_file *from, const char *group)
 {
     make_groups_above(to, group);
-    cm_hdf5_checked(to, H5Ocopy(from->id, group, to->id, group, H5P_DEFAULT, H5P_DEFAULT));
+    bool sound = !to->failed;
+    errno = 0;
+    herr_t status = H5Ocopy(from->id, group, to->id, group, H5P_DEFAULT, H5P_DEFAULT);
+    /* HDF5 does not say which file was at fault. */
+    if (cm_hdf5_checked(to, status) < 0 && sound && errno != ENOSPC && errno != EDQUOT &&
+        errno != EFBIG && errno != EIO && errno != ESTALE)
+        cm_hdf5_damaged(from, group, NULL);
 }

@@ -3,6 +3,7 @@
 import h5py
 import numpy as np
 import pytest
+from cases import FAULTY, seed_of
 from verdicts import run_from
 
 TINY = ("gemm", "m=1", "n=1", "k=1", "cache=hot")
@@ -55,3 +56,14 @@ def test_only_a_text_file_is_taken_for_a_log(clustermark):
         (clustermark.folder / "given").write_bytes(start)
         done = clustermark("show", "given")
         assert done.status == 2 and ("'clustermark import' reads logs" in done.err) == is_log
+
+
+def test_a_damaged_part_is_named_and_not_the_file_that_it_goes_to(clustermark):
+    line = ("run", *TINY, f"seed=0,{seed_of('kill')}", "--samples=1", "--backend=cpu", "-o", "r.h5")
+    clustermark(*line, program=FAULTY)
+    (part,) = clustermark.folder.glob("r.h5.parts/case-*.h5")
+    with h5py.File(part) as results:
+        header = h5py.h5o.get_info(results["cases/000000/time_s"].id).addr
+    part.write_bytes(flipped(part.read_bytes(), header + 16))
+    done = clustermark(*line, "--resume")
+    assert done.status == 3 and f"{part.name} is damaged" in done.err and part.exists()
