@@ -6,6 +6,7 @@ import re
 
 import h5py
 import pytest
+from builds import needs
 from machines import add_card, add_gpu, hwloc_settings, problems
 
 BRIEF = ("cache=hot", "--samples=1", "--warmup=0")
@@ -119,6 +120,7 @@ def test_nccl_debug_warn_is_as_without_us(clustermark, on_gpus):
     assert "NCCL" not in outcome.err and recorded_transport(clustermark) == "Socket"
 
 
+@needs("NCCL", "2.23")  # for NCCL_CONF_FILE
 @pytest.mark.parametrize("subsystems", ["NET", "^INIT,COLL"])
 def test_a_log_that_a_configuration_file_asks_for_is_written(clustermark, on_gpus, subsystems):
     config = clustermark.folder / "nccl.conf"
