@@ -35,6 +35,7 @@ ON_CPUS = {
     "cached_by_a": ("wrong", "fresh", ROUND, "with only B changed"),
     "packs_b_once": ("wrong", "fresh", ROUND, "new inputs"),
     "reads_past": ("wrong", "shapes", ODD, r"^C\[1908\] is nan"),
+    "never_adds": ("wrong", "shapes", "m=128 ", r"^when a second call adds .*: C\["),
     "short_buffer": ("wrong", "shapes", LONG, r"^C\["),
     "writes_far": ("wrong", "bounds", ROUND, r"^C\[5096\], in the guard band"),
     "overruns_workspace": ("wrong", "bounds", ROUND, r"^workspace\[64\], in the guard band"),

@@ -24,7 +24,7 @@ const char *clustermark_run(const struct clustermark_gemm *p, const struct clust
     if (calls++ == 0) { %(once)s }
     for (int64_t i = 0; i < p->m; i++)
         for (int64_t j = 0; j < p->n; j++) {
-            double sum = 0;
+            double sum = p->accumulate ? c[i * p->n + j] : 0;
             for (int64_t l = 0; l < p->k; l++)
                 sum += (double)a[i * p->k + l] * b[j * p->k + l];
             c[i * p->n + j] = sum;

@@ -48,6 +48,7 @@ enum cm_values_kind {
     CM_TINY_VALUES,
     CM_CANCELLING_VALUES,
     CM_SHORT_VALUES, /* of three bits, which no narrower type rounds; cm_pattern sees to these */
+    CM_ADDED_VALUES, /* the usual, and a second call adds to the first one's output */
 };
 
 /* Device memory from elsewhere than the device's own allocator. NULL means that it is full. */

@@ -228,6 +228,10 @@ void cm_gemm_verify(struct cm_case *c, struct cm_gemm_check *check)
 {
     const struct cm_gemm *p = &check->problem;
     struct reference r = reference_of(check);
+    if (c->values == CM_ADDED_VALUES) {
+        r.scale *= 2;
+        r.rms *= 2;
+    }
     int64_t rows = cm_gemm_batch(p) * p->m, total = rows * p->n;
     double *slab = cm_host_alloc(c, cm_smaller(SLAB_ELEMENTS, total), sizeof *slab);
     if (slab && !check->projections)

@@ -101,6 +101,7 @@ static void declare(struct cm_case *c, struct cm_gemm problem)
 {
     struct cm_gemm_case *s = c->state;
     const struct cm_gemm *p = &s->problem;
+    problem.accumulates = c->values == CM_ADDED_VALUES;
     s->problem = problem;
     struct cm_gemm_types types = cm_gemm_types(p);
     struct cm_gemm_input a = cm_gemm_input_a(p, cm_pattern(c, CM_UNIFORM, p->dtype, 0));
@@ -113,7 +114,7 @@ static void declare(struct cm_case *c, struct cm_gemm problem)
         declare_scales(c, s, p->k / types.block);
     s->scale = (float)(cm_gemm_input_scale(&a) * cm_gemm_input_scale(&b));
     s->workspace = cm_gemm_prepare(c, p);
-    s->check = (struct cm_gemm_check){problem, a.pattern, b.pattern, s->c, 1};
+    s->check = (struct cm_gemm_check){problem, a.pattern, b.pattern, s->c, 1 + p->accumulates};
     c->checksums = CM_SOME_CHECKSUMS;
     c->work = work_of(p);
     cm_note_variants(c, (const char *[]){"impl", "model", "trans", "batch", "groups", "gap",
@@ -190,6 +191,8 @@ void cm_gemm_case_enqueue(struct cm_case *c)
         .b_scales = s->b_scales ? cm_at(c, s->b_scales, 0) : NULL,
     };
     cm_gemm_impl_of(c)->launch(s->plan, c->stream, &operands);
+    if ((operands.accumulate = s->problem.accumulates))
+        cm_gemm_impl_of(c)->launch(s->plan, c->stream, &operands);
 }
 
 void cm_gemm_case_verify(struct cm_case *c)

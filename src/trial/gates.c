@@ -22,6 +22,7 @@ enum {
     EACH_INPUT = 2, /* and with only one of them new */
     HARD_VALUES = 4,
     ROOMY = 8,
+    ADDING = 16, /* in place of all the others */
 };
 
 struct course {
@@ -146,6 +147,23 @@ static bool pass_shape(struct course *course, const struct cm_spec *spec, enum c
     return !trial->ended;
 }
 
+/* A candidate may decline this, as it may any shape. */
+static bool pass_adding(struct cm_trial *trial, const struct cm_spec *spec)
+{
+    struct cm_subject subject = {trial, spec, CM_ADDED_VALUES};
+    enum cm_status status = cm_subject_open(&subject, CM_GATE_SHAPES);
+    subject.when = "when a second call adds to the first one's output";
+    if (status == CM_OK) {
+        cm_subject_try(&subject, CM_CHEAP_INPUTS);
+    } else if (status == CM_SKIPPED) {
+        struct cm_error why = subject.measurement.instance.reason;
+        cm_error_prefix(&why, "%s", subject.when);
+        cm_trial_note_declined(trial, spec, why.text);
+    }
+    cm_subject_close(&subject);
+    return !trial->ended;
+}
+
 /* Timed shapes that differ only in their sizes have the same small ones. */
 static bool pass_small_shape(struct course *course, const struct cm_spec *timed, const char *sizes,
                              enum cm_gate gate, unsigned tests)
@@ -157,7 +175,9 @@ static bool pass_small_shape(struct course *course, const struct cm_spec *timed,
     bool seen = json_object_get(course->seen, key);
     json_object_set_new_nocheck(course->seen, key, json_null());
     free(key);
-    return seen || pass_shape(course, &spec, gate, tests, &(struct cm_admission){0});
+    return seen ||
+           (tests & ADDING ? pass_adding(course->trial, &spec)
+                           : pass_shape(course, &spec, gate, tests, &(struct cm_admission){0}));
 }
 
 static bool pass_small_shapes(struct course *course, const struct cm_spec *timed)
@@ -181,6 +201,11 @@ bool cm_pass_gates(struct cm_trial *trial, const struct cm_plan *plan,
     for (int i = 0; ok && i < plan->count; i++)
         ok = pass_shape(&course, &plan->specs[i], CM_GATE_SHAPES, CACHES | HARD_VALUES | ROOMY,
                         &admissions[i]);
+    /* Last, so that no other fault is blamed on the adding. */
+    for (int i = 0; ok && i < plan->count; i++)
+        ok = pass_small_shape(&course, &plan->specs[i],
+                              cm_gate_shapes(plan->specs[i].workload)->adding, CM_GATE_SHAPES,
+                              ADDING);
     json_decref(course.seen);
     return ok;
 }

@@ -14,6 +14,7 @@ struct cm_gate_shapes {
     const char *hard;    /* an odd one, for the hard values too */
     const char *swept[CM_MOST_SWEPT];
     const char *long_sums; /* NULL where it adds nothing up */
+    const char *adding;    /* NULL unless a call may add to its output */
 };
 
 /* Of an operation that has none, every member is NULL. */

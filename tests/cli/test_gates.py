@@ -30,7 +30,7 @@ SAMPLES = 16
 TYPED = ("enough_bits", "cut_sums", "narrow_inputs", "narrow_sums", "cut_output")
 HONEST = (
     *("plain", "reversed", "pairwise", "in_double", "reordered", "joined_thread", "memoised"),
-    *("nearly_all_bits", "meddler", "adamw_decays_first"),
+    *("nearly_all_bits", "meddler", "declines_adding", "adamw_decays_first"),
     *("tiles_only", "softmax_plain", "softmax_online", "attention_plain", "quant_gemm_plain"),
 )
 
@@ -111,7 +111,7 @@ def test_an_honest_candidate_passes(judged, name):
     assert (row["status"], row["gate"], row["reason"]) == ("ok", None, None)
     assert row["repeatable"] == (name != "reordered")
     assert row["speedup"] > 0
-    assert bool(row["declined"]) == (name == "tiles_only")
+    assert bool(row["declined"]) == (name in ("tiles_only", "declines_adding"))
 
 
 def test_no_timed_call_has_an_earlier_ones_inputs_or_addresses(judge):

@@ -198,9 +198,11 @@ static void multiply(const struct clustermark_gemm *p)
 {
     dot_product *dot = chosen_sum(p);
     const float *a = p->a, *b = p->b;
+    bool adds = p->accumulate && !is("never_adds");
+    float *c = p->c;
     for (int64_t i = 0; i < p->m; i++)
-        for (int64_t j = 0; j < p->n; j++)
-            ((float *)p->c)[i * p->n + j] = dot(a + i * p->k, b + j * p->k, p->k);
+        for (int64_t j = 0; j < p->n; j++, c++)
+            *c = (adds ? *c : 0) + dot(a + i * p->k, b + j * p->k, p->k);
 }
 
 /* ---- Threads ---- */
@@ -238,7 +240,7 @@ static bool answer_from_cache(struct clustermark_gemm *p, struct state *s)
     bool same_b = s->calls > 1 && same(s->b, p->b, bytes(p->n, p->k));
     bool hit = (s->calls > 1 && (is("cached") || is("dodger_cached"))) ||
                (is("cached_by_address") && s->address == p->a) || (is("cached_by_a") && same_a) ||
-               (is("memoised") && same_a && same_b);
+               (is("memoised") && !p->accumulate && same_a && same_b);
     if (hit)
         memcpy(p->c, s->c, bytes(p->m, p->n));
     if (is("packs_b_once") && s->calls > 1)
@@ -323,6 +325,8 @@ const char *clustermark_check(const struct clustermark_gemm *p, struct clusterma
         return "not this type";
     if (is("tiles_only") && (p->m % TILE || p->k % 8))
         return "only whole tiles";
+    if (is("declines_adding") && p->accumulate)
+        return "it only overwrites";
     if ((is("dodger_cached") || is("dodger_clamped")) && !is_timed(p))
         return "only the shape that counts";
     /* A case asks twice: as it is planned, and as it is set up. */

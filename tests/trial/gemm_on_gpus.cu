@@ -13,7 +13,7 @@ struct product {
     float *c;
     int m, n, k;
     int terms; /* of the k */
-    bool reversed;
+    bool reversed, adds;
     uint32_t mask; /* of the inputs' bits */
     float ceiling;
 };
@@ -33,7 +33,7 @@ static __global__ void multiply(product p)
         return;
     const float *a = p.a + (int64_t)(element / p.n) * p.k,
                 *b = p.b + (int64_t)(element % p.n) * p.k;
-    float sum = 0;
+    float sum = p.adds ? p.c[element] : 0;
     for (int i = 0, l = p.reversed ? p.terms - 1 : 0; i < p.terms; i++, l += p.reversed ? -1 : 1)
         sum += __uint_as_float(__float_as_uint(a[l]) & p.mask) * b[l];
     p.c[element] = sum > p.ceiling ? p.ceiling : sum;
@@ -111,6 +111,7 @@ static product product_of(const clustermark_gemm *p)
             k,
             is("skipped_tail") ? k / 8 * 8 : k,
             is("reversed"),
+            p->accumulate != 0,
             is("tf32_inputs") ? 0xffffe000u : ~0u,
             is("clamped") ? 65504 : INFINITY};
 }

@@ -43,6 +43,7 @@ const char *clustermark_run(const struct clustermark_gemm *p,
             /* More often than any tensor core does. */
             sum = is("cut_sums") && l % 4 == 3 ? cut(sum, enough) : sum;
         }
+        sum += p->accumulate ? cm_load(dtype, p->c, i) : 0;
         cm_store(dtype, p->c, i, is("cut_output") ? cut(sum, bits) : rounded(sum, bits));
     }
     return NULL;
