@@ -128,7 +128,6 @@ class Killer:
         self.span_s = 0.2
 
     def strike(self, job):
-        """The span follows the machine's speed, so that a third of the runs get to the end."""
         rooms = set(job.parts.glob("writer/*"))
         pids = job.wait_until(lambda: len(found := job.pids()) == 2 and found)
         while job.reader.is_alive() and set(job.parts.glob("writer/*")) <= rooms:
@@ -138,9 +137,7 @@ class Killer:
         for rank in self.random.choice([(0,), (1,), *[(0, 1), (0, 1), (1, 0)] * 3]):
             with suppress(ProcessLookupError):
                 os.kill(pids[rank], signal.SIGKILL)
-        status = job.wait()
-        self.kills += status != 0
-        self.span_s *= 0.7 if job.path.exists() else 1.2
+        self.kills += job.wait() != 0
 
     def finish_a_run(self, name, cases):
         kept = []
@@ -154,7 +151,11 @@ class Killer:
             assert rows[: len(kept)] == kept and len(rows) >= max(told, default=0), job.err
             assert [(r["case"], r["status"]) for r in rows] == [(i, "ok") for i in range(len(rows))]
             kept = rows
-            if begun and "incomplete" not in shown.err:
+            # A run that a signal stopped can leave a file too, so that proves nothing.
+            complete = begun and "incomplete" not in shown.err
+            # The span follows the machine's speed, so that a third of the runs get to the end.
+            self.span_s *= 0.7 if complete else 1.2
+            if complete:
                 break
             self.interrupted += 1
         with h5py.File(job.path) as file:
