@@ -248,13 +248,14 @@ static void put_first_nodes(struct script *script, const struct cm_trial *trial)
     for (int i = 0; i < CM_LENGTH(choices); i++)
         if (launcher_has(&script->study->site, choices[i]))
             return;
-    fprintf(script->out,
-            "# PMIx can hang in a step that leaves out the first nodes of its allocation.\n"
-            "if [ \"$CLUSTERMARK_STEP\" ] && [ \"$SLURM_JOB_NUM_NODES\" != %d ]; then\n"
-            "    first=$(scontrol show hostnames \"$SLURM_JOB_NODELIST\" | head -n %d | paste -sd,)\n"
-            "    launcher+=(--nodelist=\"$first\")\n"
-            "fi\n",
-            trial->nodes, trial->nodes);
+    fprintf(
+        script->out,
+        "# PMIx can hang in a step that leaves out the first nodes of its allocation.\n"
+        "if [ \"$CLUSTERMARK_STEP\" ] && [ \"$SLURM_JOB_NUM_NODES\" != %d ]; then\n"
+        "    first=$(scontrol show hostnames \"$SLURM_JOB_NODELIST\" | head -n %d | paste -sd,)\n"
+        "    launcher+=(--nodelist=\"$first\")\n"
+        "fi\n",
+        trial->nodes, trial->nodes);
 }
 
 static void put_launcher(struct script *script, const struct cm_trial *trial)
