@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import logs
 import pytest
+from builds import with_cuda
 from synthetic import Case, gemm
 from verdicts import H100, again, gemms, halved, judge, rings, run_from, scan, stored
 
@@ -87,6 +88,7 @@ def warnings_of(clustermark, floors, *options):
     return [said.get(str(2 + index)) for index in range(len(floors))]
 
 
+@with_cuda
 def test_the_plan_warns_of_floors_that_it_cannot_match(clustermark):
     product, ring = "workload: gemm, min: 1 TFLOP/s", "workload: all_reduce, min: 1 GB/s"
     expected = {
