@@ -67,12 +67,6 @@ bool cm_study_locate(struct cm_study *study, const char *folder, struct cm_error
     return true;
 }
 
-static const char *text_at(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
-}
-
 static int number_at(const json_t *object, const char *key)
 {
     return (int)json_integer_value(json_object_get(object, key));
@@ -112,7 +106,7 @@ static bool check_nothing_is_lost(const struct cm_study *study, struct cm_error 
 static bool has_run(const struct cm_study *study, const char *name, const json_t *record)
 {
     char *log = cm_study_path(study, name, "log"), *results = cm_study_path(study, name, "h5");
-    bool found = *text_at(record, "job") || cm_path_exists(log) || cm_saved_exists(results);
+    bool found = *cm_text_of(record, "job") || cm_path_exists(log) || cm_saved_exists(results);
     free(log);
     free(results);
     return found;
@@ -121,17 +115,17 @@ static bool has_run(const struct cm_study *study, const char *name, const json_t
 static bool check_manifest(const struct cm_study *study, const char *path, struct cm_error *error)
 {
     const json_t *manifest = study->manifest;
-    if (strcmp(text_at(manifest, "format"), FORMAT) != 0 || !json_is_object(trials_of(study)))
+    if (strcmp(cm_text_of(manifest, "format"), FORMAT) != 0 || !json_is_object(trials_of(study)))
         return cm_error_set(error, "%s is not a clustermark study's", path);
     if (number_at(manifest, "format_version") != FORMAT_VERSION)
         return cm_error_set(error, "%s has format version %d, and this clustermark writes %d", path,
                             number_at(manifest, "format_version"), FORMAT_VERSION);
-    if (strcmp(text_at(manifest, "plan_digest"), study->digest) != 0 ||
-        strcmp(text_at(manifest, "backend"), cm_backend_names[study->backend]) != 0)
+    if (strcmp(cm_text_of(manifest, "plan_digest"), study->digest) != 0 ||
+        strcmp(cm_text_of(manifest, "backend"), cm_backend_names[study->backend]) != 0)
         return cm_error_set(error,
                             "%s holds a study of a different plan (cases, sampling or back end); "
                             "choose another folder, or remove it. It was made by: %s",
-                            study->folder, text_at(manifest, "command"));
+                            study->folder, cm_text_of(manifest, "command"));
 
     const struct cm_trial *largest = &study->trials[study->trial_count - 1];
     const char *name;
@@ -252,12 +246,12 @@ static json_t *record_of(const struct cm_trial *trial, const json_t *earlier)
 {
     json_t *record = json_pack("{s:i, s:i, s:i}", "nodes", trial->nodes, "ranks_per_node",
                                trial->ranks_per_node, "repeat", trial->repeat);
-    bool is_new = *trial->job && strcmp(trial->job, text_at(earlier, "job")) != 0;
-    set_text(record, "job", is_new ? trial->job : text_at(earlier, "job"));
+    bool is_new = *trial->job && strcmp(trial->job, cm_text_of(earlier, "job")) != 0;
+    set_text(record, "job", is_new ? trial->job : cm_text_of(earlier, "job"));
     set_text(record, "held_for",
              trial->held_for ? trial->held_for->name
              : is_new        ? ""
-                             : text_at(earlier, "held_for"));
+                             : cm_text_of(earlier, "held_for"));
     set_text(record, "left_out", trial->state == CM_LEFT_OUT ? trial->detail.text : "");
     return record;
 }
@@ -307,7 +301,7 @@ bool cm_study_was_submitted(const struct cm_study *study)
     const char *name;
     json_t *record;
     json_object_foreach (trials_of(study), name, record)
-        if (*text_at(record, "job"))
+        if (*cm_text_of(record, "job"))
             return true;
     return false;
 }
